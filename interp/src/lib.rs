@@ -15,6 +15,7 @@ mod error;
 mod eval;
 pub mod limits;
 pub mod loops;
+pub mod math;
 mod ops;
 mod output;
 mod registry;
