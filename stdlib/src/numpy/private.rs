@@ -48,11 +48,19 @@ const FUNCTIONS: &[Builtin] = &[
     Builtin::private("_strides(a)", |interp, args| {
         Ok(Value::tuple(to_array(interp, &args[0])?.layout().strides.iter().map(|&stride| stride.into())))
     }),
-    Builtin::private("_as_strided(a, shape, strides, shift=0)", |interp, args| {
-        let (array, shape) = (to_array(interp, &args[0])?, args::shape(interp, &args[1])?);
-        Ok(array.as_strided(&shape, &args::integers(interp, &args[2])?, args.int(interp, 3)?)?.into())
-    }),
+    // A read-only view whose strides are made from `_strides(a)`, and which keeps to a's elements. Only such a view can
+    // be compiled, since a loop lays out its own arrays in another way.
+    Builtin::private("_as_strided(a, shape, strides)", strided),
+    // The same for any strides that stay within a's buffer.
+    Builtin::private("_view_buffer(a, shape, strides)", strided),
+    // True in a compiled loop. It only chooses between methods that give the same result.
+    Builtin::private("_in_one_thread()", |_, _| Ok(false.into())),
 ];
+
+fn strided(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let (array, shape) = (to_array(interp, &args[0])?, args::shape(interp, &args[1])?);
+    Ok(array.as_strided(&shape, &args::integers(interp, &args[2])?, 0)?.into())
+}
 
 /// `value`, which fails later if any of `faults` is not zero, or at once if that is a number on the host.
 /// The first such replaces `{}` in the message.
