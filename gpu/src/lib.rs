@@ -19,30 +19,18 @@
 #![warn(missing_docs)]
 
 mod array;
-mod cache;
-#[doc(hidden)]
-pub mod cpu;
-#[doc(hidden)]
-pub mod cuda;
 mod derive;
-#[doc(hidden)]
-pub mod device;
-#[doc(hidden)]
-pub mod element;
-mod error;
+pub mod exact_sum;
 mod graph;
-#[doc(hidden)]
-pub mod kernel;
-#[doc(hidden)]
-pub mod launcher;
-#[doc(hidden)]
-pub mod maths;
 mod plan;
 mod routines;
 mod runtime;
 mod schedule;
-#[doc(hidden)]
-pub mod tally;
+
+use frit_kernel::error;
+
+pub use frit_device::{self as device, cpu, cuda};
+pub use frit_kernel::{self as kernel, element, maths};
 
 pub use array::{Array, DType, Kind, MAX_RANK, Number, Operand, Scalar, Slice};
 #[doc(hidden)]

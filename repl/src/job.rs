@@ -1,8 +1,7 @@
 //! The end of a process that is one rank of an MPI job.
 //! Invariant: a rank that fails has said why before it ends the others.
 
-use frit_gpu::launcher::Job;
-use frit_stdlib::mpi;
+use frit_stdlib::mpi::{self, Job};
 
 use crate::session::Worker;
 use crate::{console, process};

@@ -2,20 +2,19 @@
 //!
 //! Invariant: a write swaps the cell's node. Every view sees that, and whoever read the old node keeps the old value.
 
-mod dtype;
 mod layout;
-mod scalar;
 mod view;
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
-pub use dtype::{DType, Kind, OperandType};
+pub use frit_kernel::{DType, Kind, Number, OperandType, Scalar};
 pub use layout::{Layout, MAX_RANK, Shape, Strides, broadcast_shapes, check_shape, normalize_axis, shape_text};
-pub use scalar::{Number, Scalar};
 pub use view::Slice;
 
+use crate::element::Argument;
+use crate::error::{Result, bail};
 use crate::graph::Node;
 
 /// An n-dimensional array, computed when it is needed. A clone is the same array, as a second name is in Python.
@@ -206,6 +205,26 @@ impl Operand<'_> {
             Operand::Array(_) => None,
             Operand::Scalar(scalar) => Some(scalar.number()),
             Operand::Number(number) | Operand::Literal(number) => Some(number),
+        }
+    }
+}
+
+impl Argument for Operand<'_> {
+    #[inline]
+    fn operand_type(&self) -> OperandType {
+        Operand::operand_type(self)
+    }
+
+    fn number(&self) -> Option<Number> {
+        Operand::number(self)
+    }
+
+    #[inline]
+    fn scalar_as(&self, dtype: DType) -> Result<Scalar> {
+        match *self {
+            Operand::Scalar(scalar) => Ok(scalar.cast(dtype)),
+            Operand::Number(number) | Operand::Literal(number) => Scalar::new(dtype, number),
+            Operand::Array(_) => bail!(Type, "expected a scalar, not an array"),
         }
     }
 }

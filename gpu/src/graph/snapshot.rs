@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::node::{Input, Node, Op};
 use super::routine::Routine;
 use crate::array::{Layout, Scalar};
-use crate::cache::Key;
+use crate::device::Key;
 use crate::error::Origin;
 
 /// Why a node is in a snapshot, and who else cares about it.

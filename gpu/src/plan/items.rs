@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::array::{DType, Layout, Scalar, Shape, Strides};
-use crate::cache::Key;
+use crate::device::Key;
 use crate::graph::{Input, Interest, Op, Snapshot};
 use crate::schedule::unravel;
 

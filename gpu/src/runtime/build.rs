@@ -8,6 +8,7 @@ use super::Runtime;
 use crate::array::{Array, DType, Layout, Operand, shape_text};
 use crate::derive::{Rule, VIEW};
 use crate::device::Buffer;
+use crate::element::Argument;
 use crate::element::Func;
 use crate::error::{Result, bail};
 use crate::graph::{Expression, Guard, Input, Inputs, Node, Op, State};

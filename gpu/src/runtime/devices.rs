@@ -32,18 +32,17 @@ enum Current {
 }
 
 impl Devices {
-    pub fn start(choice: Option<DeviceId>, shared: &Shared) -> Devices {
-        let starting = |choice| Current::Starting(Startup::begin(choice, shared.interrupt.clone()));
-        let current = match choice {
-            Some(DeviceId::Cpu) => Current::Chosen(DeviceId::Cpu),
-            Some(DeviceId::Cuda(ordinal)) => starting(Choice::Device(ordinal)),
-            None => starting(Choice::Auto),
+    /// Starts to open a card, or with no choice of one, uses the CPU.
+    pub fn start(card: Option<Choice>, shared: &Shared) -> Devices {
+        let current = match card {
+            Some(choice) => Current::Starting(Startup::begin(choice, shared.interrupt.clone())),
+            None => Current::Chosen(DeviceId::Cpu),
         };
         Devices {
             current: RefCell::new(current),
             open: RefCell::default(),
             no_gpu: RefCell::default(),
-            is_named: Cell::new(choice.is_some()),
+            is_named: Cell::new(matches!(card, None | Some(Choice::Device(_)))),
             lost: RefCell::default(),
         }
     }

@@ -28,8 +28,9 @@ use std::rc::Rc;
 pub use host::Element;
 pub use interop::Primitive;
 
-use crate::cache::Cache;
+use crate::cuda::Choice;
 use crate::derive::Tracer;
+use crate::device::Cache;
 use crate::device::{DeviceId, Interrupt, Shared, Stats};
 use crate::error::{Origin, Result};
 use crate::graph::Guard;
@@ -60,6 +61,20 @@ impl Runtime {
     /// A runtime on the given device, or on the best one there is. The driver starts in the background, so this
     /// returns at once, and a device that cannot be opened is an error when it is first needed.
     pub fn new(device: Option<DeviceId>) -> Runtime {
+        Runtime::start(match device {
+            Some(DeviceId::Cpu) => None,
+            Some(DeviceId::Cuda(ordinal)) => Some(Choice::Device(ordinal)),
+            None => Some(Choice::Auto),
+        })
+    }
+
+    /// A runtime on this card, counted round those that are visible, so that processes numbered from 0 take a machine's
+    /// cards in turn. If it does not open, the next card is tried, and in the end the CPU.
+    pub fn preferring_card(card: u32) -> Runtime {
+        Runtime::start(Some(Choice::Preferred(card)))
+    }
+
+    fn start(card: Option<Choice>) -> Runtime {
         let shared = Rc::new(Shared::default());
         Runtime {
             origin: Cell::default(),
@@ -69,7 +84,7 @@ impl Runtime {
             unsettled: RefCell::default(),
             plans: RefCell::new(Cache::new(CACHED_PLANS)),
             inspector: inspect::Inspector::default(),
-            devices: devices::Devices::start(device, &shared),
+            devices: devices::Devices::start(card, &shared),
             has_placed: Cell::new(false),
             tracer: Tracer::default(),
             shared,

@@ -91,7 +91,6 @@ pub(crate) fn scalar_type_name(dtype: DType) -> &'static str {
         Float64 => "numpy.float64",
         Complex64 => "numpy.complex64",
         Complex128 => "numpy.complex128",
-        _ => dtype.name(),
     }
 }
 

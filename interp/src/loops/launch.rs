@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use frit_gpu::device::{Device, Memory, Step, Target};
-use frit_gpu::{Array, DType, Origin, RandomStream, Runtime, tally};
+use frit_gpu::{Array, DType, Origin, RandomStream, Runtime, exact_sum};
 use rustc_hash::FxHashMap;
 
 use super::formula::{INT32, Interval};
@@ -66,7 +66,7 @@ impl Outcome {
         bound: &Bound,
     ) -> Result<()> {
         for (input, cells) in &self.tallies {
-            interp.runtime().add_tally(bound.array(*input), cells)?;
+            interp.runtime().add_exact_sums(bound.array(*input), cells)?;
         }
         program.written.iter().try_for_each(|&input| match &inputs[input].pattern {
             Pattern::Array(pattern) => bound.copy_back(interp, pattern),
@@ -124,7 +124,10 @@ pub(super) fn run(
     let blocks = blocks_for(program, target, threads, iterations, block_bytes);
 
     let tally_for = |&input: &usize| {
-        Ok((input, runtime.tally_for(bound.array(input), TALLY_BYTES.min((iterations as usize).saturating_mul(64)))?))
+        Ok((
+            input,
+            runtime.exact_sums_for(bound.array(input), TALLY_BYTES.min((iterations as usize).saturating_mul(64)))?,
+        ))
     };
     let tallies = program.tallied.iter().map(tally_for).collect::<Result<Vec<_>>>()?;
     let fresh = fresh_arrays(&runtime, device, program, bound, counts)?;
@@ -156,7 +159,7 @@ pub(super) fn run(
         Argument::ArenaShare => arena.share_bytes,
         Argument::ScratchOffset(key) => arena.places[&key].0,
         Argument::ScratchElements(key) => arena.places[&key].1,
-        Argument::Tally(input) => tally_addresses[tally(input)] + tally::first_cell_offset(bound.array(input)),
+        Argument::Tally(input) => tally_addresses[tally(input)] + exact_sum::first_cell_offset(bound.array(input)),
         Argument::TallyCopies(input) => tallies[tally(input)].1.shape()[0] as u64,
         Argument::TallyStride(input) => {
             tallies[tally(input)].1.layout().strides[0] as u64 * DType::UInt64.size() as u64

@@ -31,7 +31,10 @@ pub struct Session {
 impl Options {
     /// Starts the driver in the background.
     pub fn runtime(self) -> Rc<Runtime> {
-        let runtime = Rc::new(Runtime::new(self.device));
+        let runtime = Rc::new(match (self.device, frit_stdlib::mpi::Job::detect()) {
+            (None, Some(job)) => Runtime::preferring_card(job.local_rank),
+            (device, _) => Runtime::new(device),
+        });
         runtime.set_fast_math(self.fast_math);
         runtime
     }

@@ -1,9 +1,9 @@
 //! Stands for the MPI library in a build without one.
 
-use frit_gpu::launcher::Job;
 use frit_interp::{Result, error};
 
 use super::Support;
+use super::launcher::Job;
 use super::world::World;
 
 pub fn join(job: Job) -> Result<World> {

@@ -1,12 +1,12 @@
 //! What a program calls in `mpi`.
 //! Invariant: MPI only moves bytes. frit's own kernels reduce them, so every dtype works, and in a fixed order.
 
-use frit_gpu::launcher::Job;
 use frit_gpu::{Array, DType, Number, Reduction, Scalar, Slice};
 use frit_interp::arrays::{fresh, to_array};
 use frit_interp::{Args, Builtin, Doc, Interpreter, Registry, Result, Value, bail, error};
 
 use super::header::{Call, Header, Holder, OPERATIONS};
+use super::launcher::Job;
 use super::world::{Pattern, World};
 use crate::tree;
 

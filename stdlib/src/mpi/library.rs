@@ -8,7 +8,6 @@ use std::ffi::{c_int, c_void};
 use std::mem::{ManuallyDrop, MaybeUninit};
 
 use frit_gpu::Interrupt;
-use frit_gpu::launcher::Job;
 use frit_interp::{Error, ErrorKind, Result, bail};
 use mpi::datatype::UserDatatype;
 use mpi::ffi::{self, MPI_Datatype, MPI_Request, RSMPI_COMM_WORLD as WORLD, RSMPI_UINT8_T as BYTE};
@@ -17,6 +16,7 @@ use mpi::{Threading, topology::SimpleCommunicator};
 
 use super::Support;
 use super::header::Header;
+use super::launcher::Job;
 use super::world::{Extent, Link, Pattern, World};
 
 /// MPI counts in `int`, so a longer message is described as pieces of this size and a remainder.

@@ -3,14 +3,15 @@
 
 mod calls;
 mod header;
+mod launcher;
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
 mod library;
 mod world;
 
 pub(crate) use calls::register;
-use frit_gpu::launcher::Job;
 use frit_interp::{Interpreter, Result};
 use header::{Call, Header};
+pub use launcher::Job;
 pub use library::support;
 use world::World;
 

@@ -4,11 +4,11 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use frit_gpu::launcher::Job;
 use frit_gpu::{Array, DType, DeviceId, Interrupt};
 use frit_interp::{Interpreter, Result, bail};
 
 use super::header::Header;
+use super::launcher::Job;
 
 /// Who sends to whom.
 #[derive(Clone, Copy)]

@@ -212,7 +212,7 @@ fn arange(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     };
     let element = |number, exists| if exists { Scalar::new(dtype, number) } else { Ok(Scalar::from(false)) };
     let (first, second) = (element(bounds[0], count > 0)?.cast(working), element(second, count > 1)?.cast(working));
-    let (runtime, step) = (interp.runtime(), Func::Subtract.eval(&[second.into(), first.into()])?);
+    let (runtime, step) = (interp.runtime(), Func::Subtract.eval(&[second, first].map(frit_gpu::Operand::from))?);
     let mut values = runtime.cast(&runtime.arange(count)?, working)?;
     if step.number().parts() != (1.0, 0.0) {
         values = runtime.apply(Func::Multiply, &[(&values).into(), step.into()])?;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use frit_gpu::element::{Num, decode, encode};
 use frit_gpu::kernel::{Atomic, Format, Pointer, Sharing, Ty};
-use frit_gpu::{Func, Kind, tally};
+use frit_gpu::{Func, Kind, exact_sum};
 
 use super::accesses::Strategy;
 
@@ -185,8 +185,8 @@ impl<'b> Compiler<'_, 'b> {
         let copy = start + (self.neighbourhood() & (copies - 1)) * stride;
         let parts = place.element.dtype.parts();
         for (part, value) in term.parts().enumerate() {
-            let cell = (place.offset.to(Ty::I64) * parts + part) * tally::CELL_BYTES;
-            tally::add(copy + cell.to(Ty::U64), value.to(Ty::F64));
+            let cell = (place.offset.to(Ty::I64) * parts + part) * exact_sum::CELL_BYTES;
+            exact_sum::add(copy + cell.to(Ty::U64), value.to(Ty::F64));
         }
         Ok(())
     }

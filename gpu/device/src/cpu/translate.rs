@@ -1,0 +1,411 @@
+//! Translates a body's statements, control flow and calls into Cranelift's IR.
+//!
+//! A function takes the address of a frame, and a bit for each lane to compute. The frame has a row for each argument
+//! and then for each result. Invariant: a function preserves every register, so that a cold call costs the loop around
+//! it no spills.
+
+use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, types};
+use cranelift_codegen::isa::{CallConv, TargetIsa};
+use cranelift_frontend::{FunctionBuilder, Variable};
+use frit_kernel::{
+    Body, Call, Const, Error, ErrorKind, Expr, Function, Kernel, Label, Result, Special, Stmt, Ty, Type, Value, Var,
+};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::access::UNALIGNED;
+use super::lanes::{Form, Registers, scalar_type, vector_count, vector_type};
+
+/// The bytes in a row of a call's frame: 32 lanes of 64 bits.
+const ROW: i32 = 256;
+
+pub(super) struct Translator<'a> {
+    pub(super) b: FunctionBuilder<'a>,
+    pub(super) isa: &'a dyn TargetIsa,
+    pub(super) body: &'a Body,
+    pub(super) forms: Vec<Form>,
+    /// A kernel's shared memory, then its local memory.
+    pub(super) frame: Option<ir::StackSlot>,
+    pub(super) local_start: u32,
+    call_frame: Option<ir::StackSlot>,
+    callees: FxHashMap<&'a str, usize>,
+    source: Source,
+    vars: Vec<(ir::Type, SmallVec<[Variable; 4]>)>,
+    /// The block after each enclosing label, once something leaves for it.
+    exits: Vec<(Label, Option<ir::Block>)>,
+    /// Its place in `exits`.
+    innermost_loop: usize,
+}
+
+/// Where parameters come from.
+enum Source {
+    Launch { args: ir::Value, block: ir::Value, blocks: ir::Value },
+    Call(Registers),
+}
+
+pub(super) fn gpu_only(what: &str) -> Error {
+    Error::new(ErrorKind::Device, format!("a kernel for the CPU holds {what}, which only a GPU has"))
+}
+
+fn signature(convention: CallConv, params: &[ir::Type]) -> ir::Signature {
+    ir::Signature { params: params.iter().map(|&ty| AbiParam::new(ty)).collect(), ..ir::Signature::new(convention) }
+}
+
+fn function_signature() -> ir::Signature {
+    signature(CallConv::PreserveAll, &[types::I64, types::I32])
+}
+
+/// In a call's frame, a boolean is a 32-bit mask.
+fn framed(ty: Ty) -> Ty {
+    if ty == Ty::Bool { Ty::U32 } else { ty }
+}
+
+impl<'a> Translator<'a> {
+    pub(super) fn new(
+        mut b: FunctionBuilder<'a>,
+        isa: &'a dyn TargetIsa,
+        body: &'a Body,
+        callees: FxHashMap<&'a str, usize>,
+    ) -> Translator<'a> {
+        let mask = commonest_mask(body);
+        let declare = |&Type { ty, lanes }: &Type| {
+            let register = match ty {
+                _ if lanes == 1 => scalar_type(ty),
+                Ty::Bool => mask,
+                _ => vector_type(ty),
+            };
+            (register, (0..vector_count(register, lanes)).map(|_| b.declare_var(register)).collect())
+        };
+        let vars = body.vars.iter().map(declare).collect();
+        let forms = vec![Form::Const(Const::bool(false)); body.values.len()];
+        let (source, exits) = (Source::Call(Registers::new()), Vec::new());
+        Translator {
+            b,
+            isa,
+            body,
+            forms,
+            frame: None,
+            local_start: 0,
+            call_frame: None,
+            callees,
+            source,
+            vars,
+            exits,
+            innermost_loop: 0,
+        }
+    }
+
+    pub(super) fn kernel(&mut self, kernel: &Kernel) -> Result<()> {
+        let params = self.begin(signature(self.isa.default_call_conv(), &[types::I64, types::I32, types::I32]));
+        self.source = Source::Launch { args: params[0], block: params[1], blocks: params[2] };
+        self.local_start = kernel.shared_bytes.next_multiple_of(16);
+        self.frame = Some(self.stack_slot(self.local_start + kernel.local_bytes));
+        self.stmts(&self.body.stmts)?;
+        self.b.ins().return_(&[]);
+        Ok(())
+    }
+
+    pub(super) fn function(&mut self, function: &Function) -> Result<()> {
+        let params = self.begin(function_signature());
+        let (next, done) = (self.b.create_block(), self.b.create_block());
+        let pending = self.b.append_block_param(next, types::I32);
+        self.b.ins().jump(next, &[params[1].into()]);
+        self.b.switch_to_block(next);
+        let lane = self.b.ins().ctz(pending);
+        let lane = self.b.ins().uextend(types::I64, lane);
+        let column = |this: &mut Self, ty: Ty| {
+            let offset = this.b.ins().imul_imm_u(lane, i64::from(framed(ty).bits() / 8));
+            this.b.ins().iadd(params[0], offset)
+        };
+
+        let args = (0..).zip(&function.params).map(|(row, &ty)| {
+            let address = column(self, ty);
+            let arg = self.b.ins().load(scalar_type(ty), UNALIGNED, address, row * ROW);
+            if ty == Ty::Bool { self.b.ins().band_imm_u(arg, 1) } else { arg }
+        });
+        self.source = Source::Call(args.collect());
+        self.stmts(&self.body.stmts)?;
+        for (row, &result) in (function.params.len() as i32..).zip(&function.results) {
+            let ty = self.type_of(result).ty;
+            let (address, scalar) = (column(self, ty), self.lane(result, 0));
+            let scalar = if ty == Ty::Bool { self.b.ins().bmask(types::I32, scalar) } else { scalar };
+            self.b.ins().store(UNALIGNED, scalar, address, row * ROW);
+        }
+
+        let lowered = self.b.ins().iadd_imm_s(pending, -1);
+        let rest = self.b.ins().band(pending, lowered);
+        self.b.ins().brif(rest, next, &[rest.into()], done, &[]);
+        self.b.seal_block(next);
+        self.enter(done);
+        self.b.ins().return_(&[]);
+        Ok(())
+    }
+
+    pub(super) fn finish(self) {
+        self.b.finalize(self.isa.frontend_config());
+    }
+
+    fn begin(&mut self, signature: ir::Signature) -> Registers {
+        self.b.func.signature = signature;
+        let entry = self.b.create_block();
+        self.b.append_block_params_for_function_params(entry);
+        self.enter(entry);
+        self.b.block_params(entry).into()
+    }
+
+    /// Carries on in a block that nothing else will jump to.
+    pub(super) fn enter(&mut self, block: ir::Block) {
+        self.b.switch_to_block(block);
+        self.b.seal_block(block);
+    }
+
+    fn stack_slot(&mut self, bytes: u32) -> ir::StackSlot {
+        self.b.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 4))
+    }
+
+    /// Always leaves a block open, which is unreachable after a `Break`.
+    fn stmts(&mut self, stmts: &[Stmt]) -> Result<()> {
+        for stmt in stmts {
+            match stmt {
+                Stmt::Let(value, expr) => self.forms[value.0 as usize] = self.expr(expr, self.type_of(*value))?,
+                Stmt::Set(var, value) => self.set(*var, *value),
+                Stmt::Store(place, sharing, value) => self.store(*place, *sharing, *value),
+                Stmt::If(condition, then, otherwise) => self.branch(*condition, then, otherwise)?,
+                Stmt::Block(label, inner) => {
+                    self.exits.push((*label, None));
+                    self.stmts(inner)?;
+                    if let Some((_, Some(exit))) = self.exits.pop() {
+                        self.b.ins().jump(exit, &[]);
+                        self.enter(exit);
+                    }
+                }
+                Stmt::Loop(label, inner) => {
+                    let (head, exit) = (self.b.create_block(), self.b.create_block());
+                    let outer_loop = std::mem::replace(&mut self.innermost_loop, self.exits.len());
+                    self.exits.push((*label, Some(exit)));
+                    self.b.ins().jump(head, &[]);
+                    self.b.switch_to_block(head);
+                    self.stmts(inner)?;
+                    self.b.ins().jump(head, &[]);
+                    self.b.seal_block(head);
+                    self.exits.pop();
+                    self.innermost_loop = outer_loop;
+                    self.enter(exit);
+                }
+                Stmt::Break(label) => {
+                    let (exit, unreachable) = (self.exit(*label), self.b.create_block());
+                    self.b.ins().jump(exit, &[]);
+                    self.enter(unreachable);
+                }
+                Stmt::Call(call) => self.call(call),
+                Stmt::Fence => drop(self.b.ins().fence()),
+                Stmt::Barrier | Stmt::Comment(_) => {}
+                Stmt::WarpBarrier => return Err(gpu_only("a warp barrier")),
+            }
+        }
+        Ok(())
+    }
+
+    fn exit(&mut self, label: Label) -> ir::Block {
+        let (_, exit) = self.exits.iter_mut().rfind(|(known, _)| *known == label).expect("a break is inside its label");
+        *exit.get_or_insert_with(|| self.b.create_block())
+    }
+
+    fn branch(&mut self, condition: Value, then: &[Stmt], otherwise: &[Stmt]) -> Result<()> {
+        let (condition, join) = (self.lane(condition, 0), self.b.create_block());
+        let mut arms = SmallVec::<[_; 2]>::new();
+        let [yes, no] = [then, otherwise].map(|arm| match arm {
+            [] => join,
+            [Stmt::Break(label)] => self.exit(*label),
+            _ => {
+                arms.push((self.b.create_block(), arm));
+                arms[arms.len() - 1].0
+            }
+        });
+        self.b.ins().brif(condition, yes, &[], no, &[]);
+        for (block, arm) in arms {
+            self.enter(block);
+            // A check that fails leaves the loops around it.
+            if let Some(Stmt::Break(label)) = arm.last()
+                && self
+                    .exits
+                    .iter()
+                    .position(|(known, _)| known == label)
+                    .is_some_and(|depth| depth < self.innermost_loop)
+            {
+                self.b.set_cold_block(block);
+            }
+            self.stmts(arm)?;
+            self.b.ins().jump(join, &[]);
+        }
+        self.enter(join);
+        Ok(())
+    }
+
+    fn set(&mut self, var: Var, value: Value) {
+        let (register, variables) = self.vars[var.0 as usize].clone();
+        let registers =
+            if register.is_vector() { self.vectors_as(value, register) } else { [self.lane(value, 0)][..].into() };
+        variables.into_iter().zip(registers).for_each(|(variable, register)| self.b.def_var(variable, register));
+    }
+
+    fn expr(&mut self, expr: &Expr, Type { ty, lanes }: Type) -> Result<Form> {
+        Ok(match *expr {
+            Expr::Const(constant) => Form::Const(constant),
+            Expr::Param(slot) => Form::Uniform(match self.source {
+                Source::Launch { args, .. } => {
+                    let flags = MemFlagsData::trusted().with_readonly().with_can_move();
+                    self.b.ins().load(scalar_type(ty), flags, args, 8 * slot as i32)
+                }
+                Source::Call(ref args) => args[slot as usize],
+            }),
+            Expr::Special(special) => match (special, &self.source) {
+                (Special::Block, &Source::Launch { block, .. }) => Form::Uniform(block),
+                (Special::BlockCount, &Source::Launch { blocks, .. }) => Form::Uniform(blocks),
+                _ => Form::Const(Const::int(Ty::U32, 0)),
+            },
+            Expr::Get(var) => {
+                let registers: Registers =
+                    self.vars[var.0 as usize].1.iter().map(|&each| self.b.use_var(each)).collect();
+                if lanes == 1 { Form::Uniform(registers[0]) } else { Form::Vectors(registers) }
+            }
+            Expr::Unary(op, a) => self.unary(op, a)?,
+            Expr::Binary(op, a, b) => self.binary(op, a, b),
+            Expr::Compare(op, a, b) => self.compare(op, a, b),
+            Expr::Fma(a, b, c) => self.by_either([a, b, c], |this, [a, b, c]| this.b.ins().fma(a, b, c)),
+            Expr::Select(condition, then, otherwise) => self.select(condition, then, otherwise),
+            Expr::Convert(a) => self.convert(a, ty),
+            Expr::Bitcast(a) if self.held_as(a).is_some() => {
+                self.by_vector([a], |this, [a]| this.cast(vector_type(ty), a))
+            }
+            Expr::Bitcast(a) => self.by_lane([a], |this, [a]| this.cast(scalar_type(ty), a)),
+            Expr::Splat(a) => self.form(a).clone(),
+            Expr::Pack(ref values) => self.pack(values, ty),
+            Expr::Lane(a, lane) => Form::Uniform(self.lane(a, lane)),
+            Expr::Any(a) => Form::Uniform(self.any(a)),
+            Expr::Lookup(table, index) => self.look_up(table, index),
+            Expr::Load(place, sharing) => self.load(place, sharing, lanes),
+            Expr::Atomic(op, place, value) => Form::Uniform(self.atomic(op, place, value)),
+            Expr::Shuffle(..) | Expr::Ballot(_) => return Err(gpu_only("an exchange between threads")),
+        })
+    }
+
+    fn pack(&mut self, values: &[Value], ty: Ty) -> Form {
+        let bits =
+            |&value: &Value| if let Form::Const(constant) = self.form(value) { Some(constant.bits) } else { None };
+        match values.iter().map(bits).collect::<Option<Vec<u64>>>() {
+            Some(bits) if ty != Ty::Bool => {
+                let chunks = bits.chunks(vector_type(ty).lane_count() as usize);
+                Form::Vectors(chunks.map(|chunk| self.vector_constant(vector_type(ty), chunk)).collect())
+            }
+            _ => Form::Scalars(values.iter().map(|&value| self.lane(value, 0)).collect()),
+        }
+    }
+
+    fn call(&mut self, call: &Call) {
+        let Some(&first) = call.results.first() else { return };
+        if let Some(host) = call.function.host {
+            self.forms[first.0 as usize] = Form::Uniform(self.call_host(host, &call.args));
+            return;
+        }
+        let lanes = self.type_of(first).lanes;
+        let Some(guard) = &call.guard else {
+            let all = self.b.ins().iconst(types::I32, (1i64 << lanes) - 1);
+            let results = self.call_lanes(call, &[], all);
+            return self.define_results(call, results);
+        };
+        let (cold, join) = (self.b.create_block(), self.b.create_block());
+        let skipped: Vec<Registers> = guard.otherwise.iter().map(|&value| self.framed_registers(value)).collect();
+        let as_args = |results: &[Registers]| results.iter().flatten().map(|&each| each.into()).collect::<Vec<_>>();
+        let is_needed = self.any(guard.condition);
+        self.b.ins().brif(is_needed, cold, &[], join, &as_args(&skipped));
+
+        self.b.set_cold_block(cold);
+        self.enter(cold);
+        let chosen = if lanes == 1 { self.b.ins().iconst(types::I32, 1) } else { self.lane_bits(guard.condition) };
+        let computed = self.call_lanes(call, &skipped, chosen);
+        self.b.ins().jump(join, &as_args(&computed));
+
+        let mut merge = |each: &ir::Value| self.b.append_block_param(join, self.register_type(*each));
+        let merged = skipped.iter().map(|registers| registers.iter().map(&mut merge).collect()).collect();
+        self.enter(join);
+        self.define_results(call, merged);
+    }
+
+    fn call_host(&mut self, host: fn(f64, f64) -> f64, args: &[Value]) -> ir::Value {
+        #[expect(improper_ctypes_definitions, reason = "generated code only passes the pointer along")]
+        extern "C" fn through(host: fn(f64, f64) -> f64, x: f64, y: f64) -> f64 {
+            host(x, y)
+        }
+        let mut signature = signature(self.isa.default_call_conv(), &[types::I64, types::F64, types::F64]);
+        signature.returns.push(AbiParam::new(types::F64));
+        let signature = self.b.import_signature(signature);
+        let [callee, host] =
+            [through as *const (), host as *const ()].map(|code| self.b.ins().iconst(types::I64, code as i64));
+        let args = [host, self.lane(args[0], 0), self.lane(args[1], 0)];
+        let call = self.b.ins().call_indirect(signature, callee, &args);
+        self.b.inst_results(call)[0]
+    }
+
+    /// A value as it lies in a row of a call's frame.
+    fn framed_registers(&mut self, value: Value) -> Registers {
+        let Type { ty, lanes } = self.type_of(value);
+        if lanes > 1 {
+            return self.vectors_as(value, vector_type(framed(ty)));
+        }
+        let scalar = self.lane(value, 0);
+        [if ty == Ty::Bool { self.b.ins().bmask(types::I32, scalar) } else { scalar }][..].into()
+    }
+
+    /// Calls the function on the `chosen` lanes; the others keep their `defaults`.
+    fn call_lanes(&mut self, call: &Call, defaults: &[Registers], chosen: ir::Value) -> Vec<Registers> {
+        let slot = self.call_frame.unwrap_or_else(|| self.stack_slot(0));
+        self.call_frame = Some(slot);
+        let size = &mut self.b.func.sized_stack_slots[slot].size;
+        *size = (*size).max((call.args.len() + call.results.len()) as u32 * ROW as u32);
+        let frame = self.b.ins().stack_addr(types::I64, slot, 0);
+
+        let args: Vec<Registers> = call.args.iter().map(|&arg| self.framed_registers(arg)).collect();
+        for (row, registers) in (0..).zip(args.iter().chain(defaults)) {
+            for (i, &register) in (0..).zip(registers) {
+                self.b.ins().store(UNALIGNED, register, frame, row * ROW + 16 * i);
+            }
+        }
+        let callee = self.b.ins().iconst(types::I64, self.callees[call.function.name.as_str()] as i64);
+        let signature = self.b.import_signature(function_signature());
+        self.b.ins().call_indirect(signature, callee, &[frame, chosen]);
+
+        let results = (args.len() as i32..).zip(&call.results).map(|(row, &result)| {
+            let Type { ty, lanes } = self.type_of(result);
+            let register = if lanes == 1 { scalar_type(framed(ty)) } else { vector_type(framed(ty)) };
+            let offsets = (0..vector_count(register, lanes) as i32).map(|i| row * ROW + 16 * i);
+            offsets.map(|offset| self.b.ins().load(register, UNALIGNED, frame, offset)).collect()
+        });
+        results.collect()
+    }
+
+    fn define_results(&mut self, call: &Call, results: Vec<Registers>) {
+        for (&result, registers) in call.results.iter().zip(results) {
+            self.forms[result.0 as usize] = match self.type_of(result) {
+                Type { lanes: 2.., .. } => Form::Vectors(registers),
+                Type { ty: Ty::Bool, .. } => {
+                    Form::Uniform(self.b.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, registers[0], 0))
+                }
+                _ => Form::Uniform(registers[0]),
+            };
+        }
+    }
+}
+
+/// The type for boolean variables: that of most of the body's wide comparisons.
+fn commonest_mask(body: &Body) -> ir::Type {
+    let mut lead_of_64 = 0;
+    body.for_each_stmt(|stmt| {
+        if let Stmt::Let(_, Expr::Compare(_, a, _)) = stmt
+            && let Type { ty, lanes: 2.. } = body.values[a.0 as usize]
+        {
+            lead_of_64 += if ty.bits() == 64 { 1 } else { -1 };
+        }
+    });
+    if lead_of_64 > 0 { types::I64X2 } else { types::I32X4 }
+}

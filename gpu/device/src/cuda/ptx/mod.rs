@@ -1,0 +1,106 @@
+//! Writes a kernel as a PTX module.
+//!
+//! Invariant: the text depends only on the kernel and the capability, and every driver since CUDA 9 accepts it.
+
+mod arithmetic;
+mod control;
+mod divide;
+mod memory;
+mod rounded;
+mod routine;
+
+use std::fmt::Write;
+
+use frit_kernel::{Body, Expr, Function, Kernel, Stmt, Table};
+
+use crate::Launch;
+use routine::{Routine, bit_type};
+
+/// The oldest version with `shfl.sync`.
+pub const VERSION: &str = "6.0";
+
+/// The oldest capability with `ld.global.nc` and 64-bit atomics.
+pub const OLDEST_CAPABILITY: u32 = 35;
+
+/// The `.target` for a card of this capability. Nothing after `sm_70` adds anything that kernels use: `sm_60` brings
+/// float64 atomics, and `sm_70` lets the threads of a warp make progress independently.
+pub fn target(capability: u32) -> u32 {
+    [70, 60, 50].into_iter().find(|&target| target <= capability).unwrap_or(OLDEST_CAPABILITY)
+}
+
+impl Launch {
+    /// The kernel as a whole PTX module for `sm_NN`. Copies, libraries' calls and profiled launches have none.
+    pub fn ptx(&self, capability: u32) -> Option<String> {
+        self.kernel.as_ref().map(|kernel| ptx(kernel, capability))
+    }
+}
+
+/// The whole module for a card of this capability (90 for `sm_90`).
+pub fn ptx(kernel: &Kernel, capability: u32) -> String {
+    let target = target(capability);
+    let mut text = format!(".version {VERSION}\n.target sm_{target}\n.address_size 64\n");
+    let functions = kernel.body.functions();
+    for table in tables(functions.iter().map(|function| &function.body).chain([&kernel.body])) {
+        write_table(&mut text, table);
+    }
+    for function in functions {
+        write_function(&mut text, function, target, kernel.fast_math);
+    }
+    write_entry(&mut text, kernel, target);
+    text
+}
+
+/// The name under which a module holds its kernel. The prefix keeps it apart from the words of PTX.
+pub fn entry_name(kernel: &Kernel) -> String {
+    symbol("frit", &kernel.name)
+}
+
+fn symbol(prefix: &str, name: &str) -> String {
+    let safe = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+    prefix.chars().chain(['_']).chain(safe).collect()
+}
+
+fn tables<'a>(bodies: impl Iterator<Item = &'a Body>) -> Vec<&'static Table> {
+    let mut tables: Vec<&'static Table> = Vec::new();
+    for body in bodies {
+        body.for_each_stmt(|stmt| {
+            if let Stmt::Let(_, Expr::Lookup(table, _)) = stmt
+                && !tables.iter().any(|known| known.name == table.name)
+            {
+                tables.push(table);
+            }
+        });
+    }
+    tables
+}
+
+/// Tables are global: constant memory serves a warp one address at a time, and each thread has its own index.
+fn write_table(text: &mut String, table: &Table) {
+    let (name, ty, length) = (symbol("table", table.name), bit_type(table.ty), table.bits.len());
+    let rows: Vec<String> = (table.bits.chunks(4))
+        .map(|row| row.iter().map(|bits| format!("{bits:#x}")).collect::<Vec<_>>().join(", "))
+        .collect();
+    let _ = write!(text, "\n.global .align 8 .{ty} {name}[{length}] = {{\n\t{}\n}};\n", rows.join(",\n\t"));
+}
+
+/// Results share one parameter, 8 bytes each, since the calling convention returns only one.
+fn write_function(text: &mut String, function: &Function, target: u32, fast_math: bool) {
+    let mut routine = Routine::new(&function.body, target, fast_math);
+    let params = routine.function_body(function);
+    let (name, bytes) = (symbol("fn", &function.name), 8 * function.results.len());
+    let _ = write!(text, "\n.func (.param .align 8 .b8 results[{bytes}]) {name}({params})\n{{\n");
+    routine.finish(text);
+}
+
+/// The arguments are one array, so that a launch passes them as they lie.
+fn write_entry(text: &mut String, kernel: &Kernel, target: u32) {
+    let params = match kernel.params {
+        0 => String::new(),
+        count => format!(".param .align 8 .b8 args[{}]", 8 * count),
+    };
+    let _ = write!(text, "\n.visible .entry {}({params})\n.maxntid {}, 1, 1\n{{\n", entry_name(kernel), kernel.threads);
+    let mut routine = Routine::new(&kernel.body, target, kernel.fast_math);
+    routine.declare_memory(text, kernel);
+    routine.statements(&kernel.body.stmts);
+    routine.finish(text);
+}

@@ -1,0 +1,116 @@
+//! An allocation from a device's pool, with checked transfers. It goes back to the pool when dropped.
+
+use std::rc::Rc;
+
+use frit_kernel::{Result, bail};
+
+use super::Device;
+
+/// Transfers between two cards that cannot reach each other pass through the host in pieces of this size.
+const RELAY_BYTES: usize = 64 << 20;
+
+pub struct Memory {
+    device: Rc<Device>,
+    address: u64,
+    bytes: usize,
+    capacity: usize,
+}
+
+impl Device {
+    /// Uninitialised memory, aligned to 256 bytes. It may be dropped as soon as its last use is queued.
+    pub fn allocate(self: &Rc<Device>, bytes: usize) -> Result<Memory> {
+        let Some((address, capacity)) = self.pool.borrow_mut().take(&*self.backend, bytes)? else {
+            let (wanted, free) = (size_text(bytes as u64), size_text(self.backend.free_bytes()?));
+            bail!(Memory, "cannot allocate {wanted} on {}, which has {free} free", self.id());
+        };
+        self.shared.count(|stats| stats.bytes_allocated += bytes as u64);
+        Ok(Memory { device: self.clone(), address, bytes, capacity })
+    }
+
+    pub fn allocate_zeroed(self: &Rc<Device>, bytes: usize) -> Result<Memory> {
+        let memory = self.allocate(bytes)?;
+        // SAFETY: the range is the allocation just made.
+        unsafe { self.backend.zero(memory.address, bytes)? };
+        Ok(memory)
+    }
+}
+
+impl Memory {
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn is_on(&self, device: &Rc<Device>) -> bool {
+        Rc::ptr_eq(&self.device, device)
+    }
+
+    pub fn is_on_host(&self) -> bool {
+        !self.device.target().is_gpu
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.device.is_lost()
+    }
+
+    /// Waits for queued work, then reads.
+    pub fn read(&self, offset: usize, destination: &mut [u8]) -> Result<()> {
+        assert!(offset + destination.len() <= self.bytes);
+        // SAFETY: the range was just checked.
+        unsafe { self.device.download(self.address + offset as u64, destination) }
+    }
+
+    pub fn write(&self, offset: usize, source: &[u8]) -> Result<()> {
+        assert!(offset + source.len() <= self.bytes);
+        // SAFETY: the range was just checked.
+        unsafe { self.device.upload(self.address + offset as u64, source) }
+    }
+
+    /// The bytes themselves, if they are the host's.
+    pub fn host_bytes(&mut self) -> Option<&mut [u8]> {
+        // SAFETY: a host allocation is ordinary memory that this value owns, and the CPU's work is never left queued.
+        self.is_on_host().then(|| unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.bytes) })
+    }
+
+    pub(super) fn copied_to(&mut self, device: &Rc<Device>) -> Result<Memory> {
+        let mut copy = device.allocate(self.bytes)?;
+        if let Some(source) = self.host_bytes() {
+            copy.write(0, source)?;
+        } else if let Some(destination) = copy.host_bytes() {
+            self.read(0, destination)?;
+        } else if !self.copy_directly(&copy)? {
+            let mut relay = vec![0; self.bytes.min(RELAY_BYTES)];
+            for start in (0..self.bytes).step_by(RELAY_BYTES) {
+                let piece = &mut relay[..RELAY_BYTES.min(self.bytes - start)];
+                self.read(start, piece)?;
+                copy.write(start, piece)?;
+            }
+        }
+        Ok(copy)
+    }
+
+    /// Queues a copy from one card's memory to as much of another's, if the cards reach each other.
+    fn copy_directly(&self, destination: &Memory) -> Result<bool> {
+        let (from, to) = (&*self.device.backend, &destination.device.backend);
+        // SAFETY: these are two allocations of this size, each on its own back end.
+        Ok(self.bytes == 0 || unsafe { to.copy_from(destination.address, from, self.address, self.bytes)? })
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.device.pool.borrow_mut().put(self.address, self.capacity, self.bytes);
+    }
+}
+
+/// A number of bytes for people to read, in decimal units.
+pub fn size_text(bytes: u64) -> String {
+    let units = ["kB", "MB", "GB", "TB", "PB", "EB"];
+    match (bytes.max(1).ilog10() / 3) as usize {
+        0 => format!("{bytes} B"),
+        power => format!("{:.1} {}", bytes as f64 / 1000_f64.powi(power as i32), units[power - 1]),
+    }
+}

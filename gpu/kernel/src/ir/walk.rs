@@ -1,0 +1,134 @@
+//! Traversals of the IR: what an instruction reads, what a body calls, and which code is dead.
+
+use std::sync::Arc;
+
+use super::{Atomic, Body, Expr, Function, Sharing, Stmt, Value};
+
+impl Expr {
+    pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
+        match *self {
+            Expr::Const(_) | Expr::Param(_) | Expr::Special(_) | Expr::Get(_) => {}
+            Expr::Unary(_, a)
+            | Expr::Convert(a)
+            | Expr::Bitcast(a)
+            | Expr::Splat(a)
+            | Expr::Lane(a, _)
+            | Expr::Any(a)
+            | Expr::Lookup(_, a)
+            | Expr::Ballot(a) => visit(a),
+            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::Shuffle(_, a, b) => {
+                [a, b].into_iter().for_each(visit)
+            }
+            Expr::Fma(a, b, c) | Expr::Select(a, b, c) => [a, b, c].into_iter().for_each(visit),
+            Expr::Pack(ref lanes) => lanes.iter().copied().for_each(visit),
+            Expr::Load(place, _) => [place.base, place.index].into_iter().for_each(visit),
+            Expr::Atomic(op, place, value) => {
+                if let Atomic::ExchangeIf(expected) = op {
+                    visit(expected);
+                }
+                [place.base, place.index, value].into_iter().for_each(visit);
+            }
+        }
+    }
+
+    /// Whether equal operands always give an equal result, so that one evaluation can serve twice.
+    pub(super) fn is_pure(&self) -> bool {
+        match self {
+            Expr::Load(_, sharing) => *sharing == Sharing::ReadOnly,
+            Expr::Get(_) | Expr::Atomic(..) | Expr::Shuffle(..) | Expr::Ballot(_) => false,
+            _ => true,
+        }
+    }
+}
+
+impl Body {
+    /// Visits every statement, outer ones before what they hold.
+    pub fn for_each_stmt<'a>(&'a self, mut visit: impl FnMut(&'a Stmt)) {
+        fn walk<'a>(stmts: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
+            for stmt in stmts {
+                visit(stmt);
+                match stmt {
+                    Stmt::If(_, then, otherwise) => {
+                        walk(then, visit);
+                        walk(otherwise, visit);
+                    }
+                    Stmt::Block(_, inner) | Stmt::Loop(_, inner) => walk(inner, visit),
+                    _ => {}
+                }
+            }
+        }
+        walk(&self.stmts, &mut visit);
+    }
+
+    /// Every function that this body reaches, once each, callees before their callers.
+    pub fn functions(&self) -> Vec<&Arc<Function>> {
+        fn collect<'a>(body: &'a Body, found: &mut Vec<&'a Arc<Function>>) {
+            body.for_each_stmt(|stmt| {
+                if let Stmt::Call(call) = stmt
+                    && !found.iter().any(|known| known.name == call.function.name)
+                {
+                    collect(&call.function.body, found);
+                    found.push(&call.function);
+                }
+            });
+        }
+        let mut found = Vec::new();
+        collect(self, &mut found);
+        found
+    }
+
+    /// Removes the values and calls that neither an effect nor one of `results` needs.
+    pub(super) fn remove_dead_code(&mut self, results: &[Value]) {
+        let mut used = vec![false; self.values.len()];
+        results.iter().for_each(|value| used[value.0 as usize] = true);
+        sweep(&mut self.stmts, &mut used);
+    }
+}
+
+/// One backward pass is enough: a value's uses all come after its definition.
+fn sweep(stmts: &mut Vec<Stmt>, used: &mut [bool]) {
+    stmts.reverse();
+    stmts.retain_mut(|stmt| {
+        let needed = match stmt {
+            Stmt::Let(value, expr) => used[value.0 as usize] || matches!(expr, Expr::Atomic(..)),
+            Stmt::Call(call) => call.results.iter().any(|value| used[value.0 as usize]),
+            Stmt::If(_, then, otherwise) => {
+                sweep(otherwise, used);
+                sweep(then, used);
+                !(then.is_empty() && otherwise.is_empty())
+            }
+            Stmt::Block(_, inner) | Stmt::Loop(_, inner) => {
+                sweep(inner, used);
+                true
+            }
+            _ => true,
+        };
+        if needed {
+            stmt.for_each_operand(|value| used[value.0 as usize] = true);
+        }
+        needed
+    });
+    stmts.reverse();
+}
+
+impl Stmt {
+    /// The values that this statement itself reads, leaving out the statements it holds.
+    pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
+        match self {
+            Stmt::Let(_, expr) => expr.for_each_operand(visit),
+            Stmt::Set(_, value) | Stmt::If(value, ..) => visit(*value),
+            Stmt::Store(place, _, value) => [place.base, place.index, *value].into_iter().for_each(visit),
+            Stmt::Call(call) => {
+                let guarded = call.guard.iter().flat_map(|guard| guard.otherwise.iter().chain([&guard.condition]));
+                call.args.iter().chain(guarded).copied().for_each(visit);
+            }
+            Stmt::Block(..)
+            | Stmt::Loop(..)
+            | Stmt::Break(_)
+            | Stmt::Barrier
+            | Stmt::WarpBarrier
+            | Stmt::Fence
+            | Stmt::Comment(_) => {}
+        }
+    }
+}
