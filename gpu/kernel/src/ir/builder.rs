@@ -239,7 +239,9 @@ impl Builder {
 
     /// Builds a function on its own, to be run by [`Function::eval`].
     pub fn standalone(name: &str, params: &[Ty], define: impl Definition) -> Arc<Function> {
-        Builder::default().define_function(name.to_owned(), params, define)
+        let function = Builder::default().define_function(name.to_owned(), params, define);
+        debug_assert_eq!(function.verify(), Ok(()), "\n{function}");
+        function
     }
 
     fn function(&self, name: &str, args: &[Val<'_>], define: impl Definition) -> Arc<Function> {

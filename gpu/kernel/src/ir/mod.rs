@@ -2,12 +2,15 @@
 //!
 //! Invariant: no instruction traps, and each has one exact meaning, given by [`fold`]. A value is visible from
 //! its definition to the end of the statement list that holds it; only a [`Var`] carries data out of one.
+//! [`Kernel::verify`] checks the rules stated here, and `Display` prints a kernel.
 
 mod builder;
 mod eval;
 pub mod fold;
 mod pointer;
+mod print;
 mod val;
+mod verify;
 mod walk;
 
 use std::sync::Arc;
@@ -15,6 +18,9 @@ use std::sync::Arc;
 pub use builder::{Builder, Definition, Variable};
 pub use pointer::Pointer;
 pub use val::{Like, Val};
+
+/// The threads of a GPU's block run in groups of this many, which can exchange registers.
+pub const WARP: u32 = 32;
 
 /// The type of one lane of a value. Narrower dtypes live in these, widened when they are loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,7 +71,7 @@ impl Ty {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     pub ty: Ty,
-    /// A power of two, up to 32.
+    /// Up to 32, and on the CPU a power of two.
     pub lanes: u8,
 }
 
@@ -369,7 +375,7 @@ pub struct Kernel {
     pub params: u32,
     /// Threads in a block: a multiple of 32 on the GPU, and 1 on the CPU.
     pub threads: u32,
-    /// At most 48 KiB. Offset 0 is aligned to 16 bytes, as it is in local memory.
+    /// On the GPU, at most [`Kernel::MAX_SHARED_BYTES`]. Offset 0 is aligned to 16 bytes, as it is in local memory.
     pub shared_bytes: u32,
     pub local_bytes: u32,
     /// Allows contraction, and approximate `F32` division and square roots.
@@ -382,4 +388,7 @@ pub struct Kernel {
 impl Kernel {
     /// Old PTX allows 4,096 bytes of parameters.
     pub const MAX_PARAMS: u32 = 512;
+
+    /// What every card gives a block without being asked for more.
+    pub const MAX_SHARED_BYTES: u32 = 48 << 10;
 }
