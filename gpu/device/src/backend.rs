@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use frit_kernel::{Error, Kernel, Result, bail};
 
+use crate::Target;
+
 /// A device, as users name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DeviceId {
@@ -67,18 +69,6 @@ impl Interrupt {
     pub fn flag(&self) -> &Arc<AtomicBool> {
         &self.0
     }
-}
-
-/// What plans and schedules need to know about a device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
-    /// False for the CPU, whose addresses are the host's.
-    pub is_gpu: bool,
-    /// Multiprocessors, or CPU threads.
-    pub processors: u32,
-    /// 90 for `sm_90`; 0 on the CPU.
-    pub capability: u32,
-    pub memory_bytes: u64,
 }
 
 /// A compiled kernel, for the back end that made it. Dropping it frees the code, once queued launches are done.

@@ -13,6 +13,7 @@ mod memory;
 mod pool;
 mod probe;
 mod recorder;
+mod target;
 mod trace;
 
 use std::any::{Any, TypeId};
@@ -21,17 +22,18 @@ use std::hash::Hash;
 use std::rc::Rc;
 use std::time::Instant;
 
-pub use backend::{Backend, DeviceId, Interrupt, Program, Target};
-pub use buffer::Buffer;
-pub use memory::{Memory, size_text};
+use frit_kernel::{Builder, Error, Kernel, Result, bail};
 use rustc_hash::FxHashMap;
-pub use trace::{Launch, Shared, Stats, Step};
 
+pub use backend::{Backend, DeviceId, Interrupt, Program};
+pub use buffer::Buffer;
 pub use cache::{Cache, Key};
-use frit_kernel::{Builder, Error, Kernel, Result};
+pub use memory::{Memory, size_text};
 use pool::Pool;
 pub use probe::probe;
 use recorder::Recorder;
+pub use target::{Costs, Target};
+pub use trace::{Launch, Shared, Stats, Step};
 
 /// Half of how many kernels stay compiled.
 const CACHED_KERNELS: usize = 1024;
@@ -115,9 +117,9 @@ impl Device {
         &self.shared
     }
 
-    /// Whether kernels may trade exactness for speed. The CPU gains too little from that to bother.
+    /// Whether kernels may trade exactness for speed.
     pub fn fast_math(&self) -> bool {
-        self.shared.fast_math.get() && self.target.is_gpu
+        self.shared.fast_math.get() && self.target.has_fast_math()
     }
 
     /// This device's one value of type `T`, such as a library's handle, made on first use.
@@ -250,7 +252,7 @@ impl Device {
             return Ok(address);
         }
         let Some(address) = self.backend.allocate(4 * Device::COUNTERS)? else {
-            frit_kernel::bail!(Memory, "{} has no memory left", self.id());
+            bail!(Memory, "{} has no memory left", self.id());
         };
         // SAFETY: the range is the allocation just made.
         unsafe { self.backend.zero(address, 4 * Device::COUNTERS)? };

@@ -49,7 +49,7 @@ impl Memory {
     }
 
     pub fn is_on_host(&self) -> bool {
-        !self.device.target().is_gpu
+        self.device.target().is_host()
     }
 
     pub(super) fn is_lost(&self) -> bool {

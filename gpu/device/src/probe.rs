@@ -7,7 +7,7 @@ use super::Backend;
 const SQUARES: u32 = 64;
 
 pub fn probe(backend: &dyn Backend) -> Result<()> {
-    let (b, threads) = (Builder::default(), if backend.target().is_gpu { 32 } else { 1 });
+    let (b, threads) = (Builder::default(), backend.target().warp_threads());
     let index = b.special(Special::Block) * threads + b.special(Special::Thread);
     b.pointer_param(Format::Full(Ty::U32), Sharing::Plain).store(index, index * index);
     let programs = backend.compile(&[b.finish("probe", threads)])?;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use frit_kernel::{Kernel, Result};
 
-use super::backend::{Backend, DeviceId, Program, Target};
+use crate::{Backend, DeviceId, Program, Target};
 
 /// Its programs are the kernels themselves, and its memory reads as zeros.
 pub struct Recorder {
@@ -20,7 +20,7 @@ impl Recorder {
 
 impl Backend for Recorder {
     fn id(&self) -> DeviceId {
-        if self.target.is_gpu { DeviceId::Cuda(0) } else { DeviceId::Cpu }
+        if self.target.is_host() { DeviceId::Cpu } else { DeviceId::Cuda(0) }
     }
 
     fn name(&self) -> String {

@@ -11,7 +11,7 @@ use super::expand::Expansion;
 use super::group::{Group, Region, Use, access_along, axes_in};
 use super::items::{Arg, Item};
 use crate::array::Layout;
-use crate::device::Target;
+use crate::device::{Costs, Target};
 use crate::graph::Op;
 use crate::schedule::{OUTLINED_COST, Place, Role, is_small};
 
@@ -99,8 +99,7 @@ impl Planner<'_> {
         let evaluations: f64 = uses.iter().map(|usage| self.groups[usage.group].evaluations(usage)).sum();
         let (size, cost, count) = (item.size() as f64, f64::from(estimate.cost), uses.len() as f64);
         let reason = if uses.len() > 1 { Reason::Shared } else { Reason::Broadcast };
-        // In instructions: a launch, and moving a byte. Measured on an H100, and on a server's core.
-        let (launch, byte) = if self.target.is_gpu { (5e7, 5.0) } else { (1e4, 1.5) };
+        let Costs { launch, byte, .. } = self.target.costs();
         let slower = (evaluations - size) * cost > launch + (size + evaluations) * item.dtype.size() as f64 * byte;
         let cut = if item.args.iter().all(|arg| arg.item().is_none()) && cost <= 1.0 {
             false
@@ -144,7 +143,7 @@ impl Planner<'_> {
 
     pub(super) fn text_cost(&self, index: usize, usage: &Use) -> u32 {
         let (group, cost) = (&self.groups[usage.group], own_cost(&self.items[index]));
-        let outlined = self.target.is_gpu && is_small(group.points()) && cost >= OUTLINED_COST;
+        let outlined = self.target.compiles_slowly() && is_small(group.points()) && cost >= OUTLINED_COST;
         group.copies(usage) * if outlined { 3 } else { cost }
     }
 

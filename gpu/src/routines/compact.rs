@@ -25,7 +25,7 @@ impl Runtime {
         if mask.size() == 0 {
             return self.empty(&[0], values.dtype());
         }
-        let least = if self.is_on_gpu()? { CHUNK_UNIT } else { CPU_CHUNK };
+        let least = if self.has_warps()? { CHUNK_UNIT } else { CPU_CHUNK };
         let chunk = mask.size().div_ceil(MOST_CHUNKS).clamp(least, LONGEST_CHUNK).next_multiple_of(CHUNK_UNIT);
         let mut ends = self.routine(Count { chunk }, &[mask], &[mask.size().div_ceil(chunk)], DType::Int64)?;
         if ends.size() > 1 {
@@ -110,7 +110,7 @@ impl Routine for Keep {
             let first = chunk.ne(0).select(ends.load(chunk.max(1) - 1), 0);
             let output = Elements::param(b, feed.dtypes[1], Sharing::Plain).offset(first);
             let room = (ends.load(chunk) - first).to(Ty::U32);
-            let keep = if pass.is_on_gpu() { keep_by_tiles } else { keep_in_order };
+            let keep = if pass.has_warps() { keep_by_tiles } else { keep_in_order };
             b.when(room.ne(0), || keep(feed, output, room));
         })
     }

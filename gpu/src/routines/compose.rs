@@ -61,8 +61,8 @@ impl Runtime {
     }
 
     /// For choosing among ways of which each works on any device.
-    pub(super) fn is_on_gpu(&self) -> Result<bool> {
-        Ok(self.device()?.target().is_gpu)
+    pub(super) fn has_warps(&self) -> Result<bool> {
+        Ok(self.device()?.target().has_warps())
     }
 }
 

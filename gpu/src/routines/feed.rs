@@ -40,7 +40,7 @@ impl<'a> Pass<'a> {
         let producer = call.producer.as_ref().expect("the routine has fused inputs");
         let target = call.device.target();
         let (threads, chunks, least) =
-            if target.is_gpu { (256, 32 * target.processors, CHUNK_UNIT) } else { (1, 256, CPU_CHUNK) };
+            if target.has_warps() { (256, 32 * target.processors, CHUNK_UNIT) } else { (1, 256, CPU_CHUNK) };
         let chunk = producer.size().div_ceil(chunks as usize).clamp(least, LONGEST_CHUNK).next_multiple_of(CHUNK_UNIT);
         Pass { device: call.device, producer, threads, chunk, may_stop: true }
     }
@@ -50,8 +50,8 @@ impl<'a> Pass<'a> {
         Pass { threads: 1, chunk: self.producer.size(), ..self }
     }
 
-    pub fn is_on_gpu(&self) -> bool {
-        self.device.target().is_gpu
+    pub fn has_warps(&self) -> bool {
+        self.device.target().has_warps()
     }
 
     pub fn blocks(&self) -> usize {
@@ -79,17 +79,17 @@ impl<'a> Pass<'a> {
             let (size, chunk) = (b.param(index), b.param(index));
             let start = block.number.to(index) * chunk;
             // 16 bytes of float32 on the GPU; on the CPU, two vectors of them.
-            let lanes = producer.run_lanes().min(if self.is_on_gpu() { 4 } else { 8 });
+            let lanes = producer.run_lanes().min(if self.has_warps() { 4 } else { 8 });
             let (source, dtypes) = (producer.declare(&b), producer.dtypes());
             // A GPU's block is at least a warp, of which a pass for one thread uses the first.
-            let is_padded = self.is_on_gpu() && threads == 1;
+            let is_padded = self.has_warps() && threads == 1;
             let takes_part = if is_padded { b.special(Special::Thread).eq(0) } else { b.bool(true) };
             let end = (start + chunk).min(size);
             b.when(takes_part, || build(&Feed { block, size, start, end, lanes, dtypes, source }));
             b.finish(name, if is_padded { WARP } else { threads })
         })?;
         // An expression may have far more elements than memory holds, so its blocks go in waves.
-        let resident = device.target().processors as usize * if self.is_on_gpu() { 8 } else { 1 };
+        let resident = device.target().processors as usize * if self.has_warps() { 8 } else { 1 };
         let wave = if may_stop { resident * (LONGEST_CHUNK / chunk).max(1) } else { blocks };
         for first in (0..blocks).step_by(wave.max(1)) {
             if first > 0 {

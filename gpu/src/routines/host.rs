@@ -19,7 +19,7 @@ pub fn on_host(
     name: &str,
     work: impl Fn(&[Spanned<'_>], &mut [u8]) -> Result<()>,
 ) -> Result<()> {
-    assert!(!call.device.target().is_gpu);
+    assert!(call.device.target().is_host());
     let span = |array: &Strided| {
         let ((low, high), size) = (array.layout.span(), array.dtype.size());
         (array.buffer as usize + low as usize * size, (high - low + 1) as usize * size, array.layout.offset - low)
@@ -44,7 +44,7 @@ pub fn through_host(
     work: impl Fn(&[&[u8]], &mut [u8], usize) -> Result<()>,
 ) -> Result<()> {
     let (device, title) = (call.device, format!("{name} on the host"));
-    if !device.target().is_gpu {
+    if device.target().is_host() {
         return on_host(call, &title, |inputs, output| {
             work(
                 &inputs.iter().map(|input| input.bytes).collect::<Vec<_>>(),

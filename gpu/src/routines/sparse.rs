@@ -68,12 +68,13 @@ impl Routine for SparseProduct {
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
         let (entries, inner) = (call.inputs[2].layout.size(), call.inputs[3].layout.shape[0]);
-        let (rows, k, is_gpu) = (call.output.layout.shape[0], call.output.layout.shape[1], call.device.target().is_gpu);
+        let (rows, k, has_warps) =
+            (call.output.layout.shape[0], call.output.layout.shape[1], call.device.target().has_warps());
         let mean = entries.div_ceil(rows);
         // With many columns, neighbouring threads take neighbouring ones, and read the dense matrix's rows together.
         let sharers = mean.div_ceil(UNROLL as usize).min(WARP as usize / k).max(1).next_power_of_two() as u32;
-        let (threads, sharers) = if is_gpu { (GPU_THREADS, sharers) } else { (1, 1) };
-        let each = if is_gpu { (threads / sharers) as usize } else { CPU_ENTRIES.div_ceil(mean) };
+        let (threads, sharers) = if has_warps { (GPU_THREADS, sharers) } else { (1, 1) };
+        let each = if has_warps { (threads / sharers) as usize } else { CPU_ENTRIES.div_ceil(mean) };
         let counter = if entries.max(inner * k).max(rows * k) <= i32::MAX as usize { Ty::U32 } else { Ty::U64 };
         let (dtype, index) = (call.output.dtype, call.inputs[0].dtype);
         let variant = Variant { dtype, index, counter, threads, sharers, is_vector: k == 1 };

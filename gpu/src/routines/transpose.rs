@@ -53,14 +53,14 @@ impl Routine for Transpose {
     }
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
-        let (input, is_gpu) = (&call.inputs[0], call.device.target().is_gpu);
+        let (input, target) = (&call.inputs[0], call.device.target());
         let from = input.layout.merged();
         let (to, last) = (Layout::dense(&from.shape), from.shape.len() - 1);
         let inner = inner_axis(&from).unwrap_or(0).min(last - 1);
         // Elements move as integers of their size, so that every dtype of it shares one kernel.
         let dtype = DType::ALL[1..].iter().copied().find(|dtype| dtype.size() == input.dtype.size());
         let dtype = dtype.unwrap_or(input.dtype);
-        let side = if dtype.size() <= 4 || !is_gpu { 2 * WARP } else { WARP };
+        let side = if dtype.size() <= 4 || !target.has_warps() { 2 * WARP } else { WARP };
         let (mut blocks, mut args) = (1, vec![input.address(), call.output.address()]);
         for axis in [last, inner].into_iter().chain((0..last).filter(|&axis| axis != inner)) {
             let extent = from.shape[axis];
@@ -68,7 +68,7 @@ impl Routine for Transpose {
             args.extend([extent as u64, from.strides[axis] as u64, to.strides[axis] as u64]);
         }
         let kernel = call.device.kernel(&("transpose", dtype, last), |b| {
-            let threads = if is_gpu { GPU_THREADS } else { 1 };
+            let threads = target.block_threads(GPU_THREADS);
             build(&b, threads, dtype, side, last + 1);
             b.finish("transpose", threads)
         })?;

@@ -211,7 +211,7 @@ impl Runtime {
     /// Whether the CPU is known to be the current device. Never waits.
     pub(super) fn is_on_cpu(&self) -> bool {
         match &*self.devices.current.borrow() {
-            Current::Open(device) => !device.target().is_gpu,
+            Current::Open(device) => device.target().is_host(),
             current => matches!(current, Current::Chosen(DeviceId::Cpu)),
         }
     }

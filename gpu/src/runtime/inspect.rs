@@ -13,7 +13,7 @@ use crate::error::{Origin, Result};
 const REMEMBERED: usize = 8;
 
 /// The card that kernels are shown for when there is none.
-const STAND_IN: Target = Target { is_gpu: true, processors: 132, capability: 90, memory_bytes: 80 << 30 };
+const STAND_IN: Target = Target::cuda(132, 90, 80 << 30);
 
 /// Queues some work again, on a device that only records.
 pub type Replay = Rc<dyn Fn(&Runtime, &Rc<Device>) -> Result<()>>;
@@ -95,6 +95,6 @@ impl Runtime {
 
     pub fn shown_target(&self, on_gpu: bool) -> Result<Target> {
         let target = self.device()?.target();
-        Ok(if on_gpu && !target.is_gpu { STAND_IN } else { target })
+        Ok(if on_gpu && target.is_host() { STAND_IN } else { target })
     }
 }

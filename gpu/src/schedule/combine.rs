@@ -118,21 +118,26 @@ impl<'c, 'b> Crew<'c, 'b> {
             b.fence();
             let totals: Vec<Accumulator<'b>> =
                 reducers.iter().map(|&reducer| Accumulator::new(context, reducer, lanes)).collect();
-            self.take_turns(self.member, splits, if context.form.is_gpu && registers <= 8 { 4 } else { 1 }, &|split| {
-                let mut cells = (0..).map(|cell| context.index(cell));
-                for (total, partial) in totals.iter().zip(partials) {
-                    let mut fetch = |ty| {
-                        b.pack(
-                            &cells
-                                .by_ref()
-                                .take(lanes.into())
-                                .map(|cell| get(record(split), cell, ty))
-                                .collect::<Vec<_>>(),
-                        )
-                    };
-                    total.add(&partial.iter().map(|register| fetch(register.ty())).collect::<Partial<'b>>());
-                }
-            });
+            self.take_turns(
+                self.member,
+                splits,
+                if context.form.has_warps && registers <= 8 { 4 } else { 1 },
+                &|split| {
+                    let mut cells = (0..).map(|cell| context.index(cell));
+                    for (total, partial) in totals.iter().zip(partials) {
+                        let mut fetch = |ty| {
+                            b.pack(
+                                &cells
+                                    .by_ref()
+                                    .take(lanes.into())
+                                    .map(|cell| get(record(split), cell, ty))
+                                    .collect::<Vec<_>>(),
+                            )
+                        };
+                        total.add(&partial.iter().map(|register| fetch(register.ty())).collect::<Partial<'b>>());
+                    }
+                },
+            );
             finish(reducers.iter().zip(&totals).map(|(&reducer, total)| self.combine(reducer, total.get())).collect());
         });
     }

@@ -33,7 +33,9 @@ pub struct Form {
     /// Whether costly functions are called rather than inlined, since the work is too little to repay compiling them.
     pub outlines: bool,
     pub is_brief: bool,
-    pub is_gpu: bool,
+    /// As the [`Target`] answers.
+    pub has_warps: bool,
+    pub has_vectors: bool,
 }
 
 #[derive(Clone, Copy, Hash)]
@@ -116,12 +118,12 @@ impl Form {
             let written = fused.sinks.iter().any(|sink| sink.place == number)
                 || place.item.is_some_and(|slot| fused.overwritten.contains(&slot));
             let runs = lane_runs(fused, number, &tiling, target)
-                .or_else(|| unrolled_runs(fused, place, slots).filter(|_| target.is_gpu && !written));
+                .or_else(|| unrolled_runs(fused, place, slots).filter(|_| !target.has_vectors() && !written));
             places.push(PlaceForm { pattern, in_memory: place.item.is_some(), written, runs });
         }
         let costly =
             |term: &&Term| matches!(&term.kind, TermKind::Apply(signature, _) if signature.cost() >= OUTLINED_COST);
-        let is_brief = target.is_gpu && is_small(fused.points() as f64);
+        let is_brief = target.compiles_slowly() && is_small(fused.points() as f64);
         Form {
             terms: fused.terms.clone(),
             dependencies: fused.dependencies(),
@@ -140,7 +142,8 @@ impl Form {
             tiling,
             is_brief,
             outlines: is_brief && fused.terms.iter().filter(costly).count() > 2,
-            is_gpu: target.is_gpu,
+            has_warps: target.has_warps(),
+            has_vectors: target.has_vectors(),
         }
     }
 
@@ -182,7 +185,7 @@ impl Form {
         );
         indices.extend(self.axes_of(Role::Looped).chain(tested).map(Param::Extent));
         indices.extend((0..self.bounds.len()).flat_map(|bound| [Param::Low(bound), Param::High(bound)]));
-        if self.tiling.split || !self.is_gpu {
+        if self.tiling.split || !self.has_warps {
             indices.extend([Param::Tiles, Param::Splits, Param::PacketsPerSplit, Param::UnitsPerBlock]);
         }
         params.extend(indices.into_iter().map(|param| (param, self.index)));
@@ -268,7 +271,7 @@ fn lane_runs(fused: &Fused, number: usize, tiling: &Tiling, target: &Target) -> 
     let drawn = fused.terms.iter().find(|term| matches!(term.kind, TermKind::Random(_, place, _) if place == number));
     let alignment = match drawn {
         Some(term) => Some(draws_per_block(term.dtype)).filter(|&block| block <= lanes.run)?,
-        None if target.is_gpu => lanes.run,
+        None if target.needs_aligned_runs() => lanes.run,
         None => 1,
     };
     ((drawn.is_some() || place.item.is_some()) && is_aligned(place, lanes.axis, alignment.into()))

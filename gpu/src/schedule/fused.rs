@@ -236,7 +236,7 @@ impl Fused {
     /// Whether the kernel would run long enough that Ctrl-C must be able to stop it. One that is bound by writing its
     /// output cannot, since the output fits in memory.
     pub fn is_long(&self, target: &Target) -> bool {
-        let (points, limit) = (self.points() as f64, if target.is_gpu { 2e12 } else { 2e9 });
+        let (points, limit) = (self.points() as f64, target.costs().long_kernel);
         let writes_all = || self.sinks.iter().any(|sink| self.footprint(&self.places[sink.place]) == points);
         points > limit / 1e6 && points * self.cost() as f64 > limit && !(self.cost() <= 16 && writes_all())
     }

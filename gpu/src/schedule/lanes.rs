@@ -58,7 +58,7 @@ impl LaneChooser<'_> {
     pub fn along(&self, axis: usize) -> Option<Lanes> {
         let (extent, run) = (self.fused.axes[axis].extent, self.run(axis)?);
         let mut count = run;
-        if self.target.is_gpu && (!self.is_bounded(axis) || self.speculates(axis)) {
+        if self.target.has_warps() && (!self.is_bounded(axis) || self.speculates(axis)) {
             // An H100 needs some 32 KiB in flight on each multiprocessor, and a loop gives up more while it waits.
             let wanted = if self.fused.axes[axis].role == Role::Inner { 64 } else { 32 };
             let moved = self.streams(axis).map(|(_, size)| size as i64).sum::<i64>();
@@ -75,7 +75,7 @@ impl LaneChooser<'_> {
     pub fn across(&self, axis: usize) -> Option<Lanes> {
         let (extent, mut run) = (self.fused.axes[axis].extent, self.run(axis)?);
         let draws = self.fused.terms.iter().any(|term| matches!(term.kind, TermKind::Random(..)));
-        while extent % run != 0 && (self.target.is_gpu || draws || !self.fused.overwritten.is_empty()) {
+        while extent % run != 0 && (self.target.needs_aligned_runs() || draws || !self.fused.overwritten.is_empty()) {
             run /= 2;
         }
         self.lanes(axis, run, run, 1).filter(|lanes| lanes.speculates || !self.is_bounded(axis))
@@ -128,12 +128,12 @@ impl LaneChooser<'_> {
     /// How many neighbours to take at once. `None` if there is so little work that the shortest text is best.
     fn run(&self, axis: usize) -> Option<i64> {
         let (extent, points) = (self.fused.axes[axis].extent, self.fused.points());
-        let (mut run, limit) = match self.target.is_gpu {
-            true if is_small(points as f64) || (points < BRIEF_POINTS && self.cost > BRIEF_COST) => return None,
-            true => (self.aligned_run(axis), PACKET_COST_LIMIT),
-            false if points < 64 => return None,
+        let (mut run, limit) = match self.target.has_vectors() {
+            false if is_small(points as f64) || (points < BRIEF_POINTS && self.cost > BRIEF_COST) => return None,
+            false => (self.aligned_run(axis), PACKET_COST_LIMIT),
+            true if points < 64 => return None,
             // Four of Cranelift's 128-bit vectors, whose work overlaps.
-            false => (64 / self.widest_register(), 4 * PACKET_COST_LIMIT),
+            true => (64 / self.widest_register(), 4 * PACKET_COST_LIMIT),
         };
         while run > 1 && (run * self.cost > limit || (extent < 4 * run && extent % run != 0)) {
             run /= 2;

@@ -136,9 +136,13 @@ fn map<'b>(context: &Context<'b>) {
         let mut origin = context.origin();
         form.sinks.iter().for_each(|sink| context.hoist(&mut origin, sink.term));
         context.for_each_unit(|unit| {
-            let packet =
-                if form.is_gpu { unit * form.tiling.threads + b.special(Special::Thread).to(form.index) } else { unit };
-            let exists = if form.is_gpu { packet.lt(context.param(Param::Packets(Role::Outer))) } else { b.bool(true) };
+            let packet = if form.has_warps {
+                unit * form.tiling.threads + b.special(Special::Thread).to(form.index)
+            } else {
+                unit
+            };
+            let exists =
+                if form.has_warps { packet.lt(context.param(Param::Packets(Role::Outer))) } else { b.bool(true) };
             let store = |mut point| context.store_all(&mut point, &form.sinks, &|_| b.bool(true));
             b.when(exists, || context.visit_packet(&origin, Role::Outer, packet, &store));
         });

@@ -104,7 +104,7 @@ impl<'b> Context<'b> {
             block = self.param(Param::Backwards).ne(0).select(self.b.special(Special::BlockCount) - 1 - block, block);
         }
         let block = block.to(self.form.index);
-        if self.form.is_gpu {
+        if self.form.has_warps {
             return body(block);
         }
         let (first, all) =

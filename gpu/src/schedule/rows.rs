@@ -163,7 +163,7 @@ impl<'c, 'b> Row<'c, 'b> {
         roots.iter().for_each(|&root| context.hoist(&mut self.point, root));
         // What varies only along an unrolled axis is no one term. Computing the row's first element here leaves its
         // loads for the loop to find, and the rest is dead code.
-        if form.mask(Role::Unrolled) != 0 && form.mask(Role::Looped) == 0 && form.bounds.is_empty() && !form.is_gpu {
+        if form.mask(Role::Unrolled) != 0 && form.mask(Role::Looped) == 0 && form.bounds.is_empty() && !form.has_warps {
             let mut first = context.decode(&self.point, Role::Inner, context.index(0));
             for &root in &roots {
                 context.value(&mut first, root);
@@ -175,7 +175,7 @@ impl<'c, 'b> Row<'c, 'b> {
     fn sweep(&self, pass: &Pass, first: Val<'b>, end: Val<'b>) -> Vec<Partial<'b>> {
         let (context, tiling, row_lanes) = (self.context, self.context.form.tiling, self.point.lanes());
         // Lanes along the row are merged at once on the GPU, where that costs nothing, and at the end on the CPU.
-        let kept_apart = tiling.lanes.filter(|_| !tiling.across && !context.form.is_gpu).map(|lanes| lanes.count);
+        let kept_apart = tiling.lanes.filter(|_| !tiling.across && context.form.has_vectors).map(|lanes| lanes.count);
         let accumulators =
             |lanes: u8| pass.reductions.iter().map(|&(_, reducer)| Accumulator::new(context, reducer, lanes)).collect();
         let (totals, wide): (Vec<Accumulator<'b>>, Option<Vec<Accumulator<'b>>>) =

@@ -9,7 +9,7 @@ use super::lanes::{LaneChooser, Lanes};
 use super::weave::Weave;
 use crate::device::{Device, Target};
 
-const MAP_THREADS: i64 = 128;
+const MAP_THREADS: u32 = 128;
 const ROW_THREADS: i64 = 256;
 const WARP: i64 = 32;
 const THREADS_PER_MULTIPROCESSOR: i64 = 2048;
@@ -87,7 +87,7 @@ impl Tiling {
 /// Whether rows of this number and length fill the device without being split, so that one kernel can pass over them
 /// several times. `trailing` rows run along the last axes.
 pub fn keeps_rows_whole(rows: usize, length: usize, trailing: bool, target: &Target) -> bool {
-    match (trailing, target.is_gpu) {
+    match (trailing, target.has_warps()) {
         (true, true) => length <= 8192 || rows >= 2 * target.processors as usize,
         (true, false) => length <= 65536 || rows >= 32,
         (false, gpu) => length <= 256 || (gpu && rows >= 128 * target.processors as usize),
@@ -97,7 +97,7 @@ pub fn keeps_rows_whole(rows: usize, length: usize, trailing: bool, target: &Tar
 pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) {
     let chooser = LaneChooser { fused, slots, target, cost: fused.cost() };
     let polls = fused.overwritten.is_empty() && fused.results.is_empty() && fused.is_long(target);
-    let threads = if target.is_gpu { MAP_THREADS as u32 } else { 1 };
+    let threads = target.block_threads(MAP_THREADS);
     let mut tiling = Tiling {
         threads,
         members: 1,
@@ -109,7 +109,7 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         resident: None,
         chunked: false,
         polls,
-        turns: target.is_gpu && fused.results.is_empty() && !is_small(fused.points() as f64),
+        turns: target.has_warps() && fused.results.is_empty() && !is_small(fused.points() as f64),
     };
     let (outer, inner) = (fused.axes_of(Role::Outer).next_back(), fused.axes_of(Role::Inner).next_back());
     let mut splits = 1;
@@ -118,13 +118,13 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         None => {
             (tiling.lanes, tiling.weave) = (outer.and_then(|axis| chooser.along(axis)), Weave::needed(fused));
             if tiling.weave.is_some() {
-                tiling.threads = if target.is_gpu { Weave::PACKETS } else { 1 };
+                tiling.threads = target.block_threads(Weave::PACKETS);
                 tiling.lanes = tiling.lanes.map(Weave::interleave);
             }
         }
         Some(inner) => {
             let rows = Rows { chooser: &chooser, outer, inner, passes: passes(fused) };
-            splits = if target.is_gpu { rows.on_gpu(&mut tiling) } else { rows.on_cpu(&mut tiling) };
+            splits = if target.has_warps() { rows.on_gpu(&mut tiling) } else { rows.on_cpu(&mut tiling) };
         }
     }
     let (tiles, length) =
@@ -138,7 +138,8 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
     tiling.chunked = inner.is_some() && tiling.resident.is_none() && (polls || packets_per_split / turn > 1024);
     let units = tiles * splits;
     let unit_work = (fused.points() / units).max(1).saturating_mul(chooser.cost);
-    let units_per_block = if target.is_gpu { 1 } else { (CPU_BLOCK_WORK / unit_work).clamp(1, units).max(units >> 30) };
+    let units_per_block =
+        if target.has_warps() { 1 } else { (CPU_BLOCK_WORK / unit_work).clamp(1, units).max(units >> 30) };
     (tiling, Grid { tiles, splits, packets_per_split, units_per_block })
 }
 

@@ -22,7 +22,7 @@ const NUMBERS: [Ty; 6] = [Ty::I32, Ty::U32, Ty::I64, Ty::U64, Ty::F32, Ty::F64];
 
 /// Returns a line for each instruction that gave a wrong result.
 pub fn check(backend: &dyn Backend) -> Result<Vec<String>> {
-    let threads = if backend.target().is_gpu { 32 } else { 1 };
+    let threads = backend.target().warp_threads();
     let mut trials = Vec::new();
     for ty in NUMBERS {
         let cases = arithmetic::Cases::new(ty);

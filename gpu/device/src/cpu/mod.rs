@@ -59,7 +59,7 @@ impl Backend for Cpu {
     }
 
     fn target(&self) -> Target {
-        Target { is_gpu: false, processors: self.threads.count(), capability: 0, memory_bytes: self.memory.limit() }
+        Target::cpu(self.threads.count(), self.memory.limit())
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<u64>> {

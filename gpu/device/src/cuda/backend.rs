@@ -140,7 +140,7 @@ impl Backend for Cuda {
 
     fn target(&self) -> Target {
         let DeviceInfo { processors, capability, memory_bytes, .. } = self.info;
-        Target { is_gpu: true, processors, capability, memory_bytes }
+        Target::cuda(processors, capability, memory_bytes)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<u64>> {

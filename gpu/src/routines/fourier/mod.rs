@@ -61,7 +61,7 @@ impl Routine for Fourier {
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
         let (is_double, elements) = (call.output.dtype.real() == DType::Float64, self.sizes.iter().product::<usize>());
-        if call.device.target().is_gpu {
+        if call.device.target().has_warps() {
             let suits_cufft = elements > WORTH_CUFFT && self.sizes.last() > Some(&1);
             if (suits_cufft && self.by_cufft(call, is_double)?) || passes::transform(call, self.transform, &self.sizes)?
             {

@@ -134,7 +134,7 @@ impl Routine for Factor {
             sides,
             records: call.output.address(),
         };
-        if device.target().is_gpu && (by_kernel(call, stack)? || vendor::factor(device, stack)?) {
+        if device.target().has_warps() && (by_kernel(call, stack)? || vendor::factor(device, stack)?) {
             return device.pace(problem.work().saturating_mul(count) as u64 / 8);
         }
         let (field, stop) = (field(first.dtype).expect("checked when built"), device.shared().interrupt.flag());

@@ -51,15 +51,15 @@ impl Runtime {
         };
         let matrix = [(a, m), (b, n)].into_iter().filter_map(|(array, extent)| (array.rank() > 1).then_some(extent));
         let shape: Shape = stack.iter().copied().chain(matrix).collect();
-        let (dtype, on_gpu) = (a.dtype().promote(b.dtype()), self.device_for([a, b])?.target().is_gpu);
+        let (dtype, is_host) = (a.dtype().promote(b.dtype()), self.device_for([a, b])?.target().is_host());
         let results = m.saturating_mul(n);
         let is_thin = m.min(n).min(k) <= 1 || results <= FEW_RESULTS || results.saturating_mul(k) <= TINY_WORK;
         // The terms of the sum take one more axis.
         let may_fuse = stack.len() + 3 <= MAX_RANK || k == 0;
-        let product = if may_fuse && (is_thin || (dtype.kind() < Kind::Float && !on_gpu)) {
+        let product = if may_fuse && (is_thin || (dtype.kind() < Kind::Float && is_host)) {
             self.multiply_and_reduce(&left, &right, dtype)?
         } else {
-            let working = if on_gpu { dtype } else { at_least_single(dtype) };
+            let working = if is_host { at_least_single(dtype) } else { dtype };
             self.stacked_product(&self.as_dtype(&left, working)?, &self.as_dtype(&right, working)?, &stack)?
         };
         self.reshape(&self.as_dtype(&product, dtype)?, &shape)
@@ -141,7 +141,7 @@ impl Routine for Product {
 
 fn by_faer(call: &Invocation<'_>, gemm: &Gemm) -> Result<bool> {
     let field = match gemm.dtype {
-        _ if call.device.target().is_gpu => return Ok(false),
+        _ if !call.device.target().is_host() => return Ok(false),
         DType::Float32 => Field::F32,
         DType::Float64 => Field::F64,
         DType::Complex64 => Field::C32,

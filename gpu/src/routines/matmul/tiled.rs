@@ -36,13 +36,13 @@ struct Tiling {
 
 pub fn multiply(device: &Rc<Device>, gemm: &Gemm) -> Result<()> {
     let (Gemm { dtype, batch, m, n, k, a, b, c, .. }, target) = (*gemm, device.target());
-    let (side, processors) = (if target.is_gpu { SIDE } else { 1 }, target.processors as usize);
+    let (side, processors) = (if target.has_warps() { SIDE } else { 1 }, target.processors as usize);
     let tiles_of = |patch: u32| [m, n].map(|extent| extent.div_ceil((side * patch) as usize));
     let fills = |patch: u32, parts: usize| batch * parts * tiles_of(patch).iter().product::<usize>() >= processors;
     // A larger patch loads less for each product, and a smaller one keeps more of the device busy.
     let (run, runs) = match fills(4, k.div_ceil(SHORTEST_PART)) {
         true if m.min(n) > 64 && fills(8, 1) && dtype.size() <= 4 => (4, 2),
-        false if target.is_gpu => (2, 1),
+        false if target.has_warps() => (2, 1),
         _ => (4, 1),
     };
     let [down, across] = tiles_of(run * runs);

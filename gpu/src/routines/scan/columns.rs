@@ -42,20 +42,20 @@ impl Routine for ColumnScan {
         let ColumnScan { fold, length, columns } = *self;
         let pass = Pass::new(call);
         let (size, processors) = (pass.producer.size(), call.device.target().processors as usize);
-        let (run_bytes, wanted) = if pass.is_on_gpu() { (16, 1024 * processors) } else { (64, 64) };
+        let (run_bytes, wanted) = if pass.has_warps() { (16, 1024 * processors) } else { (64, 64) };
         let lanes = (run_bytes / fold.dtype.size()).min(16).min(1 << columns.trailing_zeros().min(8));
         let lanes = pass.producer.run_lanes().min(lanes as u8);
         let strips = size / length / usize::from(lanes);
         // Each band merges the totals of all before it, so there are no more of them than each has rows.
         let band = match fold.identity {
-            Some(_) if strips < wanted && (pass.is_on_gpu() || size > CPU_CHUNK) => {
+            Some(_) if strips < wanted && (pass.has_warps() || size > CPU_CHUNK) => {
                 length.div_ceil(wanted / strips).max(length.isqrt()).max(SHORTEST_BAND).min(length)
             }
             _ => length,
         };
         let bands = length.div_ceil(band);
         let walks = strips * bands;
-        let per_block = if pass.is_on_gpu() { 256 } else { CPU_CHUNK.div_ceil(band * usize::from(lanes)) };
+        let per_block = if pass.has_warps() { 256 } else { CPU_CHUNK.div_ceil(band * usize::from(lanes)) };
         let totals = call.device.allocate(if bands > 1 { size / length * bands * fold.dtype.size() } else { 0 })?;
         let sizes = [walks, per_block, length, columns, band, bands].map(|size| size as u64);
         let args = [&sizes[..], &[totals.address(), call.output.address()]].concat();

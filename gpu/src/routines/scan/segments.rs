@@ -34,7 +34,7 @@ impl Routine for SegmentScan {
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
         let (fold, dtype, pass) = (self.fold, call.output.dtype, Pass::new(call));
         let length = if let Segments::Rows(length) = self.segments { length as u64 } else { 0 };
-        if pass.is_on_gpu() && fold.identity.is_some() {
+        if pass.has_warps() && fold.identity.is_some() {
             let pass = Pass { chunk: (pass.threads * tiles::items_for(fold.dtype)) as usize, ..pass };
             let records = match pass.blocks() {
                 1 => call.device.allocate(0)?,

@@ -65,8 +65,8 @@ impl Routine for Bins {
         let (Bins { fold, places, chunk, size: (bytes, warps) }, pass) = (*self, Pass::new(call));
         let slots = bytes / fold.dtype.size();
         // With room for several copies of each bin, fewer threads meet in one.
-        let copies = (1 << (slots / places).ilog2()).min(if pass.is_on_gpu() { WARP } else { 1 });
-        let pass = Pass { chunk, threads: if pass.is_on_gpu() { warps * WARP } else { 1 }, ..pass };
+        let copies = (1 << (slots / places).ilog2()).min(if pass.has_warps() { WARP } else { 1 });
+        let pass = Pass { chunk, threads: if pass.has_warps() { warps * WARP } else { 1 }, ..pass };
         let args = [call.output.address(), places as u64, copies.into()];
         pass.launch("scatter_bins", (fold, slots), &args, |feed| build(feed, fold, slots as u32))
     }

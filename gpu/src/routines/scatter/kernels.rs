@@ -177,14 +177,14 @@ impl Launch<'_> {
         let bin_bytes = BIN_BYTES.into_iter().find(|&bytes| self.places() * bin_dtype.size() <= bytes);
         match bin_bytes.filter(|_| pass.producer.size() >= least) {
             Some(bytes) => {
-                let (threads, chunk) = if pass.is_on_gpu() { (16 * WARP, 2 * pass.chunk) } else { (1, pass.chunk) };
+                let (threads, chunk) = if pass.has_warps() { (16 * WARP, 2 * pass.chunk) } else { (1, pass.chunk) };
                 let pass = Pass { threads, chunk: chunk.clamp(least, LONGEST_CHUNK), ..pass };
                 self.launch("scatter_to_bins", pass, bytes, &[], |feed, target| {
                     let bins = feed.block.shared(bin_dtype, (bytes / bin_dtype.size()) as u32);
                     through_bins(feed, target, bins, op, func);
                 })
             }
-            None if pass.is_on_gpu() => self.launch("scatter_atomic", pass, 0, &[], |feed, target| {
+            None if pass.has_warps() => self.launch("scatter_atomic", pass, 0, &[], |feed, target| {
                 feed.each(|_, inputs| {
                     target.if_within(inputs[0], |place| {
                         target.elements.pointer.atomic(op, place, update.operand(inputs, dtype));

@@ -152,11 +152,12 @@ impl Runtime {
             });
         }
         let (count, places) = (positions.size(), target.buffer_bytes() / target.dtype().size());
-        let on_gpu = self.device_for([target, positions, values])?.target().is_gpu;
+        let device = self.device_for([target, positions, values])?;
+        let has_warps = device.target().has_warps();
         // What one thread does about as soon as many.
-        let (few, chunk) = if on_gpu { (FEW_UPDATES, CHUNK_UNIT) } else { (CPU_CHUNK, CPU_CHUNK) };
+        let (few, chunk) = if has_warps { (FEW_UPDATES, CHUNK_UNIT) } else { (CPU_CHUNK, CPU_CHUNK) };
         let method = match update {
-            _ if update.atomic(target.dtype(), on_gpu && self.fast_math()).is_some() => Method::Atomic,
+            _ if update.atomic(target.dtype(), device.fast_math()).is_some() => Method::Atomic,
             _ if count <= few => Method::InOrder,
             Update::Apply(signature)
                 if let Some(fold) = grouped(signature, target.dtype())?
@@ -168,7 +169,7 @@ impl Runtime {
                 let scatter = Scatter { update, method: Method::AnyOrder };
                 return self.update_by(scatter, target, &[&self.arange(places)?, &totals]);
             }
-            _ if !on_gpu => Method::InOrder,
+            _ if !has_warps => Method::InOrder,
             Update::Assign if places <= FEW_CLAIMS.max(count.saturating_mul(CLAIMS_PER_UPDATE)) => Method::Claim,
             _ => return self.scatter_sorted(target, update, positions, values, places),
         };

@@ -74,7 +74,7 @@ impl Routine for Sort {
     }
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
-        match call.device.target().is_gpu {
+        match call.device.target().has_warps() {
             true if self.length <= network::LONGEST_ROW => network::sort(*self, call),
             true => radix::sort(*self, call),
             false => self.run_on_host(call),

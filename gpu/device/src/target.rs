@@ -1,0 +1,88 @@
+//! What plans and schedules may ask about a device.
+//!
+//! Invariant: code that chooses between two ways asks for the capability that it needs, never for the kind of device.
+
+use frit_kernel::WARP;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// Only the methods below should read this.
+    pub is_gpu: bool,
+    /// Multiprocessors, or CPU threads.
+    pub processors: u32,
+    /// 90 for `sm_90`; 0 on the CPU.
+    pub capability: u32,
+    pub memory_bytes: u64,
+}
+
+/// What things cost on a device, in instructions on one element. Measured on an H100, and on a server's core.
+#[derive(Clone, Copy)]
+pub struct Costs {
+    pub launch: f64,
+    /// Moving one byte to or from memory.
+    pub byte: f64,
+    /// Work that takes long enough for Ctrl-C to be worth polling for.
+    pub long_kernel: f64,
+}
+
+impl Target {
+    pub const fn cpu(threads: u32, memory_bytes: u64) -> Target {
+        Target { is_gpu: false, processors: threads, capability: 0, memory_bytes }
+    }
+
+    pub const fn cuda(multiprocessors: u32, capability: u32, memory_bytes: u64) -> Target {
+        Target { is_gpu: true, processors: multiprocessors, capability, memory_bytes }
+    }
+
+    /// Whether its addresses are the host's, so that code in Rust can work on its arrays.
+    pub fn is_host(&self) -> bool {
+        !self.is_gpu
+    }
+
+    /// Whether a block is many threads, in warps, which each take little work. Otherwise it is one thread, which loops.
+    pub fn has_warps(&self) -> bool {
+        self.is_gpu
+    }
+
+    /// `wanted`, a multiple of [`WARP`], if a block can have more than one thread.
+    pub fn block_threads(&self, wanted: u32) -> u32 {
+        if self.has_warps() { wanted } else { 1 }
+    }
+
+    /// How many threads run in step.
+    pub fn warp_threads(&self) -> u32 {
+        self.block_threads(WARP)
+    }
+
+    /// Whether one instruction computes several lanes. Otherwise lanes serve only to move more bytes at once.
+    pub fn has_vectors(&self) -> bool {
+        !self.is_gpu
+    }
+
+    /// Whether consecutive elements can be moved together only from an aligned address.
+    pub fn needs_aligned_runs(&self) -> bool {
+        self.is_gpu
+    }
+
+    /// Whether 64-bit integers take several instructions each.
+    pub fn prefers_32_bit_integers(&self) -> bool {
+        self.is_gpu
+    }
+
+    /// Whether approximate instructions gain enough to be offered.
+    pub fn has_fast_math(&self) -> bool {
+        self.is_gpu
+    }
+
+    /// Whether compiling a small kernel takes far longer than running it, so that shorter code is the quicker.
+    pub fn compiles_slowly(&self) -> bool {
+        self.is_gpu
+    }
+
+    pub fn costs(&self) -> Costs {
+        match self.is_gpu {
+            true => Costs { launch: 5e7, byte: 5.0, long_kernel: 2e12 },
+            false => Costs { launch: 1e4, byte: 1.5, long_kernel: 2e9 },
+        }
+    }
+}
