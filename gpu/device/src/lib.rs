@@ -216,7 +216,7 @@ impl Device {
     }
 
     /// Whether the next large launch goes backwards: every other one does.
-    pub fn turn_round(&self) -> bool {
+    pub fn alternate_direction(&self) -> bool {
         self.went_backwards.update(|went| !went);
         self.went_backwards.get()
     }

@@ -1,6 +1,6 @@
 //! Decides, item by item, whether to fuse or to store, and in which group.
 //!
-//! Items take their turn youngest first, so all of an item's uses are known by then. Groups are made in the reverse of
+//! Items are placed youngest first, so all of an item's uses are known by then. Groups are made in the reverse of
 //! the order they run in: an item may join any group that runs no later than its readers.
 
 use smallvec::SmallVec;
@@ -21,7 +21,29 @@ const COST_LIMIT: u32 = 480;
 /// Launch arguments for loads, stores and scalars. The rest of the 512 are for the schedule, or for a routine.
 const WORD_LIMIT: usize = 380;
 
+/// An axis brings at most this many: its extent, and what divides by it.
+const WORDS_PER_AXIS: usize = 4;
+
+/// An operand brings at most this many, besides its strides.
+const WORDS_PER_OPERAND: usize = 5;
+
+/// The arrays that one kernel stores.
 pub(super) const SINK_LIMIT: usize = 16;
+
+/// A call's share of the text, where the function is compiled once and out of line.
+const CALL_COST: u32 = 3;
+
+/// A value that is larger than its inputs is computed again for up to this many uses.
+const EXPANDED_USES: f64 = 16.0;
+
+/// Any other is, if it is this cheap and has this few; or, in small work, while all its copies cost no more than that.
+const REPEATED_COST: f64 = 4.0;
+const REPEATED_USES: f64 = 4.0;
+const REPEATED_TEXT: f64 = 40.0;
+
+/// The search for a kernel to share looks at this many groups, and this many items, so that planning stays linear.
+const SIBLING_GROUPS: usize = 8;
+const SIBLING_INPUTS: usize = 32;
 
 pub(super) struct Planner<'a> {
     pub items: &'a [Item],
@@ -104,12 +126,16 @@ impl Planner<'_> {
         let cut = if item.args.iter().all(|arg| arg.item().is_none()) && cost <= 1.0 {
             false
         } else if estimate.expands {
-            (slower && !is_huge(item, self.target)) || count > 16.0
+            (slower && !is_huge(item, self.target)) || count > EXPANDED_USES
         } else if estimate.finishes.is_some() && (uses.len() > 1 || evaluations > size) {
             // The reduction's kernel has to store something, and may as well store this.
             uses.len() > 1 || !(in_rows || estimate.finishes.is_some_and(|reduction| self.is_short(reduction)))
         } else {
-            let long_text = if is_small(evaluations) { count * cost > 40.0 } else { cost > 4.0 || count > 4.0 };
+            let long_text = if is_small(evaluations) {
+                count * cost > REPEATED_TEXT
+            } else {
+                cost > REPEATED_COST || count > REPEATED_USES
+            };
             slower || (uses.len() > 1 && long_text)
         };
         (cut || (item.interest.live && !estimate.expands && uses.len() > 1 && cost > 1.0)).then_some(reason)
@@ -138,13 +164,13 @@ impl Planner<'_> {
 
     pub(super) fn has_room(&self, group: usize, cost: u32, words: usize) -> bool {
         let group = &self.groups[group];
-        group.cost + cost <= COST_LIMIT && group.words + words + 4 * group.fused.axes.len() <= WORD_LIMIT
+        group.cost + cost <= COST_LIMIT && group.words + words + WORDS_PER_AXIS * group.fused.axes.len() <= WORD_LIMIT
     }
 
     pub(super) fn text_cost(&self, index: usize, usage: &Use) -> u32 {
         let (group, cost) = (&self.groups[usage.group], own_cost(&self.items[index]));
         let outlined = self.target.compiles_slowly() && is_small(group.points()) && cost >= OUTLINED_COST;
-        group.copies(usage) * if outlined { 3 } else { cost }
+        group.copies(usage) * if outlined { CALL_COST } else { cost }
     }
 
     /// Stores an item from the first group that uses it, if that computes each of its elements just once anyway.
@@ -202,9 +228,11 @@ impl Planner<'_> {
     ) -> Option<(usize, u64)> {
         let readers = uses.iter().map(|usage| usage.group).chain(self.gathered[index].iter().copied());
         let first = readers.map(|group| group + 1).max().unwrap_or(0);
-        let words = self.items[index].args.len() * (5 + shape.len() + reduced.map_or(0, <[usize]>::len));
+        let words =
+            self.items[index].args.len() * (WORDS_PER_OPERAND + shape.len() + reduced.map_or(0, <[usize]>::len));
         // An item that ran after a write which it came before would stop that write from being in place.
-        let candidates = (first..self.groups.len()).rev().take(8).take_while(|&group| !self.groups[group].in_place);
+        let candidates =
+            (first..self.groups.len()).rev().take(SIBLING_GROUPS).take_while(|&group| !self.groups[group].in_place);
         let mut fitting = candidates.filter(|_| !self.items[index].early).filter_map(|number| {
             let group = &self.groups[number];
             let (outer, inner) = (group.mask(Role::Outer), group.mask(Role::Inner));
@@ -223,8 +251,8 @@ impl Planner<'_> {
     }
 
     fn shares_input(&self, index: usize, group: usize) -> bool {
-        let mut nearby: SmallVec<[usize; 32]> = self.items[index].inputs().collect();
-        for next in 0..32 {
+        let mut nearby: SmallVec<[usize; SIBLING_INPUTS]> = self.items[index].inputs().collect();
+        for next in 0..SIBLING_INPUTS {
             let Some(&input) = nearby.get(next) else { break };
             if self.uses[input].iter().any(|usage| usage.group == group) {
                 return true;

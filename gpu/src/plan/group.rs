@@ -29,7 +29,7 @@ pub struct Use {
     pub region: Region,
     /// A bit for each axis that is looped over where the value is needed.
     pub looped: u64,
-    /// The term that stands for the value, filled in when the item's turn comes.
+    /// The term that stands for the value, filled in when the item is placed.
     pub term: usize,
 }
 

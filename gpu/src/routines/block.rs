@@ -4,9 +4,8 @@
 
 use crate::array::DType;
 use crate::element::{Elements, Num};
+pub use crate::kernel::WARP;
 use crate::kernel::{Builder, Format, Shuffle, Special, Ty, Val, Variable};
-
-pub const WARP: u32 = 32;
 
 /// A thread's place in its block.
 #[derive(Clone, Copy)]

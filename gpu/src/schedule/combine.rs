@@ -6,9 +6,7 @@ use super::form::Param;
 use super::lower::Accumulator;
 use super::point::Context;
 use crate::element::{Partial, Reducer};
-use crate::kernel::{Atomic, Format, Pointer, Sharing, Shuffle, Special, Ty, Val};
-
-const WARP: u32 = 32;
+use crate::kernel::{Atomic, Format, Pointer, Sharing, Shuffle, Special, Ty, Val, WARP};
 
 /// One thread's place among those that share its row.
 pub struct Crew<'c, 'b> {
@@ -56,15 +54,15 @@ impl<'c, 'b> Crew<'c, 'b> {
         Crew { context, row: tile * tiling.rows() + slot, member, split, tile, slot, exchange }
     }
 
-    /// Runs `body` on every number from `first` and below `end` that is this member's turn.
-    pub fn take_turns(&self, first: Val<'b>, end: Val<'b>, unroll: u8, body: &dyn Fn(Val<'b>)) {
+    /// Runs `body` on every number from `first` and below `end` that falls to this member.
+    pub fn for_each_own(&self, first: Val<'b>, end: Val<'b>, unroll: u8, body: &dyn Fn(Val<'b>)) {
         let (b, members) = (self.context.b, self.context.form.tiling.members);
         let next = b.variable(first);
         if unroll > 1 {
             b.repeat(|done| {
                 let start = next.get();
                 b.leave_if((start + members * u32::from(unroll - 1)).ge(end), done);
-                (0..unroll).for_each(|turn| body(start + members * u32::from(turn)));
+                (0..unroll).for_each(|copy| body(start + members * u32::from(copy)));
                 next.set(start + members * u32::from(unroll));
             });
         }
@@ -118,7 +116,7 @@ impl<'c, 'b> Crew<'c, 'b> {
             b.fence();
             let totals: Vec<Accumulator<'b>> =
                 reducers.iter().map(|&reducer| Accumulator::new(context, reducer, lanes)).collect();
-            self.take_turns(
+            self.for_each_own(
                 self.member,
                 splits,
                 if context.form.has_warps && registers <= 8 { 4 } else { 1 },

@@ -192,7 +192,7 @@ impl Form {
         params.extend(
             [Param::Scratch, Param::Counters].map(|param| (param, Ty::U64)).iter().filter(|_| self.tiling.split),
         );
-        params.extend(self.tiling.turns.then_some((Param::Backwards, Ty::U32)));
+        params.extend(self.tiling.is_reversible.then_some((Param::Backwards, Ty::U32)));
         params.extend(self.tiling.polls.then_some((Param::CancelFlag, Ty::U64)));
         params
     }

@@ -48,7 +48,7 @@ pub struct Schedule {
     grid: Grid,
     words: Vec<Word>,
     work: u64,
-    /// Spares a steady loop from hashing the form, without keeping the code from being evicted.
+    /// The kernel last used here, so that a repeating loop skips the cache lookup. The cache may still evict it.
     last_compiled: RefCell<Option<(DeviceId, bool, Weak<Compiled>)>>,
 }
 
@@ -120,7 +120,7 @@ impl Schedule {
             Word::Fixed(value) => Ok(value),
             Word::Address(slot, offset) => Ok(address(slot)?.wrapping_add_signed(offset)),
             Word::Scalar(scalar, part) => Ok(scalars[scalar].words()[part]),
-            Word::Direction => Ok(device.turn_round().into()),
+            Word::Direction => Ok(device.alternate_direction().into()),
             Word::Scratch => Ok(scratch),
             Word::Counters => device.counters(),
             Word::CancelFlag => device.backend().cancel_flag(),

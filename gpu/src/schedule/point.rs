@@ -100,7 +100,7 @@ impl<'b> Context<'b> {
     /// Goes through this block's units of work.
     pub fn for_each_unit(&self, body: impl FnOnce(Val<'b>)) {
         let mut block = self.b.special(Special::Block);
-        if self.form.tiling.turns {
+        if self.form.tiling.is_reversible {
             block = self.param(Param::Backwards).ne(0).select(self.b.special(Special::BlockCount) - 1 - block, block);
         }
         let block = block.to(self.form.index);

@@ -191,7 +191,7 @@ impl<'c, 'b> Row<'c, 'b> {
             }
             context.store_all(&mut point, &pass.sinks, &|_| context.b.bool(true));
         };
-        self.crew.take_turns(first, end, tiling.unroll, &|packet| {
+        self.crew.for_each_own(first, end, tiling.unroll, &|packet| {
             context.visit_packet(&self.point, Role::Inner, packet, &step)
         });
         for ((total, wide), &(_, reducer)) in totals.iter().zip(wide.iter().flatten()).zip(&pass.reductions) {

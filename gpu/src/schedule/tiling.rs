@@ -9,16 +9,63 @@ use super::lanes::{LaneChooser, Lanes};
 use super::weave::Weave;
 use crate::device::{Device, Target};
 
+/// Threads in a GPU's block: for element-wise work, and for reductions.
 const MAP_THREADS: u32 = 128;
 const ROW_THREADS: i64 = 256;
-const WARP: i64 = 32;
+const WARP: i64 = crate::kernel::WARP as i64;
+/// The most that any card keeps resident.
 const THREADS_PER_MULTIPROCESSOR: i64 = 2048;
+
+/// Rows are never split if they are this short: along the last axes on a GPU and on the CPU, and down columns.
+const WHOLE_ROW_GPU: usize = 8192;
+const WHOLE_ROW_CPU: usize = 65536;
+const WHOLE_COLUMN: usize = 256;
+
+/// Nor if there are enough to fill the device: for each multiprocessor, or on the CPU in all.
+const ROWS_TO_FILL_GPU: usize = 2;
+const COLUMNS_TO_FILL_GPU: usize = 128;
+const ROWS_TO_FILL_CPU: usize = 32;
+
+/// A row no longer than this is not worth sharing among threads or lanes.
+const SHORT_ROW: i64 = 16;
+
+/// In small work with fewer rows than this, each row gets a whole block, so that every length shares one kernel.
+const FEW_ROWS: i64 = 8;
+
+/// A thread that adds up more packets than this does so in two levels.
+const LONG_SUM_PACKETS: i64 = 1024;
+
+/// How much of a row in memory a GPU thread reads, and the least it takes of a split row: in wide packets, or elements.
+const PACKETS_TO_READ: i64 = 4;
+const PACKETS_PER_SPLIT: i64 = 2;
+const ELEMENTS_PER_THREAD: i64 = 16;
+
+/// A loop is unrolled, to have more loads in flight, if an element costs no more than this.
+const UNROLLED_COST: i64 = 32;
+const UNROLL: u8 = 4;
+
+/// It is unrolled further down a column of cheap elements, of which each thread has at least this many.
+const DEEP_COLUMN: i64 = 64;
+const DEEP_COST: i64 = 8;
+const DEEP_UNROLL: u8 = 16;
 
 /// A CPU block does about this many instructions' work: tens of microseconds.
 const CPU_BLOCK_WORK: i64 = 1 << 18;
 
 /// The CPU's plans and sums do not depend on how many cores it has, so that its results do not either.
 const CPU_SPLITS: i64 = 256;
+
+/// It takes this many rows to fill the CPU's lanes across them.
+const CPU_ROWS_ACROSS: i64 = 8;
+
+/// A band of rows stays in the CPU's cache if it has about this many elements. It has at least so many rows, and
+/// the bands of all tiles, each of which leaves a result in memory, are at most so many.
+const BAND_ELEMENTS: i64 = 32768;
+const SHORTEST_BAND: i64 = 64;
+const MOST_BANDS: i64 = 1 << 18;
+
+/// So that a grid's size fits 31 bits.
+const MOST_BLOCKS: i64 = 1 << 30;
 
 /// The part of a schedule that is compiled in.
 #[derive(Clone, Copy, Hash)]
@@ -39,7 +86,7 @@ pub struct Tiling {
     pub chunked: bool,
     pub polls: bool,
     /// Whether a launch can go backwards, to start among what the one before it left in the cache.
-    pub turns: bool,
+    pub is_reversible: bool,
 }
 
 /// A row that is read once and kept in registers, one packet to a thread, for all of its passes.
@@ -88,9 +135,11 @@ impl Tiling {
 /// several times. `trailing` rows run along the last axes.
 pub fn keeps_rows_whole(rows: usize, length: usize, trailing: bool, target: &Target) -> bool {
     match (trailing, target.has_warps()) {
-        (true, true) => length <= 8192 || rows >= 2 * target.processors as usize,
-        (true, false) => length <= 65536 || rows >= 32,
-        (false, gpu) => length <= 256 || (gpu && rows >= 128 * target.processors as usize),
+        (true, true) => length <= WHOLE_ROW_GPU || rows >= ROWS_TO_FILL_GPU * target.processors as usize,
+        (true, false) => length <= WHOLE_ROW_CPU || rows >= ROWS_TO_FILL_CPU,
+        (false, has_warps) => {
+            length <= WHOLE_COLUMN || (has_warps && rows >= COLUMNS_TO_FILL_GPU * target.processors as usize)
+        }
     }
 }
 
@@ -109,7 +158,7 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         resident: None,
         chunked: false,
         polls,
-        turns: target.has_warps() && fused.results.is_empty() && !is_small(fused.points() as f64),
+        is_reversible: target.has_warps() && fused.results.is_empty() && !is_small(fused.points() as f64),
     };
     let (outer, inner) = (fused.axes_of(Role::Outer).next_back(), fused.axes_of(Role::Inner).next_back());
     let mut splits = 1;
@@ -129,17 +178,18 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
     }
     let (tiles, length) =
         (div_up(tiling.packets(fused, Role::Outer), tiling.rows().into()), tiling.packets(fused, Role::Inner));
-    // Splits start on whole turns of the block, so that warps stay aligned.
-    let turn = i64::from(tiling.members);
+    // Splits start on multiples of the threads that share a row, so that warps stay aligned.
+    let members = i64::from(tiling.members);
     let packets_per_split =
-        div_up(div_up(length, if tiles > Device::COUNTERS as i64 { 1 } else { splits.max(1) }), turn) * turn;
+        div_up(div_up(length, if tiles > Device::COUNTERS as i64 { 1 } else { splits.max(1) }), members) * members;
     let splits = div_up(length, packets_per_split);
     tiling.split = splits > 1;
-    tiling.chunked = inner.is_some() && tiling.resident.is_none() && (polls || packets_per_split / turn > 1024);
+    tiling.chunked =
+        inner.is_some() && tiling.resident.is_none() && (polls || packets_per_split / members > LONG_SUM_PACKETS);
     let units = tiles * splits;
     let unit_work = (fused.points() / units).max(1).saturating_mul(chooser.cost);
     let units_per_block =
-        if target.has_warps() { 1 } else { (CPU_BLOCK_WORK / unit_work).clamp(1, units).max(units >> 30) };
+        if target.has_warps() { 1 } else { (CPU_BLOCK_WORK / unit_work).clamp(1, units).max(units / MOST_BLOCKS) };
     (tiling, Grid { tiles, splits, packets_per_split, units_per_block })
 }
 
@@ -174,12 +224,15 @@ impl Rows<'_> {
         let members = if let (true, Some(outer)) = (tiling.across, self.outer) {
             tiling.lanes = components.or_else(|| self.chooser.across(outer));
             let packets = tiling.packets(fused, Role::Outer);
-            let beside =
-                if packets >= capacity / 2 || length <= 16 { ROW_THREADS } else { power_of_two(packets).min(WARP) };
+            let beside = if packets >= capacity / 2 || length <= SHORT_ROW {
+                ROW_THREADS
+            } else {
+                power_of_two(packets).min(WARP)
+            };
             ROW_THREADS / beside
         } else if let Some((lanes, members)) = (self.passes > 1).then(|| self.chooser.resident(self.inner)).flatten() {
-            let turn = members * i64::from(lanes.run);
-            tiling.resident = Some(Resident { whole_runs: (length / turn) as u8, ragged: length % turn != 0 });
+            let stride = members * i64::from(lanes.run);
+            tiling.resident = Some(Resident { whole_runs: (length / stride) as u8, ragged: length % stride != 0 });
             tiling.lanes = Some(lanes);
             tiling.threads = (members * (ROW_THREADS / members).max(1)) as u32;
             members
@@ -188,28 +241,30 @@ impl Rows<'_> {
             let to_fill = power_of_two(div_up(capacity, rows));
             tiling.lanes = components.or_else(|| self.chooser.along(self.inner).filter(|_| along > 0.0 || to_fill > 1));
             let packets = tiling.packets(fused, Role::Inner);
-            let each = if tiling.lanes.is_some() && components.is_none() { 4 } else { 16 };
+            let each =
+                if tiling.lanes.is_some() && components.is_none() { PACKETS_TO_READ } else { ELEMENTS_PER_THREAD };
             let to_read = if along > 0.0 {
                 power_of_two(div_up(packets, each)).max(power_of_two(packets).min(WARP / 4))
             } else {
                 1
             };
-            let useful = if is_small(fused.points() as f64) && rows < 8 { ROW_THREADS } else { power_of_two(packets) };
+            let useful =
+                if is_small(fused.points() as f64) && rows < FEW_ROWS { ROW_THREADS } else { power_of_two(packets) };
             to_fill.max(to_read).min(useful).min(ROW_THREADS)
         };
         tiling.members = members as u32;
         let lanes_along = tiling.lanes.is_some_and(|lanes| lanes.axis == self.inner);
         // Down a column, only a thread's own loads are in flight together, so few blocks with many each are quickest.
-        let is_deep = tiling.across && cost <= 8 && length >= 64 * members;
+        let is_deep = tiling.across && cost <= DEEP_COST && length >= DEEP_COLUMN * members;
         tiling.unroll = match is_deep {
-            _ if cost > 32 || lanes_along || is_small(fused.points() as f64) => 1,
-            true => 16,
-            false => 4,
+            _ if cost > UNROLLED_COST || lanes_along || is_small(fused.points() as f64) => 1,
+            true => DEEP_UNROLL,
+            false => UNROLL,
         };
         let tiles = div_up(tiling.packets(fused, Role::Outer), tiling.rows().into());
         // The last block reads every split's result, which a few members do slowly.
         let blocks = capacity / ROW_THREADS * if members >= WARP { 2 } else { 1 } / if is_deep { 2 } else { 1 };
-        let per_thread = if lanes_along { 2 } else { 16 };
+        let per_thread = if lanes_along { PACKETS_PER_SPLIT } else { ELEMENTS_PER_THREAD };
         if self.passes > 1 {
             1
         } else {
@@ -222,8 +277,9 @@ impl Rows<'_> {
         let (along, across) = self.contiguity();
         let in_memory = |place: &&Place| place.item.is_some() && place.access.stride(self.inner) != 0;
         let scattered = fused.places.iter().filter(in_memory).any(|place| place.access.stride(self.inner) != 1);
-        let awkward = fused.axes[self.inner].extent < 16 || (along == 0.0 && scattered);
-        let outer = self.outer.filter(|&outer| across > along || (awkward && fused.axes[outer].extent >= 8));
+        let awkward = fused.axes[self.inner].extent < SHORT_ROW || (along == 0.0 && scattered);
+        let outer =
+            self.outer.filter(|&outer| across > along || (awkward && fused.axes[outer].extent >= CPU_ROWS_ACROSS));
         tiling.across = outer.is_some();
         tiling.lanes = outer.map_or_else(|| self.chooser.along(self.inner), |outer| self.chooser.across(outer));
         let (tiles, length) = (tiling.packets(fused, Role::Outer), fused.size_of(Role::Inner));
@@ -231,7 +287,7 @@ impl Rows<'_> {
             1
         } else if across > along {
             // Each split is a band of whole rows of memory, which its tiles go through while it is in the cache.
-            (length / (32768 / fused.size_of(Role::Outer)).max(64)).min((1 << 18) / tiles)
+            (length / (BAND_ELEMENTS / fused.size_of(Role::Outer)).max(SHORTEST_BAND)).min(MOST_BANDS / tiles)
         } else {
             (fused.points().saturating_mul(cost) / CPU_BLOCK_WORK).min(CPU_SPLITS) / tiles
         }

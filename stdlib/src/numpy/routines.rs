@@ -33,7 +33,7 @@ const FUNCTIONS: &[Builtin] = &[
     // `bincount` with no wait: the length is given, and a bin outside it is left out.
     Builtin::private("_tally(bins, weights, length)", |interp, args| {
         let (bins, weights, length) = bins_and_weights(interp, args)?;
-        Ok(interp.runtime().tally_within(&bins, weights.as_ref(), length)?.into())
+        Ok(interp.runtime().bincount_within(&bins, weights.as_ref(), length)?.into())
     }),
     Builtin::private("_sort(a, axis)", |interp, args| {
         let (array, axis) = along(interp, &args[0], &args[1])?;

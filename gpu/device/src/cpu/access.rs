@@ -6,7 +6,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder, MemFlagsData, types};
 use frit_kernel::{Atomic, Format, Place, Sharing, Space, Table, Ty, Value};
 
-use super::lanes::{Form, Registers, scalar_type, vector_count, vector_type};
+use super::lanes::{Held, Registers, scalar_type, vector_count, vector_type};
 use super::translate::Translator;
 
 pub(super) const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -49,27 +49,27 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn load(&mut self, place: Place, sharing: Sharing, lanes: u8) -> Form {
+    pub(super) fn load(&mut self, place: Place, sharing: Sharing, lanes: u8) -> Held {
         let format = place.format;
         if !self.is_uniform(place.index) {
             let gathered = (0..lanes).map(|lane| {
                 let address = self.address(place, lane);
                 self.load_scalar(format, sharing, address, 0)
             });
-            return Form::Scalars(gathered.collect());
+            return Held::Scalars(gathered.collect());
         }
         let address = self.address(place, 0);
         if self.type_of(place.index).lanes == lanes {
-            return Form::Uniform(self.load_scalar(format, sharing, address, 0));
+            return Held::Uniform(self.load_scalar(format, sharing, address, 0));
         }
         let vector = vector_type(format.ty());
         if u32::from(lanes) < vector.lane_count() {
             let offsets = (0..lanes.into()).map(|lane: u32| (lane * format.bytes()) as i32);
-            return Form::Scalars(offsets.map(|offset| self.load_scalar(format, sharing, address, offset)).collect());
+            return Held::Scalars(offsets.map(|offset| self.load_scalar(format, sharing, address, offset)).collect());
         }
         let offsets =
             (0..vector_count(vector, lanes)).map(|i| (i as u32 * vector.lane_count() * format.bytes()) as i32);
-        Form::Vectors(offsets.map(|offset| self.load_vector(format, address, offset)).collect())
+        Held::Vectors(offsets.map(|offset| self.load_vector(format, address, offset)).collect())
     }
 
     fn load_scalar(&mut self, format: Format, sharing: Sharing, address: ir::Value, offset: i32) -> ir::Value {
@@ -106,7 +106,7 @@ impl Translator<'_> {
         let (format, lanes) = (place.format, self.type_of(value).lanes);
         let is_run = self.type_of(place.index).lanes < lanes;
         let fills_vectors = u32::from(lanes) * format.ty().bits() >= 128;
-        if is_run && fills_vectors && !matches!(self.form(value), Form::Scalars(_)) {
+        if is_run && fills_vectors && !matches!(self.held(value), Held::Scalars(_)) {
             let (address, vectors) = (self.address(place, 0), self.vectors(value));
             return self.store_run(format, address, vectors, u32::from(lanes) * format.bytes());
         }
@@ -186,7 +186,7 @@ impl Translator<'_> {
     }
 
     /// Reads the table where it lies: each entry is in the low bytes of its `u64`.
-    pub(super) fn look_up(&mut self, table: &'static Table, index: Value) -> Form {
+    pub(super) fn look_up(&mut self, table: &'static Table, index: Value) -> Held {
         let start = self.b.ins().iconst(types::I64, table.bits.as_ptr() as i64);
         self.by_lane([index], |this, [index]| {
             let index = this.b.ins().uextend(types::I64, index);

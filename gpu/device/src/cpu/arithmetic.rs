@@ -6,18 +6,18 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use frit_kernel::{Binary, Compare, Result, Ty, Unary, Value};
 
-use super::lanes::{Form, Registers};
+use super::lanes::{Held, Registers};
 use super::translate::{Translator, gpu_only};
 
 impl Translator<'_> {
-    pub(super) fn unary(&mut self, op: Unary, a: Value) -> Result<Form> {
+    pub(super) fn unary(&mut self, op: Unary, a: Value) -> Result<Held> {
         let ty = self.type_of(a).ty;
         Ok(match op {
             Unary::Neg if ty.is_float() => self.by_either([a], |this, [a]| this.b.ins().fneg(a)),
             Unary::Neg => self.by_either([a], |this, [a]| this.b.ins().ineg(a)),
             Unary::Abs if ty.is_float() => self.by_either([a], |this, [a]| this.b.ins().fabs(a)),
             Unary::Abs if ty.is_signed() => self.by_either([a], |this, [a]| this.b.ins().iabs(a)),
-            Unary::Abs => self.form(a).clone(),
+            Unary::Abs => self.held(a).clone(),
             Unary::Not if ty == Ty::Bool && self.is_uniform(a) => {
                 self.by_lane([a], |this, [a]| this.b.ins().icmp_imm_u(IntCC::Equal, a, 0))
             }
@@ -35,16 +35,16 @@ impl Translator<'_> {
         })
     }
 
-    fn always_by_vector(&mut self, a: Value, apply: fn(&mut Self, ir::Value) -> ir::Value) -> Form {
+    fn always_by_vector(&mut self, a: Value, apply: fn(&mut Self, ir::Value) -> ir::Value) -> Held {
         if !self.is_uniform(a) {
             return self.by_vector([a], |this, [a]| apply(this, a));
         }
         let vector = self.vectors(a)[0];
         let result = apply(self, vector);
-        Form::Uniform(self.b.ins().extractlane(result, 0))
+        Held::Uniform(self.b.ins().extractlane(result, 0))
     }
 
-    pub(super) fn binary(&mut self, op: Binary, a: Value, b: Value) -> Form {
+    pub(super) fn binary(&mut self, op: Binary, a: Value, b: Value) -> Held {
         let ty = self.type_of(a).ty;
         macro_rules! instruction {
             ($name:ident) => {
@@ -83,7 +83,7 @@ impl Translator<'_> {
         self.b.ins().bitselect(sign_bit, sign, magnitude)
     }
 
-    fn shift(&mut self, op: Binary, a: Value, count: Value) -> Form {
+    fn shift(&mut self, op: Binary, a: Value, count: Value) -> Held {
         let signed = self.type_of(a).ty.is_signed();
         let shift = |this: &mut Self, a, count| match op {
             Binary::Shl => this.b.ins().ishl(a, count),
@@ -99,7 +99,7 @@ impl Translator<'_> {
         }
     }
 
-    fn multiply_high(&mut self, a: Value, b: Value) -> Form {
+    fn multiply_high(&mut self, a: Value, b: Value) -> Held {
         let ty = self.type_of(a).ty;
         if ty.bits() == 64 || self.prefers_scalars(&[a, b]) {
             return self.by_lane([a, b], |this, [a, b]| match ty.is_signed() {
@@ -116,7 +116,7 @@ impl Translator<'_> {
         })
     }
 
-    pub(super) fn compare(&mut self, op: Compare, a: Value, b: Value) -> Form {
+    pub(super) fn compare(&mut self, op: Compare, a: Value, b: Value) -> Held {
         let ty = self.type_of(a).ty;
         let (float, signed, unsigned) = match op {
             Compare::Eq => (FloatCC::Equal, IntCC::Equal, IntCC::Equal),
@@ -134,7 +134,7 @@ impl Translator<'_> {
         })
     }
 
-    pub(super) fn select(&mut self, condition: Value, then: Value, otherwise: Value) -> Form {
+    pub(super) fn select(&mut self, condition: Value, then: Value, otherwise: Value) -> Held {
         let operands = [condition, then, otherwise];
         let ty = self.type_of(then).ty;
         if self.held_as(condition).is_none()
@@ -146,16 +146,16 @@ impl Translator<'_> {
         let vector = self.common_vector_type(if ty == Ty::Bool { &operands } else { &operands[1..] });
         let masks = self.vectors_as(condition, vector.as_int());
         // A boolean as a number is the commonest selection of all.
-        if matches!(self.form(otherwise), Form::Const(zero) if zero.bits == 0) {
+        if matches!(self.held(otherwise), Held::Const(zero) if zero.bits == 0) {
             let pairs = masks.into_iter().zip(self.vectors_as(then, vector));
             let masked = pairs.map(|(mask, then)| {
                 let mask = self.cast(vector, mask);
                 self.b.ins().band(mask, then)
             });
-            return Form::Vectors(masked.collect());
+            return Held::Vectors(masked.collect());
         }
         let (then, otherwise) = (self.vectors_as(then, vector), self.vectors_as(otherwise, vector));
-        Form::Vectors((0..masks.len()).map(|i| self.blend(masks[i], then[i], otherwise[i])).collect())
+        Held::Vectors((0..masks.len()).map(|i| self.blend(masks[i], then[i], otherwise[i])).collect())
     }
 
     /// A bit for each lane of a boolean, in an `I32`.

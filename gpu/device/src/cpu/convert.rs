@@ -7,7 +7,7 @@ use cranelift_codegen::ir::types::{F32X4, F64X2, I32X4, I64X2};
 use cranelift_codegen::ir::{self, InstBuilder};
 use frit_kernel::{Ty, Type, Value};
 
-use super::lanes::{Form, scalar_type, vector_type};
+use super::lanes::{Held, scalar_type, vector_type};
 use super::translate::Translator;
 
 /// From here to twice this, a double's mantissa counts whole numbers.
@@ -18,7 +18,7 @@ const REBIAS: u64 = (127 - 15) << 23;
 const HALF_NORMAL: u64 = REBIAS + (1 << 23);
 
 impl Translator<'_> {
-    pub(super) fn convert(&mut self, a: Value, to: Ty) -> Form {
+    pub(super) fn convert(&mut self, a: Value, to: Ty) -> Held {
         let Type { ty: from, lanes } = self.type_of(a);
         let is_long = |ty: Ty| ty.is_integer() && ty.bits() == 64;
         let lacks_vector_form = (from.is_float() && is_long(to)) || (is_long(from) && to == Ty::F32);
@@ -30,7 +30,7 @@ impl Translator<'_> {
             return self.by_vector([a], |this, [a]| this.convert_register(a, from, to, vector_type(to)));
         }
         let vectors = self.vectors(a);
-        Form::Vectors(match (from, to) {
+        Held::Vectors(match (from, to) {
             (_, Ty::F64) => self.widen_each(&vectors, lanes, |this, a, high| this.half_to_doubles(a, from, high)),
             (_, Ty::I64 | Ty::U64) => self.widen_each(&vectors, lanes, |this, a, high| this.extend_half(a, from, high)),
             (_, Ty::F32) => {

@@ -6,11 +6,11 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use frit_kernel::{Ty, Value};
 
-use super::lanes::Form;
+use super::lanes::Held;
 use super::translate::Translator;
 
 impl Translator<'_> {
-    pub(super) fn divide(&mut self, a: Value, b: Value, wants_remainder: bool) -> Form {
+    pub(super) fn divide(&mut self, a: Value, b: Value, wants_remainder: bool) -> Held {
         let ty = self.type_of(a).ty;
         let finish = |this: &mut Self, a, b, quotient| {
             if !wants_remainder {
@@ -19,7 +19,7 @@ impl Translator<'_> {
             let product = this.b.ins().imul(quotient, b);
             this.b.ins().isub(a, product)
         };
-        let is_plain_constant = matches!(self.form(b), Form::Const(divisor) if !matches!(divisor.as_int(), -1 | 0));
+        let is_plain_constant = matches!(self.held(b), Held::Const(divisor) if !matches!(divisor.as_int(), -1 | 0));
         let is_shared = self.is_uniform(b) && !self.is_uniform(a);
         if ty.bits() == 32 && !self.prefers_scalars(&[a, b]) {
             self.by_vector([a, b], |this, [a, b]| {

@@ -12,7 +12,7 @@ use super::translate::Translator;
 pub(super) type Registers = SmallVec<[ir::Value; 4]>;
 
 #[derive(Clone)]
-pub(super) enum Form {
+pub(super) enum Held {
     Const(Const),
     /// One scalar for all the lanes.
     Uniform(ir::Value),
@@ -43,8 +43,8 @@ pub(super) fn vector_count(vector: ir::Type, lanes: u8) -> usize {
 }
 
 impl Translator<'_> {
-    pub(super) fn form(&self, value: Value) -> &Form {
-        &self.forms[value.0 as usize]
+    pub(super) fn held(&self, value: Value) -> &Held {
+        &self.values[value.0 as usize]
     }
 
     pub(super) fn type_of(&self, value: Value) -> Type {
@@ -56,20 +56,20 @@ impl Translator<'_> {
     }
 
     pub(super) fn is_uniform(&self, value: Value) -> bool {
-        matches!(self.form(value), Form::Const(_) | Form::Uniform(_))
+        matches!(self.held(value), Held::Const(_) | Held::Uniform(_))
     }
 
     /// The type of a value's vectors, if it is held in vectors.
     pub(super) fn held_as(&self, value: Value) -> Option<ir::Type> {
-        if let Form::Vectors(vectors) = self.form(value) { Some(self.register_type(vectors[0])) } else { None }
+        if let Held::Vectors(vectors) = self.held(value) { Some(self.register_type(vectors[0])) } else { None }
     }
 
     pub(super) fn lane(&mut self, value: Value, lane: u8) -> ir::Value {
-        match &self.forms[value.0 as usize] {
-            &Form::Const(constant) => self.scalar_constant(constant),
-            &Form::Uniform(scalar) => scalar,
-            Form::Scalars(scalars) => scalars[usize::from(lane)],
-            Form::Vectors(vectors) => {
+        match &self.values[value.0 as usize] {
+            &Held::Const(constant) => self.scalar_constant(constant),
+            &Held::Uniform(scalar) => scalar,
+            Held::Scalars(scalars) => scalars[usize::from(lane)],
+            Held::Vectors(vectors) => {
                 let width = self.register_type(vectors[0]).lane_count() as u8;
                 let scalar = self.b.ins().extractlane(vectors[usize::from(lane / width)], lane % width);
                 if self.type_of(value).ty != Ty::Bool {
@@ -93,21 +93,21 @@ impl Translator<'_> {
         let fill_lane = |this: &mut Self, scalar| {
             if ty == Ty::Bool { this.b.ins().bmask(vector.lane_type(), scalar) } else { scalar }
         };
-        match self.form(value).clone() {
-            Form::Const(Const { bits, .. }) => {
+        match self.held(value).clone() {
+            Held::Const(Const { bits, .. }) => {
                 smallvec![self.splat_bits(vector, if ty == Ty::Bool { bits.wrapping_neg() } else { bits }); count]
             }
-            Form::Uniform(scalar) => {
+            Held::Uniform(scalar) => {
                 let scalar = fill_lane(self, scalar);
                 smallvec![self.b.ins().splat(vector, scalar); count]
             }
-            Form::Scalars(scalars) => {
+            Held::Scalars(scalars) => {
                 let scalars: Registers = scalars.into_iter().map(|scalar| fill_lane(self, scalar)).collect();
                 scalars.chunks(vector.lane_count() as usize).map(|chunk| self.join(vector, chunk)).collect()
             }
-            Form::Vectors(vectors) if self.register_type(vectors[0]) == vector => vectors,
-            Form::Vectors(masks) if vector == types::I32X4 => self.pick_words(&masks, 0),
-            Form::Vectors(masks) => self.widen_each(&masks, lanes, |this, mask, high| {
+            Held::Vectors(vectors) if self.register_type(vectors[0]) == vector => vectors,
+            Held::Vectors(masks) if vector == types::I32X4 => self.pick_words(&masks, 0),
+            Held::Vectors(masks) => self.widen_each(&masks, lanes, |this, mask, high| {
                 let first = if high { 2 } else { 0 };
                 this.shuffle_words(types::I64X2, mask, mask, [first, first, first + 1, first + 1])
             }),
@@ -193,7 +193,7 @@ impl Translator<'_> {
 
     /// Whether any lane of a boolean holds, as a scalar.
     pub(super) fn any(&mut self, value: Value) -> ir::Value {
-        let (Form::Scalars(registers) | Form::Vectors(registers)) = self.form(value).clone() else {
+        let (Held::Scalars(registers) | Held::Vectors(registers)) = self.held(value).clone() else {
             return self.lane(value, 0);
         };
         let mut union = registers[1..].iter().fold(registers[0], |union, &next| self.b.ins().bor(union, next));
@@ -209,15 +209,15 @@ impl Translator<'_> {
         &mut self,
         operands: [Value; N],
         mut apply: impl FnMut(&mut Self, [ir::Value; N]) -> ir::Value,
-    ) -> Form {
+    ) -> Held {
         let mut at = |this: &mut Self, lane| {
             let scalars = operands.map(|operand| this.lane(operand, lane));
             apply(this, scalars)
         };
         if operands.iter().all(|&operand| self.is_uniform(operand)) {
-            return Form::Uniform(at(self, 0));
+            return Held::Uniform(at(self, 0));
         }
-        Form::Scalars((0..self.type_of(operands[0]).lanes).map(|lane| at(self, lane)).collect())
+        Held::Scalars((0..self.type_of(operands[0]).lanes).map(|lane| at(self, lane)).collect())
     }
 
     /// Applies a vector operation to operands of one type.
@@ -225,10 +225,10 @@ impl Translator<'_> {
         &mut self,
         operands: [Value; N],
         mut apply: impl FnMut(&mut Self, [ir::Value; N]) -> ir::Value,
-    ) -> Form {
+    ) -> Held {
         let vector = self.common_vector_type(&operands);
         let vectors = operands.map(|operand| self.vectors_as(operand, vector));
-        Form::Vectors((0..vectors[0].len()).map(|i| apply(self, vectors.each_ref().map(|each| each[i]))).collect())
+        Held::Vectors((0..vectors[0].len()).map(|i| apply(self, vectors.each_ref().map(|each| each[i]))).collect())
     }
 
     /// Of masks that differ in width, the narrower takes fewer instructions.
@@ -247,16 +247,16 @@ impl Translator<'_> {
         &mut self,
         operands: [Value; N],
         apply: impl FnMut(&mut Self, [ir::Value; N]) -> ir::Value,
-    ) -> Form {
+    ) -> Held {
         if self.prefers_scalars(&operands) { self.by_lane(operands, apply) } else { self.by_vector(operands, apply) }
     }
 
     /// 64-bit integers that are scalars already stay so: they are mostly addresses, and a vector holds only two.
     pub(super) fn prefers_scalars(&self, operands: &[Value]) -> bool {
-        operands.iter().all(|&operand| match self.form(operand) {
-            Form::Const(_) | Form::Uniform(_) => true,
-            Form::Scalars(_) => matches!(self.type_of(operand).ty, Ty::I64 | Ty::U64),
-            Form::Vectors(_) => false,
+        operands.iter().all(|&operand| match self.held(operand) {
+            Held::Const(_) | Held::Uniform(_) => true,
+            Held::Scalars(_) => matches!(self.type_of(operand).ty, Ty::I64 | Ty::U64),
+            Held::Vectors(_) => false,
         })
     }
 }

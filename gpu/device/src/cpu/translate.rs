@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::access::UNALIGNED;
-use super::lanes::{Form, Registers, scalar_type, vector_count, vector_type};
+use super::lanes::{Held, Registers, scalar_type, vector_count, vector_type};
 
 /// The bytes in a row of a call's frame: 32 lanes of 64 bits.
 const ROW: i32 = 256;
@@ -23,7 +23,7 @@ pub(super) struct Translator<'a> {
     pub(super) b: FunctionBuilder<'a>,
     pub(super) isa: &'a dyn TargetIsa,
     pub(super) body: &'a Body,
-    pub(super) forms: Vec<Form>,
+    pub(super) values: Vec<Held>,
     /// A kernel's shared memory, then its local memory.
     pub(super) frame: Option<ir::StackSlot>,
     pub(super) local_start: u32,
@@ -77,13 +77,13 @@ impl<'a> Translator<'a> {
             (register, (0..vector_count(register, lanes)).map(|_| b.declare_var(register)).collect())
         };
         let vars = body.vars.iter().map(declare).collect();
-        let forms = vec![Form::Const(Const::bool(false)); body.values.len()];
+        let values = vec![Held::Const(Const::bool(false)); body.values.len()];
         let (source, exits) = (Source::Call(Registers::new()), Vec::new());
         Translator {
             b,
             isa,
             body,
-            forms,
+            values,
             frame: None,
             local_start: 0,
             call_frame: None,
@@ -167,7 +167,7 @@ impl<'a> Translator<'a> {
     fn stmts(&mut self, stmts: &[Stmt]) -> Result<()> {
         for stmt in stmts {
             match stmt {
-                Stmt::Let(value, expr) => self.forms[value.0 as usize] = self.expr(expr, self.type_of(*value))?,
+                Stmt::Let(value, expr) => self.values[value.0 as usize] = self.expr(expr, self.type_of(*value))?,
                 Stmt::Set(var, value) => self.set(*var, *value),
                 Stmt::Store(place, sharing, value) => self.store(*place, *sharing, *value),
                 Stmt::If(condition, then, otherwise) => self.branch(*condition, then, otherwise)?,
@@ -249,10 +249,10 @@ impl<'a> Translator<'a> {
         variables.into_iter().zip(registers).for_each(|(variable, register)| self.b.def_var(variable, register));
     }
 
-    fn expr(&mut self, expr: &Expr, Type { ty, lanes }: Type) -> Result<Form> {
+    fn expr(&mut self, expr: &Expr, Type { ty, lanes }: Type) -> Result<Held> {
         Ok(match *expr {
-            Expr::Const(constant) => Form::Const(constant),
-            Expr::Param(slot) => Form::Uniform(match self.source {
+            Expr::Const(constant) => Held::Const(constant),
+            Expr::Param(slot) => Held::Uniform(match self.source {
                 Source::Launch { args, .. } => {
                     let flags = MemFlagsData::trusted().with_readonly().with_can_move();
                     self.b.ins().load(scalar_type(ty), flags, args, 8 * slot as i32)
@@ -260,14 +260,14 @@ impl<'a> Translator<'a> {
                 Source::Call(ref args) => args[slot as usize],
             }),
             Expr::Special(special) => match (special, &self.source) {
-                (Special::Block, &Source::Launch { block, .. }) => Form::Uniform(block),
-                (Special::BlockCount, &Source::Launch { blocks, .. }) => Form::Uniform(blocks),
-                _ => Form::Const(Const::int(Ty::U32, 0)),
+                (Special::Block, &Source::Launch { block, .. }) => Held::Uniform(block),
+                (Special::BlockCount, &Source::Launch { blocks, .. }) => Held::Uniform(blocks),
+                _ => Held::Const(Const::int(Ty::U32, 0)),
             },
             Expr::Get(var) => {
                 let registers: Registers =
                     self.vars[var.0 as usize].1.iter().map(|&each| self.b.use_var(each)).collect();
-                if lanes == 1 { Form::Uniform(registers[0]) } else { Form::Vectors(registers) }
+                if lanes == 1 { Held::Uniform(registers[0]) } else { Held::Vectors(registers) }
             }
             Expr::Unary(op, a) => self.unary(op, a)?,
             Expr::Binary(op, a, b) => self.binary(op, a, b),
@@ -279,33 +279,33 @@ impl<'a> Translator<'a> {
                 self.by_vector([a], |this, [a]| this.cast(vector_type(ty), a))
             }
             Expr::Bitcast(a) => self.by_lane([a], |this, [a]| this.cast(scalar_type(ty), a)),
-            Expr::Splat(a) => self.form(a).clone(),
+            Expr::Splat(a) => self.held(a).clone(),
             Expr::Pack(ref values) => self.pack(values, ty),
-            Expr::Lane(a, lane) => Form::Uniform(self.lane(a, lane)),
-            Expr::Any(a) => Form::Uniform(self.any(a)),
+            Expr::Lane(a, lane) => Held::Uniform(self.lane(a, lane)),
+            Expr::Any(a) => Held::Uniform(self.any(a)),
             Expr::Lookup(table, index) => self.look_up(table, index),
             Expr::Load(place, sharing) => self.load(place, sharing, lanes),
-            Expr::Atomic(op, place, value) => Form::Uniform(self.atomic(op, place, value)),
+            Expr::Atomic(op, place, value) => Held::Uniform(self.atomic(op, place, value)),
             Expr::Shuffle(..) | Expr::Ballot(_) => return Err(gpu_only("an exchange between threads")),
         })
     }
 
-    fn pack(&mut self, values: &[Value], ty: Ty) -> Form {
+    fn pack(&mut self, values: &[Value], ty: Ty) -> Held {
         let bits =
-            |&value: &Value| if let Form::Const(constant) = self.form(value) { Some(constant.bits) } else { None };
+            |&value: &Value| if let Held::Const(constant) = self.held(value) { Some(constant.bits) } else { None };
         match values.iter().map(bits).collect::<Option<Vec<u64>>>() {
             Some(bits) if ty != Ty::Bool => {
                 let chunks = bits.chunks(vector_type(ty).lane_count() as usize);
-                Form::Vectors(chunks.map(|chunk| self.vector_constant(vector_type(ty), chunk)).collect())
+                Held::Vectors(chunks.map(|chunk| self.vector_constant(vector_type(ty), chunk)).collect())
             }
-            _ => Form::Scalars(values.iter().map(|&value| self.lane(value, 0)).collect()),
+            _ => Held::Scalars(values.iter().map(|&value| self.lane(value, 0)).collect()),
         }
     }
 
     fn call(&mut self, call: &Call) {
         let Some(&first) = call.results.first() else { return };
         if let Some(host) = call.function.host {
-            self.forms[first.0 as usize] = Form::Uniform(self.call_host(host, &call.args));
+            self.values[first.0 as usize] = Held::Uniform(self.call_host(host, &call.args));
             return;
         }
         let lanes = self.type_of(first).lanes;
@@ -386,12 +386,12 @@ impl<'a> Translator<'a> {
 
     fn define_results(&mut self, call: &Call, results: Vec<Registers>) {
         for (&result, registers) in call.results.iter().zip(results) {
-            self.forms[result.0 as usize] = match self.type_of(result) {
-                Type { lanes: 2.., .. } => Form::Vectors(registers),
+            self.values[result.0 as usize] = match self.type_of(result) {
+                Type { lanes: 2.., .. } => Held::Vectors(registers),
                 Type { ty: Ty::Bool, .. } => {
-                    Form::Uniform(self.b.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, registers[0], 0))
+                    Held::Uniform(self.b.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, registers[0], 0))
                 }
-                _ => Form::Uniform(registers[0]),
+                _ => Held::Uniform(registers[0]),
             };
         }
     }

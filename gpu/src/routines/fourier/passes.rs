@@ -20,7 +20,7 @@ const THREADS: u32 = 128;
 
 /// How a buffer holds the lines along an axis.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Form {
+enum Contents {
     Complex,
     Real,
     /// The first `n / 2 + 1` numbers. The others are their conjugates.
@@ -32,8 +32,8 @@ struct Pass {
     dtype: DType,
     radix: u32,
     is_inverse: bool,
-    from: Form,
-    to: Form,
+    from: Contents,
+    to: Contents,
 }
 
 /// False, with nothing done, unless every length has small factors and threads can be numbered in 32 bits.
@@ -44,9 +44,9 @@ pub(super) fn transform(call: &Invocation<'_>, transform: Transform, sizes: &[us
     let dtype = call.output.dtype.promote(DType::Complex64);
     let is_inverse = matches!(transform, Transform::Inverse | Transform::ToReal);
     let (from, to, width) = match transform {
-        Transform::Forward | Transform::Inverse => (Form::Complex, Form::Complex, sizes[last]),
-        Transform::FromReal => (Form::Real, Form::Half, sizes[last] / 2 + 1),
-        Transform::ToReal => (Form::Half, Form::Real, sizes[last] / 2 + 1),
+        Transform::Forward | Transform::Inverse => (Contents::Complex, Contents::Complex, sizes[last]),
+        Transform::FromReal => (Contents::Real, Contents::Half, sizes[last] / 2 + 1),
+        Transform::ToReal => (Contents::Half, Contents::Real, sizes[last] / 2 + 1),
     };
     // The real axis comes first on the way from real numbers, and last on the way back.
     let axes = (1..=last).map(|step| if transform == Transform::ToReal { step } else { last + 1 - step });
@@ -56,8 +56,8 @@ pub(super) fn transform(call: &Invocation<'_>, transform: Transform, sizes: &[us
         let inner = if axis == last { 1 } else { sizes[axis + 1..last].iter().product::<usize>() * width };
         let mut done = 1;
         for &radix in &radices[axis - 1] {
-            let from = if axis == last && done == 1 { from } else { Form::Complex };
-            let to = if axis == last && done * radix as usize == n { to } else { Form::Complex };
+            let from = if axis == last && done == 1 { from } else { Contents::Complex };
+            let to = if axis == last && done * radix as usize == n { to } else { Contents::Complex };
             passes.push((
                 Pass { dtype, radix, is_inverse, from, to },
                 [outer * inner * n / radix as usize, n, inner, done],
@@ -94,7 +94,7 @@ impl Pass {
     /// Each thread joins `radix` transforms of length `done`, at one frequency.
     fn build<'b>(self, b: &'b Builder) {
         let array = |form, sharing| {
-            Elements::param(b, if form == Form::Real { self.dtype.real() } else { self.dtype }, sharing)
+            Elements::param(b, if form == Contents::Real { self.dtype.real() } else { self.dtype }, sharing)
         };
         let (source, target) = (array(self.from, Sharing::ReadOnly), array(self.to, Sharing::Plain));
         let [threads, n, inner, done] = [(); 4].map(|()| b.param(Ty::U32));
@@ -103,13 +103,13 @@ impl Pass {
             let (apart, ty) = (n / self.radix, self.dtype.register());
             let (within, j, line) = (thread % inner, thread / inner % apart, thread / inner / apart);
             let place =
-                |form, at: Val<'b>| (line * if form == Form::Half { n / 2 + 1 } else { n } + at) * inner + within;
+                |form, at: Val<'b>| (line * if form == Contents::Half { n / 2 + 1 } else { n } + at) * inner + within;
             // The inverse transform is the conjugate of the forward transform of the conjugate.
             let mirror = |value| if self.is_inverse { conjugate(value) } else { value };
             let load = |at: Val<'b>| match self.from {
-                Form::Complex => source.load(place(self.from, at)),
-                Form::Real => from_real(self.dtype, source.load(place(self.from, at)).re),
-                Form::Half => {
+                Contents::Complex => source.load(place(self.from, at)),
+                Contents::Real => from_real(self.dtype, source.load(place(self.from, at)).re),
+                Contents::Half => {
                     let value = source.load(place(self.from, at.min(n - at)));
                     Num::select(at.gt(n - at), conjugate(value), value)
                 }
@@ -127,9 +127,9 @@ impl Pass {
             {
                 let (at, value) = ((j - frequency) * self.radix + frequency + done * t, mirror(value));
                 match self.to {
-                    Form::Complex => target.store(place(self.to, at), value),
-                    Form::Real => target.store(place(self.to, at), Num::real(target.dtype, value.re)),
-                    Form::Half => b.when(at.le(n / 2), || target.store(place(self.to, at), value)),
+                    Contents::Complex => target.store(place(self.to, at), value),
+                    Contents::Real => target.store(place(self.to, at), Num::real(target.dtype, value.re)),
+                    Contents::Half => b.when(at.le(n / 2), || target.store(place(self.to, at), value)),
                 }
             }
         });

@@ -107,7 +107,7 @@ impl<'s, 'b> Staged<'s, 'b> {
     /// Shares the tile among the threads, `lanes` elements at a time. The count is constant, so the driver unrolls it.
     fn sweep(&self, lanes: u8, visit: impl FnOnce(Val<'b>)) {
         let Block { b, thread, threads, .. } = self.scan.feed.block;
-        b.range(thread.lit(0), self.items / u32::from(lanes), 1, |turn| visit((turn * threads + thread) * lanes));
+        b.range(thread.lit(0), self.items / u32::from(lanes), 1, |round| visit((round * threads + thread) * lanes));
     }
 
     fn index(&self, within: Val<'b>) -> Val<'b> {

@@ -116,13 +116,13 @@ struct Launch<'a> {
 }
 
 /// The buffer, inside a kernel.
-struct Target<'b> {
+struct Destination<'b> {
     update: Update,
     elements: Elements<'b>,
     places: Val<'b>,
 }
 
-impl<'b> Target<'b> {
+impl<'b> Destination<'b> {
     fn if_within(&self, position: Num<'b>, then: impl FnOnce(Val<'b>)) {
         let place = position.re.to(Ty::U64);
         place.builder().when(place.lt(self.places), || then(place));
@@ -151,13 +151,13 @@ impl Launch<'_> {
         pass: Pass<'_>,
         variant: usize,
         args: &[u64],
-        build: impl for<'b> FnOnce(&Feed<'b>, &Target<'b>),
+        build: impl for<'b> FnOnce(&Feed<'b>, &Destination<'b>),
     ) -> Result<()> {
         let (update, dtype) = (self.update, self.call.output.dtype);
         let args = [&[self.call.output.address(), self.places() as u64], args].concat();
         pass.launch(name, (update, dtype, variant), &args, |feed| {
             let elements = Elements::param(feed.block.b, dtype, Sharing::Plain);
-            build(feed, &Target { update, elements, places: feed.block.b.param(Ty::U64) });
+            build(feed, &Destination { update, elements, places: feed.block.b.param(Ty::U64) });
         })
     }
 
@@ -243,7 +243,7 @@ impl Launch<'_> {
 }
 
 /// The block updates bins of its own, where a crowd costs little, and then merges them into the target.
-fn through_bins<'b>(feed: &Feed<'b>, target: &Target<'b>, bins: Elements<'b>, op: Atomic, func: Func) {
+fn through_bins<'b>(feed: &Feed<'b>, target: &Destination<'b>, bins: Elements<'b>, op: Atomic, func: Func) {
     let (block, b, places) = (feed.block, feed.block.b, target.places.to(Ty::U32));
     let empty = Num::constant(b, identity(func, bins.dtype).expect("an atomic function has an identity"));
     block.spread(places, |bin| bins.store(bin, empty));

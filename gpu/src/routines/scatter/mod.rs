@@ -80,7 +80,7 @@ impl Runtime {
         if weights.is_none() && (1..i32::MAX as usize).contains(&min_length) {
             let unsigned = self.cast(&bins, if bins.dtype().size() > 4 { DType::UInt64 } else { DType::UInt32 })?;
             let counts =
-                self.tally(&self.binary(Func::Minimum, &unsigned, min_length as i64)?, None, min_length + 1)?;
+                self.count_bins(&self.binary(Func::Minimum, &unsigned, min_length as i64)?, None, min_length + 1)?;
             if self.count_in(&counts.pick(0, -1)?)? == 0 {
                 return counts.slice(0, Slice::range(0, min_length));
             }
@@ -94,19 +94,19 @@ impl Runtime {
             }
             length = length.max(greatest + 1);
         }
-        self.tally(&bins, weights, length)
+        self.count_bins(&bins, weights, length)
     }
 
     /// `bincount` of a known length, which needs no wait. A bin outside that length is left out.
     #[doc(hidden)]
-    pub fn tally_within(&self, bins: &Array, weights: Option<&Array>, length: usize) -> Result<Array> {
+    pub fn bincount_within(&self, bins: &Array, weights: Option<&Array>, length: usize) -> Result<Array> {
         check_bincount(bins, weights)?;
         let unsigned = self.cast(bins, if bins.dtype().size() == 4 { DType::UInt32 } else { DType::UInt64 })?;
         let bins = self.binary(Func::Minimum, &unsigned, length as i64)?;
-        self.tally(&bins, weights, length + 1)?.slice(0, Slice::range(0, length))
+        self.count_bins(&bins, weights, length + 1)?.slice(0, Slice::range(0, length))
     }
 
-    fn tally(&self, bins: &Array, weights: Option<&Array>, length: usize) -> Result<Array> {
+    fn count_bins(&self, bins: &Array, weights: Option<&Array>, length: usize) -> Result<Array> {
         let Some(weights) = weights else {
             let counts = self.full(&[length], 0_i64.into())?;
             self.update_by(Scatter { update: Update::Count, method: Method::Atomic }, &counts, &[bins])?;

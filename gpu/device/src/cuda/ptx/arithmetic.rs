@@ -4,9 +4,9 @@
 
 use frit_kernel::{Approx, Binary, Compare, Const, Expr, Shuffle, Special, Ty, Type, Unary};
 
-use super::routine::{Class, Lanes, Operand, Routine, bit_type, emit, int, type_name};
+use super::emitter::{Class, Emitter, Lanes, Operand, bit_type, emit, int, type_name};
 
-impl Routine<'_> {
+impl Emitter<'_> {
     pub fn expr(&mut self, expr: &Expr, result: Type) -> Lanes {
         let (ty, lanes) = (result.ty, usize::from(result.lanes));
         let name = type_name(ty);
@@ -182,9 +182,9 @@ impl Routine<'_> {
             Shuffle::Xor => ("bfly", 31),
             Shuffle::Index => ("idx", 31),
         };
-        let shuffle_word = |routine: &mut Self, ty: Ty, word: Operand| {
+        let shuffle_word = |emitter: &mut Self, ty: Ty, word: Operand| {
             let operands = [word, source, int(Ty::U32, last_lane), int(Ty::I32, -1)];
-            routine.compute(ty, format_args!("shfl.sync.{mode}.b32"), &operands)
+            emitter.compute(ty, format_args!("shfl.sync.{mode}.b32"), &operands)
         };
         let value = self.in_register(ty, value);
         if ty.bits() == 32 {

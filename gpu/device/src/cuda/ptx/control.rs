@@ -2,13 +2,13 @@
 
 use frit_kernel::{Call, Function, Stmt, Ty, Value};
 
-use super::routine::{Lanes, Operand, Routine, bit_type, emit, int, list, type_name};
+use super::emitter::{Emitter, Lanes, Operand, bit_type, emit, int, list, type_name};
 use super::symbol;
 
 /// Longer comments are cut.
 const COMMENT_CHARS: usize = 200;
 
-impl Routine<'_> {
+impl Emitter<'_> {
     pub fn statements(&mut self, stmts: &[Stmt]) {
         stmts.iter().for_each(|stmt| self.statement(stmt));
     }
@@ -71,12 +71,12 @@ impl Routine<'_> {
         }
         let conditions = self.lanes(guard.condition);
         let any = self.any(&conditions);
-        self.cold_path(any, |routine| {
+        self.cold_path(any, |emitter| {
             for (lane, condition) in conditions.iter().enumerate() {
-                let skip = routine.mark("skip");
-                emit!(routine, "@!{condition} bra {skip}");
-                routine.call_lane(call, lane);
-                routine.label(skip);
+                let skip = emitter.mark("skip");
+                emit!(emitter, "@!{condition} bra {skip}");
+                emitter.call_lane(call, lane);
+                emitter.label(skip);
             }
         });
     }

@@ -2,9 +2,9 @@
 
 use frit_kernel::{Binary, Compare, Ty};
 
-use super::routine::{Operand, Routine, emit, int, type_name};
+use super::emitter::{Emitter, Operand, emit, int, type_name};
 
-impl Routine<'_> {
+impl Emitter<'_> {
     /// `op` is `Div` or `Rem`.
     pub fn divide(&mut self, op: Binary, ty: Ty, a: Operand, b: Operand) -> Operand {
         let (opcode, name) = (if op == Binary::Div { "div" } else { "rem" }, type_name(ty));
@@ -24,7 +24,7 @@ impl Routine<'_> {
         let words = [a, b].map(|operand| self.convert(operand, ty, Ty::U32));
         let short = self.compute(Ty::U32, format_args!("{opcode}.u32"), &words);
         let result = self.convert(short, Ty::U32, ty);
-        self.cold_path(is_long, |routine| emit!(routine, "{opcode}.{name} {result}, {a}, {b}"));
+        self.cold_path(is_long, |emitter| emit!(emitter, "{opcode}.{name} {result}, {a}, {b}"));
         result
     }
 

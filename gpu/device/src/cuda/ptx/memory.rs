@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use frit_kernel::{Atomic, Format, Kernel, Place, Sharing, Space, Table, Ty, Type, Value};
 
-use super::routine::{Lanes, Operand, Routine, bit_type, emit, int, list, type_name};
+use super::emitter::{Emitter, Lanes, Operand, bit_type, emit, int, list, type_name};
 use super::symbol;
 
 /// The most that one instruction moves.
@@ -31,7 +31,7 @@ impl fmt::Display for Address {
     }
 }
 
-impl Routine<'_> {
+impl Emitter<'_> {
     /// Declares shared and local memory, with a register that holds the start of each.
     pub fn declare_memory(&mut self, text: &mut String, kernel: &Kernel) {
         for (space, bytes) in [("shared", kernel.shared_bytes), ("local", kernel.local_bytes)] {

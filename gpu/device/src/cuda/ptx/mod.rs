@@ -5,16 +5,16 @@
 mod arithmetic;
 mod control;
 mod divide;
+mod emitter;
 mod memory;
 mod rounded;
-mod routine;
 
 use std::fmt::Write;
 
 use frit_kernel::{Body, Expr, Function, Kernel, Stmt, Table};
 
 use crate::Launch;
-use routine::{Routine, bit_type};
+use emitter::{Emitter, bit_type};
 
 /// The oldest version with `shfl.sync`.
 pub const VERSION: &str = "6.0";
@@ -85,11 +85,11 @@ fn write_table(text: &mut String, table: &Table) {
 
 /// Results share one parameter, 8 bytes each, since the calling convention returns only one.
 fn write_function(text: &mut String, function: &Function, target: u32, fast_math: bool) {
-    let mut routine = Routine::new(&function.body, target, fast_math);
-    let params = routine.function_body(function);
+    let mut emitter = Emitter::new(&function.body, target, fast_math);
+    let params = emitter.function_body(function);
     let (name, bytes) = (symbol("fn", &function.name), 8 * function.results.len());
     let _ = write!(text, "\n.func (.param .align 8 .b8 results[{bytes}]) {name}({params})\n{{\n");
-    routine.finish(text);
+    emitter.finish(text);
 }
 
 /// The arguments are one array, so that a launch passes them as they lie.
@@ -99,8 +99,8 @@ fn write_entry(text: &mut String, kernel: &Kernel, target: u32) {
         count => format!(".param .align 8 .b8 args[{}]", 8 * count),
     };
     let _ = write!(text, "\n.visible .entry {}({params})\n.maxntid {}, 1, 1\n{{\n", entry_name(kernel), kernel.threads);
-    let mut routine = Routine::new(&kernel.body, target, kernel.fast_math);
-    routine.declare_memory(text, kernel);
-    routine.statements(&kernel.body.stmts);
-    routine.finish(text);
+    let mut emitter = Emitter::new(&kernel.body, target, kernel.fast_math);
+    emitter.declare_memory(text, kernel);
+    emitter.statements(&kernel.body.stmts);
+    emitter.finish(text);
 }

@@ -5,7 +5,7 @@
 
 use frit_kernel::{Compare, Const, Ty};
 
-use super::routine::{Lanes, Operand, Routine, emit};
+use super::emitter::{Emitter, Lanes, Operand, emit};
 
 /// Above this, the residual of a step is exact, since its last place is no lower than a subnormal's.
 const SMALLEST: f64 = 1.0 / (1_u128 << 100) as f64;
@@ -14,7 +14,7 @@ fn float(value: f64) -> Operand {
     Operand::Immediate(Const::float(Ty::F32, value))
 }
 
-impl Routine<'_> {
+impl Emitter<'_> {
     pub fn quotients(&mut self, dividends: &[Operand], divisors: &[Operand]) -> Lanes {
         let (mut results, mut tested) = (Lanes::new(), Vec::new());
         let mut last: Option<[Operand; 3]> = None;
@@ -32,9 +32,9 @@ impl Routine<'_> {
             tested.extend([a, quotient].map(|value| self.single("abs", &[value])));
             results.push(quotient);
         }
-        self.unless_all_reach(&tested, SMALLEST, |routine| {
+        self.unless_all_reach(&tested, SMALLEST, |emitter| {
             for ((result, a), b) in results.iter().zip(dividends).zip(divisors) {
-                emit!(routine, "div.rn.f32 {result}, {a}, {b}");
+                emit!(emitter, "div.rn.f32 {result}, {a}, {b}");
             }
         });
         results
@@ -52,8 +52,8 @@ impl Routine<'_> {
             self.single("fma.rn", &[residual, half, rough])
         };
         let results: Lanes = squares.iter().map(root).collect();
-        self.unless_all_reach(&results, SMALLEST.sqrt(), |routine| {
-            results.iter().zip(squares).for_each(|(result, square)| emit!(routine, "sqrt.rn.f32 {result}, {square}"));
+        self.unless_all_reach(&results, SMALLEST.sqrt(), |emitter| {
+            results.iter().zip(squares).for_each(|(result, square)| emit!(emitter, "sqrt.rn.f32 {result}, {square}"));
         });
         results
     }

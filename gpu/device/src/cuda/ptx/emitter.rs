@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 /// Appends one instruction.
 macro_rules! emit {
-    ($routine:expr, $($instruction:tt)*) => {
-        $routine.instruction(format_args!($($instruction)*))
+    ($emitter:expr, $($instruction:tt)*) => {
+        $emitter.instruction(format_args!($($instruction)*))
     };
 }
 pub(super) use emit;
@@ -107,7 +107,7 @@ pub fn list(operands: &[Operand]) -> impl fmt::Display {
     })
 }
 
-pub struct Routine<'a> {
+pub struct Emitter<'a> {
     pub body: &'a Body,
     pub target: u32,
     pub fast_math: bool,
@@ -124,9 +124,9 @@ pub struct Routine<'a> {
     marks: u32,
 }
 
-impl<'a> Routine<'a> {
-    pub fn new(body: &'a Body, target: u32, fast_math: bool) -> Routine<'a> {
-        let mut routine = Routine {
+impl<'a> Emitter<'a> {
+    pub fn new(body: &'a Body, target: u32, fast_math: bool) -> Emitter<'a> {
+        let mut emitter = Emitter {
             body,
             target,
             fast_math,
@@ -139,8 +139,8 @@ impl<'a> Routine<'a> {
             registers: [0; CLASSES.len()],
             marks: 0,
         };
-        routine.vars = body.vars.iter().map(|&ty| routine.registers(ty)).collect();
-        routine
+        emitter.vars = body.vars.iter().map(|&ty| emitter.registers(ty)).collect();
+        emitter
     }
 
     pub fn type_of(&self, value: Value) -> Type {
