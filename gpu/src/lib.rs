@@ -14,7 +14,7 @@
 //! # Ok::<(), frit_gpu::Error>(())
 //! ```
 //!
-//! Items hidden from this documentation serve frit's other crates, and change without notice.
+//! Kernels are written in [`kernel`] and run by [`device`], which are crates of their own.
 
 #![warn(missing_docs)]
 
@@ -32,20 +32,15 @@ use frit_kernel::error;
 pub use frit_device::{self as device, cpu, cuda};
 pub use frit_kernel::{self as kernel, element, maths};
 
-pub use array::{Array, DType, Kind, MAX_RANK, Number, Operand, Scalar, Slice};
-#[doc(hidden)]
-pub use array::{Layout, OperandType, Shape, Strides, broadcast_shapes, check_shape, normalize_axis, shape_text};
+pub use array::{
+    Array, DType, Kind, Layout, MAX_RANK, Number, Operand, OperandType, Scalar, Shape, Slice, Strides,
+    broadcast_shapes, check_shape, normalize_axis, shape_text,
+};
 pub use derive::Trace;
 pub use device::{DeviceId, Interrupt, Stats};
 pub use element::{Distribution, Func, RandomStream, Reduction, Variate};
-#[doc(hidden)]
-pub use error::Origin;
-pub use error::{Error, ErrorKind, Result};
-#[doc(hidden)]
+pub use error::{Error, ErrorKind, Origin, Result};
 pub use frit_dense::{Operation, Transform};
-#[doc(hidden)]
 pub use graph::{Invocation, Routine, Strided};
 pub use routines::Index;
-#[doc(hidden)]
-pub use runtime::Element;
-pub use runtime::{Primitive, Runtime};
+pub use runtime::{Element, Primitive, Runtime};

@@ -7,17 +7,19 @@ use crate::error::{Result, bail};
 /// The most axes that an array can have.
 pub const MAX_RANK: usize = 16;
 
-#[doc(hidden)]
+/// The extent of each axis.
 pub type Shape = SmallVec<[usize; 4]>;
-#[doc(hidden)]
+/// The elements from one index to the next, along each axis.
 pub type Strides = SmallVec<[i64; 4]>;
 
 /// Element `index` lies at `offset + index . strides`.
 #[derive(Debug, PartialEq, Eq, Hash)]
-#[doc(hidden)]
 pub struct Layout {
+    /// The extent of each axis.
     pub shape: Shape,
+    /// In elements. A stride may be negative, or 0.
     pub strides: Strides,
+    /// The position of the first element.
     pub offset: i64,
 }
 
@@ -56,6 +58,7 @@ impl Layout {
         Layout { shape: copied(shape), strides, offset: 0 }
     }
 
+    /// The number of elements.
     #[inline]
     pub fn size(&self) -> usize {
         self.shape.iter().product()
@@ -67,6 +70,7 @@ impl Layout {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
+    /// The inverse of [`Layout::axes`].
     pub fn from_axes(axes: impl IntoIterator<Item = (usize, i64)>, offset: i64) -> Layout {
         let mut layout = Layout { shape: Shape::new(), strides: Strides::new(), offset };
         for (extent, stride) in axes {
@@ -119,6 +123,7 @@ impl Layout {
         })
     }
 
+    /// Where an element lies.
     pub fn position(&self, index: &[usize]) -> i64 {
         index.iter().zip(&self.strides).fold(self.offset, |position, (&i, stride)| position + i as i64 * stride)
     }
@@ -138,6 +143,7 @@ impl Layout {
         }
     }
 
+    /// `None` if the shapes do not broadcast.
     pub fn broadcast_to(&self, shape: &[usize]) -> Option<Layout> {
         let added = shape.len().checked_sub(self.shape.len())?;
         let mut strides = no_strides(shape);
@@ -175,7 +181,6 @@ impl Layout {
 }
 
 /// Refuses a shape whose rank, or whose size in bytes at any dtype, cannot be represented.
-#[doc(hidden)]
 pub fn check_shape(shape: &[usize]) -> Result<()> {
     if shape.len() > MAX_RANK {
         bail!(Value, "an array has at most {MAX_RANK} dimensions, not {}", shape.len());
@@ -188,7 +193,6 @@ pub fn check_shape(shape: &[usize]) -> Result<()> {
 }
 
 /// The shape that all of these broadcast to.
-#[doc(hidden)]
 pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Shape> {
     let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
     let mut result: Shape = smallvec![1; rank];
@@ -207,7 +211,6 @@ pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Shape> {
 }
 
 /// A shape as Python prints a tuple.
-#[doc(hidden)]
 pub fn shape_text(shape: &[usize]) -> String {
     match shape {
         [only] => format!("({only},)"),
@@ -216,7 +219,6 @@ pub fn shape_text(shape: &[usize]) -> String {
 }
 
 /// An axis that may count from the end.
-#[doc(hidden)]
 pub fn normalize_axis(axis: i64, rank: usize) -> Result<usize> {
     if !(-(rank as i64)..rank as i64).contains(&axis) {
         bail!(Axis, "axis {axis} is out of bounds for array of dimension {rank}");

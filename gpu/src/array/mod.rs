@@ -91,13 +91,11 @@ impl Array {
     }
 
     /// The size of the whole buffer that this array views, which may be pending.
-    #[doc(hidden)]
     pub fn buffer_bytes(&self) -> usize {
         self.cell().node.borrow().bytes()
     }
 
     /// How much would have to move, or be computed, for code on the host to reach this array.
-    #[doc(hidden)]
     pub fn bytes_off_host(&self) -> usize {
         let node = self.cell().node.borrow();
         if node.buffer().is_some_and(|buffer| buffer.is_on_host()) { 0 } else { node.bytes() }
@@ -114,18 +112,16 @@ impl Array {
     }
 
     /// A number that two live arrays have in common exactly when they share a buffer.
-    #[doc(hidden)]
     pub fn buffer_identity(&self) -> usize {
         std::ptr::from_ref(self.cell()).addr()
     }
 
     /// Whether the buffer was made or written to after this [`crate::Runtime::moment`].
-    #[doc(hidden)]
     pub fn has_changed_since(&self, moment: u64) -> bool {
         self.cell().node.borrow().age >= moment
     }
 
-    #[doc(hidden)]
+    /// Where the elements lie in the buffer.
     #[inline]
     pub fn layout(&self) -> &Rc<Layout> {
         &self.layout
@@ -149,7 +145,6 @@ impl Array {
     }
 
     /// Another view of the same buffer. The layout stays within it.
-    #[doc(hidden)]
     pub fn with_layout(&self, layout: Layout) -> Array {
         Array { handle: self.handle.clone(), layout: Rc::new(layout) }
     }
@@ -183,8 +178,8 @@ pub enum Operand<'a> {
 }
 
 impl Operand<'_> {
+    /// What it brings to promotion.
     #[inline]
-    #[doc(hidden)]
     pub fn operand_type(&self) -> OperandType {
         match self {
             Operand::Array(array) => OperandType::Strong(array.dtype()),
@@ -193,13 +188,12 @@ impl Operand<'_> {
         }
     }
 
-    #[doc(hidden)]
+    /// A number has no axes.
     pub fn shape(&self) -> &[usize] {
         if let Operand::Array(array) = self { array.shape() } else { &[] }
     }
 
     /// The value, unless this is an array.
-    #[doc(hidden)]
     pub fn number(&self) -> Option<Number> {
         match *self {
             Operand::Array(_) => None,

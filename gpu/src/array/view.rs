@@ -23,7 +23,6 @@ impl Slice {
     }
 
     /// The first index, the step and the number of elements taken from an axis of this extent.
-    #[doc(hidden)]
     pub fn resolve(self, extent: usize) -> Result<(i64, i64, usize)> {
         let (extent, step) = (extent as i64, self.step.unwrap_or(1));
         if step == 0 {
@@ -119,7 +118,6 @@ impl Array {
     }
 
     /// Any view of this array's buffer. The offset and the strides count elements of `dtype` from its start.
-    #[doc(hidden)]
     pub fn view_of_buffer(
         &self,
         dtype: DType,

@@ -53,7 +53,6 @@ impl Runtime {
     }
 
     /// Whether a derivative is being taken.
-    #[doc(hidden)]
     pub fn is_tracing(&self) -> bool {
         self.tracer.is_on()
     }
@@ -76,7 +75,6 @@ impl Runtime {
 
     /// Fails if `operation`, which has no derivative, is given a traced array.
     #[inline]
-    #[doc(hidden)]
     pub fn refuse_traced(&self, array: &Array, operation: &str) -> Result<()> {
         if self.is_traced(array) { Err(no_derivative(operation)) } else { Ok(()) }
     }

@@ -10,8 +10,8 @@ use crate::schedule::Producer;
 
 /// The planner stores a routine's inputs, or fuses them into a [`Producer`], and runs it when its output is needed.
 /// A routine is never run for an output with no elements.
-#[doc(hidden)]
 pub trait Routine: Any {
+    /// What reports call it.
     fn name(&self) -> &'static str;
 
     /// How many of the last inputs are fused rather than stored. They all have one shape.
@@ -29,8 +29,9 @@ pub trait Routine: Any {
     fn run(&self, call: &Invocation<'_>) -> Result<()>;
 }
 
-#[doc(hidden)]
+/// What a [`Routine`] runs on.
 pub struct Invocation<'a> {
+    /// Where all of its arrays are.
     pub device: &'a Rc<Device>,
     /// The inputs that are not fused, leaving out one that the output starts as.
     pub inputs: &'a [Strided],
@@ -42,11 +43,12 @@ pub struct Invocation<'a> {
 
 /// A stored array on a device.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub struct Strided {
     /// Where the buffer starts, aligned to 256 bytes. The layout's offset counts from here.
     pub buffer: u64,
+    /// The type of the elements.
     pub dtype: DType,
+    /// Where they lie in the buffer.
     pub layout: Rc<Layout>,
 }
 

@@ -21,10 +21,10 @@ const COST_LIMIT: u32 = 480;
 /// Launch arguments for loads, stores and scalars. The rest of the 512 are for the schedule, or for a routine.
 const WORD_LIMIT: usize = 380;
 
-/// An axis brings at most this many: its extent, and what divides by it.
+/// Of those, an axis takes at most this many: its extent, and the constants that divide by it.
 const WORDS_PER_AXIS: usize = 4;
 
-/// An operand brings at most this many, besides its strides.
+/// An operand takes at most this many, besides its strides.
 const WORDS_PER_OPERAND: usize = 5;
 
 /// The arrays that one kernel stores.

@@ -88,7 +88,6 @@ impl Runtime {
     }
 
     /// The same for code that knows its index arrays to be in bounds: no check runs, and a stray index is clamped.
-    #[doc(hidden)]
     pub fn index_trusted(&self, array: &Array, indices: &[Index]) -> Result<Array> {
         self.read_selection(select(&self.indexable(array, indices)?, indices)?, Access::TrustedRead)
     }

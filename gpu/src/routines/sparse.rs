@@ -22,7 +22,6 @@ const CPU_ENTRIES: usize = 1 << 15;
 
 impl Runtime {
     /// `A @ dense`, where row `r` of `A` has the `values` in `starts[r]..starts[r + 1]`, in those `columns`.
-    #[doc(hidden)]
     pub fn sparse_product(&self, starts: &Array, columns: &Array, values: &Array, dense: &Array) -> Result<Array> {
         let (index, dtype) = (starts.dtype().promote(columns.dtype()), values.dtype().promote(dense.dtype()));
         let (&[rows @ 1..=usize::MAX], &[entries], &[inner, k]) = (starts.shape(), values.shape(), dense.shape())

@@ -12,7 +12,6 @@ use crate::graph::{Expression, Guard, Node, Op};
 
 impl Runtime {
     /// A copy of `value` that fails if any of `faults` is not zero. `describe` is given the first such, as an `int64`.
-    #[doc(hidden)]
     pub fn checked(&self, value: &Array, faults: &Array, describe: impl Fn(i64) -> Error + 'static) -> Result<Array> {
         let check = self.add_check(faults, Box::new(describe))?;
         let input = self.input(&value.into(), value.dtype(), value.shape())?;
@@ -22,7 +21,6 @@ impl Runtime {
     }
 
     /// The same check with no value attached: it fails once, and leaves every array readable.
-    #[doc(hidden)]
     pub fn check(&self, faults: &Array, describe: impl Fn(i64) -> Error + 'static) -> Result<()> {
         self.add_check(faults, Box::new(describe)).map(drop)
     }

@@ -10,7 +10,6 @@ use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::graph::{Input, Inputs, Op, Routine, Strided};
 
-#[doc(hidden)]
 impl Runtime {
     /// The routine's output, computed when it is needed.
     pub fn routine(&self, routine: impl Routine, inputs: &[&Array], shape: &[usize], dtype: DType) -> Result<Array> {

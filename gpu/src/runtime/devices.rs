@@ -55,7 +55,6 @@ impl Runtime {
     }
 
     /// What [`Runtime::current_device`] would say, as far as that is known without waiting.
-    #[doc(hidden)]
     pub fn device_if_known(&self) -> Option<Result<(DeviceId, String)>> {
         if let Current::Starting(startup) = &*self.devices.current.borrow()
             && !startup.is_finished()
@@ -81,7 +80,6 @@ impl Runtime {
 
     /// Stops using the cards whose context has been lost since the last call, and names them. The CPU takes over from
     /// one that was not asked for by name.
-    #[doc(hidden)]
     pub fn abandon_lost_devices(&self) -> Vec<DeviceId> {
         let lost: Vec<_> = self.devices.open.borrow_mut().extract_if(.., |device| device.is_lost()).collect();
         let current = &mut *self.devices.current.borrow_mut();
@@ -95,7 +93,6 @@ impl Runtime {
     }
 
     /// Whether the array, or one that it is still to be computed from, was held only by a card that is lost.
-    #[doc(hidden)]
     pub fn is_lost(&self, array: &Array) -> bool {
         let (mut seen, mut open) = (HashSet::new(), vec![array.node()]);
         while let Some(node) = open.pop() {
@@ -112,7 +109,6 @@ impl Runtime {
 
     /// Computes, on the CPU, the small pending arrays that need nothing from a card, for host code that is about to
     /// read them.
-    #[doc(hidden)]
     pub fn compute_small_on_host<'a>(&self, arrays: impl Iterator<Item = &'a Array>) -> Result<()> {
         const SMALL: usize = 1 << 20;
         let is_at_hand = |array: &&Array| {
@@ -159,7 +155,7 @@ impl Runtime {
         self.devices.open.borrow().iter().try_for_each(|device| device.wait())
     }
 
-    #[doc(hidden)]
+    /// The current device. Waits for the driver, if that is still starting.
     pub fn device(&self) -> Result<Rc<Device>> {
         if let Current::Open(device) = &*self.devices.current.borrow() {
             return Ok(device.clone());
@@ -190,7 +186,6 @@ impl Runtime {
     }
 
     /// Any device, without making it current.
-    #[doc(hidden)]
     pub fn open_device(&self, id: DeviceId) -> Result<Rc<Device>> {
         if let Some(device) = self.devices.open.borrow().iter().find(|device| device.id() == id) {
             return Ok(device.clone());

@@ -22,8 +22,8 @@ const PICKED_ON_HOST: usize = 64 << 10;
 
 /// One element of an array, as it was when it was taken.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub enum Element {
+    /// The value.
     Known(Scalar),
     /// An array of no dimensions, since reading the value now would mean waiting for it.
     Pending(Array),
@@ -56,7 +56,6 @@ impl Runtime {
     }
 
     /// `array[index]`, for one index on each axis. Indices may count from the end.
-    #[doc(hidden)]
     pub fn element(&self, array: &Array, index: &[i64]) -> Result<Element> {
         let position = position_of(array, index)?;
         match self.known_at(array, position)? {
@@ -66,7 +65,6 @@ impl Runtime {
     }
 
     /// The value of an array of no dimensions, unless it is better left on the device.
-    #[doc(hidden)]
     pub fn known_scalar(&self, array: &Array) -> Result<Option<Scalar>> {
         self.known_at(array, array.layout().offset)
     }
@@ -85,7 +83,6 @@ impl Runtime {
     }
 
     /// `array[index] = value`, for one index on each axis.
-    #[doc(hidden)]
     pub fn set_element(&self, array: &Array, index: &[i64], value: Scalar) -> Result<()> {
         let (position, value) = (position_of(array, index)?, value.cast(array.dtype()));
         if self.is_traced(array) {
@@ -107,7 +104,6 @@ impl Runtime {
     }
 
     /// The same as a pending write, which waits for nothing. It does not hide that the code around it is scalar.
-    #[doc(hidden)]
     pub fn assign_element(&self, array: &Array, index: &[i64], value: crate::Operand<'_>) -> Result<()> {
         let touches = array.cell().touches.get();
         self.assign(&array.with_layout(Layout::from_axes([], position_of(array, index)?)), value)?;
@@ -116,7 +112,6 @@ impl Runtime {
     }
 
     /// The elements in C order, if they are on the host already.
-    #[doc(hidden)]
     pub fn peek(&self, array: &Array) -> Option<Vec<Scalar>> {
         let (first, last) = array.layout().span();
         let node = self.at_hand(array, first.max(0)).filter(|_| array.size() > 0)?;
@@ -170,7 +165,6 @@ impl Runtime {
     }
 
     /// The first and last `edge` entries of each axis that has more than twice that many: what a summary prints.
-    #[doc(hidden)]
     pub fn corners(&self, array: &Array, edge: usize) -> Result<Vec<Scalar>> {
         let mut axes = Vec::new();
         for (extent, stride) in array.layout().axes() {

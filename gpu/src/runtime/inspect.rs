@@ -28,13 +28,13 @@ pub(super) struct Inspector {
     stale: std::cell::Cell<bool>,
 }
 
-#[doc(hidden)]
 impl Runtime {
     /// Sets how generated code's comments name an operation's source.
     pub fn set_describer(&self, describer: impl Fn(Origin) -> String + 'static) {
         self.inspector.describer.replace(Some(Rc::new(describer)));
     }
 
+    /// Names an operation's source, as [`Runtime::set_describer`] says.
     pub fn describe(&self, origin: Origin) -> Option<String> {
         self.inspector.describer.borrow().clone().map(|describer| describer(origin))
     }
@@ -93,6 +93,7 @@ impl Runtime {
         Ok(recorder.shared().trace.take().unwrap_or_default())
     }
 
+    /// The current device, or with `on_gpu` a card that stands in for the CPU.
     pub fn shown_target(&self, on_gpu: bool) -> Result<Target> {
         let target = self.device()?.target();
         Ok(if on_gpu && target.is_host() { STAND_IN } else { target })

@@ -13,10 +13,10 @@ pub trait Primitive: Copy {
     /// The dtype that has its bytes.
     const DTYPE: DType;
 
-    #[doc(hidden)]
+    /// From the bytes of one element.
     fn read(bytes: &[u8]) -> Self;
 
-    #[doc(hidden)]
+    /// Into the bytes of one element.
     fn write(self, bytes: &mut [u8]);
 }
 

@@ -93,12 +93,11 @@ impl Runtime {
 
     /// Names the source of the operations that follow.
     #[inline]
-    #[doc(hidden)]
     pub fn set_origin(&self, origin: Origin) {
         self.origin.set(origin);
     }
 
-    #[doc(hidden)]
+    /// What [`Runtime::set_origin`] last set.
     pub fn origin(&self) -> Origin {
         self.origin.get()
     }

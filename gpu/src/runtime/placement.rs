@@ -23,7 +23,6 @@ impl Runtime {
     }
 
     /// The device that works on these arrays.
-    #[doc(hidden)]
     pub fn device_for<'a>(&self, arrays: impl IntoIterator<Item = &'a Array>) -> Result<Rc<Device>> {
         self.device_at(common(arrays.into_iter().map(Array::placement))?)
     }
@@ -49,7 +48,6 @@ impl Runtime {
     }
 
     /// A copy that is stored on `device`, but not tied to it. The array itself stays where it is.
-    #[doc(hidden)]
     pub fn copy_on(&self, array: &Array, device: &Rc<Device>) -> Result<Array> {
         let source = self.node_of(&self.copy(array)?)?;
         self.store_nodes(std::slice::from_ref(&source))?;

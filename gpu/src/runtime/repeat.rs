@@ -21,7 +21,6 @@ use crate::graph::{Expression, Input, Node, State};
 const LARGEST: usize = 1 << 18;
 
 /// The arrays that a turn can reach, as they were before it.
-#[doc(hidden)]
 pub struct Turn {
     before: Vec<(Array, Rc<Node>)>,
     /// No cell younger than this moment can be reached in any other way.
@@ -42,7 +41,6 @@ struct Recurrence {
     constants: Vec<Rc<Node>>,
 }
 
-#[doc(hidden)]
 impl Runtime {
     /// Starts to watch a turn that can reach only `arrays`. Nothing else refers to those made since `private_since`.
     pub fn watch_turn(&self, arrays: Vec<Array>, private_since: u64) -> Option<Turn> {

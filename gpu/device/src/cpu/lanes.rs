@@ -1,6 +1,6 @@
-//! How a value of the IR is held, and the moves between its forms.
+//! How a value of the IR is held, and the moves between those ways.
 //!
-//! A value stays in the form that made it until an instruction needs another; Cranelift merges repeated moves.
+//! A value stays as it was made until an instruction needs it otherwise; Cranelift merges repeated moves.
 //! Invariant: a scalar boolean is 0 or 1, and a lane of a mask is all zeros or all ones.
 
 use cranelift_codegen::ir::{self, ConstantData, Endianness, InstBuilder, MemFlagsData, types};

@@ -21,7 +21,6 @@ const WORTH_CUFFT: usize = 1 << 14;
 impl Runtime {
     /// Transforms the last one to three axes, which for real numbers have these `lengths`. The spectrum that
     /// [`Transform::ToReal`] takes must be one that real numbers have.
-    #[doc(hidden)]
     pub fn fourier(&self, array: &Array, transform: Transform, lengths: &[usize]) -> Result<Array> {
         if self.is_traced(array) {
             let rule = Rule::Fourier(transform, lengths.len());

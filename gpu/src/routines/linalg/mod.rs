@@ -34,7 +34,6 @@ const MOST_PIVOTS: usize = 1 << 24;
 impl Runtime {
     /// Does `operation` on each matrix of `a`, and returns views of the four [parts](Problem::parts) of the results.
     /// `sides`, for the solves, has as many matrices of the same dtype. Otherwise `k` is the problem's.
-    #[doc(hidden)]
     pub fn factor(&self, operation: Operation, a: &Array, sides: Option<&Array>, k: usize) -> Result<[Array; 4]> {
         let inputs: Vec<&Array> = [a].into_iter().chain(sides).collect();
         if inputs.iter().any(|input| self.is_traced(input)) {

@@ -98,7 +98,6 @@ impl Runtime {
     }
 
     /// `bincount` of a known length, which needs no wait. A bin outside that length is left out.
-    #[doc(hidden)]
     pub fn bincount_within(&self, bins: &Array, weights: Option<&Array>, length: usize) -> Result<Array> {
         check_bincount(bins, weights)?;
         let unsigned = self.cast(bins, if bins.dtype().size() == 4 { DType::UInt32 } else { DType::UInt64 })?;
