@@ -1,7 +1,7 @@
 //! The parser and evaluator of frit's language.
 //!
-//! Source text becomes tokens and then a tree (`syntax`), whose names are resolved to slots. The `Interpreter` walks
-//! it (`eval`), applying Python's rules to values (`ops`) and NumPy's to arrays (`arrays`). What a program can call is
+//! Source text becomes tokens and then a tree (`syntax`), which is lowered to register code (`code`). The
+//! `Interpreter` runs that (`eval`), applying Python's rules to values (`ops`) and NumPy's to arrays (`arrays`). What a program can call is
 //! declared in a `Registry`; output leaves through an `Output`.
 //!
 //! This crate serves the `frit` program. Its items change without notice; `frit-gpu` is the library for other programs.
@@ -10,6 +10,7 @@
 
 mod advice;
 pub mod arrays;
+pub mod code;
 mod decimal;
 mod error;
 mod eval;
@@ -33,6 +34,6 @@ pub use registry::{Args, Builtin, Doc, Help, Native, Registry};
 pub use source::{Location, Source, Sources, Span};
 pub use syntax::ast::{BinaryOp, CompareOp, UnaryOp};
 pub use value::{
-    BoundMethod, CallArgs, Dict, Exception, Function, Iter, Key, LazyIter, List, Module, Object, Range, Slice, Tuple,
-    TupleNames, Type, Value, Variable,
+    BoundMethod, CallArgs, Dict, DictPart, Exception, Function, Iter, Key, LazyIter, List, Module, Object, Range,
+    Slice, Tuple, TupleNames, Type, Value, Variable,
 };

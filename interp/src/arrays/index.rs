@@ -167,20 +167,21 @@ fn invalid_index(found: &str) -> Error {
     }
 }
 
-pub(crate) fn iterate(_: &mut Interpreter, value: &Value) -> Result<Iter> {
-    let array = match value {
+pub(crate) fn iterate(value: &Value) -> Result<Iter> {
+    match value {
         Value::Array(array) if array.rank() == 0 => bail!(TypeError, "iteration over a 0-d array"),
-        Value::Array(array) => array.clone(),
+        Value::Array(array) => Ok(Iter::Rows(array.clone(), 0)),
         _ => bail!(TypeError, "'{}' object is not iterable", value.type_name()),
-    };
-    let mut rows = 0..array.shape()[0] as i64;
-    Ok(Iter::from_fn(move |interp| {
-        let row = |row| match array.rank() {
-            1 => interp.runtime().element(&array, &[row]).map(from_element),
-            _ => array.pick(0, row).map(Value::Array),
-        };
-        Ok(rows.next().map(row).transpose()?)
-    }))
+    }
+}
+
+/// The item at a position on the first axis, if the axis is that long.
+pub(crate) fn row(interp: &Interpreter, array: &Array, position: usize) -> Result<Option<Value>> {
+    Ok(match *array.shape() {
+        [length] if position < length => Some(from_element(interp.runtime().element(array, &[position as i64])?)),
+        [length, ..] if position < length => Some(array.pick(0, position as i64)?.into()),
+        _ => None,
+    })
 }
 
 /// `array.flat`: the elements in C order, read and written in place whatever the array's strides.

@@ -17,7 +17,7 @@ pub(crate) use dtypes::{call, scalar_type_name};
 pub use dtypes::{dtype_of, to_dtype, type_code};
 use frit_gpu::{DType, Kind};
 pub use index::{Flat, to_indices};
-pub(crate) use index::{get_item, iterate, set_item, update_item};
+pub(crate) use index::{get_item, iterate, row, set_item, update_item};
 pub use operators::{apply, matmul};
 pub(crate) use operators::{binary, binary_func, compare, compare_func, contains, in_place, on_arrays, unary};
 pub(crate) use print::{format, repr, str};

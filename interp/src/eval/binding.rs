@@ -9,7 +9,7 @@ use crate::{CallArgs, Dict, Error, Function, Result, Value, bail, error};
 /// One value for each parameter, in order.
 #[inline]
 pub(crate) fn bind(function: &Function, args: CallArgs) -> Result<Positional> {
-    let parameters = &function.def.parameters;
+    let parameters = &function.code.parameters;
     let is_plain = args.keywords.is_empty() && !parameters.has_rest && !parameters.has_keywords;
     if !is_plain || args.positional.len() > parameters.positional {
         return bind_any(function, args);
@@ -23,7 +23,7 @@ pub(crate) fn bind(function: &Function, args: CallArgs) -> Result<Positional> {
 }
 
 fn bind_any(function: &Function, args: CallArgs) -> Result<Positional> {
-    let (name, parameters) = (&function.def.name, &function.def.parameters);
+    let (name, parameters) = (&function.code.name, &function.code.parameters);
     if args.positional.len() > parameters.positional && !parameters.has_rest {
         return Err(too_many(function, args.positional.len()));
     }
@@ -57,7 +57,7 @@ fn bind_any(function: &Function, args: CallArgs) -> Result<Positional> {
 
 /// The position and name of each parameter that a keyword can give.
 fn keyword_parameters(function: &Function) -> impl Iterator<Item = (usize, &str)> {
-    let parameters = &function.def.parameters;
+    let parameters = &function.code.parameters;
     (parameters.positional_only..parameters.list.len() - usize::from(parameters.has_keywords))
         .filter(|&position| !(parameters.has_rest && position == parameters.positional))
         .map(|position| (position, &*parameters.list[position].name))
@@ -69,17 +69,17 @@ fn plural(count: usize) -> &'static str {
 
 #[cold]
 fn missing(function: &Function, is_absent: impl Fn(usize) -> bool) -> Error {
-    let names: Vec<String> = (function.def.parameters.list.iter().enumerate())
+    let names: Vec<String> = (function.code.parameters.list.iter().enumerate())
         .filter(|(position, parameter)| is_absent(*position) && parameter.default.is_none())
         .map(|(_, parameter)| format!("'{}'", parameter.name))
         .collect();
-    let (name, count) = (&function.def.name, names.len());
+    let (name, count) = (&function.code.name, names.len());
     error!(TypeError, "{name}() missing {count} required argument{}: {}", plural(count), names.join(", "))
 }
 
 #[cold]
 fn too_many(function: &Function, given: usize) -> Error {
-    let (name, most) = (&function.def.name, function.def.parameters.positional);
+    let (name, most) = (&function.code.name, function.code.parameters.positional);
     let at_most = if function.defaults[..most].iter().any(Option::is_some) { "at most " } else { "" };
     let verb = if given == 1 { "was" } else { "were" };
     error!(TypeError, "{name}() takes {at_most}{most} positional argument{} but {given} {verb} given", plural(most))
@@ -87,9 +87,9 @@ fn too_many(function: &Function, given: usize) -> Error {
 
 #[cold]
 fn unexpected(function: &Function, keyword: &str) -> Error {
-    let name = &function.def.name;
+    let name = &function.code.name;
     let known: Vec<&str> = keyword_parameters(function).map(|(_, name)| name).filter(|&name| name != "self").collect();
-    let whose = if function.def.scope.is_library { "frit's " } else { "" };
+    let whose = if function.code.is_library { "frit's " } else { "" };
     let list = if known.is_empty() { "no keywords".to_owned() } else { known.join(", ") };
     error!(TypeError, "{name}() got an unexpected keyword argument '{keyword}'")
         .with_help(format!("{whose}{name}() takes {list}"))

@@ -4,14 +4,11 @@
 use std::rc::Rc;
 
 use super::bind;
-use super::expr::has_star;
-use super::locals::Local;
-use super::stmt::Flow;
+use super::frame::Register;
+use super::operands::Cursor;
+use crate::code::{AttributeName, Call, Code, Instr, Operand, Parameters, Place, Reg};
 use crate::registry::Member;
-use crate::syntax::ast::{Call, Expr, ExprKind, FunctionDef, Parameters};
-use crate::{
-    CallArgs, Error, Exception, Function, Interpreter, Result, Span, Type, Value, arrays, bail, error, limits,
-};
+use crate::{CallArgs, Error, Exception, Function, Interpreter, Result, Type, Value, arrays, bail, error, limits};
 
 impl Interpreter {
     pub fn call(&mut self, callee: &Value, args: impl Into<CallArgs>) -> Result<Value> {
@@ -40,42 +37,22 @@ impl Interpreter {
     }
 
     fn call_function(&mut self, function: &Function, args: CallArgs) -> Result<Value> {
-        let base = self.locals.len();
-        self.locals.extend(bind(function, args)?.into_iter().map(Local::Own));
-        self.run_function(function, base)
-    }
-
-    /// The commonest call: one plain argument for each parameter, evaluated straight into the new frame.
-    fn call_directly(&mut self, function: &Function, arguments: &[Expr], span: Span) -> Result<Value> {
-        let base = self.locals.len();
-        for argument in arguments {
-            let value = self.eval(argument).inspect_err(|_| self.locals.truncate(base))?;
-            self.locals.push(Local::Own(value));
-        }
-        self.blame(span);
+        let base = self.registers.len();
+        self.registers.extend(bind(function, args)?.into_iter().map(Register::Own));
         self.run_function(function, base)
     }
 
     /// Runs a function whose arguments are on the stack from `base`.
     fn run_function(&mut self, function: &Function, base: usize) -> Result<Value> {
-        let def = &*function.def;
-        self.complete_frame(base, &def.scope, &function.captured);
-        let flow = self.in_frame(base, &def.scope, |interp| {
-            interp.check_interrupt()?;
-            interp.run_block(&def.body)
-        });
-        self.pop_frame(base, &def.scope);
-        match flow {
-            Ok(Flow::Return(value)) => Ok(value),
-            Ok(_) => Ok(Value::None),
-            Err(mut error) => {
-                match def.scope.is_library {
-                    true => error = self.naming_traced_read(error, &def.name),
-                    false => error.0.traced_read = None,
-                }
-                Err(error.suggesting_locals(&def.scope.names).leaving(&def.name))
+        let code = &function.code;
+        self.check_interrupt().inspect_err(|_| self.registers.truncate(base))?;
+        self.run_frame(base, code, &function.captured).map_err(|mut error| {
+            match code.is_library {
+                true => error = self.naming_traced_read(error, &code.name),
+                false => error.0.traced_read = None,
             }
-        }
+            error.suggesting_locals(&code.variables).leaving(&code.name)
+        })
     }
 
     /// Blames a refused read on the built-in that the error is leaving. The last to do so is the one the user called.
@@ -90,54 +67,76 @@ impl Interpreter {
     }
 
     #[inline(never)]
-    pub(super) fn eval_call(&mut self, call: &Call, span: Span) -> Result<Value> {
-        let ExprKind::Attribute(site) = &call.callee.kind else {
-            let callee = self.eval(&call.callee)?;
-            return self.call_as_written(&callee, call, span);
-        };
-        let object = self.eval(&site.object)?;
-        self.blame(span);
-        match self.cached_member(&object, site).map_err(|error| error.at(call.callee.span))? {
+    pub(super) fn run_get_method(
+        &mut self,
+        at: Cursor<'_>,
+        dst: Reg,
+        object: Operand,
+        name: &AttributeName,
+    ) -> Result<()> {
+        let object = self.value(at, object)?;
+        self.blame(at.span());
+        let (callee, receiver) = match self.cached_member(&object, name)? {
             Member::Plain(callee) if !callee.is_callable() && !matches!(object, Value::Module(_)) => {
-                Err(not_callable(&callee)
-                    .with_help(format!("'{}' is a value, not a method: leave the brackets out", site.name)))
+                return Err(not_a_method(at, dst, &callee, &name.text));
             }
-            Member::Plain(callee) => self.call_as_written(&callee, call, span),
-            Member::Method(callee) => self.call_gathering(&callee, Some(object), call, span),
-        }
+            Member::Plain(callee) => (callee, Register::Empty),
+            Member::Method(callee) => (callee, Register::Own(object)),
+        };
+        self.write(Place::Temp(dst), callee);
+        *self.register_mut(dst + 1) = receiver;
+        Ok(())
     }
 
-    #[inline]
-    fn call_as_written(&mut self, callee: &Value, call: &Call, span: Span) -> Result<Value> {
-        match callee {
-            Value::Function(function) if is_direct(call, &function.def.parameters) => {
-                self.call_directly(function, &call.positional, span)
+    #[inline(never)]
+    pub(super) fn run_call(&mut self, at: Cursor<'_>, call: &Call) -> Result<Value> {
+        let callee = self.value(at, call.callee)?;
+        let receiver = match call.callee {
+            Operand::Take(register) if call.is_method => self.take_temporary(register + 1),
+            _ => None,
+        };
+        self.blame(at.span());
+        match &callee {
+            // The commonest call: one plain argument for each parameter, put straight into the new frame.
+            Value::Function(function) if is_direct(call, receiver.is_some(), &function.code.parameters) => {
+                let base = self.registers.len();
+                self.registers.extend(receiver.map(Register::Own));
+                for argument in &call.positional {
+                    let value = self.value(at, argument.value).inspect_err(|_| self.registers.truncate(base))?;
+                    self.registers.push(Register::Own(value));
+                }
+                self.run_function(function, base)
             }
-            _ => self.call_gathering(callee, None, call, span),
+            _ => self.call_gathering(at, &callee, receiver, call),
         }
     }
 
     #[inline(never)]
-    fn call_gathering(&mut self, callee: &Value, receiver: Option<Value>, call: &Call, span: Span) -> Result<Value> {
+    fn call_gathering(
+        &mut self,
+        at: Cursor<'_>,
+        callee: &Value,
+        receiver: Option<Value>,
+        call: &Call,
+    ) -> Result<Value> {
         let mut args = CallArgs::default();
         if let Some(receiver) = receiver {
             args.positional.push(receiver);
         }
         for argument in &call.positional {
-            if let ExprKind::Starred(inner) = &argument.kind {
-                let iterable = self.eval(inner)?;
-                self.blame(span);
-                let items = self.collect(&iterable)?;
+            let value = self.value(at, argument.value)?;
+            if argument.is_starred {
+                let items = self.collect(&value)?;
                 if args.positional.len() + items.len() > limits::CALL_ARGUMENTS {
                     bail!(MemoryError, "a call takes at most {} arguments", limits::CALL_ARGUMENTS);
                 }
                 args.positional.extend(items);
             } else {
-                args.positional.push(self.eval(argument)?);
+                args.positional.push(value);
             }
         }
         for (keyword, argument) in &call.keywords {
-            match (keyword, self.eval(argument)?) {
+            match (keyword, self.value(at, *argument)?) {
                 (Some(keyword), value) => args.keywords.push((keyword.clone(), value)),
                 (None, Value::Dict(dict)) => {
                     for (key, value) in dict.items() {
@@ -148,24 +147,35 @@ impl Interpreter {
                 (None, other) => bail!(TypeError, "argument after ** must be a dict, not {}", other.type_name()),
             }
         }
-        self.blame(span);
         self.call_with(callee, args)
     }
 
-    pub(super) fn make_function(&mut self, def: &Rc<FunctionDef>) -> Result<Value> {
-        let defaults =
-            def.parameters.list.iter().map(|parameter| parameter.default.as_ref().map(|e| self.eval(e)).transpose());
+    pub(super) fn make_function(&mut self, at: Cursor<'_>, code: &Rc<Code>, defaults: &[Operand]) -> Result<Value> {
+        let mut given = defaults.iter();
+        let defaults = code.parameters.list.iter().map(|parameter| {
+            parameter.default.and_then(|_| given.next()).map(|&default| self.value(at, default)).transpose()
+        });
         let defaults = defaults.collect::<Result<_>>()?;
-        Ok(Value::Function(Rc::new(Function { def: def.clone(), defaults, captured: self.capture(&def.scope) })))
+        Ok(Value::Function(Rc::new(Function { code: code.clone(), defaults, captured: self.capture(code) })))
     }
 }
 
-fn is_direct(call: &Call, parameters: &Parameters) -> bool {
-    let count = call.positional.len();
+fn is_direct(call: &Call, has_receiver: bool, parameters: &Parameters) -> bool {
+    let count = call.positional.len() + usize::from(has_receiver);
     count == parameters.list.len()
         && count == parameters.positional
         && call.keywords.is_empty()
-        && !has_star(&call.positional)
+        && !call.positional.iter().any(|item| item.is_starred)
+}
+
+/// The error is placed at the whole call that would have taken the attribute from `register`.
+#[cold]
+fn not_a_method(at: Cursor<'_>, register: Reg, value: &Value, name: &str) -> Error {
+    let is_the_call =
+        |instr: &Instr| matches!(instr, Instr::Call { call, .. } if call.callee == Operand::Take(register));
+    let distance = at.code.instrs[at.pc as usize..].iter().position(is_the_call).unwrap_or(0);
+    let error = not_callable(value).with_help(format!("'{name}' is a value, not a method: leave the brackets out"));
+    error.at(at.code.spans[at.pc as usize + distance])
 }
 
 #[cold]

@@ -3,28 +3,23 @@
 
 use std::rc::Rc;
 
-use crate::syntax::ast::{Import, Imported};
+use crate::code::Imported;
 use crate::{Error, ErrorKind, Interpreter, Module, Result, Value, advice, error, script};
 
 impl Interpreter {
     #[cold]
-    pub(super) fn run_import(&mut self, import: &Import) -> Result<()> {
-        if &*import.module == "__future__" {
-            return Ok(());
-        }
-        let module = self.import(&import.module)?;
-        let value = match &import.what {
-            Imported::Root if import.module.contains('.') => self.import(&import.name.text)?,
-            Imported::Root | Imported::Module => module,
-            Imported::Member(name) => self.attribute(&module, name).map_err(|mut error| {
+    pub(super) fn run_import(&mut self, name: &str, what: &Imported) -> Result<Value> {
+        let module = self.import(name)?;
+        match (what, name.split_once('.')) {
+            (Imported::Root, Some((root, _))) => self.import(root),
+            (Imported::Root | Imported::Module, _) => Ok(module),
+            (Imported::Member(member), _) => self.attribute(&module, member).map_err(|mut error| {
                 if error.kind() == ErrorKind::AttributeError {
                     error.0.kind = ErrorKind::ImportError;
                 }
                 error
-            })?,
-        };
-        self.write(import.name.slot, value);
-        Ok(())
+            }),
+        }
     }
 
     #[cold]

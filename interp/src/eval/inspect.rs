@@ -36,7 +36,7 @@ impl Interpreter {
             (_, Some(entry)) => self.registry.entry_help(entry as u32),
             (Value::Method(method), _) => self.help_for(&method.function),
             (Value::Function(function), _) => {
-                let docstring = function.def.docstring.as_deref().unwrap_or_default();
+                let docstring = function.code.docstring.as_deref().unwrap_or_default();
                 Some(Help::from_docstring(self.function_signature(function), docstring))
             }
             (Value::Module(module), _) => {
@@ -48,7 +48,7 @@ impl Interpreter {
     }
 
     fn function_signature(&self, function: &Function) -> String {
-        let parameters = &function.def.parameters;
+        let parameters = &function.code.parameters;
         let mut written = Vec::new();
         for (position, parameter) in parameters.list.iter().enumerate() {
             let is_keywords = parameters.has_keywords && position + 1 == parameters.list.len();
@@ -58,15 +58,15 @@ impl Interpreter {
                 true => "*, ",
                 false => "",
             };
-            let default = parameter.default.as_ref().and_then(|default| self.sources.text(default.span));
+            let default = parameter.default.and_then(|default| self.sources.text(default));
             let default = default.map_or(String::new(), |text| format!("={text}"));
             let slash = if position + 1 == parameters.positional_only { ", /" } else { "" };
             written.push(format!("{stars}{}{default}{slash}", parameter.name));
         }
-        format!("{}({})", function.def.name, written.join(", "))
+        format!("{}({})", function.code.name, written.join(", "))
     }
 
     pub fn function_source(&self, function: &Function) -> String {
-        self.sources.text(function.def.span).unwrap_or_default()
+        self.sources.text(function.code.span).unwrap_or_default()
     }
 }

@@ -1,38 +1,40 @@
-//! The interpreter: a walk of the resolved tree.
+//! The interpreter: a machine that runs register code.
 //! Invariant: it keeps no value that the program cannot name, so an array's memory goes with its last name.
 
-mod assign;
 mod binding;
 mod call;
-mod expr;
+mod containers;
+mod dispatch;
+mod frame;
 mod globals;
 mod import;
 mod inspect;
-mod locals;
 mod looping;
+mod operands;
+mod operators;
 mod reach;
 mod rebuild;
 mod run;
 mod steady;
-mod stmt;
 
 use std::any::{Any, TypeId};
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
 pub(crate) use binding::bind;
+pub use frame::Frame;
+use frame::Register;
 use frit_gpu::{Interrupt, Origin, Runtime};
 use globals::Globals;
-use locals::Local;
 pub use run::Program;
 use rustc_hash::FxHashMap;
-pub(crate) use stmt::Flow;
 
+use crate::code::{LoopDriver, Place};
 use crate::{Display, Error, ErrorKind, Host, Output, Registry, Result, Sources, Span, Value, bail, limits};
 
 pub struct Interpreter {
-    /// The frames of all running calls; the innermost starts at `base`.
-    locals: Vec<Local>,
+    /// The registers of all running calls; the innermost starts at `base`.
+    registers: Vec<Register>,
     base: usize,
     pub(crate) globals: Globals,
     /// The namespace of the top-level code that is running.
@@ -43,10 +45,11 @@ pub struct Interpreter {
     /// Whether the innermost frame is the library's.
     pub(crate) in_library: bool,
     origin: Span,
-    /// The turns of all loops so far, by which a loop learns how much work goes on inside it.
-    pub(crate) turns: u64,
+    /// The iterations of all loops so far, by which a loop learns how much work goes on inside it.
+    iterations: u64,
+    loop_driver: Option<Rc<dyn LoopDriver>>,
     /// The variables that the latest `prange` loop took with it.
-    pub(crate) gone_with_loop: Rc<[crate::syntax::ast::Name]>,
+    pub gone_with_loop: Vec<(Place, Rc<str>)>,
     /// The long strings measured last, with their lengths in characters, so that a loop over one stays linear.
     pub(crate) text_lengths: [Option<(Weak<str>, usize)>; 4],
 
@@ -73,7 +76,7 @@ impl Interpreter {
         let described = sources.clone();
         runtime.set_describer(move |origin| described.describe(Span::from_bits(origin.0)));
         Interpreter {
-            locals: Vec::new(),
+            registers: Vec::new(),
             base: 0,
             globals: Globals::new(),
             namespace: globals::MAIN,
@@ -83,8 +86,9 @@ impl Interpreter {
             text_lengths: Default::default(),
             in_library: false,
             origin: Span::default(),
-            turns: 0,
-            gone_with_loop: Rc::default(),
+            iterations: 0,
+            loop_driver: Some(Rc::new(crate::loops::Driver)),
+            gone_with_loop: Vec::new(),
             loaded: vec![None; registry.entry_count()],
             registry: Rc::new(registry),
             builtin_modules: FxHashMap::default(),

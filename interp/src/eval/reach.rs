@@ -1,12 +1,13 @@
 //! Finds every variable that a loop's body can reach, if the body can do nothing but compute.
 //! Invariant: whatever is not known to be free of effects is refused, be it a statement, a value or an attribute.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use frit_gpu::Func;
 
 use crate::arrays::Ufunc;
-use crate::syntax::ast::{Expr, ExprKind, Slot, Stmt, StmtKind};
+use crate::code::{Code, Instr, LoopKind, Pc, Place};
 use crate::value::Variable;
 use crate::{Function, Interpreter, Value};
 
@@ -26,7 +27,7 @@ const PLAIN_NAMES: &[&str] = &[
 
 pub(super) struct Reach {
     /// Of the running frame, and global.
-    slots: Vec<Slot>,
+    places: Vec<Place>,
     /// What the functions have captured, and their defaults.
     variables: Vec<Variable>,
     functions: Vec<Rc<Function>>,
@@ -41,18 +42,18 @@ enum Frame {
 }
 
 impl Reach {
-    pub fn of(interp: &mut Interpreter, body: &[Stmt]) -> Option<Reach> {
-        let mut reach = Reach { slots: Vec::new(), variables: Vec::new(), functions: Vec::new(), budget: BUDGET };
-        reach.block(interp, body, Frame::Running).map(|()| reach)
+    pub fn of(interp: &mut Interpreter, code: &Code, body: Range<Pc>) -> Option<Reach> {
+        let mut reach = Reach { places: Vec::new(), variables: Vec::new(), functions: Vec::new(), budget: BUDGET };
+        reach.code(interp, code, body, Frame::Running).map(|()| reach)
     }
 
-    pub fn has(&self, interp: &Interpreter, slot: Slot) -> bool {
-        self.slots.contains(&slot) || self.variables.iter().any(|variable| interp.is_held_in(slot, variable))
+    pub fn has(&self, interp: &Interpreter, place: Place) -> bool {
+        self.places.contains(&place) || self.variables.iter().any(|variable| interp.is_held_in(place, variable))
     }
 
     /// The variables' present values, each container followed by its items. A tuple is only its length.
     pub fn values(&self, interp: &mut Interpreter) -> Option<Vec<Option<Value>>> {
-        let mut open: Vec<_> = self.slots.iter().map(|&slot| interp.variable(slot)).collect();
+        let mut open: Vec<_> = self.places.iter().map(|&place| interp.read(place)).collect();
         open.extend(self.variables.iter().map(|variable| variable.borrow().clone()));
         let mut values = Vec::new();
         while let Some(value) = open.pop() {
@@ -67,45 +68,45 @@ impl Reach {
         Some(values)
     }
 
-    fn block(&mut self, interp: &mut Interpreter, block: &[Stmt], frame: Frame) -> Option<()> {
-        for stmt in block {
+    fn code(&mut self, interp: &mut Interpreter, code: &Code, range: Range<Pc>, frame: Frame) -> Option<()> {
+        for instr in &code.instrs[range.start as usize..range.end as usize] {
             self.spend()?;
-            let exprs: Vec<&Expr> = match &stmt.kind {
-                StmtKind::Pass | StmtKind::Break | StmtKind::Continue | StmtKind::Return(None) => continue,
-                StmtKind::Expr(expr) | StmtKind::Return(Some(expr)) => vec![expr],
-                StmtKind::Assign { targets, value } => targets.iter().chain([value]).collect(),
-                StmtKind::AugAssign { target, value, .. } => vec![target, value],
-                StmtKind::For(each) => vec![&each.target, &each.iterable],
-                StmtKind::If { branches, .. } => branches.iter().map(|(test, _)| test).collect(),
-                _ => return None,
-            };
-            exprs.into_iter().try_for_each(|expr| self.expr(interp, expr, frame))?;
-            stmt.inner_blocks().into_iter().try_for_each(|block| self.block(interp, block, frame))?;
+            match instr {
+                Instr::GetAttr { name, .. } | Instr::GetMethod { name, .. } => {
+                    (is_plain(&name.text) || Func::named(&name.text).is_some()).then_some(())?;
+                }
+                &Instr::Enter(id) if code.loops[id as usize].kind == LoopKind::While => return None,
+                Instr::Function { .. }
+                | Instr::Yield { .. }
+                | Instr::Raise(_)
+                | Instr::FailAssertion(_)
+                | Instr::Delete(_)
+                | Instr::DeleteItem { .. }
+                | Instr::DeleteAttr { .. }
+                | Instr::SetAttr { .. }
+                | Instr::Import { .. }
+                | Instr::ImportAll(_)
+                | Instr::Command { .. } => return None,
+                _ => {}
+            }
+            for place in instr.reads().into_iter().chain(instr.writes()) {
+                let is_outside = matches!(
+                    (place, frame),
+                    (Place::Global(_), _) | (Place::Local(_) | Place::Cell(_), Frame::Running)
+                );
+                if is_outside && !self.places.contains(&place) {
+                    self.places.push(place);
+                    interp.read(place).map_or(Some(()), |value| self.value(interp, &value))?;
+                }
+            }
         }
         Some(())
-    }
-
-    fn expr(&mut self, interp: &mut Interpreter, expr: &Expr, frame: Frame) -> Option<()> {
-        self.spend()?;
-        match &expr.kind {
-            ExprKind::Lambda(_) | ExprKind::Generator(_) => return None,
-            ExprKind::Attribute(site) if !is_plain(&site.name) && Func::named(&site.name).is_none() => return None,
-            ExprKind::Name(name) if frame == Frame::Called && matches!(name.slot, Slot::Local(_)) => {}
-            ExprKind::Name(name) if !self.slots.contains(&name.slot) => {
-                self.slots.push(name.slot);
-                interp.variable(name.slot).map_or(Some(()), |value| self.value(interp, &value))?;
-            }
-            _ => {}
-        }
-        let mut outcome = Some(());
-        expr.for_each_child(&mut |child| outcome = outcome.and_then(|()| self.expr(interp, child, frame)));
-        outcome
     }
 
     fn value(&mut self, interp: &mut Interpreter, value: &Value) -> Option<()> {
         self.spend()?;
         let is_harmless = match value {
-            Value::Function(function) if function.def.scope.is_library => is_plain(&function.def.name),
+            Value::Function(function) if function.code.is_library => is_plain(&function.code.name),
             Value::Function(function) => return self.function(interp, function),
             Value::Native(native) => is_plain(native.name()),
             Value::Module(module) => module.is_builtin && MODULES.contains(&&*module.name),
@@ -127,7 +128,7 @@ impl Reach {
             self.variables.push(variable);
             value.map_or(Some(()), |value| self.value(interp, &value))?;
         }
-        self.block(interp, &function.def.body, Frame::Called)
+        self.code(interp, &function.code, 0..function.code.instrs.len() as Pc, Frame::Called)
     }
 
     fn spend(&mut self) -> Option<()> {

@@ -4,13 +4,13 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::syntax::ast::{ExprKind, FunctionDef, Stmt, StmtKind};
+use crate::code::{Code, Instr};
 use crate::{Function, Interpreter, Result, Value, Variable, error};
 
 impl Interpreter {
     /// Whether the function's globals are the user's variables, rather than the library's or an imported file's.
     pub fn is_users_own(&self, function: &Function) -> bool {
-        let source = self.sources.containing(function.def.span).filter(|source| !source.is_library);
+        let source = self.sources.containing(function.code.span).filter(|source| !source.is_library);
         source.is_some_and(|source| !self.user_modules.contains_key(Path::new(&*source.name)))
     }
 
@@ -26,17 +26,16 @@ impl Interpreter {
         // Inside a function with these parameters, the names resolve as captured again.
         let wrapped = if names.is_empty() { statement } else { format!("def _({}):\n {statement}", names.join(", ")) };
         let program = self.compile("<restored>", &wrapped)?;
-        let outer = only_function(&program.block);
-        let def = if names.is_empty() { outer } else { outer.and_then(|outer| only_function(&outer.body)) };
-        let def = def.ok_or_else(|| error!(ValueError, "its text is not one function"))?.clone();
-        let defaults = def.parameters.list.iter().map(|parameter| match parameter.default {
+        let outer = only_function(&program.code);
+        let code = if names.is_empty() { outer } else { outer.and_then(|outer| only_function(outer)) };
+        let code = code.ok_or_else(|| error!(ValueError, "its text is not one function"))?.clone();
+        let defaults = code.parameters.list.iter().map(|parameter| match parameter.default {
             Some(_) => named(defaults, &parameter.name).map(Some),
             None => Ok(None),
         });
-        let captured =
-            def.scope.captures.iter().map(|capture| named(captured, &def.scope.names[capture.inner as usize]));
+        let captured = code.captures.iter().map(|capture| named(captured, &code.variables[capture.inner as usize]));
         let (defaults, captured) = (defaults.collect::<Result<_>>()?, captured.collect::<Result<_>>()?);
-        Ok(Value::Function(Rc::new(Function { def, defaults, captured })))
+        Ok(Value::Function(Rc::new(Function { code, defaults, captured })))
     }
 }
 
@@ -45,13 +44,10 @@ fn named<T: Clone>(items: &[(&str, T)], name: &str) -> Result<T> {
     found.map(|(_, item)| item.clone()).ok_or_else(|| error!(ValueError, "it has no value for '{name}'"))
 }
 
-fn only_function(block: &[Stmt]) -> Option<&Rc<FunctionDef>> {
-    match block {
-        [Stmt { kind: StmtKind::Def { function, .. }, .. }] => Some(function),
-        [Stmt { kind: StmtKind::Expr(expr), .. }] => match &expr.kind {
-            ExprKind::Lambda(function) => Some(function),
-            _ => None,
-        },
+/// The function that the one statement of `code` makes.
+fn only_function(code: &Code) -> Option<&Rc<Code>> {
+    match code.instrs.iter().rfind(|instr| !matches!(instr, Instr::Clear(_) | Instr::Return(_)))? {
+        Instr::Function { code: function, .. } if code.statements.len() == 1 => Some(function),
         _ => None,
     }
 }

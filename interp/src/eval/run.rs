@@ -5,13 +5,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::globals::MAIN;
-use crate::syntax::ast::{Block, Scope, StmtKind};
-use crate::{Command, Error, ErrorKind, Interpreter, Result, Source, Span, Value, bail, limits, syntax};
+use crate::code::{self, Code};
+use crate::{Command, Error, ErrorKind, Interpreter, Result, Source, Span, Value, limits, syntax};
 
-/// Parsed top-level code, which can run many times.
+/// Compiled top-level code, which can run many times.
 pub struct Program {
-    pub(super) block: Block,
-    scope: Scope,
+    pub code: Rc<Code>,
     namespace: u32,
 }
 
@@ -46,7 +45,7 @@ impl Interpreter {
         })
     }
 
-    pub(crate) fn compile(&mut self, name: &str, text: &str) -> Result<Program> {
+    pub fn compile(&mut self, name: &str, text: &str) -> Result<Program> {
         let source = self.sources.add(name, text, false)?;
         self.compile_in(&source, source.span(), MAIN).map_err(Error::leaving_top_level)
     }
@@ -68,21 +67,16 @@ impl Interpreter {
         stacker::maybe_grow(limits::STACK_RESERVE / 4, limits::STACK_RESERVE, || {
             let mut block = syntax::parse(source.slice(span), span.start)?;
             let scope = syntax::resolve(&mut block, Some(source), &mut |name| self.globals.slot(namespace, name))?;
-            Ok(Program { block, scope, namespace })
+            Ok(Program { code: code::lower(&block, &scope, source), namespace })
         })
     }
 
     /// Gives the value as `run_input` does, but leaves array work and its errors pending.
     pub fn execute(&mut self, program: &Program) -> Result<Value> {
-        self.at_top_level(program, |interp| {
-            let Some((last, before)) = program.block.split_last() else { return Ok(Value::None) };
-            interp.run_block(before)?;
-            match &last.kind {
-                StmtKind::Expr(expr) => interp.eval(expr),
-                StmtKind::Command(command) => interp.run_command(command).map_err(|error| error.at(last.span)),
-                _ => interp.run_block(std::slice::from_ref(last)).map(|_| Value::None),
-            }
-        })
+        let outer = std::mem::replace(&mut self.namespace, program.namespace);
+        let result = self.run_frame(self.registers.len(), &program.code, &[]);
+        self.namespace = outer;
+        result.map_err(Error::leaving_top_level)
     }
 
     /// Runs `work` on the evaluator's own stack, which `execute` and `call` would otherwise set up each time.
@@ -90,31 +84,17 @@ impl Interpreter {
         stacker::maybe_grow(limits::STACK_AT_START, limits::STACK_BYTES, || work(self))
     }
 
-    fn at_top_level(&mut self, program: &Program, work: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
-        let outer = std::mem::replace(&mut self.namespace, program.namespace);
-        let base = self.locals.len();
-        self.complete_frame(base, &program.scope, &[]);
-        let result = self.in_frame(base, &program.scope, work);
-        self.pop_frame(base, &program.scope);
-        self.namespace = outer;
-        result.map_err(Error::leaving_top_level)
-    }
-
     /// The value of the `def` or the assignment that starts `text`, which is library code of the registry's `table`.
     pub(crate) fn define(&mut self, file: &str, text: &str, table: u32) -> Result<Value> {
         let source = self.sources.add(file, text, true)?;
         let namespace = self.globals.library_namespace(table);
         let program = self.compile_in(&source, source.span(), namespace).map_err(Error::leaving_top_level)?;
-        self.at_top_level(&program, |interp| match program.block.first().map(|stmt| &stmt.kind) {
-            Some(StmtKind::Def { function, .. }) => interp.make_function(function),
-            Some(StmtKind::Assign { value, .. }) => interp.eval(value),
-            _ => bail!(SystemError, "{file} has a top-level statement that is no definition"),
-        })
+        self.execute(&program)
     }
 
     /// Drops the frames that a panic left behind.
     pub fn recover(&mut self) {
-        self.locals.clear();
+        self.registers.clear();
         (self.base, self.call_depth, self.data_depth) = (0, 0, 0);
         (self.in_library, self.namespace) = (false, MAIN);
     }

@@ -1,88 +1,94 @@
-//! Notices a `for` loop whose turns all do the same work on small arrays, and lets the runtime repeat that work.
+//! Notices a `for` loop whose iterations all do the same work on small arrays, and lets the runtime replay that work.
 //!
 //! If a body has no effects, does not read its counter, and leaves every value but the arrays as it found them, then the
-//! next turn builds the same graph.
+//! next iteration builds the same graph.
 //!
-//! Invariant: the last turn is interpreted, also after Ctrl-C, so the counter and the temporaries end as they would have.
+//! Invariant: the last iteration is interpreted, also after Ctrl-C, so the counter and the temporaries end as they would
+//! have.
+
+use std::ops::ControlFlow;
+use std::rc::Rc;
 
 use frit_gpu::Array;
 
 use super::reach::Reach;
-use super::stmt::Flow;
-use crate::syntax::ast::{ExprKind, For};
+use crate::code::{Code, Flow, Instr, Loop, LoopId, LoopKind, Place};
 use crate::{Interpreter, Iter, Result, Value};
 
-/// The first turn shows whether the loop works on arrays. The next few let values such as `previous = x` settle.
-const SURVEYED_TURN: u64 = 2;
-const WATCHED_TURN: u64 = 6;
+/// The first iteration shows whether the loop works on arrays. These next ones let values such as `previous = x` settle.
+const SETTLING_ITERATIONS: u64 = 4;
 
 /// A shorter loop gains less than its kernels take to compile.
-const FEWEST_TURNS: u64 = 64;
+const FEWEST_ITERATIONS: u64 = 66;
 
-/// What one run of a loop has shown so far.
-pub(super) struct Steady {
-    /// The runtime's moment at the start of the run, and then at the survey.
-    since: u64,
-    reach: Option<Reach>,
-}
-
-impl Steady {
-    #[inline]
-    pub fn new(interp: &Interpreter) -> Steady {
-        Steady { since: interp.runtime().moment(), reach: None }
+impl Interpreter {
+    /// For a `LoopDriver`, at the entry of a loop. If the loop is long enough, interprets its first iterations, and
+    /// replays all but the last of the rest if they would be the same.
+    pub fn replay(&mut self, code: &Rc<Code>, id: LoopId) -> Result<Flow> {
+        let each = &code.loops[id as usize];
+        let at_head = Ok(Flow::At(each.head));
+        let (LoopKind::For, &Instr::Next { dst: counter, .. }) = (each.kind, &code.instrs[each.head as usize]) else {
+            return at_head;
+        };
+        if matches!(counter, Place::Temp(_)) || self.numbers_left(each) < FEWEST_ITERATIONS {
+            return at_head;
+        }
+        let start = self.runtime().moment();
+        if let ControlFlow::Break(flow) = self.interpret(code, each, 1)? {
+            return Ok(flow);
+        }
+        let since = self.runtime().moment();
+        let reach = if since > start { Reach::of(self, code, each.body..each.back_edge) } else { None };
+        let Some(reach) = reach.filter(|reach| !reach.has(self, counter)) else { return at_head };
+        match self.interpret(code, each, SETTLING_ITERATIONS)? {
+            ControlFlow::Break(flow) => Ok(flow),
+            ControlFlow::Continue(()) => self.watch(code, each, &reach, since),
+        }
     }
 
-    /// Runs the body for item number `taken`, counting from 1, and may pass over more items.
-    #[inline]
-    pub fn run_turn(
-        &mut self,
-        interp: &mut Interpreter,
-        each: &For,
-        items: &mut Iter,
-        taken: &mut u64,
-    ) -> Result<Flow> {
-        match (*taken, &*items) {
-            (SURVEYED_TURN, Iter::Range { left: FEWEST_TURNS.., .. }) => self.survey(interp, each),
-            (WATCHED_TURN, &Iter::Range { left, .. }) if self.reach.is_some() => {
-                let (flow, (repeated, outcome)) = self.watch(interp, each, left - 1)?;
-                interp.skip(items, repeated)?;
-                *taken += repeated;
-                if outcome.is_err() && interp.take_turn(items, &each.target, &each.iterable)? {
-                    interp.run_block(&each.body)?;
-                }
-                return outcome.map(|()| flow);
+    /// How many items a loop over a range has left.
+    fn numbers_left(&self, each: &Loop) -> u64 {
+        match self.loop_iterator(each).and_then(|live| live.state()).as_deref() {
+            Some(&Iter::Range { position, length, .. }) => length - position,
+            _ => 0,
+        }
+    }
+
+    /// Runs whole iterations, unless one leaves the loop.
+    fn interpret(&mut self, code: &Rc<Code>, each: &Loop, count: u64) -> Result<ControlFlow<Flow>> {
+        for _ in 0..count {
+            match self.run_until(code, each.head, each.back_edge)? {
+                Flow::At(pc) if pc == each.back_edge => _ = self.end_iteration(each)?,
+                left => return Ok(ControlFlow::Break(left)),
             }
-            _ => {}
         }
-        interp.run_block(&each.body)
+        Ok(ControlFlow::Continue(()))
     }
 
+    /// Runs an iteration, and replays it if the next would be the same. `since` is the runtime's moment at the survey.
     #[cold]
-    fn survey(&mut self, interp: &mut Interpreter, each: &For) {
-        let start = std::mem::replace(&mut self.since, interp.runtime().moment());
-        if let (ExprKind::Name(counter), true) = (&each.target.kind, self.since > start) {
-            self.reach = Reach::of(interp, &each.body).filter(|reach| !reach.has(interp, counter.slot));
-        }
-    }
-
-    /// Runs a turn, and then up to `times` more if they would be the same. Says how many, and how they ended.
-    #[cold]
-    fn watch(&mut self, interp: &mut Interpreter, each: &For, times: u64) -> Result<(Flow, (u64, Result<()>))> {
-        let watched = self.reach.take().and_then(|reach| {
-            let before = reach.values(interp)?;
-            Some((interp.runtime().watch_turn(arrays_in(&before), self.since)?, before, reach))
-        });
-        let flow = interp.run_block(&each.body)?;
-        let (Some((turn, before, reach)), Flow::Next | Flow::Continue) = (watched, &flow) else {
-            return Ok((flow, (0, Ok(()))));
+    fn watch(&mut self, code: &Rc<Code>, each: &Loop, reach: &Reach, since: u64) -> Result<Flow> {
+        let watched =
+            reach.values(self).and_then(|before| Some((self.runtime().watch_turn(arrays_in(&before), since)?, before)));
+        let flow = self.run_until(code, each.head, each.back_edge)?;
+        let Some((turn, before)) = watched.filter(|_| matches!(flow, Flow::At(pc) if pc == each.back_edge)) else {
+            return Ok(flow);
         };
-        let after = reach.values(interp).filter(|after| after.len() == before.len());
+        let after = reach.values(self).filter(|after| after.len() == before.len());
         let Some(after) = after.filter(|after| before.iter().zip(after).all(|(old, new)| is_alike(old, new))) else {
-            return Ok((flow, (0, Ok(()))));
+            return Ok(flow);
         };
-        interp.blame(each.iterable.span);
-        let (repeated, outcome) = interp.runtime().repeat_turn(&turn, &arrays_in(&after), times);
-        Ok((flow, (repeated, outcome.map_err(Into::into))))
+        self.blame(each.span);
+        let times = self.numbers_left(each).saturating_sub(1);
+        let (repeated, outcome) = self.runtime().repeat_turn(&turn, &arrays_in(&after), times);
+        drop((turn, before, after));
+        if let Some(mut numbers) = self.loop_iterator(each).and_then(|live| live.state()) {
+            numbers.advance(repeated);
+        }
+        if outcome.is_err() {
+            self.run_until(code, each.head, each.back_edge)?;
+        }
+        Ok(outcome.map(|()| flow)?)
     }
 }
 

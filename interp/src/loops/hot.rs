@@ -12,10 +12,9 @@ use super::program::{Exit, Kept, Program};
 use super::root::Root;
 use super::settings::Settings;
 use super::site::Site;
-use super::usage::assigned;
 use crate::arrays::Generator;
-use crate::eval::Flow;
-use crate::syntax::ast::{Expr, ExprKind, For, Stmt, StmtKind, While};
+use crate::code::{Code, Heat, Loop, Pc, Place};
+use crate::syntax::ast::StmtKind;
 use crate::{Error, ErrorKind, Interpreter, Iter, Result, Span, Value};
 
 // Costs, in turns of an interpreted loop.
@@ -27,16 +26,6 @@ const MOVED_BYTES_PER_TURN: u64 = 4096;
 
 /// Types that keep changing make a loop not worth compiling again.
 const MOST_COMPILATIONS: u32 = 8;
-
-/// How compiled code gave a loop back.
-pub(crate) enum Handover {
-    /// The interpreter must run its next turn.
-    Turn,
-    /// The interpreter has finished a turn that compiled code began.
-    Resumed(Flow),
-    /// A `for` loop has no items left.
-    Finished,
-}
 
 /// What a compiled run leaves for the interpreter to carry on with.
 struct Resumption {
@@ -53,60 +42,66 @@ impl Resumption {
 }
 
 impl Interpreter {
+    /// Gives the position to go on from, if compiled code ran.
     #[cold]
-    pub(crate) fn run_hot_while(&mut self, each: &While) -> Result<Handover> {
-        match self.run_compiled(&each.site, Root::While(each), &[])? {
-            Some(resumption) => self.finish_turn(&each.body, each.test.span, &resumption),
-            None => Ok(Handover::Turn),
-        }
-    }
-
-    /// `items` has given `taken` of the iterable's items, and both are brought up to date.
-    #[cold]
-    pub(crate) fn run_hot_for(
-        &mut self,
-        each: &For,
-        iterable: &Value,
-        items: &mut Iter,
-        taken: &mut u64,
-    ) -> Result<Handover> {
-        let is_given = matches!(iterable, Value::Range(_) | Value::Array(_) | Value::List(_) | Value::Tuple(_));
-        if matches!(items, Iter::Range { left: 0, .. }) {
-            return Ok(Handover::Turn);
-        }
-        if !is_given && !is_repeatable(&each.iterable, each) {
-            each.site.heat.due.set(u64::MAX);
-            return Ok(Handover::Turn);
-        }
-        let given = [if is_given { iterable.clone() } else { Value::None }, (*taken).into()];
-        let Some(resumption) = self.run_compiled(&each.site, Root::For { each, is_given }, &given)? else {
-            return Ok(Handover::Turn);
-        };
-        let span = each.iterable.span;
-        if resumption.exit == Exit::Finished {
-            return Ok(Handover::Finished);
-        }
-        let now_taken = resumption.of(span).1 + u64::from(resumption.exit != Exit::Turn(span));
-        self.skip(items, now_taken - std::mem::replace(taken, now_taken))?;
-        self.finish_turn(&each.body, span, &resumption)
-    }
-
-    pub(crate) fn skip(&mut self, items: &mut Iter, count: u64) -> Result<()> {
-        match items {
-            Iter::Range { next, step, left } => {
-                (*next, *left) = (next.wrapping_add(step.wrapping_mul(count as i64)), *left - count)
+    pub(super) fn run_hot(&mut self, code: &Code, each: &Loop, site: &Site, stmt: &StmtKind) -> Result<Option<Pc>> {
+        let mut first = 0;
+        let (root, given) = match stmt {
+            StmtKind::While(tree) => (Root::While(tree), Vec::new()),
+            StmtKind::For(tree) => {
+                let iterator = self.loop_iterator(each).and_then(|live| live.state());
+                let Some((sequence, position)) = iterator.as_deref().and_then(sequence_of) else {
+                    each.heat.due.set(u64::MAX);
+                    return Ok(None);
+                };
+                if iterator.and_then(|iterator| iterator.remaining()) == Some(0) {
+                    return Ok(None);
+                }
+                first = position as u64;
+                (Root::For { each: tree }, vec![sequence, position.into()])
             }
-            Iter::List(_, position) | Iter::Tuple(_, position) => *position += count as usize,
-            _ => (0..count).try_for_each(|_| items.next(self).map(drop))?,
+            _ => return Ok(None),
+        };
+        let Some(resumption) = self.run_compiled(site, &each.heat, root, &given)? else { return Ok(None) };
+        let is_at = |inner: &Loop| matches!(resumption.exit, Exit::Turn(span) if span == inner.span || inner.tree.as_ref().is_some_and(|tree| tree.1 == span));
+        let pc = match resumption.exit {
+            Exit::Statement(span) => {
+                code.statements.iter().find(|statement| statement.span == span).map(|statement| statement.pc)
+            }
+            Exit::Turn(_) => {
+                code.loops.iter().find(|inner| inner.tree.is_some() && is_at(inner)).map(|inner| inner.head)
+            }
+            _ => Some(each.head),
+        };
+        let pc = pc.expect("an exit is inside its loop");
+        if let Some(mut iterator) = self.loop_iterator(each).and_then(|live| live.state()) {
+            let taken = match resumption.exit {
+                Exit::Finished => iterator.remaining().unwrap_or(0),
+                _ => resumption.of(each.span).1 + u64::from(!is_at(each)) - first,
+            };
+            iterator.advance(taken);
         }
-        Ok(())
+        for inner in code.loops_around(pc).filter(|inner| inner.head > each.head) {
+            if let (Some(register), Some((_, span))) = (inner.iterator, &inner.tree) {
+                let (iterable, position) = resumption.of(*span);
+                let mut iterator = self.iterate(&iterable)?;
+                iterator.advance(position + u64::from(!is_at(inner)));
+                self.write(Place::Temp(register), Value::iterator("iterator", iterator));
+            }
+        }
+        Ok(Some(pc))
     }
 
     /// `None` if nothing ran.
-    fn run_compiled(&mut self, site: &Site, root: Root<'_>, given: &[Value]) -> Result<Option<Resumption>> {
-        let heat = &site.heat;
+    fn run_compiled(
+        &mut self,
+        site: &Site,
+        heat: &Heat,
+        root: Root<'_>,
+        given: &[Value],
+    ) -> Result<Option<Resumption>> {
         // Unless the run goes well, the loop must earn its next try.
-        heat.due.set(heat.turns.get().saturating_mul(2));
+        heat.due.set(heat.iterations.get().saturating_mul(2));
         if site.compilations.get() >= MOST_COMPILATIONS {
             heat.due.set(u64::MAX);
             return Ok(None);
@@ -120,7 +115,9 @@ impl Interpreter {
         }
         let moved: u64 = bound.arrays.iter().flatten().map(|array| array.bytes_off_host() as u64).sum();
         let cost = ENTRY_COST + bound.copied as u64 / COPIED_NUMBERS_PER_TURN + moved / MOVED_BYTES_PER_TURN;
-        if moved / MOVED_BYTES_PER_TURN > heat.turns.get() || (!program.written.is_empty() && bound.has_shared_rows()) {
+        if moved / MOVED_BYTES_PER_TURN > heat.iterations.get()
+            || (!program.written.is_empty() && bound.has_shared_rows())
+        {
             return Ok(None);
         }
         self.runtime().compute_small_on_host(bound.arrays.iter().flatten())?;
@@ -133,15 +130,15 @@ impl Interpreter {
 
         let turns = outcome.status[program.fault_word + 1];
         let hot_after = self.state::<Settings>().hot_after;
-        let credit = (heat.credit.get() + turns.min(1 << 40) as i64 - cost as i64).clamp(-1, hot_after as i64);
+        let credit = (site.credit.get() + turns.min(1 << 40) as i64 - cost as i64).clamp(-1, hot_after as i64);
         // One loss proves nothing: the loop may have been about to end.
-        let is_losing = credit < 0 && heat.credit.get() < 0;
-        heat.credit.set(if is_losing { 0 } else { credit });
+        let is_losing = credit < 0 && site.credit.get() < 0;
+        site.credit.set(if is_losing { 0 } else { credit });
         // A test asks for compiled code at every turn.
         if !is_losing || hot_after <= 1 {
-            heat.due.set(heat.turns.get());
+            heat.due.set(heat.iterations.get());
         }
-        self.turns += cost + turns.min(hot_after) / 16;
+        self.add_iterations(cost + turns.min(hot_after) / 16);
         match resumption.exit {
             Exit::Interrupted => Err(Error::interrupted()),
             _ => Ok(Some(resumption)),
@@ -158,7 +155,7 @@ impl Interpreter {
         let exit = program.exits[status[program.fault_word] as usize];
         for &(kept, word) in &program.kept {
             match kept {
-                Kept::Variable(slot) => value(self, word)?.into_iter().for_each(|value| self.write(slot, value)),
+                Kept::Variable(slot) => value(self, word)?.into_iter().for_each(|value| self.write(slot.into(), value)),
                 Kept::Position(span) if exit != Exit::Finished => {
                     let iterable = program.kept.iter().find(|(other, _)| *other == Kept::Iterable(span));
                     loops.push((span, iterable.map_or(Ok(None), |&(_, word)| value(self, word))?, status[word]));
@@ -173,59 +170,15 @@ impl Interpreter {
         }
         Ok(Resumption { exit, loops })
     }
-
-    fn finish_turn(&mut self, body: &[Stmt], root: Span, resumption: &Resumption) -> Result<Handover> {
-        if resumption.exit == Exit::Turn(root) {
-            return Ok(Handover::Turn);
-        }
-        self.resume(body, resumption).map(Handover::Resumed)
-    }
-
-    /// Runs the rest of a block that holds the exit.
-    fn resume(&mut self, block: &[Stmt], resumption: &Resumption) -> Result<Flow> {
-        let holds = |stmt: &Stmt| holds(stmt, resumption.exit);
-        let Some(position) = block.iter().position(holds) else { unreachable!("an exit is inside its loop") };
-        let stmt = &block[position];
-        if resumption.exit == Exit::Statement(stmt.span) {
-            return self.run_block(&block[position..]);
-        }
-        let inner = stmt.inner_blocks().into_iter().find(|inner| inner.iter().any(holds));
-        let flow = inner.map_or(Ok(Flow::Next), |inner| self.resume(inner, resumption))?;
-        let is_in = |body: &[Stmt]| inner.is_none_or(|inner| std::ptr::eq(&inner[..], body));
-        let flow = match (&stmt.kind, flow) {
-            (StmtKind::While(each), Flow::Break) if is_in(&each.body) => Flow::Next,
-            (StmtKind::For(each), Flow::Break) if is_in(&each.body) => Flow::Next,
-            (StmtKind::While(each), Flow::Next | Flow::Continue) if is_in(&each.body) => self.run_while(each)?,
-            (StmtKind::For(each), Flow::Next | Flow::Continue) if is_in(&each.body) => {
-                let (iterable, present) = resumption.of(stmt.span);
-                let (mut items, taken) = (self.iterate(&iterable)?, present + u64::from(inner.is_some()));
-                self.skip(&mut items, taken)?;
-                self.run_turns(each, &iterable, items, taken)?
-            }
-            (_, flow) => flow,
-        };
-        if let Flow::Next = flow { self.run_block(&block[position + 1..]) } else { Ok(flow) }
-    }
 }
 
-fn holds(stmt: &Stmt, exit: Exit) -> bool {
-    Some(stmt.span) == exit.span() || stmt.inner_blocks().into_iter().flatten().any(|inner| holds(inner, exit))
-}
-
-/// Whether evaluating an iterable again, in the middle of its loop, gives the same items: `zip(a, b)`, say.
-fn is_repeatable(iterable: &Expr, each: &For) -> bool {
-    match &iterable.kind {
-        ExprKind::Constant(_) => true,
-        ExprKind::Name(name) => !assigned(Some(&each.target), &each.body).iter().any(|own| own.name.slot == name.slot),
-        ExprKind::Call(call) => {
-            let is_pure = |name: &str| matches!(name, "zip" | "enumerate" | "reversed" | "range" | "len");
-            matches!(&call.callee.kind, ExprKind::Name(name) if is_pure(&name.text))
-                && call
-                    .positional
-                    .iter()
-                    .chain(call.keywords.iter().map(|(_, value)| value))
-                    .all(|arg| is_repeatable(arg, each))
-        }
-        _ => false,
-    }
+/// What an iterator goes through, and its position there.
+fn sequence_of(iterator: &Iter) -> Option<(Value, usize)> {
+    Some(match iterator {
+        &Iter::Range { range, position, .. } => (range.into(), position as usize),
+        Iter::List(list, position) => (Value::List(list.clone()), *position),
+        Iter::Tuple(tuple, position) => (Value::Tuple(tuple.clone()), *position),
+        Iter::Rows(array, position) => (array.clone().into(), *position),
+        _ => return None,
+    })
 }

@@ -68,7 +68,7 @@ impl Bound {
         let function =
             |input: usize| if let Value::Function(function) = &self.values[input] { Some(function) } else { None };
         match path {
-            Path::Variable(name) => interp.variable(name.slot),
+            Path::Variable(name) => interp.read(name.slot.into()),
             &Path::Given(position) => self.given.get(position).cloned(),
             Path::Generator => {
                 interp.builtin("numpy.random._generator").and_then(|global| interp.call(&global, [])).ok()
@@ -111,8 +111,11 @@ impl Bound {
             Value::Tuple(_) | Value::List(_) => self.table(interp, value)?,
             Value::Dict(_) => Pattern::Dict,
             Value::Slice(_) => Pattern::Slice,
-            Value::Function(function) if !function.def.scope.is_library || !function.captured.is_empty() => {
-                Pattern::Function(function.def.clone())
+            Value::Function(function)
+                if (!function.code.is_library || !function.captured.is_empty())
+                    && let Some(def) = &function.code.tree =>
+            {
+                Pattern::Function(def.clone())
             }
             Value::Object(_) if value.downcast::<Generator>().is_some() => Pattern::Generator,
             Value::Object(_) | Value::Method(_) if interp.path_of(value).is_none() => {

@@ -6,8 +6,8 @@
 
 mod compile;
 mod dependence;
+mod driver;
 mod formula;
-mod heat;
 mod hot;
 mod inputs;
 mod launch;
@@ -21,8 +21,6 @@ mod settings;
 mod site;
 mod usage;
 
-pub(crate) use heat::Watch;
-pub(crate) use hot::Handover;
+pub use driver::Driver;
 pub(crate) use library::register;
 pub use settings::Settings;
-pub use site::Site;

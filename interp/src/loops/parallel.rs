@@ -11,7 +11,7 @@ use super::program::{
 };
 use super::root::Root;
 use super::settings::Settings;
-use super::site::Refusal;
+use super::site::{Refusal, Site};
 use super::{launch, recipe};
 use crate::syntax::ast::For;
 use crate::{BinaryOp, CallArgs, Error, Interpreter, Result, Value, bail, error};
@@ -25,23 +25,23 @@ struct Run<'a> {
 
 impl Interpreter {
     /// Returns false if the interpreter must run the loop after all.
-    pub(crate) fn run_parallel(&mut self, each: &For, range: &Value) -> Result<bool> {
+    pub(super) fn run_parallel(&mut self, site: &Site, each: &For, range: &Value) -> Result<bool> {
         if !self.state::<Settings>().compiles_parallel {
             return Ok(false);
         }
         self.blame(each.iterable.span);
         let (root, given, current) = (Root::Parallel(each), std::slice::from_ref(range), self.runtime().device()?);
-        let (mut variant, mut bound) = each.site.variant(self, root, given, &current)?;
+        let (mut variant, mut bound) = site.variant(self, root, given, &current)?;
         if bound.is_traced {
-            return Ok(self.decline(each, &Refusal("a derivative is taken through it".into(), each.iterable.span)));
+            return Ok(self.decline(site, &Refusal("a derivative is taken through it".into(), each.iterable.span)));
         }
         let device = self.runtime().device_for(bound.arrays.iter().flatten())?;
         if device.id() != current.id() {
-            (variant, bound) = each.site.variant(self, root, given, &device)?;
+            (variant, bound) = site.variant(self, root, given, &device)?;
         }
         let program = match &variant.outcome {
             Ok(program) => program,
-            Err(refusal) => return Ok(self.decline(each, refusal)),
+            Err(refusal) => return Ok(self.decline(site, refusal)),
         };
         let run = Run {
             program,
@@ -50,7 +50,7 @@ impl Interpreter {
         };
         if !program.written.is_empty() && bound.has_shared_rows() {
             return Ok(self.decline(
-                each,
+                site,
                 &Refusal("it writes to a list that it reaches in two ways".into(), each.iterable.span),
             ));
         }
@@ -62,7 +62,7 @@ impl Interpreter {
                     return Err(error.with_help("write to a second array, or use range").at(other.access.span));
                 }
                 return Ok(self.decline(
-                    each,
+                    site,
                     &Refusal(format!("its iterations may depend on each other: {clash}"), other.access.span),
                 ));
             }
@@ -79,16 +79,16 @@ impl Interpreter {
             let results =
                 program.reductions.iter().map(|reduced| self.reduced(reduced, &outcome.status[reduced.word..]));
             for (reduced, result) in program.reductions.iter().zip(results.collect::<Result<Vec<_>>>()?) {
-                self.write(reduced.name.slot, result);
+                self.write(reduced.name.slot.into(), result);
             }
         }
-        program.gone.iter().for_each(|name| _ = self.unbind(name.slot));
-        self.gone_with_loop = program.gone.clone();
+        program.gone.iter().for_each(|name| _ = self.unbind(name.slot.into()));
+        self.gone_with_loop = program.gone.iter().map(|name| (name.slot.into(), name.text.clone())).collect();
         Ok(true)
     }
 
-    fn decline(&mut self, each: &For, Refusal(reason, span): &Refusal) -> bool {
-        if !each.site.has_given_notice.replace(true) {
+    fn decline(&mut self, site: &Site, Refusal(reason, span): &Refusal) -> bool {
+        if !site.has_given_notice.replace(true) {
             let place = self
                 .sources()
                 .locate(*span)
@@ -100,7 +100,8 @@ impl Interpreter {
 
     /// Combines a variable's value from before the loop with what the iterations gave.
     fn reduced(&mut self, reduced: &Reduced, words: &[u64]) -> Result<Value> {
-        let (before, parts) = (self.read(&reduced.name)?, reduced.ty.dtype.parts());
+        let (place, parts) = (reduced.name.slot.into(), reduced.ty.dtype.parts());
+        let before = self.read(place).ok_or_else(|| self.unbound(place, &reduced.name.text))?;
         if words[parts] == 0 {
             return Ok(before);
         }

@@ -8,10 +8,9 @@ use crate::syntax::ast::{Expr, For, Stmt, While};
 #[derive(Clone, Copy)]
 pub(super) enum Root<'a> {
     Parallel(&'a For),
-    /// The rest of a loop that the interpreter began. With `is_given`, it hands over the iterable too.
+    /// The rest of a loop that the interpreter began.
     For {
         each: &'a For,
-        is_given: bool,
     },
     While(&'a While),
 }

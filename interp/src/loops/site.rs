@@ -3,14 +3,12 @@
 //! Invariant: a refusal is kept like a program, so a loop that cannot be compiled is not tried at every run.
 
 use std::cell::{Cell, RefCell};
-use std::fmt;
 use std::rc::Rc;
 
 use frit_gpu::device::Device;
 
 use super::compile::{Options, Stop, compile};
 use super::dependence::Cleared;
-use super::heat::Heat;
 use super::inputs::Bound;
 use super::patterns::Input;
 use super::program::Program;
@@ -27,13 +25,8 @@ pub struct Site {
     variants: RefCell<Vec<Rc<Variant>>>,
     pub(super) compilations: Cell<u32>,
     pub(super) has_given_notice: Cell<bool>,
-    pub(crate) heat: Heat,
-}
-
-impl fmt::Debug for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Site")
-    }
+    /// The iterations that compiled code has saved, less what entering it has cost.
+    pub(super) credit: Cell<i64>,
 }
 
 /// Why a loop is interpreted, and where in it the cause is.

@@ -3,8 +3,8 @@
 
 use std::rc::Rc;
 
+use crate::code::AttributeName;
 use crate::registry::{Binding, Member, is_private};
-use crate::syntax::ast::Attribute;
 use crate::{BoundMethod, Error, Interpreter, Result, Value, advice, arrays, bail, error};
 
 impl Interpreter {
@@ -16,15 +16,15 @@ impl Interpreter {
 
     /// Like `attribute`, but it leaves a method unbound, since most are called at once.
     #[inline]
-    pub(crate) fn cached_member(&mut self, object: &Value, site: &Attribute) -> Result<Member> {
+    pub(crate) fn cached_member(&mut self, object: &Value, site: &AttributeName) -> Result<Member> {
         let entry = match (self.registry().table_of(object), site.cache.get()) {
             (Some(table), Some((cached, entry))) if table == cached => Some(entry),
             (Some(table), _) => {
-                self.visible_member(table, &site.name).inspect(|&entry| site.cache.set(Some((table, entry))))
+                self.visible_member(table, &site.text).inspect(|&entry| site.cache.set(Some((table, entry))))
             }
             (None, _) => None,
         };
-        self.member(object, entry, &site.name)
+        self.member(object, entry, &site.text)
     }
 
     #[inline]
@@ -50,8 +50,8 @@ impl Interpreter {
                     tuple.names.as_ref().and_then(|names| names.fields.iter().position(|field| **field == *name));
                 position.map(|position| tuple[position].clone())
             }
-            (Value::Function(function), "__name__") => Some(function.def.name.clone().into()),
-            (Value::Function(function), "__doc__") => Some(function.def.docstring.clone().into()),
+            (Value::Function(function), "__name__") => Some(function.code.name.clone().into()),
+            (Value::Function(function), "__doc__") => Some(function.code.docstring.clone().into()),
             (Value::Native(native), "__name__") => Some(native.name().into()),
             (Value::Type(class), "__name__") => Some(class.name().into()),
             _ if object.is_numpy() => arrays::attribute(self, object, name)?,

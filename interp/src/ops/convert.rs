@@ -6,7 +6,7 @@ use std::rc::Rc;
 use num_complex::Complex64;
 
 use super::number;
-use crate::{Error, ErrorKind, Interpreter, Iter, Key, Result, Type, Value, arrays, bail, error, limits};
+use crate::{DictPart, Error, ErrorKind, Interpreter, Iter, Key, Result, Type, Value, arrays, error, limits};
 
 impl Interpreter {
     #[inline]
@@ -164,23 +164,21 @@ impl Interpreter {
             Value::List(list) => Some(Iter::List(list.clone(), 0)),
             Value::Tuple(tuple) => Some(Iter::Tuple(tuple.clone(), 0)),
             Value::Iterator(shared) => Some(Iter::Shared(shared.clone())),
-            Value::Dict(dict) => Some(Iter::from_dict(dict.clone(), |key, _| key)),
-            Value::Str(text) => {
-                let (text, mut offset) = (text.clone(), 0);
-                Some(Iter::from_values(std::iter::from_fn(move || {
-                    let character = text[offset..].chars().next()?;
-                    offset += character.len_utf8();
-                    Some(character.into())
-                })))
-            }
+            Value::Dict(dict) => Some(Iter::from_dict(dict.clone(), DictPart::Keys)),
+            Value::Str(text) => Some(Iter::Characters(text.clone(), 0)),
             Value::Object(object) => object.iterate(self)?,
-            _ if value.is_numpy() => return arrays::iterate(self, value),
+            _ if value.is_numpy() => return arrays::iterate(value),
             _ => None,
         };
         iter.ok_or_else(|| {
             let error = error!(TypeError, "'{}' object is not iterable", value.type_name());
             if let Value::Int(_) = value { error.with_help("to count up to n, write range(n)") } else { error }
         })
+    }
+
+    /// `iter(value)`
+    pub fn iterator(&mut self, value: Value) -> Result<Value> {
+        if let Value::Iterator(_) = value { Ok(value) } else { Ok(Value::iterator("iterator", self.iterate(&value)?)) }
     }
 
     /// All the items of an iterable.
@@ -214,18 +212,4 @@ fn number_key(z: Complex64) -> Key {
 
 fn unhashable(value: &Value) -> Error {
     error!(TypeError, "unhashable type: '{}'", value.type_name())
-}
-
-impl Iter {
-    /// Goes through a dict, making each item from a key and its value.
-    pub fn from_dict(dict: Rc<crate::Dict>, item: fn(Value, Value) -> Value) -> Iter {
-        let (len, mut position) = (dict.len(), 0);
-        Iter::from_fn(move |_| {
-            if dict.len() != len {
-                bail!(RuntimeError, "dictionary changed size during iteration");
-            }
-            position += 1;
-            Ok(dict.item(position - 1).map(|(key, value)| item(key, value)))
-        })
-    }
 }

@@ -61,7 +61,7 @@ impl Interpreter {
                 let step = if range.step == 1 { String::new() } else { format!(", {}", range.step) };
                 format!("range({}, {}{step})", range.start, range.stop)
             }
-            Value::Function(function) => format!("<function {}>", function.def.name),
+            Value::Function(function) => format!("<function {}>", function.code.name),
             Value::Native(native) => format!("<built-in function {}>", native.name()),
             Value::Method(method) => format!("<method of {} object>", method.receiver.type_name()),
             Value::Module(module) => format!("<module '{}'>", module.name),

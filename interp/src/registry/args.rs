@@ -69,11 +69,11 @@ impl Deref for Args<'_> {
 
 impl Args<'_> {
     pub fn function_name(&self) -> &str {
-        &self.function.def.name
+        &self.function.code.name
     }
 
     pub fn parameter_name(&self, position: usize) -> &str {
-        &self.function.def.parameters.list[position].name
+        &self.function.code.parameters.list[position].name
     }
 
     /// The argument, unless it is `None`.

@@ -22,7 +22,6 @@ pub(super) fn unsupported_token(token: &Token) -> Option<Error> {
         "class" => ("'class'", "keep the fields in a dict, a tuple or separate arrays, and pass them to functions"),
         "try" | "except" | "finally" => ("'try'", "test for the condition with 'if' first; an error ends the script"),
         "with" => ("'with'", "np.load, np.save and read_csv take a path, and np.errstate is not needed"),
-        "yield" => ("'yield'", "append to a list and return it, or return a generator expression"),
         "async" | "await" => ("'async' and 'await'", "use plain functions; array work already runs in the background"),
         ":=" => ("':='", "assign in a statement of its own, then use the name"),
         _ => return None,

@@ -1,11 +1,9 @@
 //! The syntax tree.
-//! Invariant: once resolved, every name carries its slot, and the tree never changes but for its caches.
+//! Invariant: once resolved, every name carries its slot, and the tree never changes.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::loops::Site;
-use crate::{Command, Source, Span, Value};
+use crate::{Command, Span, Value};
 
 pub type Block = Vec<Stmt>;
 
@@ -33,8 +31,8 @@ pub enum StmtKind {
         branches: Vec<(Expr, Block)>,
         otherwise: Block,
     },
-    While(Box<While>),
-    For(Box<For>),
+    While(Rc<While>),
+    For(Rc<For>),
     Break,
     Continue,
     Pass,
@@ -62,7 +60,6 @@ pub struct While {
     pub test: Expr,
     pub body: Block,
     pub otherwise: Block,
-    pub(crate) site: Site,
 }
 
 #[derive(Debug)]
@@ -71,7 +68,6 @@ pub struct For {
     pub iterable: Expr,
     pub body: Block,
     pub otherwise: Block,
-    pub(crate) site: Site,
 }
 
 /// One name that an import statement binds.
@@ -82,7 +78,7 @@ pub struct Import {
     pub name: Name,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Imported {
     /// `import a.b` binds `a`.
     Root,
@@ -133,6 +129,8 @@ pub enum ExprKind {
     /// A list or dict comprehension, which runs in the frame around it.
     Comprehension(Box<Comprehension>),
     Generator(Rc<Generator>),
+    /// A bare `yield` has the constant `None`.
+    Yield(Box<Expr>),
 }
 
 impl Expr {
@@ -171,8 +169,6 @@ pub enum FormatPart {
 pub struct Attribute {
     pub object: Expr,
     pub name: Rc<str>,
-    /// The registry's table and entry that the name was last found in.
-    pub(crate) cache: Cell<Option<(u32, u32)>>,
 }
 
 #[derive(Debug)]
@@ -228,9 +224,10 @@ pub struct Scope {
     pub captures: Vec<Capture>,
     /// Whether the code is part of frit's own library.
     pub is_library: bool,
-    /// Keeps the code's text for as long as the code can run.
-    #[expect(dead_code, reason = "it is held, never read")]
-    pub source: Option<Rc<Source>>,
+    /// The slots that inner frames capture.
+    pub shared: Vec<u32>,
+    /// Whether the code yields. A generator expression's first slot is the iterator of its first clause.
+    pub is_generator: bool,
 }
 
 /// A variable shared with the enclosing frame: its slot there, and its slot here.

@@ -1,7 +1,6 @@
 //! Parses names, brackets and comprehensions, and the calls, indices and attributes that follow them.
 //! Invariant: a parser here that has seen its opening bracket consumes the closing one or fails.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use nom::Parser;
@@ -9,7 +8,7 @@ use nom::multi::{many0, many1};
 use nom::sequence::{preceded, terminated};
 
 use super::ast::{Attribute, Call, Clause, Comprehension, Expr, ExprKind, Generator, Name, Scope, Slot};
-use super::expr::{disjunction, element, expression, loop_target, more_items, node, tuple_of};
+use super::expr::{disjunction, element, expression, loop_target, more_items, node, tuple_of, yielded};
 use super::input::{Parsed, Tokens, fail, name, require, symbol};
 use super::scanner::Kind;
 use super::{advice, literal, syntax_error};
@@ -34,7 +33,7 @@ pub(super) fn postfixed(start: Tokens) -> Parsed<Expr> {
             }
             "." => {
                 let (input, token) = name(input.advance())?;
-                let attribute = Attribute { object, name: token.text.into(), cache: Cell::new(None) };
+                let attribute = Attribute { object, name: token.text.into() };
                 (input, ExprKind::Attribute(attribute.into()))
             }
             _ => return Ok((input, object)),
@@ -64,6 +63,9 @@ fn atom(start: Tokens) -> Parsed<Expr> {
 fn parenthesised(start: Tokens) -> Parsed<Expr> {
     if start.second().text == ")" {
         return node(start, start.advance().advance(), ExprKind::Tuple(Vec::new()));
+    }
+    if start.second().text == "yield" {
+        return terminated(yielded, require(")")).parse(start.advance());
     }
     let (input, first) = element(start.advance())?;
     let (input, kind) = match input.peek().text {

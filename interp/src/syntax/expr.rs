@@ -10,8 +10,8 @@ use nom::sequence::preceded;
 use super::ast::{BinaryOp, CompareOp, Comparison, Expr, ExprKind, FunctionDef, Parameter, Parameters, Scope};
 use super::ast::{Stmt, StmtKind, UnaryOp};
 use super::input::{Parsed, Tokens, deeper, fail, name, require, symbol};
-use super::{atom, syntax_error};
-use crate::Result;
+use super::{advice, atom, syntax_error};
+use crate::{Result, Value};
 
 /// How tightly an operator binds, loosest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -169,6 +169,24 @@ pub(super) fn tuple_of<'a>(start: Tokens<'a>, item: fn(Tokens<'a>) -> Parsed<'a,
 
 pub(super) fn expressions(input: Tokens) -> Parsed<Expr> {
     tuple_of(input, element)
+}
+
+/// What may stand alone as a statement, or to the right of an assignment.
+pub(super) fn right_side(input: Tokens) -> Parsed<Expr> {
+    if input.at("yield") { yielded(input) } else { expressions(input) }
+}
+
+pub(super) fn yielded(start: Tokens) -> Parsed<Expr> {
+    let after = start.advance();
+    if after.at("from") {
+        let span = after.advance().since(start);
+        return fail(advice::unsupported(span, "'yield from'", "write 'for item in items: yield item'"));
+    }
+    let (input, value) = match after.starts_expression() {
+        true => deeper(after, expressions)?,
+        false => (after, Expr::constant(Value::None, start.peek().span)),
+    };
+    node(start, input, ExprKind::Yield(value.into()))
 }
 
 /// The target of a `for`, which ends before `in`.

@@ -64,7 +64,7 @@ impl Resolver<'_> {
         work(self)?;
         let scope = self.frames.pop().map(|frame| frame.scope).unwrap_or_default();
         let is_library = self.source.is_some_and(|source| source.is_library);
-        Ok(Scope { is_library, source: self.source.cloned(), ..scope })
+        Ok(Scope { is_library, ..scope })
     }
 
     /// The slot of `name` in the frame at `level`, capturing it from the frames around if need be.
@@ -79,6 +79,7 @@ impl Resolver<'_> {
         }
         let slot = match self.find(name, level - 1) {
             Slot::Local(outer) => {
+                self.frames[level - 1].scope.shared.push(outer);
                 let inner = self.frames[level].new_slot(name);
                 self.frames[level].scope.captures.push(Capture { outer, inner });
                 Slot::Local(inner)
@@ -179,10 +180,12 @@ impl Resolver<'_> {
                 self.block(otherwise)
             }
             StmtKind::While(each) => {
+                let each = unshared(each);
                 self.expr(&mut each.test)?;
                 self.loop_blocks(&mut each.body, &mut each.otherwise)
             }
             StmtKind::For(each) => {
+                let each = unshared(each);
                 self.exprs([&mut each.iterable, &mut each.target])?;
                 self.loop_blocks(&mut each.body, &mut each.otherwise)
             }
@@ -252,8 +255,20 @@ impl Resolver<'_> {
             ExprKind::Generator(inner) => {
                 let inner = unshared(inner);
                 self.expr(&mut inner.clauses[0].iterable)?;
-                inner.scope = self.in_frame(|this| this.clauses(&mut inner.clauses, [&mut inner.element]).map(drop))?;
+                inner.scope = self.in_frame(|this| {
+                    this.frame().new_slot(&"<iterator>".into());
+                    this.frame().scope.is_generator = true;
+                    this.clauses(&mut inner.clauses, [&mut inner.element]).map(drop)
+                })?;
                 Ok(())
+            }
+            ExprKind::Yield(_) if !self.frame().hiding.is_empty() => {
+                Err(syntax_error(expr.span, "'yield' inside a comprehension"))
+            }
+            ExprKind::Yield(_) if self.frames.len() == 1 => Err(syntax_error(expr.span, "'yield' outside function")),
+            ExprKind::Yield(value) => {
+                self.frame().scope.is_generator = true;
+                self.expr(value)
             }
         }
     }

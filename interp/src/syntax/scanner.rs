@@ -7,8 +7,9 @@ use crate::{Span, limits};
 pub const KEYWORDS: &[&str] = &[
     "False", "None", "True", "and", "as", "assert", "break", "continue", "def", "del", "elif", "else", "for", "from",
     "global", "if", "import", "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "while",
+    "yield",
 ];
-const MISSING_KEYWORDS: &[&str] = &["async", "await", "class", "except", "finally", "try", "with", "yield"];
+const MISSING_KEYWORDS: &[&str] = &["async", "await", "class", "except", "finally", "try", "with"];
 
 /// Longest first. `&&` and `||` are here to be advised against.
 const OPERATORS: &[&str] = &[

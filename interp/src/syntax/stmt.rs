@@ -11,7 +11,7 @@ use nom::sequence::{preceded, terminated};
 use super::ast::{
     BinaryOp, Block, Expr, ExprKind, For, FunctionDef, Import, Imported, Name, Scope, Stmt, StmtKind, While,
 };
-use super::expr::{check_target, expression, expressions, loop_target, more_items, parameters};
+use super::expr::{check_target, expression, expressions, loop_target, more_items, parameters, right_side};
 use super::input::{Parsed, Tokens, fail, name, require, symbol};
 use super::scanner::{Kind, Scanner, Token, name_length};
 use super::{advice, syntax_error};
@@ -68,13 +68,13 @@ fn branches(input: Tokens) -> Parsed<StmtKind> {
 
 fn while_loop(input: Tokens) -> Parsed<StmtKind> {
     let (input, (test, body, otherwise)) = (expression, suite, else_suite).parse(input.advance())?;
-    Ok((input, StmtKind::While(While { test, body, otherwise, site: Default::default() }.into())))
+    Ok((input, StmtKind::While(While { test, body, otherwise }.into())))
 }
 
 fn for_loop(input: Tokens) -> Parsed<StmtKind> {
     let (input, (target, _, iterable, body, otherwise)) =
         (loop_target, require("in"), expressions, suite, else_suite).parse(input.advance())?;
-    Ok((input, StmtKind::For(For { target, iterable, body, otherwise, site: Default::default() }.into())))
+    Ok((input, StmtKind::For(For { target, iterable, body, otherwise }.into())))
 }
 
 fn definition(start: Tokens) -> Parsed<StmtKind> {
@@ -151,18 +151,18 @@ fn simple(input: Tokens) -> Parsed<StmtKind> {
 }
 
 fn assignment(input: Tokens) -> Parsed<StmtKind> {
-    let (input, first) = expressions(input)?;
+    let (input, first) = right_side(input)?;
     let is_single = matches!(first.kind, ExprKind::Name(_) | ExprKind::Index(..) | ExprKind::Attribute(_));
     if let Some(op) = input.peek().text.strip_suffix('=').and_then(BinaryOp::from_symbol) {
         check_target(&first)?;
         if !is_single {
             return fail(syntax_error(first.span, "an augmented assignment has one target"));
         }
-        let (input, value) = expressions(input.advance())?;
+        let (input, value) = right_side(input.advance())?;
         return Ok((input, StmtKind::AugAssign { target: first, op, value }));
     }
     let (input, annotation) = if is_single { opt((symbol(":"), expression)).parse(input)? } else { (input, None) };
-    let (input, mut targets) = many0(preceded(symbol("="), expressions)).parse(input)?;
+    let (input, mut targets) = many0(preceded(symbol("="), right_side)).parse(input)?;
     let Some(value) = targets.pop() else {
         return Ok((input, if annotation.is_some() { StmtKind::Pass } else { StmtKind::Expr(first) }));
     };

@@ -42,7 +42,9 @@ impl Expr {
             ExprKind::Format(parts) => visit_fields(parts, visit),
             ExprKind::Tuple(items) | ExprKind::List(items) => items.iter().for_each(visit),
             ExprKind::Dict(items) => items.iter().flat_map(|(key, value)| key.iter().chain([value])).for_each(visit),
-            ExprKind::Starred(inner) | ExprKind::Unary(_, inner) | ExprKind::Not(inner) => visit(inner),
+            ExprKind::Starred(inner) | ExprKind::Unary(_, inner) | ExprKind::Not(inner) | ExprKind::Yield(inner) => {
+                visit(inner)
+            }
             ExprKind::Slice(parts) => parts.iter().for_each(visit),
             ExprKind::Binary(_, a, b) | ExprKind::And(a, b) | ExprKind::Or(a, b) | ExprKind::Index(a, b) => {
                 visit(a);

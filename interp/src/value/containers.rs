@@ -107,8 +107,16 @@ impl Range {
     }
 
     /// The item at a position less than `len`.
+    #[inline]
     pub fn at(&self, position: u64) -> i64 {
         self.start.wrapping_add(self.step.wrapping_mul(position as i64))
+    }
+
+    /// The same items from last to first, unless its bounds would not fit.
+    pub fn reversed(&self) -> Option<Range> {
+        let stop = self.start.checked_sub(self.step.signum())?;
+        let start = self.len().checked_sub(1).map_or(stop, |last| self.at(last));
+        Some(Range { start, stop, step: self.step.checked_neg()?, parallel: false })
     }
 
     pub fn iter(self) -> impl DoubleEndedIterator<Item = i64> {

@@ -1,5 +1,5 @@
 //! Functions, bound methods, modules, and the arguments of a call.
-//! Invariant: a function keeps its resolved definition, so that it can be compiled or inlined later.
+//! Invariant: a function keeps its code, so that it can be compiled or inlined later.
 
 use std::cell::RefCell;
 use std::mem::take;
@@ -8,30 +8,30 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::{Value, release};
-use crate::syntax::ast::FunctionDef;
+use crate::code::Code;
 
 /// A variable that closures share with the frame that made them.
 pub type Variable = Rc<RefCell<Option<Value>>>;
 
 pub struct Function {
-    pub(crate) def: Rc<FunctionDef>,
+    pub code: Rc<Code>,
     /// One for each parameter.
-    pub(crate) defaults: Vec<Option<Value>>,
-    /// One for each of `def.scope.captures`.
-    pub(crate) captured: Vec<Variable>,
+    pub defaults: Vec<Option<Value>>,
+    /// One for each of `code.captures`.
+    pub captured: Vec<Variable>,
 }
 
 impl Function {
     /// The parameters that have defaults, by name.
     pub fn defaults(&self) -> impl Iterator<Item = (&str, &Value)> {
-        let parameters = self.def.parameters.list.iter().zip(&self.defaults);
+        let parameters = self.code.parameters.list.iter().zip(&self.defaults);
         parameters.filter_map(|(parameter, default)| Some((&*parameter.name, default.as_ref()?)))
     }
 
     /// The variables of enclosing functions that this one uses, by name.
     pub fn variables(&self) -> impl Iterator<Item = (&str, &Variable)> {
-        let scope = &self.def.scope;
-        scope.captures.iter().map(|capture| &*scope.names[capture.inner as usize]).zip(&self.captured)
+        let code = &self.code;
+        code.captures.iter().map(|capture| &*code.variables[capture.inner as usize]).zip(&self.captured)
     }
 
     /// The name and present value of each variable of an enclosing function that this one uses.

@@ -1,27 +1,74 @@
-//! Iteration in progress.
+//! Iteration in progress. The built-in iterators are plain data, so that compiled code can take a loop over midway.
 //! Invariant: an iterator that has ended holds nothing, so it keeps no array alive.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use super::{List, Range, Tuple, Value, release};
-use crate::{Interpreter, Result, bail};
+use frit_gpu::Array;
+
+use super::{Dict, List, Range, Tuple, Value, release};
+use crate::eval::Frame;
+use crate::{Interpreter, Result, arrays, bail, limits};
 
 type Step = dyn FnMut(&mut Interpreter) -> Result<Option<Value>>;
 
+/// A position is that of the next item.
 #[derive(Default)]
 pub enum Iter {
     #[default]
     Done,
+    /// `length` is the range's. A reversed range is a range too.
     Range {
-        next: i64,
-        step: i64,
-        left: u64,
+        range: Range,
+        position: u64,
+        length: u64,
     },
     List(Rc<List>, usize),
+    /// `reversed(list)`, with the count of items before those already given. It ends if the list gets shorter than that.
+    ReversedList(Rc<List>, usize),
     Tuple(Rc<Tuple>, usize),
+    /// An array's first axis.
+    Rows(Array, usize),
+    /// A string, and an offset in bytes.
+    Characters(Rc<str>, usize),
+    /// It is an error if the dict no longer has `length` items.
+    Dict {
+        dict: Rc<Dict>,
+        part: DictPart,
+        length: usize,
+        position: usize,
+    },
+    /// The next count is `None` once it is past what an `int` holds.
+    Enumerate {
+        items: Box<Iter>,
+        count: Option<i128>,
+    },
+    Zip {
+        sources: Vec<Iter>,
+        is_strict: bool,
+    },
+    /// An iterator that is itself a value, such as the `zip` in `enumerate(zip(a, b))`.
     Shared(Rc<LazyIter>),
+    Generator(Box<Frame>),
     Custom(Box<Step>),
+}
+
+/// What iterating a dict, or a view of it, gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DictPart {
+    Keys,
+    Values,
+    Items,
+}
+
+impl DictPart {
+    pub fn of(self, key: Value, value: Value) -> Value {
+        match self {
+            DictPart::Keys => key,
+            DictPart::Values => value,
+            DictPart::Items => Value::tuple([key, value]),
+        }
+    }
 }
 
 impl Iter {
@@ -30,31 +77,144 @@ impl Iter {
         Iter::Custom(Box::new(step))
     }
 
-    pub fn from_values(mut values: impl Iterator<Item = Value> + 'static) -> Iter {
-        Iter::from_fn(move |_| Ok(values.next()))
+    pub fn from_range(range: &Range) -> Iter {
+        Iter::Range { range: *range, position: 0, length: range.len() }
     }
 
-    pub(crate) fn from_range(range: &Range) -> Iter {
-        Iter::Range { next: range.start, step: range.step, left: range.len() }
+    pub fn from_dict(dict: Rc<Dict>, part: DictPart) -> Iter {
+        Iter::Dict { length: dict.len(), dict, part, position: 0 }
     }
 
     #[inline]
     pub fn next(&mut self, interp: &mut Interpreter) -> Result<Option<Value>> {
-        let item = match self {
-            Iter::Done | Iter::Range { left: 0, .. } => None,
-            Iter::Range { next, step, left } => {
-                *left -= 1;
-                return Ok(Some(Value::Int(std::mem::replace(next, next.wrapping_add(*step)))));
+        match self.next_at_hand() {
+            Some(item) => Ok(Some(item)),
+            None => self.next_computed(interp),
+        }
+    }
+
+    /// The next item of a range, a list or a tuple, if there is one.
+    #[inline(always)]
+    pub(crate) fn next_at_hand(&mut self) -> Option<Value> {
+        match self {
+            Iter::Range { range, position, length } if *position < *length => {
+                *position += 1;
+                Some(Value::Int(range.at(*position - 1)))
             }
             Iter::List(list, position) => list.get(*position).inspect(|_| *position += 1),
             Iter::Tuple(tuple, position) => tuple.get(*position).cloned().inspect(|_| *position += 1),
+            _ => None,
+        }
+    }
+
+    fn next_computed(&mut self, interp: &mut Interpreter) -> Result<Option<Value>> {
+        let item = match self {
+            Iter::Done | Iter::Range { .. } | Iter::List(..) | Iter::Tuple(..) => None,
+            Iter::ReversedList(list, left) => {
+                left.checked_sub(1).and_then(|last| list.get(last)).inspect(|_| *left -= 1)
+            }
+            Iter::Rows(array, position) => arrays::row(interp, array, *position)?.inspect(|_| *position += 1),
+            Iter::Characters(text, offset) => {
+                text[*offset..].chars().next().inspect(|character| *offset += character.len_utf8()).map(Value::from)
+            }
+            Iter::Dict { dict, length, .. } if dict.len() != *length => {
+                bail!(RuntimeError, "dictionary changed size during iteration")
+            }
+            Iter::Dict { dict, part, position, .. } => {
+                dict.item(*position).inspect(|_| *position += 1).map(|(key, value)| part.of(key, value))
+            }
+            Iter::Enumerate { items, count } => match items.next(interp)? {
+                Some(item) => {
+                    let current = count.ok_or_else(limits::int_overflow)?;
+                    *count = current.checked_add(1);
+                    Some(Value::tuple([current.into(), item]))
+                }
+                None => None,
+            },
+            Iter::Zip { sources, is_strict } => next_zipped(interp, sources, *is_strict)?,
             Iter::Shared(shared) => shared.next(interp)?,
+            Iter::Generator(frame) => interp.resume(frame).inspect_err(|_| *self = Iter::Done)?,
             Iter::Custom(step) => step(interp)?,
         };
         if item.is_none() {
             *self = Iter::Done;
         }
         Ok(item)
+    }
+
+    /// How many items it is sure to give without error, if nothing changes what it goes through. `None` if items
+    /// come from running code, or from an inner iterator that something else can advance.
+    pub fn remaining(&self) -> Option<u64> {
+        let past = |length: usize, position: usize| Some(length.saturating_sub(position) as u64);
+        match self {
+            Iter::Done => Some(0),
+            Iter::Range { position, length, .. } => Some(length - position),
+            Iter::List(list, position) => past(list.borrow().len(), *position),
+            Iter::ReversedList(list, left) => Some(if *left <= list.borrow().len() { *left as u64 } else { 0 }),
+            Iter::Tuple(tuple, position) => past(tuple.len(), *position),
+            Iter::Rows(array, position) => past(array.shape().first().copied()?, *position),
+            Iter::Characters(text, offset) => Some(text[*offset..].chars().count() as u64),
+            Iter::Dict { dict, length, position, .. } => past(*length, *position).filter(|_| dict.len() == *length),
+            Iter::Enumerate { items, count } => {
+                items.remaining().filter(|&left| count.is_some_and(|count| count.checked_add(left.into()).is_some()))
+            }
+            Iter::Zip { sources, .. } if sources.is_empty() => Some(0),
+            Iter::Zip { sources, .. } => {
+                sources.iter().try_fold(u64::MAX, |least, source| Some(least.min(source.remaining()?)))
+            }
+            Iter::Shared(shared) if Rc::strong_count(shared) == 1 => {
+                stacker::maybe_grow(64 << 10, 1 << 20, || shared.state()?.remaining())
+            }
+            Iter::Shared(_) | Iter::Generator(_) | Iter::Custom(_) => None,
+        }
+    }
+
+    /// Passes over `count` items, which must be no more than `remaining` gave.
+    pub fn advance(&mut self, count: u64) {
+        match self {
+            Iter::Range { position, .. } => *position += count,
+            Iter::List(_, position)
+            | Iter::Tuple(_, position)
+            | Iter::Rows(_, position)
+            | Iter::Dict { position, .. } => {
+                *position += count as usize;
+            }
+            Iter::ReversedList(_, left) => *left -= count as usize,
+            Iter::Characters(text, offset) => {
+                *offset += text[*offset..].chars().take(count as usize).map(char::len_utf8).sum::<usize>();
+            }
+            Iter::Enumerate { items, count: next } => {
+                items.advance(count);
+                *next = next.and_then(|next| next.checked_add(count.into()));
+            }
+            Iter::Zip { sources, .. } => sources.iter_mut().for_each(|source| source.advance(count)),
+            Iter::Shared(shared) => stacker::maybe_grow(64 << 10, 1 << 20, || {
+                shared.state().into_iter().for_each(|mut inner| inner.advance(count));
+            }),
+            Iter::Done | Iter::Generator(_) | Iter::Custom(_) => {}
+        }
+    }
+}
+
+/// Takes from the sources only what CPython would.
+fn next_zipped(interp: &mut Interpreter, sources: &mut [Iter], is_strict: bool) -> Result<Option<Value>> {
+    let mut items = smallvec::SmallVec::<[Value; 3]>::new();
+    for source in &mut *sources {
+        let Some(item) = source.next(interp)? else { break };
+        items.push(item);
+    }
+    match items.len() {
+        given if given == sources.len() => Ok((given > 0).then(|| Value::tuple(items))),
+        _ if !is_strict => Ok(None),
+        0 => {
+            for (position, source) in sources.iter_mut().enumerate() {
+                if source.next(interp)?.is_some() {
+                    bail!(ValueError, "zip() argument {} is longer than argument 1", position + 1);
+                }
+            }
+            Ok(None)
+        }
+        given => bail!(ValueError, "zip() argument {} is shorter than argument 1", given + 1),
     }
 }
 
@@ -69,8 +229,14 @@ impl LazyIter {
         LazyIter { name, state: RefCell::new(iter) }
     }
 
+    /// `None` while it is computing an item.
+    #[inline(always)]
+    pub fn state(&self) -> Option<RefMut<'_, Iter>> {
+        self.state.try_borrow_mut().ok()
+    }
+
     pub fn next(&self, interp: &mut Interpreter) -> Result<Option<Value>> {
-        let Ok(mut state) = self.state.try_borrow_mut() else { bail!(ValueError, "generator already executing") };
+        let Some(mut state) = self.state() else { bail!(ValueError, "generator already executing") };
         interp.check_interrupt()?;
         interp.nested("advancing an iterator", |interp| state.next(interp))
     }

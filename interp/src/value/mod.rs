@@ -16,7 +16,7 @@ pub use dict::{Dict, Key};
 use frit_gpu::{Array, DType, Scalar};
 pub(crate) use function::Positional;
 pub use function::{BoundMethod, CallArgs, Function, Module, Variable};
-pub use iter::{Iter, LazyIter};
+pub use iter::{DictPart, Iter, LazyIter};
 use num_complex::Complex64;
 pub use object::{Exception, Object};
 pub(crate) use release::release;

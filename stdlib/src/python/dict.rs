@@ -3,20 +3,22 @@
 
 use std::rc::Rc;
 
-use frit_interp::{Args, Builtin, CompareOp, Dict, Interpreter, Iter, Object, Registry, Result, Value, error};
+use frit_interp::{
+    Args, Builtin, CompareOp, Dict, DictPart, Interpreter, Iter, Object, Registry, Result, Value, error,
+};
 
 const METHODS: &[Builtin] = &[
     Builtin::new("keys(self)", "A view of the keys.", ("list({'a': 1}.keys())", "['a']"), |_, args| {
-        view(args, KEYS, |key, _| key)
+        view(args, KEYS, DictPart::Keys)
     }),
     Builtin::new("values(self)", "A view of the values.", ("list({'a': 1}.values())", "[1]"), |_, args| {
-        view(args, VALUES, |_, value| value)
+        view(args, VALUES, DictPart::Values)
     }),
     Builtin::new(
         "items(self)",
         "A view of the pairs of key and value.",
         ("list({'a': 1}.items())", "[('a', 1)]"),
-        |_, args| view(args, "dict_items", |key, value| Value::tuple([key, value])),
+        |_, args| view(args, "dict_items", DictPart::Items),
     ),
     Builtin::new(
         "get(self, key, default=None, /)",
@@ -96,11 +98,11 @@ const VALUES: &str = "dict_values";
 struct View {
     dict: Rc<Dict>,
     name: &'static str,
-    item: fn(Value, Value) -> Value,
+    part: DictPart,
 }
 
-fn view(args: &Args, name: &'static str, item: fn(Value, Value) -> Value) -> Result<Value> {
-    Ok(Value::object(View { dict: dict(args)?.clone(), name, item }))
+fn view(args: &Args, name: &'static str, part: DictPart) -> Result<Value> {
+    Ok(Value::object(View { dict: dict(args)?.clone(), name, part }))
 }
 
 impl Object for View {
@@ -109,7 +111,7 @@ impl Object for View {
     }
 
     fn repr(&self, interp: &mut Interpreter) -> Result<String> {
-        let items = Value::list(self.dict.items().map(|(key, value)| (self.item)(key, value)));
+        let items = Value::list(self.dict.items().map(|(key, value)| self.part.of(key, value)));
         Ok(format!("{}({})", self.name, interp.repr(&items)?))
     }
 
@@ -134,7 +136,7 @@ impl Object for View {
     }
 
     fn iterate(&self, _: &mut Interpreter) -> Result<Option<Iter>> {
-        Ok(Some(Iter::from_dict(self.dict.clone(), self.item)))
+        Ok(Some(Iter::from_dict(self.dict.clone(), self.part)))
     }
 
     fn length(&self, _: &mut Interpreter) -> Result<Option<usize>> {

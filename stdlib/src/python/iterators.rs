@@ -1,7 +1,7 @@
 //! The built-in functions that make and advance iterators.
 //! Invariant: each is lazy, and takes from its sources only what CPython would.
 
-use frit_interp::{Args, Builtin, CallArgs, Error, ErrorKind, Interpreter, Iter, Result, Value, bail, limits};
+use frit_interp::{Args, Builtin, CallArgs, Error, ErrorKind, Interpreter, Iter, Result, Value};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     Builtin::new(
@@ -38,13 +38,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         "iter(iterable, /)",
         "An iterator over the items, for `next`.",
         ("next(iter('ab'))", "'a'"),
-        |interp, args| {
-            if let Value::Iterator(_) = args[0] {
-                Ok(args[0].clone())
-            } else {
-                Ok(Value::iterator("iterator", interp.iterate(&args[0])?))
-            }
-        },
+        |interp, args| interp.iterator(args[0].clone()),
     ),
     Builtin::new(
         "next(iterator, default=..., /)",
@@ -61,43 +55,13 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn enumerate(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let (mut items, mut count) = (interp.iterate(&args[0])?, Some(interp.to_int(&args[1])?));
-    let step = move |interp: &mut Interpreter| {
-        let Some(item) = items.next(interp)? else { return Ok(None) };
-        let current = count.ok_or_else(limits::int_overflow)?;
-        count = current.checked_add(1);
-        Ok(Some(Value::tuple([current.into(), item])))
-    };
-    Ok(Value::iterator("enumerate", Iter::from_fn(step)))
-}
-
-/// One item from each source, or else the position of the first that has ended.
-fn next_of_each(interp: &mut Interpreter, sources: &mut [Iter]) -> Result<Result<CallArgs, usize>> {
-    let mut items = CallArgs::default();
-    for (position, source) in sources.iter_mut().enumerate() {
-        let Some(item) = source.next(interp)? else { return Ok(Err(position)) };
-        items.positional.push(item);
-    }
-    Ok(Ok(items))
+    let (items, count) = (interp.iterate(&args[0])?.into(), Some(interp.to_int(&args[1])?));
+    Ok(Value::iterator("enumerate", Iter::Enumerate { items, count }))
 }
 
 fn zip(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let mut sources = args.rest(0).iter().map(|iterable| interp.iterate(iterable)).collect::<Result<Vec<_>>>()?;
-    let strict = args.bool(interp, 1)?;
-    let step = move |interp: &mut Interpreter| match next_of_each(interp, &mut sources)? {
-        Ok(items) => Ok((!sources.is_empty()).then(|| Value::tuple(items.positional))),
-        Err(_) if !strict => Ok(None),
-        Err(0) => {
-            for (position, source) in sources.iter_mut().enumerate() {
-                if source.next(interp)?.is_some() {
-                    bail!(ValueError, "zip() argument {} is longer than argument 1", position + 1);
-                }
-            }
-            Ok(None)
-        }
-        Err(position) => bail!(ValueError, "zip() argument {} is shorter than argument 1", position + 1),
-    };
-    Ok(Value::iterator("zip", Iter::from_fn(step)))
+    let sources = args.rest(0).iter().map(|iterable| interp.iterate(iterable)).collect::<Result<_>>()?;
+    Ok(Value::iterator("zip", Iter::Zip { sources, is_strict: args.bool(interp, 1)? }))
 }
 
 fn map(interp: &mut Interpreter, args: &Args) -> Result<Value> {
@@ -106,7 +70,12 @@ fn map(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let function = args[0].clone();
     let step = move |interp: &mut Interpreter| {
         interp.back_edge()?;
-        next_of_each(interp, &mut sources)?.ok().map(|items| interp.call(&function, items)).transpose()
+        let mut items = CallArgs::default();
+        for source in &mut sources {
+            let Some(item) = source.next(interp)? else { return Ok(None) };
+            items.positional.push(item);
+        }
+        interp.call(&function, items).map(Some)
     };
     Ok(Value::iterator("map", Iter::from_fn(step)))
 }
@@ -128,17 +97,26 @@ fn filter(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 
 fn reversed(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let iter = match args[0].clone() {
-        Value::Range(range) => Iter::from_values(range.iter().rev().map(Value::Int)),
+        Value::Range(range) => match range.reversed() {
+            Some(backwards) => Iter::from_range(&backwards),
+            None => {
+                let mut backwards = range.iter().rev();
+                Iter::from_fn(move |_| Ok(backwards.next().map(Value::Int)))
+            }
+        },
         Value::List(list) => {
             let len = list.borrow().len();
-            Iter::from_values((0..len).rev().map_while(move |position| list.get(position)))
+            Iter::ReversedList(list, len)
         }
         backwards @ (Value::Array(_) | Value::Str(_)) => {
             let backwards = interp.get_item(&backwards, &Value::slice(Value::None, Value::None, Value::Int(-1)))?;
             interp.iterate(&backwards)?
         }
         Value::Iterator(_) => return Err(args.wrong_type(0, "a sequence").with_help("make a list of it first")),
-        other => Iter::from_values(interp.collect(&other)?.into_iter().rev()),
+        other => {
+            let backwards = Value::tuple(interp.collect(&other)?.into_iter().rev());
+            interp.iterate(&backwards)?
+        }
     };
     Ok(Value::iterator("reversed", iter))
 }

@@ -149,11 +149,14 @@ impl<'b> Compiler<'_, 'b> {
                 this.need_arrays()?;
             }
             match library::stand_in(this.interp, path).as_ref().unwrap_or(function) {
-                Value::Function(function) if function.captured.is_empty() => {
+                Value::Function(function)
+                    if function.captured.is_empty()
+                        && let Some(def) = &function.code.tree =>
+                {
                     let mut default = |this: &mut Self, i: usize| {
                         function.defaults[i].as_ref().map(|value| this.constant(value)).transpose()
                     };
-                    this.inline(&function.def, Vec::new(), args, &mut default)
+                    this.inline(def, Vec::new(), args, &mut default)
                 }
                 _ => match args.positional.iter().find(|arg| matches!(arg, Sym::Running(_))) {
                     Some(running) => Err(this.unexpected(name, running)),

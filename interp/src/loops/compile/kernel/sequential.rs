@@ -128,12 +128,12 @@ impl<'b> Compiler<'_, 'b> {
                 })?;
                 end_of_turn(this)
             }),
-            Root::For { each, is_given } => {
+            Root::For { each } => {
                 let taken = self.input_number(Path::Given(1))?;
                 let first = self.invariant(Formula::input(taken, Field::Value), (0, INT64.1));
                 self.keep_position(span, first.val.to(Ty::U64));
-                let iterable = match if is_given { self.input(Path::Given(0))? } else { self.eval(&each.iterable)? } {
-                    Sym::Record(form @ Form::Range { .. }, _) if is_given => {
+                let iterable = match self.input(Path::Given(0))? {
+                    Sym::Record(form @ Form::Range { .. }, _) => {
                         Sym::record(form, self.root_range(&each.iterable)?.map(Sym::from))
                     }
                     other => other,

@@ -131,6 +131,9 @@ impl<'b> Compiler<'_, 'b> {
         args: Args<'b>,
         default: &mut dyn FnMut(&mut Self, usize) -> Step<Option<Sym<'b>>>,
     ) -> Step<Sym<'b>> {
+        if def.scope.is_generator {
+            unsupported!(self, "'yield' has no compiled form");
+        }
         let callers = self.frame.and_callers();
         let recursion = callers.filter(|frame| frame.def.as_ref().is_some_and(|other| Rc::ptr_eq(other, def))).count();
         if recursion > 0 && self.is_never_reached() {

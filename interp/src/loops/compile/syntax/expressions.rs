@@ -60,6 +60,7 @@ impl<'b> Compiler<'_, 'b> {
                 _ => unsupported!(this, "a generator or a dict comprehension has no compiled form here"),
             },
             ExprKind::Dict(pairs) => this.new_dict(pairs),
+            ExprKind::Yield(_) => unsupported!(this, "'yield' has no compiled form"),
             ExprKind::Starred(_) => unsupported!(this, "'*' has no compiled form here"),
         })?;
         self.bounded(sym)

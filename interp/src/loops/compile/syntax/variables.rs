@@ -14,7 +14,7 @@ impl<'b> Compiler<'_, 'b> {
             Binding::Captured(function, position) => self.captured(function, position)?,
             Binding::Cell(cell) => match (self.state.variables.get(&cell), cell) {
                 (Some(sym), _) => Sym::clone(sym),
-                (None, Cell::Global(_)) if self.frame.is_library => match self.interp.variable(name.slot) {
+                (None, Cell::Global(_)) if self.frame.is_library => match self.interp.read(name.slot.into()) {
                     Some(value) => self.constant(&value)?,
                     None => Sym::Unbound,
                 },
@@ -66,8 +66,10 @@ impl<'b> Compiler<'_, 'b> {
 
     fn captured(&mut self, function: usize, position: usize) -> Step<Sym<'b>> {
         if let Value::Function(function) = &self.bound.values[function]
-            && let Some(own) =
-                self.assigned.iter().find(|own| self.interp.is_held_in(own.name.slot, &function.captured[position]))
+            && let Some(own) = self
+                .assigned
+                .iter()
+                .find(|own| self.interp.is_held_in(own.name.slot.into(), &function.captured[position]))
             && let Slot::Local(slot) = own.name.slot
             && let Some(sym) = self.state.variables.get(&Cell::Local(Frame::ROOT, slot))
         {

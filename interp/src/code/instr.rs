@@ -1,0 +1,178 @@
+//! The instructions and their operands.
+//! Invariant: an instruction reads all its operands, in the order of its fields, before it writes anything.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::{Code, Comparison, Imported, LoopId, Pc, Reg};
+use crate::{BinaryOp, Command, UnaryOp};
+
+/// Where a value is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Place {
+    /// A variable that only this frame can see.
+    Local(Reg),
+    /// A variable that the frame shares with closures, so that a call may change it.
+    Cell(Reg),
+    /// A slot in the interpreter's table of globals. While it has no value, it stands for a built-in.
+    Global(u32),
+    Temp(Reg),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    /// A variable, or a temporary that will be used again. A variable with no value is an error.
+    Read(Place),
+    /// The last use of a temporary, which empties it.
+    Take(Reg),
+    /// An entry of `Code::constants`. It is a literal, which a kernel may bake in; a copy of it is not.
+    Const(u32),
+}
+
+impl Operand {
+    pub fn place(self) -> Option<Place> {
+        match self {
+            Operand::Read(place) => Some(place),
+            Operand::Take(register) => Some(Place::Temp(register)),
+            Operand::Const(_) => None,
+        }
+    }
+
+    /// The same value, for a use that is not the last.
+    pub fn kept(self) -> Operand {
+        self.place().map_or(self, Operand::Read)
+    }
+
+    #[inline]
+    pub fn is_literal(self) -> bool {
+        matches!(self, Operand::Const(_))
+    }
+}
+
+#[rustfmt::skip]
+pub enum Instr {
+    Move { dst: Place, value: Operand },
+    /// Empties a temporary, or a comprehension's variable, which closures then keep for themselves.
+    Clear(Place),
+    /// `del name`, an error if it has no value.
+    Delete(Place),
+
+    Unary { dst: Place, op: UnaryOp, value: Operand },
+    Not { dst: Place, value: Operand },
+    Binary { dst: Place, op: BinaryOp, left: Operand, right: Operand },
+    /// The operator of `left op= right`, which changes `left` itself if that is a list or an array.
+    InPlace { dst: Place, op: BinaryOp, left: Operand, right: Operand },
+    /// With `is_tested`, the next instruction is a `Branch` that takes the result.
+    Compare { dst: Place, op: Comparison, left: Operand, right: Operand, is_tested: bool },
+
+    Tuple { dst: Place, items: Box<[Item]> },
+    List { dst: Place, items: Box<[Item]> },
+    /// A missing key is `**value`.
+    Dict { dst: Place, items: Box<[(Option<Operand>, Operand)]> },
+    /// Start, stop and step; one left out is the constant `None`.
+    Slice { dst: Place, parts: [Operand; 3] },
+    /// Adds to the list that a comprehension is building.
+    Append { list: Reg, value: Operand },
+    /// Adds to the dict that a comprehension is building.
+    Insert { dict: Reg, key: Operand, value: Operand },
+    /// One item for each of `dsts`, written in order. The one at `star` gets a list of those left over.
+    Unpack { dsts: Box<[Place]>, star: Option<u32>, value: Operand },
+    /// The text of one field of an f-string: `{value!conversion:spec}`.
+    Format { dst: Place, value: Operand, conversion: Option<char>, spec: Option<Operand> },
+    /// Joins the strings of an f-string.
+    Concat { dst: Place, parts: Box<[Operand]> },
+
+    GetItem { dst: Place, container: Operand, index: Subscript, update: Option<Update> },
+    SetItem { value: Operand, container: Operand, index: Subscript },
+    DeleteItem { container: Operand, index: Operand },
+    GetAttr { dst: Place, object: Operand, name: Box<AttributeName> },
+    /// `GetAttr` for the callee of a `Call`. To save binding a method, the evaluator keeps its receiver in `dst + 1`,
+    /// which counts as part of `dst` and which nothing else names.
+    GetMethod { dst: Reg, object: Operand, name: Box<AttributeName> },
+    SetAttr { value: Operand, object: Operand, name: Rc<str> },
+    DeleteAttr { object: Operand, name: Rc<str> },
+
+    /// Makes a closure. It shares the cells that `code.captures` lists; there is an operand for each default.
+    Function { dst: Place, code: Rc<Code>, defaults: Box<[Operand]> },
+    Call { dst: Place, call: Box<Call> },
+    Return(Operand),
+    /// Suspends a generator. `dst` gets what it is resumed with; a `yield` whose value is unused has none.
+    Yield { dst: Option<Place>, value: Operand },
+    Raise(Operand),
+    /// Raises `AssertionError`, with this message.
+    FailAssertion(Option<Operand>),
+
+    Jump(Pc),
+    /// Jumps if the truth of `test` is `when`.
+    Branch { test: Operand, when: bool, target: Pc },
+    /// `iter(iterable)`
+    Iterate { dst: Reg, iterable: Operand },
+    /// Starts a run of a loop, whose head is next.
+    Enter(LoopId),
+    /// The head of a `for`. With no item left, it empties `iterator`, leaves `dst` alone and jumps to `exhausted`.
+    Next { dst: Place, iterator: Reg, exhausted: Pc },
+    /// The back edge: Ctrl-C acts here, pending array work may run, and the loop goes on at `head`.
+    Repeat { id: LoopId, head: Pc },
+
+    Import { dst: Place, module: Rc<str>, what: Box<Imported> },
+    /// `from module import *`
+    ImportAll(Rc<str>),
+    /// `%name argument`
+    Command { dst: Place, command: Box<Command> },
+}
+
+/// An item of a tuple or a list, or a positional argument.
+#[derive(Clone, Copy, Debug)]
+pub struct Item {
+    pub value: Operand,
+    /// `*value`
+    pub is_starred: bool,
+}
+
+/// What stands between square brackets.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subscript {
+    One(Operand),
+    /// `a[i, j]`, with no tuple made. A tuple of literals alone is one constant.
+    Tuple(Box<[Operand]>),
+}
+
+impl Subscript {
+    pub fn operands(&self) -> &[Operand] {
+        match self {
+            Subscript::One(only) => std::slice::from_ref(only),
+            Subscript::Tuple(items) => items,
+        }
+    }
+}
+
+/// Marks the `GetItem` that starts `a[i] op= v`. The code for `v` follows it, then the `InPlace`, and right after that
+/// the `SetItem`, on the same container and index.
+#[derive(Clone, Copy, Debug)]
+pub struct Update {
+    /// The position of the `InPlace`.
+    pub operator: Pc,
+    /// Whether `v` calls nothing, so that an array's item may as well be read after it, and updated in one step.
+    pub may_wait: bool,
+}
+
+pub struct AttributeName {
+    pub text: Rc<str>,
+    /// The registry's table and entry that the name was last found in.
+    pub(crate) cache: Cell<Option<(u32, u32)>>,
+}
+
+impl AttributeName {
+    pub(super) fn new(text: &Rc<str>) -> Box<AttributeName> {
+        Box::new(AttributeName { text: text.clone(), cache: Cell::default() })
+    }
+}
+
+pub struct Call {
+    pub callee: Operand,
+    /// Whether a `GetMethod` gave the callee.
+    pub is_method: bool,
+    pub positional: Box<[Item]>,
+    /// A missing name is `**value`.
+    pub keywords: Box<[(Option<Rc<str>>, Operand)]>,
+}

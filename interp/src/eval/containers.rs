@@ -1,0 +1,137 @@
+//! Builds tuples, lists, dicts and f-strings, and unpacks iterables.
+//! Invariant: an iterable that is unpacked is counted before any target changes.
+
+use smallvec::SmallVec;
+
+use super::frame::Register;
+use super::operands::Cursor;
+use crate::code::{Item, Operand, Place, Reg};
+use crate::limits::{push_text, reserve_items};
+use crate::{Dict, ErrorKind, Interpreter, Result, Tuple, Value, bail, error};
+
+impl Interpreter {
+    pub(super) fn items(&mut self, at: Cursor<'_>, items: &[Item]) -> Result<Vec<Value>> {
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            let value = self.value(at, item.value)?;
+            if item.is_starred {
+                self.extend(&mut values, &value)?;
+            } else {
+                reserve_items(&mut values, 1)?;
+                values.push(value);
+            }
+        }
+        Ok(values)
+    }
+
+    pub(super) fn make_tuple(&mut self, at: Cursor<'_>, items: &[Item]) -> Result<Value> {
+        match *items {
+            // A pair fits in the tuple's own allocation.
+            [Item { value: first, is_starred: false }, Item { value: second, is_starred: false }] => {
+                Ok(Value::tuple([self.value(at, first)?, self.value(at, second)?]))
+            }
+            _ => self.items(at, items).map(Tuple::from_vec),
+        }
+    }
+
+    pub(super) fn make_dict(&mut self, at: Cursor<'_>, items: &[(Option<Operand>, Operand)]) -> Result<Value> {
+        let dict = Dict::default();
+        for &(key, value) in items {
+            match (key.map(|key| self.value(at, key)).transpose()?, self.value(at, value)?) {
+                (Some(key), value) => dict.insert(self.to_key(&key)?, key, value)?,
+                (None, other @ Value::Dict(_)) => self.update_dict(&dict, &other)?,
+                (None, other) => bail!(TypeError, "the value after ** must be a dict, not {}", other.type_name()),
+            }
+        }
+        Ok(dict.into())
+    }
+
+    pub(super) fn append(&mut self, at: Cursor<'_>, list: Reg, value: Operand) -> Result<()> {
+        let value = self.value(at, value)?;
+        let Register::Own(Value::List(list)) = self.register(list) else {
+            unreachable!("a comprehension has its list")
+        };
+        list.push(value)
+    }
+
+    pub(super) fn insert(&mut self, at: Cursor<'_>, dict: Reg, key: Operand, value: Operand) -> Result<()> {
+        let (key, value) = (self.value(at, key)?, self.value(at, value)?);
+        let hashed = self.to_key(&key)?;
+        let Register::Own(Value::Dict(dict)) = self.register(dict) else {
+            unreachable!("a comprehension has its dict")
+        };
+        dict.insert(hashed, key, value)
+    }
+
+    pub(super) fn unpack(&mut self, at: Cursor<'_>, dsts: &[Place], star: Option<u32>, value: Operand) -> Result<()> {
+        match self.value(at, value)? {
+            Value::Tuple(items) if star.is_none() && items.len() == dsts.len() => {
+                dsts.iter().zip(items.iter()).for_each(|(&dst, item)| self.write(dst, item.clone()));
+            }
+            value => {
+                let items = self.unpacked(&value, dsts.len(), star)?;
+                dsts.iter().zip(items).for_each(|(&dst, item)| self.write(dst, item));
+            }
+        }
+        Ok(())
+    }
+
+    /// One value for each target; a starred one gets a list.
+    fn unpacked(&mut self, value: &Value, wanted: usize, star: Option<u32>) -> Result<SmallVec<[Value; 4]>> {
+        let mut iter = self.iterate(value).map_err(|error| match error.kind() {
+            ErrorKind::TypeError => error!(TypeError, "cannot unpack non-iterable {} object", value.type_name()),
+            _ => error,
+        })?;
+        if let Some(star) = star.map(|star| star as usize) {
+            let mut items = self.collect(value)?;
+            let Some(spare) = (items.len() + 1).checked_sub(wanted) else {
+                bail!(
+                    ValueError,
+                    "not enough values to unpack (expected at least {}, got {})",
+                    wanted - 1,
+                    items.len()
+                );
+            };
+            let after = items.split_off(star + spare);
+            let before: Vec<Value> = items.drain(..star).collect();
+            return Ok(before.into_iter().chain([Value::list(items)]).chain(after).collect());
+        }
+        let mut items = SmallVec::new();
+        while let Some(item) = iter.next(self)? {
+            if items.len() == wanted {
+                bail!(ValueError, "too many values to unpack (expected {wanted})");
+            }
+            items.push(item);
+        }
+        if items.len() < wanted {
+            bail!(ValueError, "not enough values to unpack (expected {wanted}, got {})", items.len());
+        }
+        Ok(items)
+    }
+
+    pub(super) fn format_field(
+        &mut self,
+        at: Cursor<'_>,
+        value: Operand,
+        conversion: Option<char>,
+        spec: Option<Operand>,
+    ) -> Result<Value> {
+        let (value, spec) = (self.value(at, value)?, spec.map(|spec| self.value(at, spec)).transpose()?);
+        let shown = match conversion {
+            Some(how) => self.converted(&value, how)?.into(),
+            None => value,
+        };
+        Value::try_str(&self.format(&shown, spec.as_ref().and_then(Value::as_str).unwrap_or_default())?)
+    }
+
+    pub(super) fn concatenate(&mut self, at: Cursor<'_>, parts: &[Operand]) -> Result<Value> {
+        if let [only] = *parts {
+            return self.value(at, only);
+        }
+        let mut text = String::new();
+        for &part in parts {
+            push_text(&mut text, self.value(at, part)?.as_str().unwrap_or_default())?;
+        }
+        Value::try_str(&text)
+    }
+}

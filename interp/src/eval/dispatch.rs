@@ -1,0 +1,176 @@
+//! Runs register code, one instruction after another.
+//! Invariant: an error is placed at the instruction that failed, unless it already has a place in this frame.
+
+use std::rc::Rc;
+
+use super::operands::Cursor;
+use crate::code::{Code, Comparison, Flow, Instr, Operand, Pc, Place};
+use crate::ops::number;
+use crate::{Command, Error, ErrorKind, Exception, Interpreter, Result, Type, Value, bail, error};
+
+impl Interpreter {
+    /// Runs the innermost frame, whose code this is, from `start` until it returns, yields, or reaches or passes `end`.
+    /// With a loop's head and back edge, that is one iteration.
+    pub fn run_until(&mut self, code: &Rc<Code>, start: Pc, end: Pc) -> Result<Flow> {
+        let mut pc = start;
+        self.dispatch(code, &mut pc, end).map_err(|error| error.at(code.spans[pc as usize]))
+    }
+
+    /// Scalar code stays in this loop, and everything else is a call out of it.
+    #[inline(always)]
+    fn dispatch(&mut self, code: &Rc<Code>, pc: &mut Pc, end: Pc) -> Result<Flow> {
+        let instrs = &code.instrs[..end as usize];
+        while let Some(instr) = instrs.get(*pc as usize) {
+            let at = Cursor { code, pc: *pc };
+            let mut next = *pc + 1;
+            match *instr {
+                Instr::Move { dst, value } => {
+                    let value = self.value(at, value)?;
+                    self.write(dst, value);
+                }
+                Instr::Binary { dst, op, left, right } | Instr::InPlace { dst, op, left, right } => {
+                    match self.peek_both(at, left, right).and_then(|(a, b)| number::quick(op, a, b)) {
+                        Some(result) => self.write(dst, result),
+                        None if matches!(instr, Instr::Binary { .. }) => self.run_binary(at, dst, op, left, right)?,
+                        None => next = self.run_in_place(at, dst, op, left, right)?,
+                    }
+                }
+                Instr::Compare { dst, op, left, right, is_tested } => {
+                    let order = self.peek_both(at, left, right).and_then(|(a, b)| plain_order(a, b));
+                    match (op, order, instrs.get(next as usize)) {
+                        (Comparison::Rich(op), Some(order), Some(&Instr::Branch { when, target, .. })) if is_tested => {
+                            next = if op.accepts(order) == when { target } else { next + 1 };
+                        }
+                        _ => self.run_comparison(at, dst, op, [left, right], is_tested)?,
+                    }
+                }
+                Instr::Jump(target) => next = target,
+                Instr::Branch { test, when, target } => {
+                    if self.test(at, test)? == when {
+                        next = target;
+                    }
+                }
+                Instr::Next { dst, iterator, exhausted } => match self.next_item(at, iterator)? {
+                    Some(item) => self.write(dst, item),
+                    None => next = exhausted,
+                },
+                Instr::Enter(id) => match self.enter_loop(code, id)? {
+                    Flow::At(resumed) => next = resumed,
+                    left => return Ok(left),
+                },
+                Instr::Repeat { id, head } if !self.end_iteration(&code.loops[id as usize])? => next = head,
+                Instr::Repeat { id, .. } => match self.offer_loop(code, id, false)? {
+                    Flow::At(resumed) => next = resumed,
+                    left => return Ok(left),
+                },
+                Instr::GetItem { dst, container, ref index, update } => {
+                    self.run_get_item(at, dst, container, index, update)?
+                }
+                Instr::SetItem { value, container, ref index } => self.run_set_item(at, value, container, index)?,
+                Instr::GetMethod { dst, object, ref name } => self.run_get_method(at, dst, object, name)?,
+                Instr::Call { dst, ref call } => {
+                    let result = self.run_call(at, call)?;
+                    self.write(dst, result);
+                }
+                Instr::Clear(place) => self.clear(place),
+                Instr::Return(value) => return self.value(at, value).map(Flow::Return),
+                Instr::Yield { value, .. } => return Ok(Flow::Yield(self.value(at, value)?, *pc)),
+                _ => self.run_other(at, instr)?,
+            }
+            *pc = next;
+        }
+        Ok(Flow::At(*pc))
+    }
+
+    #[inline(never)]
+    fn run_other(&mut self, at: Cursor<'_>, instr: &Instr) -> Result<()> {
+        self.blame(at.span());
+        let (dst, result) = match *instr {
+            Instr::Unary { dst, op, value } => (dst, self.value(at, value).and_then(|value| self.unary(op, value))?),
+            Instr::Not { dst, value } => (dst, Value::Bool(!self.test(at, value)?)),
+            Instr::Tuple { dst, ref items } => (dst, self.make_tuple(at, items)?),
+            Instr::List { dst, ref items } => (dst, Value::list(self.items(at, items)?)),
+            Instr::Dict { dst, ref items } => (dst, self.make_dict(at, items)?),
+            Instr::Slice { dst, parts: [start, stop, step] } => {
+                (dst, Value::slice(self.value(at, start)?, self.value(at, stop)?, self.value(at, step)?))
+            }
+            Instr::Format { dst, value, conversion, spec } => (dst, self.format_field(at, value, conversion, spec)?),
+            Instr::Concat { dst, ref parts } => (dst, self.concatenate(at, parts)?),
+            Instr::GetAttr { dst, object, ref name } => {
+                let object = self.value(at, object)?;
+                (dst, self.cached_member(&object, name)?.bound_to(&object))
+            }
+            Instr::Function { dst, ref code, ref defaults } => (dst, self.make_function(at, code, defaults)?),
+            Instr::Iterate { dst, iterable } => {
+                (Place::Temp(dst), self.value(at, iterable).and_then(|v| self.iterator(v))?)
+            }
+            Instr::Import { dst, ref module, ref what } => (dst, self.run_import(module, what)?),
+            Instr::Command { dst, ref command } => (dst, self.run_command(command)?),
+            _ => return self.run_for_effect(at, instr),
+        };
+        self.write(dst, result);
+        Ok(())
+    }
+
+    fn run_for_effect(&mut self, at: Cursor<'_>, instr: &Instr) -> Result<()> {
+        match *instr {
+            Instr::Append { list, value } => self.append(at, list, value),
+            Instr::Insert { dict, key, value } => self.insert(at, dict, key, value),
+            Instr::Unpack { ref dsts, star, value } => self.unpack(at, dsts, star, value),
+            Instr::Delete(place) if self.unbind(place) => Ok(()),
+            Instr::Delete(place) => Err(self.unbound_at(at, place)),
+            Instr::DeleteItem { container, index } => {
+                let (container, index) = (self.value(at, container)?, self.value(at, index)?);
+                self.delete_item(&container, &index)
+            }
+            Instr::DeleteAttr { .. } => bail!(TypeError, "only names and items can be deleted"),
+            Instr::SetAttr { value, object, ref name } => {
+                let (value, object) = (self.value(at, value)?, self.value(at, object)?);
+                self.set_attribute(&object, name, value)
+            }
+            Instr::Raise(exception) => Err(self.value(at, exception).and_then(|value| self.raised(value))?),
+            Instr::FailAssertion(message) => Err(self.failed_assertion(at, message)?),
+            Instr::ImportAll(ref module) => self.import_all(module),
+            _ => unreachable!("`dispatch` and `run_other` run the other instructions"),
+        }
+    }
+
+    fn run_command(&mut self, command: &Command) -> Result<Value> {
+        let host = self
+            .host
+            .clone()
+            .ok_or_else(|| error!(UsageError, "there are no commands here, such as %{}", command.name))?;
+        host.command(self, command)
+    }
+
+    #[cold]
+    fn failed_assertion(&mut self, at: Cursor<'_>, message: Option<Operand>) -> Result<Error> {
+        let message = message.map_or(Ok("".into()), |message| self.value(at, message))?;
+        Ok(Error::new(ErrorKind::AssertionError, self.str(&message)?))
+    }
+
+    #[cold]
+    fn raised(&mut self, mut value: Value) -> Result<Error> {
+        if let Value::Type(Type::Exception(_)) = value {
+            value = self.call(&value, [])?;
+        }
+        match value.downcast::<Exception>() {
+            Some(Exception { kind: ErrorKind::SystemExit, arguments }) => {
+                let exit = self.builtin("sys.exit")?;
+                let arguments = crate::CallArgs::new(self.collect(arguments)?);
+                Ok(self.call(&exit, arguments).err().unwrap_or_else(|| Error::exit(0)))
+            }
+            Some(exception) => Ok(Error::new(exception.kind, self.str(&value)?)),
+            None => {
+                bail!(TypeError, "raise needs an exception, such as ValueError(\"why\"), not a {}", value.type_name())
+            }
+        }
+    }
+}
+
+/// The order of two numbers that hold no memory, so that a temporary need not be emptied of them.
+#[inline(always)]
+fn plain_order(left: &Value, right: &Value) -> Option<Option<std::cmp::Ordering>> {
+    let is_plain = |value: &Value| matches!(value, Value::Int(_) | Value::Float(_));
+    if is_plain(left) && is_plain(right) { number::order(left, right) } else { None }
+}

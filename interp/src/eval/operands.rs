@@ -1,0 +1,171 @@
+//! Reads operands, and reads and writes variables.
+//! Invariant: a variable's register holds a plain value until a closure captures it, and a shared cell from then on.
+
+use std::mem::{forget, replace, take};
+use std::rc::Rc;
+
+use super::frame::Register;
+use crate::code::{Code, Operand, Pc, Place, Reg};
+use crate::{Error, Interpreter, Result, Span, Value, Variable, error};
+
+/// The instruction that is running.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub code: &'a Code,
+    pub pc: Pc,
+}
+
+impl Cursor<'_> {
+    #[inline]
+    pub fn span(self) -> Span {
+        self.code.spans[self.pc as usize]
+    }
+}
+
+impl Interpreter {
+    #[inline(always)]
+    pub(super) fn register(&self, register: Reg) -> &Register {
+        &self.registers[self.base + register as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn register_mut(&mut self, register: Reg) -> &mut Register {
+        &mut self.registers[self.base + register as usize]
+    }
+
+    /// An operand's value, where it can be borrowed as it is.
+    #[inline(always)]
+    pub(super) fn peek<'a>(&'a self, at: Cursor<'a>, operand: Operand) -> Option<&'a Value> {
+        match operand {
+            Operand::Read(Place::Local(register) | Place::Cell(register) | Place::Temp(register))
+            | Operand::Take(register) => match self.register(register) {
+                Register::Own(value) => Some(value),
+                _ => None,
+            },
+            Operand::Read(Place::Global(slot)) => self.globals.peek(slot),
+            Operand::Const(number) => Some(&at.code.constants[number as usize]),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn peek_both<'a>(
+        &'a self,
+        at: Cursor<'a>,
+        left: Operand,
+        right: Operand,
+    ) -> Option<(&'a Value, &'a Value)> {
+        Some((self.peek(at, left)?, self.peek(at, right)?))
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Value> {
+        match (operand, self.peek(at, operand)) {
+            (_, Some(&Value::Int(int))) => Ok(Value::Int(int)),
+            (_, Some(&Value::Float(float))) => Ok(Value::Float(float)),
+            (Operand::Take(register), _) => Ok(self.take_temporary(register).unwrap_or_default()),
+            (_, Some(value)) => Ok(value.clone()),
+            (_, None) => self.value_elsewhere(at, operand),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take_temporary(&mut self, register: Reg) -> Option<Value> {
+        if let Register::Own(value) = take(self.register_mut(register)) { Some(value) } else { None }
+    }
+
+    /// The value in a shared cell, or a built-in's on its first use.
+    fn value_elsewhere(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Value> {
+        let Operand::Read(place) = operand else { unreachable!("constants and temporaries are always at hand") };
+        self.try_read(place)?.ok_or_else(|| self.unbound_at(at, place))
+    }
+
+    /// One side of an operator.
+    #[inline]
+    pub(super) fn side(&mut self, at: Cursor<'_>, operand: Operand) -> Result<crate::Operand> {
+        Ok(crate::Operand { value: self.value(at, operand)?, is_literal: operand.is_literal() })
+    }
+
+    fn try_read(&mut self, place: Place) -> Result<Option<Value>> {
+        match place {
+            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => {
+                Ok(match self.register(register) {
+                    Register::Own(value) => Some(value.clone()),
+                    Register::Shared(variable) => variable.borrow().clone(),
+                    Register::Empty => None,
+                })
+            }
+            Place::Global(slot) => {
+                self.globals.peek(slot).cloned().map_or_else(|| self.fall_back(slot), |value| Ok(Some(value)))
+            }
+        }
+    }
+
+    /// The value in a place of the running frame, or the built-in that it stands for.
+    pub fn read(&mut self, place: Place) -> Option<Value> {
+        self.try_read(place).ok()?
+    }
+
+    /// Whether a variable of the running frame is this one, which a closure holds.
+    pub fn is_held_in(&self, place: Place, variable: &Variable) -> bool {
+        let (Place::Local(register) | Place::Cell(register)) = place else { return false };
+        matches!(self.register(register), Register::Shared(own) if Rc::ptr_eq(own, variable))
+    }
+
+    #[cold]
+    pub(super) fn unbound_at(&self, at: Cursor<'_>, place: Place) -> Error {
+        let error = self.unbound(place, at.code.name_of(place).map_or("", |name| name));
+        error.at(at.code.mention(at.pc, place).map_or(at.span(), |mention| mention.span))
+    }
+
+    /// The error for reading a variable that has no value.
+    #[cold]
+    pub fn unbound(&self, place: Place, name: &str) -> Error {
+        let error = match place {
+            Place::Global(slot) => self.undefined(slot),
+            _ => error!(UnboundLocalError, "the local variable '{name}' has no value here").with_help(format!(
+                "a function's assignments make a name local; for the outer one, write 'global {name}'"
+            )),
+        };
+        match self.gone_with_loop.iter().any(|(gone, gone_name)| *gone == place && **gone_name == *name) {
+            true => {
+                error.with_help("what a prange loop assigns is gone after it: write to an array, or update it with +=")
+            }
+            false => error,
+        }
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, place: Place, value: Value) {
+        match place {
+            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
+            {
+                // There is nothing to drop, and no need for a call that finds that out.
+                plain @ (Register::Empty | Register::Own(Value::Int(_) | Value::Float(_))) => {
+                    forget(replace(plain, Register::Own(value)));
+                }
+                other => other.set(value),
+            },
+            Place::Global(slot) => *self.globals.value_mut(slot) = Some(value),
+        }
+    }
+
+    /// Takes a variable's value away, and says whether it had one.
+    pub fn unbind(&mut self, place: Place) -> bool {
+        match place {
+            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
+            {
+                Register::Shared(variable) => variable.take().is_some(),
+                own => matches!(take(own), Register::Own(_)),
+            },
+            Place::Global(slot) => self.globals.value_mut(slot).take().is_some(),
+        }
+    }
+
+    /// Empties a register. Closures that share it keep its value.
+    #[inline]
+    pub fn clear(&mut self, place: Place) {
+        if let Place::Local(register) | Place::Cell(register) | Place::Temp(register) = place {
+            *self.register_mut(register) = Register::Empty;
+        }
+    }
+}
