@@ -189,11 +189,8 @@ fn on_complex<'b>(func: Func, first: Num<'b>, second: Num<'b>) -> Num<'b> {
         Func::Divide => complex::div(a, b),
         Func::Power => complex::pow(a, b),
         Func::Negative => of(-a.re, -a.im),
-        Func::Sign => {
-            let length = complex::abs(a);
-            return first.map(|part| length.eq(0.0).select(length, part / length));
-        }
-        Func::Reciprocal => complex::div(of(a.re.lit(1.0), a.re.lit(0.0)), a),
+        Func::Sign => complex::sign(a),
+        Func::Reciprocal => complex::reciprocal(a),
         Func::Conjugate => of(a.re, -a.im),
         Func::Rint => of(a.re.rint(), a.im.rint()),
         Func::Sqrt => complex::sqrt(a),

@@ -22,7 +22,9 @@ enum Rule {
     Inexact,
     /// `Inexact`, without complex numbers.
     Float,
-    /// `Float`, in at least single precision, as SciPy's are.
+    /// `Float`, in at least single precision, as a few of SciPy's are.
+    Single,
+    /// `Float`, in double precision unless the operand is in single, as most of SciPy's are.
     Special,
     /// The result is the real dtype.
     Part,
@@ -137,8 +139,8 @@ functions! {
     Arctanh "arctanh" 1 Inexact 45;
     Erf "erf" 1 Special 40;
     Erfc "erfc" 1 Special 60;
-    Erfinv "erfinv" 1 Special 60;
-    Ndtri "ndtri" 1 Special 60;
+    Erfinv "erfinv" 1 Single 60;
+    Ndtri "ndtri" 1 Single 60;
     Gamma "gamma" 1 Special 100;
     Gammaln "gammaln" 1 Special 100;
     Digamma "digamma" 1 Special 100;
@@ -222,7 +224,7 @@ impl Func {
         let (rule, kind) = (self.facts().2, common.kind());
         let supported = match rule {
             Rule::Numeric => kind != Kind::Bool,
-            Rule::RealArithmetic | Rule::Real | Rule::Float | Rule::Special => kind != Kind::Complex,
+            Rule::RealArithmetic | Rule::Real | Rule::Float | Rule::Single | Rule::Special => kind != Kind::Complex,
             Rule::Bitwise | Rule::Integer => kind < Kind::Float,
             _ => true,
         };
@@ -247,7 +249,8 @@ impl Func {
             Rule::Arithmetic | Rule::RealArithmetic | Rule::Integer if kind == Kind::Bool => DType::Int8,
             Rule::Divide | Rule::Special if kind < Kind::Float => DType::Float64,
             Rule::Inexact | Rule::Float if kind < Kind::Float => smallest_float(DType::Float16),
-            Rule::Special => common.promote(DType::Float32),
+            Rule::Special if common == DType::Float16 => DType::Float64,
+            Rule::Single | Rule::Special => common.promote(DType::Float32),
             Rule::Logical => DType::Bool,
             _ => common,
         })

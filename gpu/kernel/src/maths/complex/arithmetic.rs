@@ -27,6 +27,27 @@ pub fn abs(z: Complex<'_>) -> Val<'_> {
     hypot(z.re, z.im)
 }
 
+/// Smith's method again, for a dividend of 1. Zero has no reciprocal, and gives NaN.
+pub fn reciprocal(z: Complex<'_>) -> Complex<'_> {
+    let mostly_real = z.re.abs().ge(z.im.abs());
+    let Complex { re: large, im: small } = z.swapped().or(mostly_real, z);
+    let ratio = small / large;
+    let size = large + small * ratio;
+    let (major, minor) = (1.0 / size, ratio / size);
+    Complex::new(minor, -major).or(mostly_real, Complex::new(major, -minor))
+}
+
+/// `z / |z|`: zero at zero, and along the axis if just one part is infinite.
+pub fn sign(z: Complex<'_>) -> Complex<'_> {
+    let (length, zero) = (abs(z), z.re.lit(0.0));
+    let one = z.re.lit(1.0);
+    Complex::new(z.re / length, z.im / length)
+        .or(length.eq(0.0), Complex::new(zero, zero))
+        .or(z.im.is_infinite(), Complex::new(zero, one.copysign(z.im)))
+        .or(z.re.is_infinite(), Complex::new(one.copysign(z.re), zero))
+        .or(z.re.is_infinite() & z.im.is_infinite(), z.lit(NAN, NAN))
+}
+
 pub fn sqrt(z: Complex<'_>) -> Complex<'_> {
     let hot = sqrt_from_larger_part(z, larger_part_of_sqrt(z));
     hot.or_call(is_unsafe_square(norm(z)), "csqrt_edge", [z], |[z]| {

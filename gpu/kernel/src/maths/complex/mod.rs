@@ -6,7 +6,7 @@ mod arithmetic;
 mod exponential;
 mod inverse;
 
-pub use arithmetic::{abs, div, mul, pow, sqrt};
+pub use arithmetic::{abs, div, mul, pow, reciprocal, sign, sqrt};
 pub use exponential::{cos, cosh, exp, exp2, expm1, log, log1p, log2, log10, sin, sinh, tan, tanh};
 pub use inverse::{acos, acosh, asin, asinh, atan, atanh};
 
