@@ -1,13 +1,17 @@
 //! `grad`, `value_and_grad`, `jvp` and `stop_gradient`: takes nests of arguments apart for the runtime, and back.
 
-use frit_gpu::{Array, Scalar, shape_text};
-use frit_interp::arrays::as_number;
+use std::rc::Rc;
+
+use frit_gpu::{Array, Map, Scalar, shape_text};
+use frit_interp::arrays::{as_number, to_array};
 use frit_interp::{Args, Builtin, CallArgs, Error, Interpreter, Native, Registry, Result, Value, bail, error};
 
+use crate::traced::is_traced;
 use crate::tree;
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.functions("builtins", FUNCTIONS);
+    registry.functions("numpy", FOR_THE_LIBRARY);
 }
 
 const FUNCTIONS: &[Builtin] = &[
@@ -43,6 +47,49 @@ const FUNCTIONS: &[Builtin] = &[
         },
     ),
 ];
+
+const FOR_THE_LIBRARY: &[Builtin] = &[
+    Builtin::private("_is_traced(x)", |interp, args| Ok(is_traced(interp, &args[0]).into())),
+    Builtin::private("_derivative_order()", |interp, _| Ok(interp.runtime().derivative_order().into())),
+    Builtin::private("_untraced(function)", |interp, args| {
+        interp.untraced(|interp| interp.call(&args[0], CallArgs::new([])))
+    }),
+    // `value`, which changes with `x` as `function(x)` does.
+    Builtin::private("_linear_map(value, x, function, transpose)", |interp, args| {
+        let (value, x) = (to_array(interp, &args[0])?, to_array(interp, &args[1])?);
+        let maps = [2, 3].map(|at| Rc::new(args[at].clone()) as Map);
+        Ok(interp.runtime().linear_map(&value, &x, maps)?.into())
+    }),
+    // The transpose of a linear function that takes arrays like this one.
+    Builtin::private("_transposed(function, like)", |interp, args| {
+        let (runtime, like) = (interp.runtime().clone(), to_array(interp, &args[1])?);
+        let transpose = runtime.transpose_of(&like, |vector| applied(interp, &args[0], vector))?;
+        Ok(Native::closure("transposed(vector)", move |interp, args| {
+            let (runtime, vector) = (interp.runtime().clone(), to_array(interp, &args[0])?);
+            Ok(with_maps(interp, |maps| transpose.apply(&runtime, &vector, maps))?.into())
+        }))
+    }),
+];
+
+fn applied(interp: &mut Interpreter, function: &Value, vector: Array) -> Result<Array> {
+    let result = interp.call(function, CallArgs::new([vector.into()]))?;
+    to_array(interp, &result)
+}
+
+/// Lets a walk call the functions given to `_linear_map`. What one of them raises is the walk's error.
+fn with_maps<T>(
+    interp: &mut Interpreter,
+    walk: impl FnOnce(&mut dyn FnMut(&Map, Array) -> frit_gpu::Result<Array>) -> frit_gpu::Result<T>,
+) -> Result<T> {
+    let mut raised = None;
+    let walked = walk(&mut |map, vector| {
+        applied(interp, map.downcast_ref().expect("`_linear_map` records functions"), vector).map_err(|error| {
+            raised = Some(error);
+            frit_gpu::Error::new(frit_gpu::ErrorKind::Value, "a linear map failed")
+        })
+    });
+    raised.map_or_else(|| Ok(walked?), Err)
+}
 
 struct Gradient {
     function: Value,
@@ -94,7 +141,8 @@ impl Gradient {
             Ok::<_, Error>((returned, aux, scalar_output(interp, &value)?))
         })?;
         let one = runtime.full(&[], Scalar::from(true).cast(output.dtype()))?;
-        let gradients = tree::with_leaves(interp, &varied, trace.pull_back(&[output], &[one])?)?;
+        let gradients = with_maps(interp, |maps| trace.applying(maps).pull_back(&[output], &[one]))?;
+        let gradients = tree::with_leaves(interp, &varied, gradients)?;
         let gradient = if self.is_several { gradients } else { interp.get_item(&gradients, &Value::Int(0))? };
         Ok(match aux {
             _ if self.with_value => Value::tuple([returned, gradient]),
@@ -146,6 +194,7 @@ fn jvp(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         let outputs = tree::leaves(interp, &returned)?;
         Ok::<_, Error>((returned, outputs))
     })?;
-    let changes = tree::with_leaves(interp, &returned, trace.push_forward(&outputs, &tangents)?)?;
+    let changes = with_maps(interp, |maps| trace.applying(maps).push_forward(&outputs, &tangents))?;
+    let changes = tree::with_leaves(interp, &returned, changes)?;
     Ok(Value::tuple([returned, changes]))
 }

@@ -11,10 +11,34 @@ use crate::array::{DType, Number};
 use crate::element::Func::{self, *};
 use crate::error::Result;
 
+/// What a function's rule does with a cotangent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    /// Passes it on, perhaps negated or conjugated.
+    Passes,
+    /// Passes it to the operand that was picked.
+    Selects,
+    /// Multiplies it by a slope.
+    Scales,
+}
+
+pub fn flow(func: Func) -> Flow {
+    match func {
+        Add | Subtract | Positive | Negative | Real | Imag | Conjugate | Complex => Flow::Passes,
+        Where | Maximum | Minimum | Fmax | Fmin => Flow::Selects,
+        _ => Flow::Scales,
+    }
+}
+
+/// Whether the operand `x` is the extreme `y`.
+pub fn wins<'a>(func: Func, x: Term<'a>, y: Term<'a>) -> Term<'a> {
+    if matches!(func, Fmax | Fmin) { x.equals(y) } else { x.equals(y).with(LogicalOr, x.map(IsNan)) }
+}
+
 /// What `pull` uses for one operand's share.
 pub fn reads(func: Func, which: usize) -> Reads {
     match func {
-        Add | Subtract | Positive | Negative | Real | Imag | Conjugate | Complex => Reads::NOTHING,
+        _ if flow(func) == Flow::Passes => Reads::NOTHING,
         FloorDivide | Floor | Ceil | Trunc | Rint => Reads::NOTHING,
         Multiply => Reads::input(1 - which),
         Divide if which == 0 => Reads::input(1),
@@ -22,7 +46,8 @@ pub fn reads(func: Func, which: usize) -> Reads {
         Where => Reads::input(0),
         Power if which == 0 => Reads::INPUTS,
         Square | Log | Log2 | Log10 | Log1p | Expm1 | Sin | Cos | Sinh | Cosh | Arctan | Erf | Erfc => Reads::INPUTS,
-        Reciprocal | Sqrt | Cbrt | Exp | Exp2 | Tan | Tanh => Reads::RESULT,
+        Reciprocal | Sqrt | Cbrt | Exp | Exp2 | Tan => Reads::RESULT,
+        Tanh | LogAddExp | LogAddExp2 => Reads::INPUTS,
         _ => Reads::ALL,
     }
 }
@@ -45,7 +70,12 @@ pub fn pull<'a>(
         Divide if is_first => g / b,
         Divide => -(g * y / b),
         Remainder | Fmod => g * ((y - a) / b).map(Rint),
-        Power if is_first => g * b * a.with(Power, b.equals(0.0).choose(1.0, b - 1.0)),
+        Power if is_first => {
+            // The zeroth power is flat even where the base has no reciprocal.
+            let is_flat =
+                if b.is_array() { b.equals(0.0).with(LogicalAnd, (1.0 / a).map(IsInf)) } else { b.equals(0.0) };
+            g * b * a.with(Power, is_flat.choose(1.0, b - 1.0))
+        }
         Power => g * y * a.equals(0.0).choose(1.0, a).map(Log),
         Absolute if dtype.is_complex() => g * x.map(Conjugate) / y.equals(0.0).choose(1.0, y),
         Absolute => g * x.map(Sign),
@@ -59,7 +89,7 @@ pub fn pull<'a>(
         Imag if dtype.is_complex() => g * Number::Complex(0.0, -1.0),
         Complex if is_first => g.map(Real),
         Complex => -g.map(Imag),
-        Maximum | Minimum | Fmax | Fmin => x.equals(y).choose(a.equals(b).choose(g * 0.5, g), 0.0),
+        Maximum | Minimum | Fmax | Fmin => wins(func, x, y).choose(a.equals(b).choose(g * 0.5, g), 0.0),
         Where if which == 1 => a.choose(g, 0.0),
         Where if which == 2 => a.choose(0.0, g),
         CopySign if is_first => g * x.map(Sign) * y.map(Sign),
@@ -68,15 +98,18 @@ pub fn pull<'a>(
         Sqrt => g * 0.5 / y,
         Cbrt => g / (3.0 * y * y),
         Hypot => g * x / y.equals(0.0).choose(1.0, y),
-        Exp => g * y,
-        Exp2 => g * y * LN_2,
-        Expm1 => g * x.map(Exp),
-        Log => g / x,
-        Log2 => g / (x * LN_2),
-        Log10 => g / (x * LN_10),
-        Log1p => g / (x + 1.0),
-        LogAddExp => g * (x - y).map(Exp),
-        LogAddExp2 => g * (x - y).map(Exp2),
+        Exp => growing(g, y),
+        Exp2 => growing(g, y) * LN_2,
+        Expm1 => growing(g, x.map(Exp)),
+        Log => g / in_range(x),
+        Log2 => g / (in_range(x) * LN_2),
+        Log10 => g / (in_range(x) * LN_10),
+        Log1p => g / (in_range(x) + 1.0),
+        LogAddExp | LogAddExp2 => {
+            let other = if is_first { b } else { a };
+            let lead = x.equals(other).with(LogicalAnd, x.map(IsInf)).choose(0.0, other - x);
+            g / (1.0 + lead.map(if func == LogAddExp { Exp } else { Exp2 }))
+        }
         Sin => g * x.map(Cos),
         Cos => -(g * x.map(Sin)),
         Tan => g * (1.0 + y * y),
@@ -87,9 +120,10 @@ pub fn pull<'a>(
             let radius = a.with(Hypot, b);
             g * (if is_first { b } else { -a } / radius) / radius
         }
-        Sinh => g * x.map(Cosh),
-        Cosh => g * x.map(Sinh),
-        Tanh => g * ((1.0 - y) * (1.0 + y)),
+        Sinh => growing(g, x.map(Cosh)),
+        Cosh => growing(g, x.map(Sinh)),
+        // 1 - y * y would cancel to nothing once y rounds to 1.
+        Tanh => g * x.map(Cosh).map(Reciprocal).map(Square),
         Arcsinh => g / y.map(Cosh),
         Arccosh => g / y.map(Sinh),
         Arctanh => g / ((1.0 - x) * (1.0 + x)),
@@ -105,6 +139,17 @@ pub fn pull<'a>(
         }
         _ => return Err(no_derivative(func.name())),
     }))
+}
+
+/// `g * slope`, for a slope that may have overflowed. A zero `g` then means that the infinity has been absorbed, as in
+/// `1 / (1 + exp(x))`, and that the result is flat.
+fn growing<'a>(g: Term<'a>, slope: Term<'a>) -> Term<'a> {
+    g.equals(0.0).with(LogicalAnd, slope.map(IsInf)).choose(0.0, g * slope)
+}
+
+/// A logarithm does not absorb an overflow: `log(1 + exp(x))` is not flat there, so its slope must not come out as zero.
+fn in_range(x: Term<'_>) -> Term<'_> {
+    x.equals(f64::INFINITY).choose(f64::NAN, x)
 }
 
 /// Reflects to `x >= 1/2`, steps up by ten, and there takes the asymptotic series in Bernoulli's numbers.

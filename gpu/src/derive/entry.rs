@@ -7,7 +7,7 @@ use std::rc::Rc;
 use frit_dense::{Operation, Transform};
 use smallvec::SmallVec;
 
-use super::elements;
+use super::{Map, elements};
 use crate::array::{DType, Layout};
 use crate::device::DeviceId;
 use crate::element::{Func, Reduction};
@@ -41,6 +41,8 @@ pub enum Rule {
     },
     /// Over this many axes.
     Fourier(Transform, usize),
+    /// A linear map that the caller applies, and its transpose.
+    Linear(Rc<[Map; 2]>),
 }
 
 /// The values that a rule reads.
@@ -78,6 +80,7 @@ impl Rule {
             Rule::Node(Op::Reduce(reducer)) if reducer.reduction != Reduction::Sum => Reads::ALL,
             Rule::Node(Op::Gather) | Rule::Compact | Rule::Scatter(None | Some(Func::Add)) => Reads::input(1),
             Rule::Node(_) | Rule::Move(_) | Rule::Scan(Func::Add, _) | Rule::Fourier(..) => Reads::NOTHING,
+            Rule::Linear(_) => Reads::NOTHING,
             Rule::Product => Reads::input(1 - which),
             Rule::SparseProduct | Rule::Sort => Reads::INPUTS,
             Rule::Scan(..) | Rule::ScanRuns(_) | Rule::Scatter(_) | Rule::Factor { .. } => Reads::ALL,
@@ -113,9 +116,25 @@ pub(super) struct Entry {
     pub inputs: SmallVec<[Given; 2]>,
 }
 
+impl Entry {
+    /// The element-wise function that made the node, if one did.
+    pub fn func(&self) -> Option<Func> {
+        if let Rule::Node(Op::Apply(signature)) = &self.rule { Some(signature.func) } else { None }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Given {
     /// Where an array's elements came from, and so where their cotangents go.
     pub source: Option<(Outline, Rc<Layout>)>,
     pub value: Option<Input>,
+}
+
+impl Given {
+    /// Its value, if it is a real number on the host.
+    pub fn number(&self) -> Option<f64> {
+        let Some(Input::Scalar(scalar) | Input::Literal(scalar)) = &self.value else { return None };
+        let (real, imaginary) = scalar.number().parts();
+        (imaginary == 0.0).then_some(real)
+    }
 }

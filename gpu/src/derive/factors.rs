@@ -5,8 +5,8 @@
 use frit_dense::Operation;
 
 use super::backward::Step;
-use super::no_derivative;
 use super::term::Term;
+use super::{no_derivative, used};
 use crate::array::Array;
 use crate::element::Func::{self, Conjugate, Greater, GreaterEqual, Less, LessEqual};
 use crate::error::Result;
@@ -109,7 +109,9 @@ impl<'a> Rules<'_, 'a> {
     /// dV = V (V.T dA V / gaps).
     fn eigenvectors(&self, n: usize) -> Result<Term<'a>> {
         let [v, _, values] = self.parts(Operation::Eigh, n)?;
-        Ok(v.times(self.over_gaps(v.transposed().times(self.g), values)).times(v.transposed()))
+        let turn = self.over_gaps(v.transposed().times(self.g), values);
+        let turn = self.used_vectors(true)?.map_or(turn, |is_used| is_used.choose(turn, 0.0));
+        Ok(v.times(turn).times(v.transposed()))
     }
 
     /// U and V turn as the eigenvectors of A A.T and of A.T A do, and U may also leave its own span.
@@ -117,10 +119,22 @@ impl<'a> Rules<'_, 'a> {
         let [u, vh, s] = self.parts(Operation::Svd, k)?;
         let u = u.transposed().first_rows(n).transposed();
         let within = if of_u { u.transposed().times(self.g) } else { vh.times(self.g.transposed()) };
-        let turn = self.over_gaps(within - within.transposed(), s * s) * s.to_row();
+        let mut turn = self.over_gaps(within - within.transposed(), s * s) * s.to_row();
+        let mut lengths = s.to_row();
+        if let Some(is_used) = self.used_vectors(of_u)? {
+            turn = is_used.with(Func::LogicalOr, is_used.transposed()).choose(turn, 0.0);
+            lengths = is_used.choose(lengths, 1.0);
+        }
         let is_tall = self.a.shape()[self.a.rank() - 2] > n;
         let left = u.times(if of_u { turn } else { turn.transposed() });
-        Ok(if of_u && is_tall { left + (self.g - u.times(within)) / s.to_row() } else { left }.times(vh))
+        Ok(if of_u && is_tall { left + (self.g - u.times(within)) / lengths } else { left }.times(vh))
+    }
+
+    /// A row that says which of the result's columns, or rows, are used. The others may belong to equal values.
+    fn used_vectors(&self, are_columns: bool) -> Result<Option<Term<'a>>> {
+        let is_used = used::along(self.step, &[self.a.rank() - 1 - usize::from(are_columns)])?;
+        Ok(is_used
+            .map(|is_used| if are_columns { self.step.term(&is_used) } else { self.step.term(&is_used).transposed() }))
     }
 
     /// `matrix[i, j] / (values[j] - values[i])`, and zero on the diagonal.

@@ -12,18 +12,26 @@ mod backward;
 mod elements;
 mod entry;
 mod factors;
+mod kinks;
+mod linear;
 mod operations;
 mod routines;
+mod survey;
 mod tape;
 mod term;
+mod text;
+mod used;
 mod views;
 
 pub(crate) use entry::Rule;
+pub use linear::{Map, Transpose};
 pub(crate) use tape::Tracer;
 
 use crate::array::{Array, Kind, shape_text};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::Runtime;
+use backward::Walk;
+use linear::Maps;
 use tape::Tape;
 
 /// The ways in which a float's bits leave a tape, as errors name them.
@@ -33,6 +41,7 @@ pub(crate) const VIEW: &str = "view() as another dtype, frexp(), or a write to .
 pub struct Trace<'r> {
     runtime: &'r Runtime,
     tape: Tape,
+    maps: Box<Maps<'r>>,
 }
 
 impl Runtime {
@@ -49,12 +58,18 @@ impl Runtime {
         }
         let copies = self.distinct_copies(arguments)?;
         let (result, tape) = self.tracer.record(&copies.clone(), || function(copies));
-        Ok((result?, Trace { runtime: self, tape }))
+        Ok((result?, Trace::new(self, tape)))
     }
 
     /// Whether a derivative is being taken.
     pub fn is_tracing(&self) -> bool {
         self.tracer.is_on()
+    }
+
+    /// How many derivatives are being taken, one within another.
+    #[doc(hidden)]
+    pub fn derivative_order(&self) -> usize {
+        self.tracer.depth()
     }
 
     /// Whether a derivative that is being taken depends on this array.
@@ -87,25 +102,37 @@ impl Runtime {
     }
 }
 
-impl Trace<'_> {
+impl<'r> Trace<'r> {
+    fn new(runtime: &'r Runtime, tape: Tape) -> Trace<'r> {
+        Trace { runtime, tape, maps: Box::new(|_, _| Err(no_derivative("a linear map that nothing applies"))) }
+    }
+
+    /// Has `maps` apply those that [`Runtime::linear_map`] recorded.
+    #[doc(hidden)]
+    pub fn applying(self, maps: impl FnMut(&Map, Array) -> Result<Array> + 'r) -> Trace<'r> {
+        Trace { maps: Box::new(maps), ..self }
+    }
+
     /// For each argument, the gradient of the sum of `outputs` weighted by `weights`.
-    pub fn pull_back(self, outputs: &[Array], weights: &[Array]) -> Result<Vec<Array>> {
+    pub fn pull_back(mut self, outputs: &[Array], weights: &[Array]) -> Result<Vec<Array>> {
         check_shapes(outputs, weights, "weight")?;
-        backward::walk(self.runtime, self.tape, outputs, weights)
+        kinks::pull_back(self.runtime, &mut *self.maps, self.tape, outputs, weights)
     }
 
     /// How fast each of `outputs` changes as the arguments move along `tangents`.
     pub fn push_forward(self, outputs: &[Array], tangents: &[Array]) -> Result<Vec<Array>> {
-        let runtime = self.runtime;
-        check_shapes(&self.tape.arguments(), tangents, "tangent")?;
-        // Nothing that is kept depends on these values, so the first walk's own work never runs.
+        let Trace { runtime, tape, mut maps } = self;
+        check_shapes(&tape.arguments(), tangents, "tangent")?;
+        // The first walk is linear in these, and its own work runs only where a rule asks whether a cotangent is zero.
         let seed = |output: &Array| {
             let dtype = if output.dtype().kind() < Kind::Float { crate::DType::Float64 } else { output.dtype() };
-            runtime.zeros(output.shape(), dtype)
+            runtime.ones(output.shape(), dtype)
         };
         let seeds = runtime.distinct_copies(&outputs.iter().map(seed).collect::<Result<Vec<_>>>()?)?;
-        let (gradients, tape) = runtime.tracer.record(&seeds, || self.pull_back(outputs, &seeds));
-        backward::walk(runtime, tape, &gradients?, tangents)
+        let (gradients, tape) =
+            runtime.tracer.record(&seeds, || kinks::pull_back(runtime, &mut *maps, tape, outputs, &seeds));
+        let walk = Walk { skips_zero_seeds: true, is_of_a_walk: true, ..Walk::new(runtime) };
+        Ok(walk.run(&mut *maps, tape, &gradients?, tangents)?.gradients)
     }
 }
 

@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::backward::Step;
 use super::views::{flat, reversed, shifted};
-use super::{VIEW, elements, no_derivative};
+use super::{VIEW, elements, kinks, no_derivative};
 use crate::array::{Array, Layout, Number, Operand, Shape, Slice};
-use crate::element::{Func, Reducer, Reduction};
+use crate::element::{Func, Reducer, Reduction, Signature};
 use crate::error::Result;
 use crate::graph::{Node, Op};
 
@@ -15,13 +15,7 @@ pub fn pull(step: &Step<'_>, op: &Op, which: usize) -> Result<Option<Array>> {
     let (runtime, g) = (step.runtime, &step.cotangent);
     Ok(Some(match op {
         Op::Cast => g.clone(),
-        Op::Apply(signature) => {
-            let operands = (0..step.entry.inputs.len()).map(|at| step.operand(at, signature.inputs[at]));
-            let (operands, func) = (operands.collect::<SmallVec<[_; 3]>>(), (signature.func, signature.inputs[which]));
-            let result = step.algebra.input(step.entry.result.as_ref().map(Node::whole).as_ref(), signature.output);
-            let share = elements::pull(func, &operands, which, result, step.term(g))?;
-            return share.map(|share| share.array()).transpose();
-        }
+        Op::Apply(signature) => return apply(step, *signature, which),
         Op::Reduce(reducer) => reduce(step, *reducer)?,
         Op::Concat(axis) => {
             let start: usize = (0..which).map(|before| step.shape(before)[*axis]).sum();
@@ -43,18 +37,41 @@ pub fn pull(step: &Step<'_>, op: &Op, which: usize) -> Result<Option<Array>> {
     }))
 }
 
+fn apply(step: &Step<'_>, signature: Signature, which: usize) -> Result<Option<Array>> {
+    let (entry, func, g) = (step.entry, signature.func, step.term(&step.cotangent));
+    if func == Func::Multiply && entry.inputs[1 - which].number() == Some(0.0) {
+        return Ok(None);
+    }
+    let operands = (0..entry.inputs.len()).map(|at| step.operand(at, signature.inputs[at]));
+    let operands = operands.collect::<SmallVec<[_; 3]>>();
+    let result = step.algebra.input(entry.result.as_ref().map(Node::whole).as_ref(), signature.output);
+    let share = match step.survey.is_norm(entry.age) {
+        true => Some(result.equals(0.0).choose(0.0, g * 0.5 / result)),
+        false => elements::pull((func, signature.inputs[which]), &operands, which, result, g)?,
+    };
+    let corrected = share.map(|share| match step.walk.curvatures.get(&entry.age) {
+        Some(curvature) => share + kinks::correction(func, step.term(curvature), operands[which]),
+        None => share,
+    });
+    corrected.map(|share| share.array()).transpose()
+}
+
+/// A reduction's results, repeated along the axes of `shape` that it reduced.
+pub fn spread(array: &Array, shape: &[usize]) -> Array {
+    let repeats = shape[array.rank()..].iter().map(|&extent| (extent, 0));
+    array.with_layout(Layout::from_axes(array.layout().axes().chain(repeats), array.layout().offset))
+}
+
 fn reduce(step: &Step<'_>, Reducer { reduction, dtype }: Reducer) -> Result<Array> {
     let (runtime, g) = (step.runtime, &step.cotangent);
     let (shape, kept) = (step.shape(0), g.rank());
-    let spread = |array: &Array| {
-        let repeats = shape[kept..].iter().map(|&extent| (extent, 0));
-        array.with_layout(Layout::from_axes(array.layout().axes().chain(repeats), array.layout().offset))
-    };
+    let spread = |array: &Array| spread(array, shape);
     match reduction {
         Reduction::Sum => Ok(spread(g)),
         // Equal extremes share alike.
         Reduction::Max | Reduction::Min => {
-            let wins = step.term(&runtime.as_dtype(&step.input(0), dtype)?).equals(step.term(&spread(&step.result())));
+            let x = step.term(&runtime.as_dtype(&step.input(0), dtype)?);
+            let wins = elements::wins(Func::Maximum, x, step.term(&spread(&step.result())));
             let (axes, wide) = ((kept..shape.len()).collect::<Shape>(), dtype.promote(crate::DType::Float32));
             let count = runtime.reduce(Reduction::Sum, &wins.array()?, &axes, wide)?;
             wins.choose(step.term(&spread(&(step.term(g) / step.term(&count)).array()?)), 0.0).array()

@@ -4,8 +4,9 @@ use frit_dense::Transform;
 
 use super::backward::Step;
 use super::entry::Rule;
+use super::term::Term;
 use super::views::{flat, pad, reversed, shifted};
-use super::{elements, factors, no_derivative, operations};
+use super::{elements, factors, no_derivative, operations, used};
 use crate::Index;
 use crate::array::{Array, DType, Shape, Slice};
 use crate::element::{Func, Reduction};
@@ -17,8 +18,9 @@ pub fn pull(step: &Step<'_>, rule: &Rule, which: usize) -> Result<Option<Array>>
     Ok(Some(match *rule {
         Rule::Node(ref op) => return operations::pull(step, op, which),
         Rule::Move(source) => runtime.moved(g, source)?,
-        Rule::Product if which == 0 => step.term(g).times(step.term(&step.input(1)).transposed()).array()?,
-        Rule::Product => step.term(&step.input(0)).transposed().times(step.term(g)).array()?,
+        Rule::Product if which == 0 => step.term(g).times(factor(step, 1)?.transposed()).array()?,
+        Rule::Product => factor(step, 0)?.transposed().times(step.term(g)).array()?,
+        Rule::Linear(_) => unreachable!("the walk has the caller apply a linear map"),
         Rule::SparseProduct => sparse_product(step, which == 2)?,
         Rule::Scan(Func::Add, axis) => {
             reversed(&runtime.accumulate(Func::Add, &reversed(g, axis)?, axis, g.dtype())?, axis)?
@@ -39,6 +41,12 @@ pub fn pull(step: &Step<'_>, rule: &Rule, which: usize) -> Result<Option<Array>>
         Rule::Factor { operation, k, part } => factors::pull(step, operation, k, part, which)?,
         Rule::Fourier(transform, axes) => fourier(step, transform, axes)?,
     }))
+}
+
+/// One side of a product, with zeros in the rows or the columns that only unused results come from.
+fn factor<'a>(step: &Step<'a>, which: usize) -> Result<Term<'a>> {
+    let (side, is_used) = (step.term(&step.input(which)), used::along(step, &[step.cotangent.rank() - 1 - which])?);
+    Ok(is_used.map_or(side, |is_used| step.term(&is_used).choose(side, 0.0)))
 }
 
 /// Zeros like the first input, with the cotangent at these distinct positions.
@@ -67,9 +75,12 @@ fn scan(step: &Step<'_>, func: Func, axis: usize, keys: Option<&Array>) -> Resul
     };
     let ones = runtime.full(g.shape(), crate::Scalar::from(true).cast(dtype))?;
     let operands = [step.term(&shifted(runtime, &y, axis, 1, 1.0)?), step.term(&x)];
+    let is_used = if func == Func::Add { None } else { used::of_input(step, 0)? };
+    let is_used = is_used.map(|used| line(&used.mask)).transpose()?;
     let slope = |which: usize, at_first: f64| {
         let slope = elements::pull((func, dtype), &operands, which, step.term(&y), step.term(&ones))?;
-        Ok::<_, crate::Error>(is_first.choose(at_first, slope.unwrap_or(step.term(&ones) * 0.0)))
+        let slope = is_first.choose(at_first, slope.unwrap_or(step.term(&ones) * 0.0));
+        Ok::<_, crate::Error>(is_used.as_ref().map_or(slope, |is_used| step.term(is_used).choose(slope, 0.0)))
     };
     if dtype.is_complex() && !matches!(func, Func::Add | Func::Subtract | Func::Multiply | Func::Divide) {
         return Err(no_derivative(&format!("a complex {}.accumulate", func.name())));
@@ -110,7 +121,8 @@ fn scatter(step: &Step<'_>, func: Option<Func>, for_target: bool) -> Result<Arra
         // Equal extremes share alike.
         Some(Func::Maximum | Func::Minimum | Func::Fmax | Func::Fmin) => {
             let stays = step.term(&step.input(0)).equals(step.term(&step.result()));
-            let wins = step.term(&runtime.as_dtype(&step.input(2), dtype)?).equals(read(&step.result())?);
+            let values = runtime.as_dtype(&step.input(2), step.result().dtype())?;
+            let wins = step.term(&values).equals(read(&step.result())?);
             let count = runtime.cast(&stays.array()?, wide)?;
             runtime.scatter_at(&count, Some(Func::Add), &positions, &runtime.cast(&wins.array()?, wide)?)?;
             let each = step.term(&g) / step.term(&count).with(Func::Maximum, 1.0);
@@ -129,12 +141,18 @@ fn sparse_product(step: &Step<'_>, for_values: bool) -> Result<Array> {
     let (runtime, [starts, columns, values, dense]) = (step.runtime, [0, 1, 2, 3].map(|which| step.input(which)));
     let ends = starts.slice(0, Slice::range(1, starts.size()))?;
     let rows = runtime.searchsorted(&ends, &runtime.arange(values.size())?, true)?;
-    let (g, columns) = (runtime.index_trusted(&step.cotangent, &[Index::Array(rows)])?, [Index::Array(columns)]);
+    let (rows, columns) = ([Index::Array(rows)], [Index::Array(columns)]);
+    let g = step.term(&runtime.index_trusted(&step.cotangent, &rows)?);
+    let is_used = step.used.as_ref().map(|used| runtime.index_trusted(&used.mask, &rows)).transpose()?;
+    let times = |other: &Array| {
+        let terms = g * step.term(other);
+        is_used.as_ref().map_or(terms, |is_used| step.term(is_used).choose(terms, 0.0)).array()
+    };
     if for_values {
-        let terms = runtime.binary(Func::Multiply, &g, &runtime.index_trusted(&dense, &columns)?)?;
+        let terms = times(&runtime.index_trusted(&dense, &columns)?)?;
         return runtime.reduce(Reduction::Sum, &terms, &[1], terms.dtype());
     }
-    let terms = runtime.binary(Func::Multiply, &g, &values.insert_axis(1)?)?;
+    let terms = times(&values.insert_axis(1)?)?;
     let sums = runtime.zeros(dense.shape(), terms.dtype())?;
     runtime.apply_at(Func::Add, &sums, &columns, Some((&terms).into()))?;
     Ok(sums)

@@ -10,6 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::entry::{Entry, Given, Outline, Reads, Rule};
 use super::no_derivative;
+use super::text::Shown;
 use crate::array::{Array, DType, Kind, Layout, Scalar};
 use crate::error::{Result, bail};
 use crate::graph::{Expression, Input, Inputs, Node, Op, State};
@@ -18,7 +19,7 @@ use crate::runtime::Runtime;
 /// A view of less than this share of an array that is being written is copied, so that the next write can be in place.
 const COPIED_SHARE: usize = 4;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tape {
     /// Each has its argument's shape.
     pub arguments: Vec<Rc<Node>>,
@@ -53,6 +54,7 @@ pub struct Tracer {
     tapes: RefCell<Vec<Tape>>,
     /// The ages of the nodes that writes have made since the outermost one began.
     written: RefCell<FxHashSet<u64>>,
+    pub(super) shown: RefCell<Shown>,
     /// How many of the outer ones are paused.
     paused: Cell<usize>,
     is_on: Cell<bool>,
@@ -70,6 +72,7 @@ impl Drop for Restore<'_> {
         self.tracer.tapes.borrow_mut().truncate(self.tapes);
         if self.tapes == 0 {
             self.tracer.written.take();
+            self.tracer.shown.take();
         }
         self.tracer.paused.set(self.paused);
         self.tracer.is_on.set(self.paused < self.tapes);
@@ -86,11 +89,21 @@ impl Tracer {
         self.tapes.borrow()[self.paused.get()..].iter().any(|tape| tape.has(node.age))
     }
 
+    /// How many derivatives are being taken.
+    pub(super) fn depth(&self) -> usize {
+        self.tapes.borrow().len() - self.paused.get()
+    }
+
     pub(super) fn record<T>(&self, arguments: &[Array], work: impl FnOnce() -> T) -> (T, Tape) {
-        let _restore = self.restore();
         let arguments: Vec<Rc<Node>> = arguments.iter().map(|array| array.cell().node.borrow().clone()).collect();
         let traced = arguments.iter().map(|node| node.age).collect();
-        self.tapes.borrow_mut().push(Tape { arguments, entries: Vec::new(), traced });
+        self.resume(Tape { arguments, entries: Vec::new(), traced }, work)
+    }
+
+    /// Adds what `work` does to a tape.
+    pub(super) fn resume<T>(&self, tape: Tape, work: impl FnOnce() -> T) -> (T, Tape) {
+        let _restore = self.restore();
+        self.tapes.borrow_mut().push(tape);
         self.is_on.set(true);
         let result = work();
         (result, self.tapes.borrow_mut().pop().expect("tapes nest"))
@@ -191,8 +204,17 @@ impl Runtime {
     }
 
     pub(super) fn zeros(&self, shape: &[usize], dtype: DType) -> Result<Array> {
-        let zero = smallvec![Input::Literal(Scalar::from(false).cast(dtype))];
-        self.node(dtype, Rc::new(Layout::dense(shape)), Op::Cast, zero).map(Array::new)
+        self.filled(shape, Scalar::from(false).cast(dtype))
+    }
+
+    pub(super) fn ones(&self, shape: &[usize], dtype: DType) -> Result<Array> {
+        self.filled(shape, Scalar::from(true).cast(dtype))
+    }
+
+    /// Unlike `full`, it compiles the value in, so that arithmetic with it folds.
+    fn filled(&self, shape: &[usize], value: Scalar) -> Result<Array> {
+        self.node(value.dtype(), Rc::new(Layout::dense(shape)), Op::Cast, smallvec![Input::Literal(value)])
+            .map(Array::new)
     }
 
     /// Copies whose nodes nothing else has, so that a function's other uses of the same values stay constants.

@@ -129,6 +129,10 @@ impl<'a> Term<'a> {
         self.algebra.term(self.algebra.apply(Func::Where, &[self, then.beside(self), otherwise.beside(self)]))
     }
 
+    pub fn is_array(self) -> bool {
+        matches!(self.value(), Ok(Value::Array(_)))
+    }
+
     /// What `work` makes of a term that was made from an array.
     pub fn then(self, work: impl FnOnce(Array) -> Result<Array>) -> Term<'a> {
         self.algebra.term(self.array().and_then(work).map(Value::Array))

@@ -3,6 +3,8 @@
 //! Repeats are summed and the rest is padded with zeros, all of which fuses. A small region is added in place, and only
 //! windows that overlap in many ways take a scatter.
 
+use smallvec::SmallVec;
+
 use crate::array::{Array, DType, Layout, Scalar, Shape, Slice};
 use crate::element::{Func, Reduction};
 use crate::error::Result;
@@ -21,22 +23,33 @@ pub enum Place<'a> {
     Positions(&'a Array),
 }
 
-/// `sum`, a cotangent of `shape`, with `share` added at `place`. `None` is zero.
+impl Place<'_> {
+    /// Whether that is plainly every one of `size` elements.
+    pub fn covers(self, size: usize) -> bool {
+        let Place::View(view) = self else { return false };
+        let moving = view.axes().filter(|&(extent, stride)| extent > 1 && stride != 0);
+        let mut axes: SmallVec<[_; 4]> =
+            moving.map(|(extent, stride)| (stride.unsigned_abs() as usize, extent)).collect();
+        axes.sort_unstable();
+        axes.iter().try_fold(1, |filled, &(stride, extent)| (stride == filled).then_some(filled * extent)) == Some(size)
+    }
+}
+
+/// `sum`, a cotangent of `shape`, with `share` added at `place`. `None` is zero, and the share is not empty.
 pub fn add_through(
     runtime: &Runtime,
     sum: Option<Array>,
     shape: &[usize],
     place: Place<'_>,
     share: &Array,
-) -> Result<Option<Array>> {
+) -> Result<Array> {
     let mut total = Total { runtime, sum, shape };
     match place {
-        _ if share.size() == 0 => {}
         Place::View(view) if view.is_dense() && *view.shape == *shape => total.add_whole(share)?,
         Place::View(view) => total.add(view, share, MOST_PIECES)?,
         Place::Positions(positions) => total.add_at(positions, share)?,
     }
-    Ok(total.sum)
+    Ok(total.sum.expect("a share has been added"))
 }
 
 struct Total<'a> {

@@ -191,10 +191,11 @@ pub(super) fn element(interp: &Interpreter, value: &Value, dtype: DType) -> Resu
         Value::LazyScalar(array) | Value::Array(array) => return Ok(interp.runtime().item(array)?.cast(dtype)),
         Value::None if dtype.is_float() || dtype.is_complex() => Number::Float(f64::NAN),
         Value::Str(text) if dtype.is_integer() => Number::Int(number::parse_int(text, 10)?),
-        Value::Str(text) if dtype != DType::Bool => Number::Float(
-            number::parse_float(text)
-                .ok_or_else(|| error!(ValueError, "could not convert string to float: '{text}'"))?,
-        ),
+        Value::Str(text) if dtype != DType::Bool => {
+            interp.runtime().refuse_shown(text)?;
+            let float = number::parse_float(text);
+            Number::Float(float.ok_or_else(|| error!(ValueError, "could not convert string to float: '{text}'"))?)
+        }
         _ => as_number(value).ok_or_else(|| not_a_number(value))?,
     };
     Ok(Scalar::new(dtype, number)?)

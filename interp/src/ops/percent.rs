@@ -91,7 +91,10 @@ impl Interpreter {
                 Spec { kind: None, ..spec }.int_with_digits(int, digits)
             }
             (Some('o' | 'x' | 'X'), _) => spec.int_with_digits(self.to_int(value)?, digits),
-            _ => spec.float(self.untraced(|this| this.to_float(value))?),
+            _ => {
+                let text = spec.float(self.untraced(|this| this.to_float(value))?)?;
+                Ok(crate::arrays::print::shown(self, value, text))
+            }
         }
     }
 }

@@ -94,7 +94,7 @@ fn print(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let mut text = String::new();
     for (position, value) in args.rest(0).iter().enumerate() {
         push_text(&mut text, if position > 0 { separator } else { "" })?;
-        push_text(&mut text, &interp.str(value)?)?;
+        push_text(&mut text, &interp.untraced(|interp| interp.str(value))?)?;
     }
     push_text(&mut text, end)?;
     stream.write(interp, &text)?;

@@ -192,6 +192,7 @@ fn float(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     }
     match plain(interp, &args[0])? {
         Value::Str(text) => {
+            interp.runtime().refuse_shown(&text)?;
             parse_float(&text).ok_or_else(|| error!(ValueError, "could not convert string to float: '{text:.200}'"))
         }
         other => other.as_float().ok_or_else(|| args.wrong_type(0, "a string or a real number")),
@@ -201,6 +202,7 @@ fn float(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 
 fn complex(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     if let (Value::Str(text), Value::None) = (&args[0], &args[1]) {
+        interp.runtime().refuse_shown(text)?;
         return parse_complex(text)
             .map(Value::from)
             .ok_or_else(|| error!(ValueError, "complex() arg is a malformed string"));

@@ -51,3 +51,25 @@ fn logarithms_and_distances_have_their_slopes() {
         assert_eq!(prompt.enter(&format!("bool(allclose({derivative}, {expected}))")), "True", "{derivative}");
     }
 }
+
+#[test]
+fn a_number_does_not_come_back_from_text_as_a_constant() {
+    let mut prompt = Prompt::new();
+    for read_back in [
+        "float(str(x))",
+        "float(f'{x:.3f}')",
+        "float('%e' % x)",
+        "float('{:,}'.format(x * 1000).replace(',', ''))",
+        "float(str(x / 7)[:6])",
+        "float(str([x])[12:-2])",
+        "float(str(array([x]))[1:-1])",
+        "float64(str(-x))",
+        "array([str(x)], float)[0]",
+        "complex(str(x * 1j)).imag",
+    ] {
+        let error = prompt.enter(&format!("grad(lambda x: x * {read_back})(3.5)"));
+        assert!(error.starts_with("ValueError") && error.contains("text"), "{read_back}: {error}");
+    }
+    prompt.enter("def f(x):\n    print(x, f'{x:.3f}', '%g' % (2 * x))\n    return x * float('3.5e0') * float(str(stop_gradient(x)))");
+    assert_eq!(prompt.enter("print(grad(f)(1.0))"), "1.0 1.000 2\n3.5");
+}

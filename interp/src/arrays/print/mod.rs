@@ -58,7 +58,7 @@ impl Default for Options {
 
 pub(crate) fn str(interp: &mut Interpreter, value: &Value) -> Result<String> {
     match (value, interp.untraced(|interp| host_scalar(interp, value))?) {
-        (_, Some(scalar)) => Ok(scalar_text(scalar)),
+        (_, Some(scalar)) => Ok(shown(interp, value, scalar_text(scalar))),
         (Value::Array(array), _) => {
             let options = interp.state::<Options>().clone();
             array_text(interp, array, &options, " ", (0, 0))
@@ -84,7 +84,7 @@ pub(crate) fn format(interp: &mut Interpreter, value: &Value, spec: &str) -> Res
     let is_scalar = value.is_numpy_scalar() || matches!(value, Value::Array(array) if array.rank() == 0);
     if is_scalar {
         let number = interp.untraced(|interp| to_python(interp, value))?;
-        return interp.format(&number, spec);
+        return interp.format(&number, spec).map(|text| shown(interp, value, text));
     }
     if !spec.is_empty() {
         let error = error!(TypeError, "unsupported format string passed to {}.__format__", value.type_name());
@@ -94,6 +94,14 @@ pub(crate) fn format(interp: &mut Interpreter, value: &Value, spec: &str) -> Res
         }));
     }
     str(interp, value)
+}
+
+/// The text of a value, noted so that a derivative is not lost by reading it back.
+pub(crate) fn shown(interp: &Interpreter, value: &Value, text: String) -> String {
+    if let Value::Array(array) | Value::LazyScalar(array) = value {
+        interp.runtime().note_shown(array, &text);
+    }
+    text
 }
 
 /// `str` of a scalar.
@@ -161,6 +169,7 @@ pub fn array_text(
     };
     let mut writer = Writer { words: words.into_iter(), edge, separator, text: String::new() };
     writer.axis(array.shape(), margins.0 + 1, options.line_width.saturating_sub(margins.1));
+    interp.runtime().note_shown(array, &writer.text);
     Ok(writer.text)
 }
 
