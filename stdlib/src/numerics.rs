@@ -12,20 +12,25 @@ const LIBRARY: &[(&str, &str, &str)] = library! {
     "builtins": "networks.gpu",
     "numpy": "contractions.gpu",
     "numpy": "convolution.gpu",
+    "numpy": "derivatives.gpu",
     "numpy": "polynomials.gpu",
     "numpy": "tapers.gpu",
     "numpy.fft": "fft.gpu",
     "numpy.linalg": "solve.gpu",
     "numpy.linalg": "spectra.gpu",
     "scipy.integrate": "integrate.gpu",
+    "scipy.linalg": "exponential.gpu",
     "scipy.linalg": "scipy_linalg.gpu",
     "scipy.ndimage": "ndimage.gpu",
+    "scipy.ndimage": "splines.gpu",
     "scipy.signal": "signal.gpu",
     "scipy.sparse": "sparse_build.gpu",
     "scipy.sparse": "sparse_formats.gpu",
     "scipy.sparse": "sparse_operators.gpu",
+    "scipy.sparse.linalg": "iterative.gpu",
     "scipy.sparse.linalg": "sparse_linalg.gpu",
     "scipy.spatial.distance": "distances.gpu",
+    "scipy.special": "beta.gpu",
     "scipy.special": "special.gpu",
     "scipy.stats": "stats.gpu",
     "sparray": "sparse_methods.gpu",
@@ -36,7 +41,7 @@ const ALIASES: &[(&str, &str)] = borrowed! {
     "scipy.fft" from "numpy.fft": fft ifft rfft irfft hfft ihfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn
         fftfreq rfftfreq fftshift ifftshift;
     "scipy.integrate" from "numpy": trapezoid;
-    "scipy.linalg" from "numpy.linalg": det inv norm svdvals LinAlgError;
+    "scipy.linalg" from "numpy.linalg": LinAlgError;
 };
 
 pub(crate) fn register(registry: &mut Registry) {
