@@ -1,5 +1,5 @@
-//! Ctrl-C, and the way out of the process.
-//! Invariant: the signal handler touches only atomics, and every exit flushes standard output first.
+//! Ctrl-C, other signals, and the way out of the process.
+//! Invariant: a signal handler takes no lock, and every exit flushes standard output first.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,11 +33,32 @@ pub fn catch_interrupts(interrupt: &Interrupt, second: SecondInterrupt) {
     unsafe { libc::signal(libc::SIGINT, on_interrupt as *const () as libc::sighandler_t) };
     // SAFETY: no handler runs. A write past `ulimit -f` is then an error, and not the end of the session.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    for signal in [libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGXCPU, libc::SIGUSR1, libc::SIGUSR2] {
+        // SAFETY: the query fills in `action`, and the handler calls only what is safe in a signal handler.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            // One that is ignored, as under `nohup`, or that a library handles, stays so.
+            if libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL {
+                libc::signal(signal, on_termination as *const () as libc::sighandler_t);
+            }
+        }
+    }
+}
+
+/// Ends the process as the signal would have, but leaves no file half written.
+extern "C" fn on_termination(signal: libc::c_int) {
+    if frit_stdlib::abandon_write(signal) {
+        // SAFETY: both calls are safe in a signal handler.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
 }
 
 extern "C" fn on_interrupt(_: libc::c_int) {
     let Some(interrupt) = INTERRUPT.get() else { return };
-    if interrupt.is_raised() && EXITS_IF_UNHEARD.load(Ordering::Relaxed) {
+    if interrupt.is_raised() && EXITS_IF_UNHEARD.load(Ordering::Relaxed) && frit_stdlib::abandon_write(libc::SIGINT) {
         exit_now(INTERRUPTED);
     }
     interrupt.raise();
@@ -45,6 +66,10 @@ extern "C" fn on_interrupt(_: libc::c_int) {
 
 /// Ends the process. Output that cannot be written turns success into failure.
 pub fn exit(status: i32) -> ! {
+    // A session may be closed while it writes a file.
+    while !frit_stdlib::abandon_write(0) {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
     let Err(error) = console::flush() else { exit_now(status) };
     if error.kind() != std::io::ErrorKind::BrokenPipe {
         console::complain(format_args!("cannot write to standard output: {error}"));

@@ -17,7 +17,7 @@ mod timing;
 mod traced;
 mod tree;
 
-pub use files::workspace;
+pub use files::{abandon_write, read_script, workspace};
 use frit_interp::Registry;
 
 pub fn registry() -> Registry {

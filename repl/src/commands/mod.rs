@@ -94,7 +94,7 @@ pub const COMMANDS: &[Spec] = &[
         run: workspace::run,
     },
     Spec {
-        usage: "%save FILE",
+        usage: "%save [--force] FILE",
         summary: "Write the variables to a file: arrays, plain values and functions.",
         takes: Takes::Path,
         run: workspace::save,

@@ -1,8 +1,6 @@
 //! `%vars`, `%reset`, `%run`, `%save` and `%restore`.
 
-use std::path::Path;
-
-use frit_interp::{Command, Interpreter, Result, Value, bail, script};
+use frit_interp::{Command, Interpreter, Result, Value, bail};
 
 use super::{misuse, say, show_table};
 use crate::{units, variables};
@@ -41,7 +39,7 @@ pub fn run(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let Some(path) = arguments.first().cloned() else {
         return Err(misuse(command, "%run needs a file".to_owned()));
     };
-    let text = script::read_file(Path::new(&path))?;
+    let text = frit_stdlib::read_script(interp, &path)?;
     let outer = interp.set_arguments(Value::list(arguments.into_iter().map(Value::from)));
     let result = interp.nested("running files", |interp| interp.run_script(&path, &text));
     interp.set_arguments(outer);
@@ -56,8 +54,9 @@ pub fn run(interp: &mut Interpreter, command: &Command) -> Result<Value> {
 }
 
 pub fn save(interp: &mut Interpreter, command: &Command) -> Result<Value> {
-    let path = one_file(command)?;
-    let (count, left_out) = frit_stdlib::workspace::save(interp, &path)?;
+    let (flags, rest): (Vec<_>, _) = words(command)?.into_iter().partition(|word| word == "--force" || word == "-f");
+    let path = one_file(command, rest)?;
+    let (count, left_out) = frit_stdlib::workspace::save(interp, &path, !flags.is_empty())?;
     for (name, reason) in left_out {
         interp.notice(&format!("'{name}' is left out: {reason}"));
     }
@@ -66,15 +65,17 @@ pub fn save(interp: &mut Interpreter, command: &Command) -> Result<Value> {
 }
 
 pub fn restore(interp: &mut Interpreter, command: &Command) -> Result<Value> {
-    let path = one_file(command)?;
+    let path = one_file(command, words(command)?)?;
     let count = frit_stdlib::workspace::restore(interp, &path)?;
     interp.notice(&format!("restored {} from {path}", units::count(count, "variable")));
     Ok(Value::None)
 }
 
-fn one_file(command: &Command) -> Result<String> {
-    let [path] =
-        words(command)?.try_into().map_err(|_| misuse(command, format!("%{} takes one file", command.name)))?;
+fn one_file(command: &Command, words: Vec<String>) -> Result<String> {
+    let [path] = words.try_into().map_err(|_| misuse(command, format!("%{} takes one file", command.name)))?;
+    if path.starts_with('-') {
+        return Err(misuse(command, format!("%{} has no option {path}", command.name)));
+    }
     Ok(path)
 }
 

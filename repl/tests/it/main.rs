@@ -3,6 +3,7 @@
 mod command_line;
 mod commands;
 mod devices;
+mod files;
 mod manual;
 #[cfg(feature = "rust-cells")]
 mod rust_cells;

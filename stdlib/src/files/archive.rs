@@ -2,15 +2,16 @@
 //! Invariant: a member's name is only a key, never a path, and its checksum is checked before its array is given.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, Read, Write};
 
 use frit_gpu::Array;
 use frit_interp::{Error, Interpreter, Result, bail, error};
+use rawzip::path::{EntryPath, ZipFilePath};
 use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveEntryWayfinder, ZipArchiveWriter};
 
 use super::elements::bytes_of;
 use super::progress::Progress;
+use super::stream::Stream;
 use super::{npy, replace};
 
 const MOST_MEMBERS: usize = 1_000_000;
@@ -26,15 +27,15 @@ pub fn write(
     arrays: &[(String, Array)],
     is_compressed: bool,
 ) -> Result<()> {
-    interp.settle()?;
     let runtime = interp.runtime().clone();
     let total = arrays.iter().fold(0, |total: u64, (_, array)| total.saturating_add(bytes_of(array)));
-    let mut progress = Progress::new(interp, "writing", path, total);
-    replace(path.as_ref(), |file| {
+    replace(interp, path, |interp, file| {
+        let mut progress = Progress::new(interp, "writing", path, total);
         let mut archive = ZipArchiveWriter::new(file);
         let mut add = |name: &str, fill: &mut dyn FnMut(&mut dyn Write) -> Result<()>| -> Result<()> {
             let method = if is_compressed { CompressionMethod::DEFLATE } else { CompressionMethod::STORE };
-            let (mut entry, config) = archive.new_file(name).compression_method(method).start().map_err(failed)?;
+            let (mut entry, config) =
+                archive.new_file(member_path(name)?).compression_method(method).start().map_err(failed)?;
             let descriptor = if is_compressed {
                 let mut writer = config.wrap(flate2::write::DeflateEncoder::new(&mut entry, Default::default()));
                 fill(&mut writer)?;
@@ -52,14 +53,19 @@ pub fn write(
             add(name, &mut |sink| Ok(sink.write_all(bytes)?))?;
         }
         for (name, array) in arrays {
-            // The writer would tidy such a name, and the array would come back under another.
-            if name.contains(['\\', ':', '\0']) || name.split('/').any(|part| matches!(part, "" | "." | "..")) {
-                bail!(ValueError, "{name:?} cannot name a member of an archive");
-            }
             add(&format!("{name}.npy"), &mut |sink| npy::write(&runtime, array, &mut progress.watch(sink)))?;
         }
         archive.finish().map(drop).map_err(failed)
     })
+}
+
+/// The writer tidies the names that it marks as UTF-8, and the array would come back under another.
+fn member_path(name: &str) -> Result<EntryPath<'_>> {
+    let is_tidy = ZipFilePath::from_str(name).as_str() == name;
+    if name.contains('\0') || name.split(['/', '\\']).any(|part| part == "..") || !(is_tidy || name.is_ascii()) {
+        bail!(ValueError, "{name:?} cannot name a member of an archive");
+    }
+    Ok(if is_tidy { EntryPath::conformant(name) } else { EntryPath::verbatim(name.as_bytes()) })
 }
 
 fn failed(error: rawzip::Error) -> Error {
@@ -90,7 +96,8 @@ pub struct Archive {
 }
 
 impl Archive {
-    pub fn open(file: File, path: &str) -> Result<Archive> {
+    pub fn open(stream: Stream, path: &str) -> Result<Archive> {
+        let file = stream.into_ordinary()?;
         let (length, mut buffer) = (file.metadata()?.len(), vec![0; rawzip::RECOMMENDED_BUFFER_SIZE]);
         let zip = ZipArchive::from_file(file, &mut buffer).map_err(damaged)?;
         let (mut entries, mut members) = (zip.entries(&mut buffer), Vec::new());

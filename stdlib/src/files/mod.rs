@@ -3,8 +3,10 @@
 
 mod archive;
 mod arguments;
+mod compression;
 mod csv;
 mod decode;
+mod draft;
 mod elements;
 mod loadtxt;
 mod npy;
@@ -14,18 +16,19 @@ mod raw;
 mod replace;
 mod safetensors;
 mod savetxt;
+mod stream;
 pub mod workspace;
 
-use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::path::Path;
 use std::rc::Rc;
 
+pub use draft::abandon_write;
 use elements::bytes_of;
 use frit_interp::arrays::to_array;
 use frit_interp::{Args, Builtin, Error, ErrorKind, Interpreter, Registry, Result, Value, bail, error};
 use progress::Progress;
 pub(crate) use replace::replace;
+use stream::Stream;
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.functions("numpy", FUNCTIONS);
@@ -56,9 +59,10 @@ const FUNCTIONS: &[Builtin] = &[
 fn save(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (name, array) = (args.str(0)?, to_array(interp, &args[1])?);
     let path = if name.ends_with(".npy") { name.to_owned() } else { format!("{name}.npy") };
-    interp.settle()?;
-    let (runtime, mut progress) = (interp.runtime().clone(), Progress::new(interp, "writing", &path, bytes_of(&array)));
-    replace(path.as_ref(), |file| npy::write(&runtime, &array, &mut progress.watch(file)))?;
+    replace(interp, &path, |interp, file| {
+        let runtime = interp.runtime().clone();
+        npy::write(&runtime, &array, &mut Progress::new(interp, "writing", &path, bytes_of(&array)).watch(file))
+    })?;
     Ok(Value::None)
 }
 
@@ -67,17 +71,22 @@ fn load(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         bail!(ValueError, "frit reads the whole file, and lacks an mmap_mode that writes to it: use save()");
     }
     let (path, runtime) = (args.str(0)?, interp.runtime().clone());
-    let mut read = || {
-        let file = File::open(path)?;
-        let length = file.metadata().ok().filter(fs::Metadata::is_file).map(|facts| facts.len());
-        let mut source = BufReader::new(file);
+    about_file(interp, path, |interp| {
+        let stream = Stream::open(interp, path)?;
+        let (length, mut source) = (stream.length(), BufReader::new(stream));
         if source.fill_buf()?.starts_with(b"PK") {
             return Ok(Value::object(npz::NpzFile(Rc::new(archive::Archive::open(source.into_inner(), path)?))));
         }
         let mut progress = Progress::new(interp, "reading", path, length.unwrap_or(0));
         npy::read(&runtime, &mut progress.watch(source), length).map(Value::from)
-    };
-    read().map_err(|error| naming(error, path.as_ref()))
+    })
+}
+
+/// The text of a script, which may come down a FIFO.
+pub fn read_script(interp: &mut Interpreter, path: &str) -> Result<String> {
+    let stream = about_file(interp, path, |interp| Ok(Stream::open(interp, path)?))?;
+    let text = frit_interp::script::read(stream, path.as_ref());
+    interp.check_interrupt().and(text)
 }
 
 /// Adds to a vector whose length a file decides.
@@ -93,16 +102,17 @@ fn quoted(text: &str) -> String {
     format!("'{}{}'", shown.escape_debug(), if shown.len() < text.len() { "..." } else { "" })
 }
 
-/// Adds the file's name to an error that is about the file, rather than about an array or the device.
-fn naming(error: Error, path: &Path) -> Error {
+/// Runs `work`, and adds the file's name to an error that is about the file, rather than about an array or the device.
+fn about_file<T>(interp: &mut Interpreter, path: &str, work: impl FnOnce(&mut Interpreter) -> Result<T>) -> Result<T> {
     use ErrorKind::*;
-    match error.kind() {
+    work(interp).map_err(|error| match error.kind() {
+        _ if interp.runtime().interrupt().is_raised() => Error::interrupted(),
         FileNotFoundError | PermissionError | FileExistsError | IsADirectoryError | OSError | EOFError | ValueError
             if !error.is_from_an_array() =>
         {
-            let named = Error::new(error.kind(), format!("{}: '{}'", error.message(), path.display()));
+            let named = Error::new(error.kind(), format!("{}: '{path}'", error.message()));
             error.help().into_iter().fold(named, Error::with_help)
         }
         _ => error,
-    }
+    })
 }

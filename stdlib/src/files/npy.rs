@@ -4,7 +4,7 @@
 use std::io::{Read, Write};
 
 use frit_gpu::{Array, DType, Runtime, check_shape, shape_text};
-use frit_interp::arrays::type_code;
+use frit_interp::arrays::{to_dtype, type_code};
 use frit_interp::{Error, Result, bail, error};
 
 use super::elements::{self, fill};
@@ -20,13 +20,14 @@ const ALIGNMENT: usize = 64;
 
 pub fn write(runtime: &Runtime, array: &Array, sink: &mut impl Write) -> Result<()> {
     let (order, code) = (if array.dtype().size() == 1 { '|' } else { '<' }, type_code(array.dtype()));
-    let header =
-        format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': {}, }}", shape_text(array.shape()));
+    let is_fortran = !array.layout().is_contiguous() && array.transpose().layout().is_contiguous();
+    let (fortran, shape) = (if is_fortran { "True" } else { "False" }, shape_text(array.shape()));
+    let header = format!("{{'descr': '{order}{code}', 'fortran_order': {fortran}, 'shape': {shape}, }}");
     let before = MAGIC.len() + 4;
     let width = (before + header.len() + 1).next_multiple_of(ALIGNMENT) - before - 1;
     sink.write_all(&[&MAGIC[..], &[1, 0], &(width as u16 + 1).to_le_bytes()].concat())?;
     writeln!(sink, "{header:width$}")?;
-    elements::write(runtime, array, sink)
+    elements::write(runtime, &if is_fortran { array.transpose() } else { array.clone() }, sink)
 }
 
 /// `length` is how many bytes the source holds, if that is known.
@@ -37,6 +38,10 @@ pub fn read(runtime: &Runtime, source: &mut impl Read, length: Option<u64>) -> R
     if let Some(found) = length.map(|length| length.saturating_sub(start)).filter(|&found| found < wanted) {
         let shape = shape_text(&shape);
         bail!(ValueError, "the file is cut short, with {found} of the {wanted} bytes of a {shape} {dtype} array");
+    }
+    // A header need not end its line. But if it does not and bytes are left over, its stated length is wrong.
+    if !text.contains('\n') && length.is_some_and(|length| length - start != wanted) {
+        return Err(damaged());
     }
     if is_fortran {
         shape.reverse();
@@ -82,9 +87,10 @@ struct Header {
 impl Header {
     /// Reads `{'descr': '<f8', 'fortran_order': False, 'shape': (3, 4), }`, in any order and spacing.
     fn parse(text: &str) -> Result<Header> {
-        let is_whole = text.ends_with('\n');
-        let text: String = text.replace('"', "'").split_whitespace().collect();
-        if !(is_whole && text.starts_with('{') && text.ends_with('}')) {
+        let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default());
+        // Python 2 may mark a string as Unicode.
+        let text = lines.flat_map(str::split_whitespace).collect::<String>().replace('"', "'").replace(":u'", ":'");
+        if !(text.starts_with('{') && text.ends_with('}')) {
             return Err(damaged());
         }
         let field = |key: &str| text.split_once(&format!("'{key}':")).map(|(_, rest)| rest).ok_or_else(damaged);
@@ -95,13 +101,16 @@ impl Header {
             bail!(ValueError, "the file holds records with named fields, which frit's arrays lack");
         }
         let descr = between("descr", '\'', '\'')?;
-        let code = descr.trim_start_matches(['<', '>', '|', '=']);
-        let dtype = match DType::ALL.into_iter().find(|&dtype| type_code(dtype) == code) {
-            Some(dtype) => dtype,
-            None if code.starts_with('O') => {
+        let dtype = match descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr) {
+            // Two opaque bytes have no byte order, so NumPy's own are `|V2`.
+            _ if descr == "<V2" => DType::BFloat16,
+            code if code.starts_with('O') => {
                 bail!(ValueError, "the file holds pickled objects, which frit never loads")
             }
-            None => bail!(ValueError, "the file holds the dtype {}, which frit lacks", quoted(descr)),
+            code => match to_dtype(&code.into()) {
+                Ok(dtype) if dtype != DType::BFloat16 => dtype,
+                _ => bail!(ValueError, "the file holds the dtype {}, which frit lacks", quoted(descr)),
+            },
         };
         let is_fortran = match field("fortran_order")? {
             rest if rest.starts_with("True") => true,
@@ -109,8 +118,9 @@ impl Header {
             _ => return Err(damaged()),
         };
         // Python 2 wrote an `L` after each extent.
-        let extents =
-            between("shape", '(', ')')?.split_terminator(',').map(|extent| extent.trim_end_matches('L').parse());
+        let extents = between("shape", '(', ')')?
+            .split_terminator(',')
+            .map(|extent| extent.trim_end_matches('L').replace('_', "").parse());
         let shape: Vec<usize> = extents.collect::<Result<_, _>>().map_err(|_| damaged())?;
         check_shape(&shape).map_err(|error| error!(ValueError, "{}", error.message))?;
         Ok(Header { dtype, is_big_endian: descr.starts_with('>'), is_fortran, shape })

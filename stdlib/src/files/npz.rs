@@ -5,8 +5,8 @@ use std::rc::Rc;
 use frit_interp::arrays::to_array;
 use frit_interp::{Args, Builtin, Interpreter, Iter, Native, Object, Result, Value, bail, error};
 
+use super::about_file;
 use super::archive::{self, Archive};
-use super::naming;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     Builtin::new(
@@ -97,7 +97,7 @@ impl Object for NpzFile {
             let error = error!(KeyError, "{name} is not a file in the archive '{}'", self.0.path);
             return Err(error.suggesting(&name, self.0.names()));
         }
-        self.0.array(interp, &name).map(Value::from).map_err(|error| naming(error, self.0.path.as_ref()))
+        about_file(interp, &self.0.path, |interp| self.0.array(interp, &name).map(Value::from))
     }
 
     fn contains(&self, _: &mut Interpreter, item: &Value) -> Result<Option<bool>> {

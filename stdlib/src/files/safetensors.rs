@@ -2,8 +2,7 @@
 //! Invariant: the tensors must fill the file exactly, which is checked before any is read.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{BufReader, Read, Write};
+use std::io::{BufReader, Read};
 
 use frit_gpu::{DType, Kind, check_shape};
 use frit_interp::arrays::to_array;
@@ -12,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::elements::{self, bytes_of};
 use super::progress::Progress;
-use super::{naming, quoted, replace};
+use super::stream::Stream;
+use super::{about_file, quoted, replace};
 
 const LONGEST_HEADER: u64 = 32 << 20;
 const METADATA: &str = "__metadata__";
@@ -31,7 +31,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
             "import safetensors.numpy as st\nst.save_file({'b': arange(2)}, 'b.safetensors')\nst.load_file('b.safetensors')",
             "{'b': array([0, 1])}",
         ),
-        |interp, args| args.str(0).and_then(|path| read(interp, path).map_err(|error| naming(error, path.as_ref()))),
+        |interp, args| about_file(interp, args.str(0)?, |interp| read(interp, args.str(0)?)),
     ),
 ];
 
@@ -87,9 +87,8 @@ fn save_file(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     }
     let mut header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
     header.resize(header.len().next_multiple_of(8), b' ');
-    interp.settle()?;
-    let (runtime, mut progress) = (interp.runtime().clone(), Progress::new(interp, "writing", path, end));
-    replace(path.as_ref(), |file| {
+    replace(interp, path, |interp, file| {
+        let (runtime, mut progress) = (interp.runtime().clone(), Progress::new(interp, "writing", path, end));
         file.write_all(&[&(header.len() as u64).to_le_bytes()[..], &header].concat())?;
         arrays.iter().try_for_each(|(_, array)| elements::write(&runtime, array, &mut progress.watch(&mut *file)))
     })
@@ -112,7 +111,7 @@ impl Tensor {
 }
 
 fn read(interp: &mut Interpreter, path: &str) -> Result<Value> {
-    let file = File::open(path)?;
+    let file = Stream::open(interp, path)?.into_ordinary()?;
     let (length, mut source, mut count) = (file.metadata()?.len(), BufReader::new(file), [0; 8]);
     elements::fill(&mut source, &mut count)?;
     let (count, mut text) = (u64::from_le_bytes(count), Vec::new());

@@ -1,8 +1,7 @@
 //! Writes an array as rows of text.
 //! Invariant: the bytes are those that NumPy writes.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
 use frit_gpu::Scalar;
 use frit_interp::arrays::to_array;
@@ -10,11 +9,12 @@ use frit_interp::limits::{CALL_ARGUMENTS, push_text};
 use frit_interp::{Args, BinaryOp, Builtin, Interpreter, Result, Value, bail, error};
 
 use super::arguments::strings;
+use super::compression::pack;
 use super::replace;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[Builtin::new(
     "savetxt(fname, X, fmt='%.18e', delimiter=' ', newline='\\n', header='', footer='', comments='# ')",
-    "Writes a vector or a matrix as text, a row to a line.",
+    "Writes a vector or a matrix as text, a row to a line. A name that ends in .gz, .bz2 or .xz is packed.",
     ("savetxt('t.csv', [[1, 2.5]], '%g', ',', header='a,b')\nloadtxt('t.csv', delimiter=',')", "array([1. , 2.5])"),
     savetxt,
 )];
@@ -40,8 +40,6 @@ fn savetxt(interp: &mut Interpreter, args: &Args) -> Result<Value> {
             .and_then(|()| file.write_all(newline.as_bytes())),
     };
     interp.settle()?;
-    // The file may be standard output.
-    interp.output().flush()?;
     let (runtime, part) = (interp.runtime().clone(), dtype.real());
     // Formatting runs the interpreter, which must not happen while the runtime lends out its bytes.
     let mut bytes = Vec::new();
@@ -50,7 +48,7 @@ fn savetxt(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         bytes.extend_from_slice(piece);
         Ok(())
     })?;
-    let mut fill = |file: &mut dyn Write| -> Result<()> {
+    let fill = |interp: &mut Interpreter, file: &mut dyn Write| -> Result<()> {
         remark(file, header)?;
         for row in bytes.chunks(columns.max(1) * dtype.size()) {
             interp.check_interrupt()?;
@@ -61,15 +59,7 @@ fn savetxt(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         }
         Ok(remark(file, footer)?)
     };
-    let write = |file: &mut BufWriter<&File>| {
-        if !path.ends_with(".gz") {
-            return fill(file);
-        }
-        let mut encoder = flate2::write::GzEncoder::new(file, Default::default());
-        fill(&mut encoder)?;
-        Ok(encoder.try_finish()?)
-    };
-    replace(path.as_ref(), write).map(Value::from)
+    replace(interp, path, |interp, file| pack(path, file, |file| fill(interp, file))).map(Value::from)
 }
 
 /// One `%` format for a whole row. A complex number takes two.

@@ -19,9 +19,6 @@ mod terminal;
 mod text;
 mod ticks;
 
-use std::io::Write;
-use std::path::Path;
-
 use frit_interp::{Args, Builtin, CallArgs, Display, Interpreter, Native, Registry, Result, Value, bail};
 
 use crate::files;
@@ -105,6 +102,5 @@ fn write(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         "png" => canvas.to_png(interp.runtime().interrupt())?,
         _ => canvas.to_svg(dpi)?.into_bytes(),
     };
-    interp.settle()?;
-    files::replace(Path::new(args.str(1)?), |file| Ok(file.write_all(&bytes)?)).map(Value::from)
+    files::replace(interp, args.str(1)?, |_, file| Ok(file.write_all(&bytes)?)).map(Value::from)
 }

@@ -14,6 +14,7 @@ mod npy;
 mod operators;
 mod plots;
 mod steady;
+mod tables;
 
 use std::rc::Rc;
 

@@ -1,7 +1,7 @@
 //! `.npy` files: what is written, what is read, and what a bad file or a failed write leaves.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use tempfile::TempDir;
 
@@ -21,10 +21,10 @@ fn file(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn a_view_is_written_in_c_order() {
+fn a_transposed_array_keeps_its_order() {
     let (mut prompt, _directory, path) = workplace();
     assert_eq!(prompt.enter("save(path[:-4], array([[1, 2], [3, -4]], int16).T)"), "");
-    assert_eq!(fs::read(path).unwrap(), file("'<i2'", "False", "(2, 2)", &[1, 0, 3, 0, 2, 0, 252, 255]));
+    assert_eq!(fs::read(path).unwrap(), file("'<i2'", "True", "(2, 2)", &[1, 0, 2, 0, 3, 0, 252, 255]));
 }
 
 #[test]
@@ -45,6 +45,11 @@ fn other_byte_orders_and_layouts_are_read() {
         (file("'>i2'", "True", "(2, 3)", &[0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 1, 0]), "[[1, 3, 5], [2, 4, 256]]"),
         (file("'>c8'", "False", "(1L,)", &[0x3f, 0x80, 0, 0, 0xc0, 0, 0, 0]), "[(1-2j)]"),
         (file("\"|b1\"", "False", "(2,)", &[0, 7]), "[False, True]"),
+        (file("'?'", "False", "(1,)", &[1]), "[True]"),
+        (file("u'>d'", "False", "(1,)", &1.5_f64.to_be_bytes()), "[1.5]"),
+        (file("'int16'", "False", "()", &[1, 1]), "257"),
+        (b"\x93NUMPY\x01\x00\x31\x00{'shape':(1,),'descr':'b','fortran_order':False} \xff".to_vec(), "[-1]"),
+        (b"\x93NUMPY\x01\x00\x33\x00{'shape':(1,),'descr':'B','fortran_order':False}\n  \xff".to_vec(), "[255]"),
     ] {
         fs::write(&path, bytes).unwrap();
         assert_eq!(prompt.enter("load(path).tolist()"), expected);
@@ -62,6 +67,7 @@ fn a_bad_file_is_an_error_that_names_it() {
         (file("'<f8'", "False", "(-1,)", &[]), "damaged"),
         ([&whole[..100], b" ", &whole[100..]].concat(), "damaged"),
         (file("'|O'", "False", "(1,)", &[0x80; 8]), "pickled"),
+        (file("'|V2'", "False", "(1,)", &[0; 2]), "'|V2'"),
         (file("'<U3'", "False", "(1,)", &[0; 12]), "'<U3'"),
         (file("[('x', '<f8')]", "False", "(1,)", &[0; 8]), "records"),
         (b"1,2,3\n4,5,6\n".to_vec(), "not in the .npy format"),
@@ -97,6 +103,38 @@ fn a_write_follows_a_link_and_keeps_permissions() {
     fs::remove_file(&real).unwrap();
     prompt.enter("save(path, [5])");
     assert!(path.is_symlink() && real.is_file());
+}
+
+#[test]
+fn a_write_keeps_hard_links_and_the_owner() {
+    let (mut prompt, directory, path) = workplace();
+    prompt.enter("save(path, arange(3))");
+    // Only root may give a file away.
+    _ = std::os::unix::fs::chown(&path, Some(1234), Some(4321));
+    let owner = || fs::metadata(&path).map(|facts| (facts.uid(), facts.gid())).unwrap();
+    let (before, twin) = (owner(), directory.path().join("twin.npy"));
+    prompt.enter("save(path, arange(4))");
+    assert_eq!(owner(), before);
+    fs::hard_link(&path, &twin).unwrap();
+    for length in [1000, 2] {
+        assert_eq!(prompt.enter(&format!("save(path, arange({length}))\nlen(load(path))")), length.to_string());
+        assert_eq!(fs::read(&twin).unwrap(), fs::read(&path).unwrap());
+        assert_eq!(fs::metadata(&twin).unwrap().len(), 128 + 8 * length);
+    }
+    assert!(prompt.enter("save(path, arange(10**15) * 2)").starts_with("MemoryError"));
+    assert_eq!(prompt.enter("load(path)"), "array([0, 1])");
+    assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_file_in_a_read_only_folder_is_written() {
+    let (mut prompt, directory, _) = workplace();
+    prompt.enter("save(path, [1])");
+    let set_mode = |mode| fs::set_permissions(&directory, fs::Permissions::from_mode(mode)).unwrap();
+    set_mode(0o555);
+    let result = prompt.enter("save(path, [2])\nload(path)");
+    set_mode(0o755);
+    assert_eq!(result, "array([2])");
 }
 
 #[test]

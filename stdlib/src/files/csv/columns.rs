@@ -2,6 +2,7 @@
 //! Invariant: a column that could be read in two ways is an error that names a cell and the keyword that settles it.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::net::Ipv4Addr;
 use std::num::IntErrorKind;
 
@@ -9,25 +10,58 @@ use frit_gpu::DType;
 use frit_interp::{Interpreter, Result, Value, error, limits};
 
 use super::missing::Missing;
-use super::numbers::{CURRENCIES, Reading, plain, reading};
+use super::numbers::{CURRENCIES, Reading, is_like_a_code, plain, reading};
 use super::records::Delimiter;
-use crate::files::quoted;
+use crate::files::{push, quoted};
 
 /// Past this, a float64 no longer holds every integer.
 const EXACT_INTEGERS: u64 = 1 << 53;
 
-pub struct Column<'a> {
+/// Days of the year and times of day are padded to at most this many digits; postcodes and station numbers have more.
+const LONGEST_PADDED: usize = 4;
+
+#[derive(Default)]
+pub struct Column {
     pub name: String,
-    pub cells: Vec<Cow<'a, str>>,
+    /// The cells, end to end.
+    text: String,
+    ends: Vec<u32>,
 }
 
-pub struct Rules {
+impl Column {
+    pub fn named(name: String) -> Column {
+        Column { name, ..Column::default() }
+    }
+
+    pub fn push(&mut self, cell: &str) -> Result<()> {
+        self.text.try_reserve(cell.len()).map_err(|_| error!(MemoryError, "no memory for the file's cells"))?;
+        self.text += cell;
+        push(&mut self.ends, self.text.len() as u32)
+    }
+
+    pub fn cell(&self, row: usize) -> &str {
+        &self.text[row.checked_sub(1).map_or(0, |above| self.ends[above] as usize)..self.ends[row] as usize]
+    }
+
+    pub fn cells(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        (0..self.ends.len()).map(|row| self.cell(row))
+    }
+
+    /// Whether any of its cells has one of these.
+    fn holds(&self, marks: &[char]) -> bool {
+        self.text.contains(marks)
+    }
+}
+
+pub struct Rules<'a> {
     pub delimiter: Delimiter,
     pub decimal: Option<char>,
-    pub missing: Missing,
-    pub text: Vec<String>,
+    pub missing: &'a Missing,
+    /// The columns that the caller says hold text, and those that hold numbers.
+    pub text: HashSet<String>,
+    pub numbers: HashSet<String>,
     /// The line of each row.
-    pub lines: Vec<usize>,
+    pub lines: Vec<u32>,
 }
 
 /// For each `Reading`, how many of a column's cells have it, and the row of the first.
@@ -47,16 +81,20 @@ impl Survey {
     }
 }
 
-impl Rules {
+impl Rules<'_> {
+    pub fn is_settled(&self, column: &Column) -> bool {
+        self.text.contains(&column.name) || self.numbers.contains(&column.name)
+    }
+
     /// `192.168.100.200` would otherwise pass for a number with grouped digits.
     fn is_of_addresses(&self, column: &Column) -> bool {
-        let mut cells = column.cells.iter().filter(|cell| !self.missing.has_text(cell)).peekable();
+        let mut cells = column.cells().filter(|cell| !self.missing.has_text(cell)).peekable();
         cells.peek().is_some() && cells.all(|cell| cell.parse::<Ipv4Addr>().is_ok())
     }
 
     fn survey(&self, column: &Column) -> Survey {
         let mut survey = Survey::default();
-        for (row, cell) in column.cells.iter().enumerate().filter(|(_, cell)| !self.missing.has_text(cell)) {
+        for (row, cell) in column.cells().enumerate().filter(|(_, cell)| !self.missing.has_text(cell)) {
             let (count, first) = &mut survey.0[reading(cell) as usize];
             *count += 1;
             first.get_or_insert(row);
@@ -64,8 +102,8 @@ impl Rules {
         survey
     }
 
-    fn cell(&self, column: &Column, row: usize) -> String {
-        format!("{} at line {} in column {}", quoted(&column.cells[row]), self.lines[row], quoted(&column.name))
+    pub fn cell(&self, column: &Column, row: usize) -> String {
+        format!("{} at line {} in column {}", quoted(column.cell(row)), self.lines[row], quoted(&column.name))
     }
 
     pub fn convert(&self, interp: &mut Interpreter, columns: &[Column]) -> Result<Value> {
@@ -73,15 +111,15 @@ impl Rules {
         for column in columns {
             interp.check_interrupt()?;
             // `None` stands for a column of text.
-            let survey = Some(self.survey(column)).filter(Survey::is_of_numbers);
-            surveys.push(survey.filter(|_| !self.text.contains(&column.name) && !self.is_of_addresses(column)));
+            let survey = (!self.text.contains(&column.name)).then(|| self.survey(column));
+            let is_plain = |survey: &Survey| survey.is_of_numbers() && !self.is_of_addresses(column);
+            surveys.push(survey.filter(|survey| self.numbers.contains(&column.name) || is_plain(survey)));
         }
         let is_seen = |reading| surveys.iter().flatten().any(|survey| survey.first(reading).is_some());
         let usual = only_mark(is_seen(Reading::Point), is_seen(Reading::Comma));
         // Points that group digits, as in `1.200.300`, are also found in codes, so alone they prove less.
         let mut of_numbers = columns.iter().zip(&surveys).filter(|(_, survey)| survey.is_some());
-        let is_proven =
-            usual != Some(',') || of_numbers.any(|(column, _)| column.cells.iter().any(|cell| cell.contains(',')));
+        let is_proven = usual != Some(',') || of_numbers.any(|(column, _)| column.holds(&[',']));
         let mut table = Vec::new();
         for (column, survey) in columns.iter().zip(&surveys) {
             interp.check_interrupt()?;
@@ -107,7 +145,7 @@ impl Rules {
             }
             (None, None, None) => Ok('.'),
             (None, None, Some(row)) => {
-                let has_commas = column.cells.iter().any(|cell| cell.contains(','));
+                let has_commas = column.holds(&[',']);
                 let has_whole = survey.first(Reading::Either).is_some();
                 // Programs write points; where a spreadsheet groups digits with them, it separates by semicolons.
                 let is_usual = match self.delimiter {
@@ -126,22 +164,21 @@ impl Rules {
     fn numbers(&self, interp: &mut Interpreter, column: &Column, decimal: char) -> Result<Value> {
         let as_text = format!("keep the column as it is with text=[{:?}]", column.name);
         let nan_if_listed = |text| if self.missing.has_number(Cow::as_ref(&text)) { Cow::from("nan") } else { text };
-        let number = |row: usize| match &column.cells[row] {
+        let number = |row: usize| match column.cell(row) {
             cell if self.missing.has_text(cell) => Ok(Cow::from("nan")),
             cell => plain(cell, decimal).map(nan_if_listed).ok_or_else(|| {
                 let above = self.lines[row] - 1;
-                let header = if row == 0 {
-                    format!("; if its line is the header, give skiprows={above}")
-                } else {
-                    String::new()
-                };
+                let comment = if cell.starts_with('#') && cell.len() > 1 { "comment='#' or " } else { "" };
                 error!(ValueError, "{} is not a number, unlike others in the column", self.cell(column, row)).with_help(
-                    format!("list it in na_values=, leave its line out with skiprows=[{above}], or {as_text}{header}"),
+                    format!(
+                        "list it in na_values=, leave its line out with {comment}skiprows=[{above}], or {as_text}; \
+                         if its line is the header, give skiprows={above}"
+                    ),
                 )
             }),
         };
-        let count = column.cells.len();
-        let mut signs = (0..count).filter_map(|row| Some((row, column.cells[row].matches(CURRENCIES).next()?)));
+        let count = column.ends.len();
+        let mut signs = (0..count).filter_map(|row| Some((row, column.cell(row).matches(CURRENCIES).next()?)));
         if let Some((row, _)) = signs.next().and_then(|(_, first)| signs.find(|(_, sign)| *sign != first)) {
             let cell = self.cell(column, row);
             return Err(error!(ValueError, "{cell} is in another currency than those above it").with_help(as_text));
@@ -165,46 +202,45 @@ impl Rules {
             }
             Ok(())
         })?;
-        if let Some(row) = column.cells.iter().position(|cell| is_padded_code(cell)) {
-            interp.notice(&format!("read_csv drops the leading zeros of {}; {as_text}", self.cell(column, row)));
-        } else if let Some(row) = column.cells.iter().position(|cell| is_telephone_number(cell)) {
-            interp.notice(&format!("read_csv takes {} for a quantity; {as_text}", self.cell(column, row)));
+        if let Some(row) = self.first_code(column).filter(|_| !self.is_settled(column)) {
+            return Err(error!(ValueError, "{} may be a number or a label", self.cell(column, row))
+                .with_help(format!("{as_text}, or read numbers with numbers=[{:?}]", column.name)));
         }
         Ok(array.into())
     }
 
+    /// A cell that would not be the same as a number, among others with no fraction: `12E3`, `18-` or `01234`.
+    fn first_code(&self, column: &Column) -> Option<usize> {
+        let cells = || column.cells().enumerate().filter(|(_, cell)| !self.missing.has_text(cell));
+        if column.holds(&['.', ',']) || column.holds(&CURRENCIES) {
+            return None;
+        }
+        let longest = cells().map(|(_, cell)| cell.trim_start_matches(['+', '-']).len()).max()?;
+        let is_padded = |cell: &str| cell.len() > 1 && cell.starts_with('0') && !cell.contains(['e', 'E']);
+        let is_code = |cell: &str| is_like_a_code(cell) || (is_padded(cell) && longest > LONGEST_PADDED);
+        cells().find(|(_, cell)| is_code(cell)).map(|(row, _)| row)
+    }
+
     /// A list of strings, or an array if every cell is true or false.
     fn words(&self, interp: &mut Interpreter, column: &Column) -> Result<Value> {
-        let is_truth = |cell: &Cow<str>| ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word));
-        if column.cells.iter().all(is_truth) && !self.text.contains(&column.name) {
-            let mut truths = column.cells.iter().map(|cell| u8::from(cell.eq_ignore_ascii_case("true")));
+        let is_truth = |cell: &str| ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word));
+        if column.cells().all(is_truth) && !self.text.contains(&column.name) {
+            let mut truths = column.cells().map(|cell| u8::from(cell.eq_ignore_ascii_case("true")));
             let array =
-                interp.runtime().array_from_pieces(&[column.cells.len()], DType::Bool, |piece| -> Result<()> {
+                interp.runtime().array_from_pieces(&[column.ends.len()], DType::Bool, |piece| -> Result<()> {
                     piece.iter_mut().zip(&mut truths).for_each(|(byte, truth)| *byte = truth);
                     Ok(())
                 })?;
             return Ok(array.into());
         }
         let mut items = Vec::new();
-        limits::reserve_items(&mut items, column.cells.len())?;
-        for cell in &column.cells {
+        limits::reserve_items(&mut items, column.ends.len())?;
+        for cell in column.cells() {
             interp.back_edge()?;
             items.push(Value::try_str(cell)?);
         }
         Ok(Value::list(items))
     }
-}
-
-/// Such as a postcode. Two digits are more likely a month or an hour.
-fn is_padded_code(cell: &str) -> bool {
-    cell.len() > 2 && cell.starts_with('0') && cell.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// A plus sign and seven digits or more, as in `+49 170 123`.
-fn is_telephone_number(cell: &str) -> bool {
-    cell.strip_prefix('+').is_some_and(|rest| {
-        rest.chars().all(|c| c.is_ascii_digit() || c.is_whitespace()) && rest.matches(char::is_numeric).count() >= 7
-    })
 }
 
 fn is_past_floats(integer: &str) -> bool {

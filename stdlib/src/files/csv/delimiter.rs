@@ -3,12 +3,11 @@
 
 use std::cmp::Reverse;
 
-use frit_interp::{Interpreter, Result, error};
+use frit_interp::{Result, error};
 
 use super::columns::{Column, Rules};
-use super::numbers::{is_number, plain};
+use super::numbers::is_number;
 use super::records::{Delimiter, Row, Rows, usual_width};
-use crate::files::quoted;
 
 /// A tie goes to the earliest.
 const MARKS: [char; 4] = ['\t', ';', ',', '|'];
@@ -17,16 +16,16 @@ const MARKS: [char; 4] = ['\t', ';', ',', '|'];
 const MOST_TITLES: usize = 3;
 
 /// The first rows of a text, as one delimiter splits them.
-struct Split<'a> {
+struct Split {
     delimiter: Delimiter,
     /// Those of the usual width, from the header on.
-    rows: Vec<Row<'a>>,
+    rows: Vec<Row>,
 }
 
-impl<'a> Split<'a> {
+impl Split {
     /// `None` if the delimiter is found only in a title, or in a few cells, and so does not reach the last rows.
-    fn by(delimiter: Delimiter, text: &'a str) -> Option<Split<'a>> {
-        let mut rows = Rows { rest: text, line: 1, delimiter }.sample();
+    fn by(delimiter: Delimiter, text: &str) -> Option<Split> {
+        let mut rows = Rows::sample(text, 1, delimiter);
         let is_throughout = rows.len() == 1 || rows.iter().skip(1).rev().take(3).any(|row| row.cells.len() > 1);
         let (width, count) = usual_width(&rows);
         // Titles have no vote: they hold commas and spaces, whatever the table does.
@@ -58,6 +57,11 @@ impl<'a> Split<'a> {
     fn explains_its_commas(&self) -> bool {
         self.cells().all(|cell| cell.split(',').skip(1).all(|after| after.starts_with(' ')) || is_number(cell))
     }
+
+    /// Aligned numbers touch where one is wide, so a single space beside a number parts cells.
+    fn joins_a_number(&self) -> bool {
+        self.cells().any(|cell| cell.contains(' ') && cell.split(' ').any(is_number))
+    }
 }
 
 /// The delimiter that gives the most rows one width. It is never `excluded`.
@@ -67,9 +71,11 @@ pub fn find(text: &str, excluded: Option<char>) -> Delimiter {
     }
     let marks = MARKS.into_iter().filter(|&mark| Some(mark) != excluded).map(Delimiter::Mark);
     let marked = marks.filter_map(|mark| Split::by(mark, text)).min_by_key(|split| Reverse(split.merit()));
-    let spaced = ([Delimiter::Gaps, Delimiter::Spaces].into_iter().filter_map(|blank| Split::by(blank, text)))
+    let spaced = ([Delimiter::Spaces, Delimiter::Gaps].into_iter().filter_map(|blank| Split::by(blank, text)))
         .filter(Split::is_mostly_data)
-        .min_by_key(|split| Reverse(split.rows.len()));
+        .min_by_key(|split| {
+            (Reverse(split.rows.len()), split.joins_a_number(), !split.cells().any(|c| c.contains(' ')))
+        });
     let beats = |spaced: &Split, marked: &Split| match marked.delimiter {
         Delimiter::Mark(',') => spaced.merit() > marked.merit() && spaced.explains_its_commas(),
         _ => spaced.rows.len() >= 2 * marked.rows.len(),
@@ -78,49 +84,39 @@ pub fn find(text: &str, excluded: Option<char>) -> Delimiter {
     spaced.or(marked).map_or(Delimiter::Absent, |split| split.delimiter)
 }
 
-/// Fails if the name of a table's only column splits as one of its cells does, since it may then be several columns.
-pub fn check_undivided(column: &Column, rules: &Rules, text: &str) -> Result<()> {
-    let name = &column.name;
-    for mark in [',', ' '] {
-        let marks = name.matches(mark).count();
-        let is_phrase = mark == ',' && rules.decimal == Some(',') && name.contains(", ");
-        if marks == 0 || is_phrase || text.contains(&format!("\"{name}\"")) {
-            continue;
-        }
-        let splits_alike = |cell: &str| {
-            cell.matches(mark).count() == marks && (is_number(cell) || (mark == ',' && !cell.contains(", ")))
+/// Fails if a cell may be several, which the delimiter that was found has left together.
+pub fn check_undivided(column: &Column, header: Option<&Row>, rules: &Rules) -> Result<()> {
+    let marks: &[char] = match rules.delimiter {
+        _ if rules.is_settled(column) => &[],
+        Delimiter::Absent if header.is_some_and(|header| header.is_quoted) => &[],
+        Delimiter::Absent if rules.decimal == Some(',') && (header.is_none() || column.name.contains(", ")) => &[' '],
+        Delimiter::Absent => &[',', ' '],
+        Delimiter::Gaps | Delimiter::Mark('\t') => &[' '],
+        _ => &[],
+    };
+    for &mark in marks {
+        let may_split = |cell: &str| {
+            let count = cell.matches(mark).count();
+            let is_named_alike = header.is_none() || column.name.matches(mark).count() == count;
+            let is_list = || if mark == ',' { !cell.contains(", ") } else { cell.split(' ').all(is_number) };
+            count > 0 && (is_named_alike || rules.delimiter == Delimiter::Gaps) && is_list()
         };
-        if let Some(row) = column.cells.iter().position(|cell| splits_alike(cell)) {
-            let (cell, line) = (quoted(&column.cells[row]), rules.lines[row]);
-            return Err(error!(
-                ValueError,
-                "{cell} at line {line}, under {}, may be one cell or several",
-                quoted(name)
-            )
-            .with_help(format!("give sep='{mark}' to split it, or sep=';' to read one column")));
+        if let Some(row) = column.cells().position(may_split) {
+            let whole = match rules.delimiter {
+                Delimiter::Gaps => format!("numbers=[{:?}] or text= if it is one cell", column.name),
+                Delimiter::Absent => "sep=';' to read one column".to_owned(),
+                _ => "sep='\\t' if it is one cell".to_owned(),
+            };
+            return Err(error!(ValueError, "{} may be one cell or several", rules.cell(column, row))
+                .with_help(format!("give sep='{mark}' to split it, or {whole}")));
         }
     }
     Ok(())
 }
 
-/// `Weight, kg` over `1,5` is read as two columns, but may be one with decimal commas.
-pub fn notice_decimal_commas(interp: &mut Interpreter, columns: &[Column], text: &str) {
-    let [wholes, fractions] = columns else { return };
-    let name = format!("{}, {}", wholes.name, fractions.name);
-    let Some((_, below)) = text.split_once(&name) else { return };
-    let mut lines = below.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
-    if lines.peek().is_some() && lines.all(|line| plain(line, ',').is_some()) {
-        interp.notice(&format!(
-            "read_csv splits {} at line {} into two columns; decimal=',' reads one, with decimal commas",
-            quoted(&name),
-            text[..text.len() - below.len()].lines().count()
-        ));
-    }
-}
-
 /// Whether each line below the titles is one number. If all hold a comma or a space, they may also be two.
 fn is_one_column_of_numbers(text: &str) -> bool {
-    let lines = Rows { rest: text, line: 1, delimiter: Delimiter::Absent }.sample();
+    let lines = Rows::sample(text, 1, Delimiter::Absent);
     let data = &lines[lines.iter().position(Row::has_number).unwrap_or(lines.len())..];
     // The last line may have been cut short.
     let is_undivided = |row: &Row| !row.cells[0].contains([',', ' ']);

@@ -1,16 +1,22 @@
-//! Finds the names of a table's columns, among whatever stands above its data.
-//! Invariant: the header is the first row that could be one; if another could be too, that is an error.
+//! Finds the names of a table's columns, and where its data starts.
+//! Invariant: a row is passed over as a title only if it could be neither the header nor data.
 
-use frit_interp::{Error, Interpreter, Result, bail, error};
+use frit_interp::{Error, Result, error};
 
+use super::footer::is_note;
 use super::layout::Layout;
-use super::missing::Missing;
+use super::numbers::is_number;
 use super::records::{Delimiter, Row, Rows};
-use super::remarks::Remarks;
-use super::skipped::Skipped;
 use crate::files::quoted;
 
 const MOST_NAMES_SHOWN: usize = 12;
+
+/// How many lines above a table may hold its names.
+const MOST_REMARKS: usize = 100;
+
+/// Words that are far more often a column's name than its first cell.
+const USUAL_NAMES: [&str; 10] =
+    ["name", "id", "code", "label", "type", "category", "description", "city", "country", "email"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Header {
@@ -19,218 +25,250 @@ pub enum Header {
     Absent,
 }
 
-/// Moves past any titles and the header, and gives the columns' names.
-pub fn take_names<'a>(
-    interp: &mut Interpreter,
-    rows: &mut Rows<'a>,
-    mut remarks: Remarks<'a>,
-    header: Header,
-    missing: &Missing,
-    skipped: &Skipped,
-) -> Result<Vec<String>> {
-    let (layout, delimiter) = (Layout::of(&rows.clone().sample(), missing), rows.delimiter);
-    let width = layout.width;
-    remarks.give_back(rows, |row| {
-        let is_plain = row.has_number() || !layout.is_prose(row);
-        let is_own = match header {
-            Header::Absent => !layout.names_the_numbers(row),
-            _ => (width > 1 && row.used() == width) || layout.datum(row).is_some(),
-        };
-        row.fits(width) && row.cells.iter().any(|cell| cell.contains(char::is_alphanumeric)) && is_plain && is_own
-    });
-    let sample = rows.clone().sample();
-    if sample.is_empty() {
-        rows.next()?;
-        bail!(ValueError, "the file holds no table");
-    }
-    let top = Top { sample: &sample, layout, delimiter, skipped };
-    let titles = match header {
-        Header::Absent => return Ok((0..width).map(|number| number.to_string()).collect()),
-        Header::FirstRow => 0,
-        Header::Infer => top.titles(),
-    };
-    let lower_remarks = Remarks::above(sample[titles].line, rows.clone());
-    for (remarks, first) in [(lower_remarks, &sample[titles]), (remarks, &sample[0])] {
-        if let Some(names) = top.remarked_names(&remarks, first, header)? {
-            pass_lines_above(first.line, rows)?;
-            return Ok(names);
-        }
-    }
-    if header == Header::Infer {
-        top.check_header(interp, titles)?;
-    }
-    let row = &sample[titles];
-    let names = texts(row, if row.fits(width) { width } else { row.used() }, delimiter);
-    if let Some(next) = sample.get(titles + 1).filter(|next| names.len() + 1 == width && next.used() == width) {
-        return Err(lacks_a_name(row, next, names));
-    }
-    pass_lines_above(row.line + 1, rows)?;
-    Ok(names)
-}
-
-fn pass_lines_above(line: usize, rows: &mut Rows) -> Result<()> {
-    let mut ahead = rows.clone();
-    while rows.line < line && ahead.next()?.is_some_and(|row| row.line < line) {
-        *rows = ahead.clone();
-    }
-    Ok(())
-}
-
-fn texts(row: &Row, width: usize, delimiter: Delimiter) -> Vec<String> {
-    let mut texts: Vec<String> = row.cells[..width].iter().map(ToString::to_string).collect();
-    if delimiter != Delimiter::Absent && row.starts_with_hash() && texts[0].len() > 1 {
-        texts[0].remove(0);
-    }
-    texts
-}
+/// The row of names, if there is one, and the line where the table starts: that row's, unless it is a remark.
+pub type Heading = (Option<Row>, usize);
 
 /// The first rows of a table.
-struct Top<'a> {
-    sample: &'a [Row<'a>],
-    layout: Layout<'a>,
-    delimiter: Delimiter,
-    skipped: &'a Skipped,
+pub struct Top<'a> {
+    layout: &'a Layout<'a>,
+    rows: Vec<Row>,
+    /// The remarks that could name the columns, as those of `savetxt` do, without their `#`. The lowest is first.
+    remarks: Vec<Row>,
 }
 
-impl Top<'_> {
-    /// The names that a remark gives, if the `first` row under it is surely data.
-    fn remarked_names(&self, remarks: &Remarks, first: &Row, header: Header) -> Result<Option<Vec<String>>> {
-        let layout = &self.layout;
-        let candidates = remarks.possible_headers(self.delimiter, layout);
-        let Some(remark) = candidates.first().filter(|_| first.fits(layout.width) && !first.starts_with_hash()) else {
-            return Ok(None);
-        };
-        let names = texts(remark, layout.width, self.delimiter);
-        if layout.names_the_numbers(first) {
-            // Any sentence splits at its spaces, so only a mark between bare words shows a list of names.
-            if remark.is_spaced || !matches!(self.delimiter, Delimiter::Mark(_)) {
-                return Ok(None);
-            }
-        } else if first.has_number() || layout.names_no_numbers(first) {
-            let has_rival =
-                layout.has_years_unlike_the_data(first) || (layout.is_prose(remark) && layout.has_word(first));
-            if !has_rival && candidates.len() == 1 && header == Header::Infer {
-                return Ok(Some(names));
-            }
+impl<'a> Top<'a> {
+    /// The `sample` leaves out the lines above it that start with `#`, and every remark.
+    pub fn new(text: &str, sample: &[Row], layout: &'a Layout<'a>, has_remarks: bool) -> Top<'a> {
+        let mut top = Top { layout, rows: sample.to_vec(), remarks: Vec::new() };
+        if !has_remarks {
+            return top;
         }
-        Err(error!(ValueError, "line {} may be a remark or the header", remark.line).with_help(format!(
-            "give {} if it names the columns, {} if line {} does, or other names= if neither does",
-            names_keyword(&names),
-            header_keywords(first),
-            first.line
-        )))
+        top.rows.retain(|row| !row.is_hashed() || row.fits(layout.width) || row.has_number());
+        let is_start = |row: &&Row| if layout.has_values() { layout.is_data(row) } else { layout.is_full(row) };
+        let end = sample.iter().find(is_start).unwrap_or(&sample[0]).line - 1;
+        let lines = text.lines().zip(1..).take(end).skip(end.saturating_sub(MOST_REMARKS));
+        let hashed: Vec<_> = lines.filter(|(text, _)| text.starts_with('#')).collect();
+        let (mut is_lowest, mut may_be_row) = (true, true);
+        for &(text, line) in hashed.iter().rev().filter(|(text, _)| text.contains(char::is_alphanumeric)) {
+            // Such as `#id,name` over a table of text, or `#ff0000,3`.
+            let is_row = |row: &Row| {
+                let is_own = !layout.is_header(row) || (row.cells[0] == "#" && !layout.delimiter.is_blank());
+                row.fits(layout.width) && is_own && !row.is_remark && !layout.is_prose(row)
+            };
+            let row = Rows::sample(text, line, layout.delimiter).pop().filter(is_row);
+            may_be_row &= row.is_some() || line >= sample[0].line;
+            if let Some(row) = row.filter(|_| may_be_row && line < sample[0].line) {
+                top.rows.insert(0, row);
+                continue;
+            }
+            // Any sentence splits at its spaces, so higher up only a mark between bare words shows a list of names.
+            let is_list = |row: &Row| matches!(layout.delimiter, Delimiter::Mark(_)) && !row.is_spaced;
+            let remark = top.as_names(text.trim_start_matches('#').trim_start(), line);
+            let remark = remark.filter(|row| is_lowest || is_list(row));
+            is_lowest &= remark.is_some();
+            top.remarks.extend(remark);
+        }
+        top
     }
 
-    /// Fails if the row at `position` may be something other than the header.
-    fn check_header(&self, interp: &mut Interpreter, position: usize) -> Result<()> {
-        let row = &self.sample[position];
-        if let Some(rival) = self.rival(position) {
-            return Err(error!(ValueError, "either line {} or line {} may be the header", row.line, rival.line)
-                .with_help(format!(
-                    "give {} if line {} names the columns, or {} if line {} does",
-                    header_keywords(row),
-                    row.line,
-                    header_keywords(rival),
-                    rival.line
-                )));
+    fn as_names(&self, remark: &str, line: usize) -> Option<Row> {
+        let layout = self.layout;
+        let splits = [Some(layout.delimiter), layout.delimiter.is_blank().then_some(Delimiter::Gaps)];
+        let rows = splits.into_iter().flatten().filter_map(|split| Rows::sample(remark, line, split).pop());
+        rows.map(|row| Row { is_remark: true, ..self.with_units_joined(&row) }).find(|row| {
+            row.used() == layout.width && !row.has_number() && !is_note(&row.cells[0]) && !layout.is_sentence(row)
+        })
+    }
+
+    /// Between spaces, `t (s) v (m/s)` and `t, v` are two names each.
+    fn with_units_joined(&self, row: &Row) -> Row {
+        if !self.layout.delimiter.is_blank() || row.is_quoted || row.has_number() {
+            return row.clone();
         }
-        if let Some(datum) = self.layout.datum(row) {
-            let skip = if position > 0 { format!(", with skiprows={}", row.line - 1) } else { String::new() };
-            let doubt = format!("line {} holds {}, so it may be data or a header", row.line, quoted(datum));
-            return Err(error!(ValueError, "{doubt}").with_help(format!(
-                "give header=0 if it names the columns, or names=[...] or header=None if not{skip}; \
-                 if its cells are split wrongly, give sep= or decimal="
-            )));
+        let mut cells: Vec<String> = Vec::new();
+        for cell in row.cells.iter().map(|cell| cell.trim_end_matches(',')) {
+            match cells.last_mut() {
+                Some(name) if cell.starts_with(['(', '[']) && row.cells.len() > self.layout.width => {
+                    name.extend([" ", cell]);
+                }
+                _ => cells.push(cell.into()),
+            }
         }
-        let Some(title) = self.sample[..position].last().filter(|_| !self.follows_blank(row)) else { return Ok(()) };
-        let is_confirmed = self.layout.names_the_numbers(row);
-        // Such as `name` over `Doe, Jane`.
-        if !is_confirmed && title.cells.len() == 1 && row.is_spaced && self.delimiter == Delimiter::Mark(',') {
-            return Err(error!(ValueError, "line {} may be a title, or the header of one column", title.line)
-                .with_help(format!("give {} if it is a title, or sep=';' to read one column", header_keywords(row))));
+        Row { cells, ..row.clone() }
+    }
+
+    pub fn heading(&self, header: Header) -> Result<Heading> {
+        let layout = self.layout;
+        let Some(first) = self.rows.first() else { return Err(error!(ValueError, "the file holds no table")) };
+        match (header, self.rows.iter().position(|row| layout.is_data(row)), self.remarks.first()) {
+            (Header::Absent, ..) => Ok((None, first.line)),
+            (Header::FirstRow, Some(0), Some(remark)) => Err(remark_or_header(remark, first)),
+            (Header::FirstRow, ..) => Ok((Some(self.with_units_joined(first)), first.line)),
+            (Header::Infer, Some(data), _) => self.over_values(data),
+            (Header::Infer, None, _) => self.over_text(),
         }
-        if title.fits(self.layout.width) || (title.filled() > 1 && !is_confirmed) {
-            interp.notice(&format!(
-                "read_csv takes line {} for the header, and line {} for a title; skiprows= and header=0 choose another",
-                row.line, title.line
-            ));
+    }
+
+    /// The header is the lowest row with a name over the numbers.
+    fn over_values(&self, data: usize) -> Result<Heading> {
+        let layout = self.layout;
+        let above: Vec<_> = self.rows[..data].iter().map(|row| self.with_units_joined(row)).collect();
+        let Some(position) = above.iter().rposition(|row| layout.is_header(row)) else { return self.unnamed(data) };
+        let (header, titles) = (&above[position], &above[..position]);
+        self.check_titles(titles, header)?;
+        // A `%` between delimiters is a name like any other.
+        let is_marked = header.cells[0].starts_with(['%', '!', '/', '*', '@', ';']) && !header.is_quoted;
+        if layout.is_sentence(header) || (is_marked && (header.cells[0] != "%" || layout.delimiter.is_blank())) {
+            return Err(title_or_header(header));
+        } else if layout.has_years_for_names(&self.rows[data]) {
+            return Err(either(header, &self.rows[data]));
+        }
+        Ok((Some(header.clone()), header.line))
+    }
+
+    /// No row names the numbers, so a remark does, or nothing.
+    fn unnamed(&self, data: usize) -> Result<Heading> {
+        let layout = self.layout;
+        let is_sparse = |row: &&Row| row.fits(layout.width) && layout.names_and_values(row).0 == 0;
+        let (titles, rows) = self.rows.split_at(data - self.rows[..data].iter().rev().take_while(is_sparse).count());
+        let first = &rows[0];
+        match titles {
+            // R's `write.table` gives no name to the rows' labels, and puts both in quotes.
+            [names] if names.is_quoted && first.is_quoted && names.used() + 1 == layout.width => {
+                let cells = [&[String::new()], &names.cells[..]].concat();
+                return Ok((Some(Row { cells, ..names.clone() }), first.line));
+            }
+            [.., last] if layout.is_full(last) => return Err(data_or_header(last, self.rows[0].line)),
+            [.., last] if first.blanks == 0 && self.remarks.first().is_none_or(|remark| remark.line < last.line) => {
+                return Err(of_other_width(last, first, layout.width));
+            }
+            _ => self.check_titles(titles, &Row { blanks: 1, ..first.clone() })?,
+        }
+        match &self.remarks[..] {
+            [] if layout.may_label(first) => Err(data_or_header(first, self.rows[0].line)),
+            [] => Ok((None, first.line)),
+            [remark] if layout.is_prose(remark) && layout.may_label(first) => Err(remark_or_header(remark, first)),
+            [remark] => Ok((Some(remark.clone()), first.line)),
+            [lower, upper, ..] => Err(either(upper, lower)),
+        }
+    }
+
+    /// Nothing tells a name from a cell, so the header is the first full row, and whatever hints otherwise is an error.
+    fn over_text(&self) -> Result<Heading> {
+        let layout = self.layout;
+        let position = self.rows.iter().position(|row| layout.is_full(row)).unwrap_or(0);
+        let (titles, header, below) = (&self.rows[..position], &self.rows[position], &self.rows[position + 1..]);
+        if let Some(remark) = self.remarks.first() {
+            return Err(remark_or_header(remark, header));
+        }
+        self.check_titles(titles, header)?;
+        if let Some(title) = titles.last().filter(|_| header.blanks == 0) {
+            // Such as `name` over `Doe, Jane`, or `k,` over `a,b`.
+            if title.cells.len() == 1 && header.is_spaced {
+                return Err(error!(ValueError, "line {} may be a title, or the header of one column", title.line)
+                    .with_help(format!("give {} if it is a title, or sep=';' to read one column", as_header(header))));
+            } else if title.fits(layout.width) && layout.width == 2 {
+                return Err(either(title, header));
+            }
+        }
+        if !layout.has_only_words(header) || layout.has_word_of_the_data(header) {
+            return Err(data_or_header(header, self.rows[0].line));
+        }
+        if let Some(next) = below.first() {
+            let is_double_spaced = below.len() > 1 && below[1].blanks > 0;
+            // The first column may be an index, which needs no name.
+            let mut columns = header.cells.iter().zip(&next.cells).skip(1);
+            let leaves_unnamed = columns.any(|(name, cell)| name.is_empty() && !cell.is_empty());
+            let has_usual_name = |row: &Row| row.cells.iter().any(|cell| USUAL_NAMES.contains(&&*cell.to_lowercase()));
+            let is_outdone = has_usual_name(next) && !has_usual_name(header);
+            if layout.is_prose(header) || leaves_unnamed || is_outdone || (next.blanks > 0 && !is_double_spaced) {
+                return Err(either(header, next));
+            }
+        }
+        Ok((Some(header.clone()), header.line))
+    }
+
+    /// Fails if one of the rows above `header` could be the header instead, or data.
+    fn check_titles(&self, titles: &[Row], header: &Row) -> Result<()> {
+        let layout = self.layout;
+        for (position, title) in titles.iter().enumerate().filter(|(_, title)| !title.is_hashed()) {
+            let is_next_to_it = position + 1 == titles.len() && header.blanks == 0;
+            let is_worded = layout.is_prose(title) || layout.is_sentence(title);
+            let is_rival = layout.is_header(title) && title.filled() >= header.filled() && !layout.delimiter.is_blank();
+            let is_a_cell_off = title.filled() > 1 && !title.fits(layout.width) && !layout.delimiter.is_blank();
+            if 2 * title.cells.iter().filter(|cell| is_number(cell)).count() > title.filled() {
+                return Err(error!(ValueError, "line {} holds numbers, but is not a row of the table", title.line)
+                    .with_help(format!(
+                        "give skiprows={} if the table starts at line {}",
+                        header.line - 1,
+                        header.line
+                    )));
+            } else if (is_next_to_it && layout.is_full(title)) || (is_rival && !is_worded) {
+                return Err(either(title, header));
+            } else if is_next_to_it && is_a_cell_off && !is_worded && title.used().abs_diff(layout.width) == 1 {
+                return Err(of_other_width(title, header, layout.width));
+            }
         }
         Ok(())
     }
-
-    fn follows_blank(&self, row: &Row) -> bool {
-        row.follows_blank && !self.skipped.has(row.line - 2)
-    }
-
-    /// Whether a row reads as a sentence, and a blank line parts it from a table that has its own header.
-    fn is_caption(&self, position: usize) -> bool {
-        let [row, header, first, ..] = &self.sample[position..] else { return false };
-        self.layout.is_prose(row)
-            && self.layout.names_the_numbers(header)
-            && self.follows_blank(header)
-            && !self.follows_blank(first)
-    }
-
-    /// How many rows at the top are captions, or have too few or too many cells to be the header.
-    fn titles(&self) -> usize {
-        let layout = &self.layout;
-        let could_be_header = |&at: &usize| layout.is_full(&self.sample[at]) && !self.is_caption(at);
-        let Some(full) = (0..self.sample.len()).find(could_be_header) else { return 0 };
-        let is_over_names = layout.names_the_numbers(&self.sample[full]);
-        let is_title = |at: usize| {
-            let row = &self.sample[at];
-            if row.fits(layout.width) {
-                return is_over_names || (row.filled() == 1 && !row.has_number());
-            }
-            let is_nearly_a_header = row.used().abs_diff(layout.width) == 1 && !self.delimiter.is_blank();
-            row.filled() == 1
-                || layout.is_prose(row)
-                || self.sample[at + 1..=full].iter().any(|below| self.follows_blank(below))
-                || (is_over_names && !is_nearly_a_header)
-        };
-        (0..full).find(|&at| !is_title(at)).unwrap_or(full)
-    }
-
-    /// A lower row that could be the header, if the one at `position` could be a title.
-    fn rival(&self, position: usize) -> Option<&Row<'_>> {
-        let (layout, row) = (&self.layout, &self.sample[position]);
-        if !row.fits(layout.width) {
-            return None;
-        }
-        let is_candidate = |below: &&Row| layout.is_full(below) && !layout.is_prose(below);
-        let below: Vec<_> = self.sample[position + 1..].iter().filter(is_candidate).collect();
-        let is_double_spaced = below.len() > 1 && below[..2].iter().all(|row| self.follows_blank(row));
-        let is_set_apart = |row: &Row| self.follows_blank(row) && !is_double_spaced;
-        let next = *below.first()?;
-        // The first column may be an index, which needs no name.
-        let leaves_unnamed = row
-            .cells
-            .iter()
-            .zip(&next.cells)
-            .filter(|(_, cell)| !cell.is_empty())
-            .skip(1)
-            .any(|(name, _)| name.is_empty());
-        let has_years = layout.has_years_unlike_the_data(next);
-        let is_next = ((layout.is_prose(row) || leaves_unnamed) && (layout.has_word(next) || has_years))
-            || (is_set_apart(next) && (!next.has_number() || has_years));
-        let after_a_preamble = below.iter().copied().find(|row| is_set_apart(row) && layout.names_the_numbers(row));
-        after_a_preamble.or(is_next.then_some(next))
-    }
 }
 
-/// R's `write.table`, and a printed pandas table, give no name to the rows' labels.
-fn lacks_a_name(header: &Row, next: &Row, mut names: Vec<String>) -> Error {
-    let (count, skipped) = (names.len(), next.line - 1);
-    names.insert(0, "row".into());
-    error!(ValueError, "line {} has {} cells, but the header has {count}", next.line, count + 1).with_help(format!(
-        "give skiprows={skipped}, {} if each row starts with a label, skiprows={skipped} if line {} is a title, \
-         or sep= if the cells are split wrongly",
-        names_keyword(&names),
-        header.line
+fn either(upper: &Row, lower: &Row) -> Error {
+    let (first, second) = (upper.line, lower.line);
+    // A remark is the header only if no row is.
+    let as_lower = if lower.is_remark { format!("skiprows={}", second - 1) } else { as_header(lower) };
+    error!(ValueError, "either line {first} or line {second} may be the header").with_help(format!(
+        "give skiprows=[{}] if line {second} holds units, {} if it is data, or {as_lower} if it is the header",
+        second - 1,
+        as_header(upper),
     ))
 }
 
-fn header_keywords(row: &Row) -> String {
+fn title_or_header(row: &Row) -> Error {
+    error!(ValueError, "line {} may be a title or the header", row.line).with_help(format!(
+        "give {} if it names the columns, or {} if not",
+        as_header(row),
+        row.exclusion()
+    ))
+}
+
+fn remark_or_header(remark: &Row, first: &Row) -> Error {
+    error!(ValueError, "line {} may be a remark or the header", remark.line).with_help(format!(
+        "give {} if it names the columns, or skiprows={}, header=0 if line {} does",
+        names_keyword(&remark.cells),
+        first.line - 1,
+        first.line
+    ))
+}
+
+/// `top` is the line of the file's first row.
+fn data_or_header(row: &Row, top: usize) -> Error {
+    let skip = if row.line > top { format!("skiprows={}, ", row.line - 1) } else { String::new() };
+    error!(ValueError, "line {} may be data or a header", row.line).with_help(format!(
+        "give {} if it names the columns, {skip}header=None or names=[...] if it is data, or {} if it is neither",
+        as_header(row),
+        row.exclusion()
+    ))
+}
+
+/// A printed pandas table gives no name to the rows' labels, and a name with a space in it splits in two.
+fn of_other_width(title: &Row, next: &Row, width: usize) -> Error {
+    let (count, skip) = (title.used(), format!("skiprows={}", next.line - 1));
+    let names = match count + 1 == width {
+        true => names_keyword(&[&["row".to_owned()], &title.cells[..count]].concat()),
+        false => "names=[...]".to_owned(),
+    };
+    let exclusion = title.exclusion().split_once(" or ").map_or(skip.clone(), |(mark, _)| format!("{mark} or {skip}"));
+    error!(ValueError, "line {} has {width} cells, but line {} above it has {count}", next.line, title.line).with_help(
+        format!(
+            "give {exclusion} if line {} is a title, {skip}, {names} if it is the header, \
+             or sep= or decimal=',' if the cells are split wrongly",
+            title.line
+        ),
+    )
+}
+
+fn as_header(row: &Row) -> String {
     if row.line == 1 { "header=0".into() } else { format!("skiprows={}, header=0", row.line - 1) }
 }
 

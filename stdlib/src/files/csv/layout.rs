@@ -1,92 +1,162 @@
-//! What a table's data looks like, and how a row at its top differs from that.
+//! What a table's data looks like, and how a row differs from that.
 //! Invariant: it gives evidence and chooses nothing.
 
 use super::missing::Missing;
-use super::numbers::{Reading, is_number, reading};
-use super::records::{Row, usual_width};
+use super::numbers::{Reading, plain, reading};
+use super::records::{Delimiter, Row, usual_width};
+
+/// Words that sentences have, and lists of names lack.
+const SMALL_WORDS: [&str; 12] = ["the", "of", "and", "for", "from", "with", "by", "in", "is", "are", "was", "this"];
+
+/// What a cell holds. One of a later kind than its column's may be the column's name.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Kind {
+    Nothing,
+    Number,
+    /// A date or a time.
+    Stamp,
+    Word,
+}
 
 pub struct Layout<'a> {
+    pub delimiter: Delimiter,
     pub width: usize,
+    /// The lower half of the sample, which is the least likely to hold titles.
+    data: Vec<&'a Row>,
     /// The most cells that a row fills.
     fullest: usize,
-    columns_of_numbers: Vec<usize>,
-    is_spaced: bool,
-    is_of_years: bool,
+    kinds: Vec<Kind>,
     missing: &'a Missing,
 }
 
-impl<'a> Layout<'a> {
-    pub fn of(sample: &[Row], missing: &'a Missing) -> Layout<'a> {
-        let width = usual_width(sample).0;
-        let rows: Vec<_> = sample.iter().filter(|row| row.fits(width)).collect();
-        // The lower half is the least likely to hold titles.
-        let data = &rows[rows.len() / 2..];
-        let is_of_numbers = |&column: &usize| {
-            let cells = || data.iter().map(|row| &*row.cells[column]);
-            let numbers = cells().filter(|cell| is_number(cell)).count();
-            numbers > 0 && numbers >= cells().filter(|cell| is_word(cell, missing)).count()
-        };
-        Layout {
-            width,
-            fullest: rows.iter().map(|row| row.filled()).max().unwrap_or(width),
-            columns_of_numbers: (0..width).filter(is_of_numbers).collect(),
-            is_spaced: 2 * data.iter().filter(|row| row.is_spaced).count() > data.len(),
-            is_of_years: data.iter().all(|row| has_only_years(row)),
-            missing,
+fn kind(cell: &str, missing: &Missing) -> Kind {
+    match reading(cell) {
+        _ if missing.has_text(cell) => Kind::Nothing,
+        Reading::Sign if cell != "%" && cell != "#" => Kind::Nothing,
+        Reading::Text | Reading::Sign => {
+            let count = |is: fn(char) -> bool| cell.matches(is).count();
+            let is_stamp = cell.starts_with(char::is_numeric) && count(char::is_numeric) > count(char::is_alphabetic);
+            if is_stamp { Kind::Stamp } else { Kind::Word }
         }
+        _ => Kind::Number,
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn of(sample: &'a [Row], delimiter: Delimiter, missing: &'a Missing) -> Layout<'a> {
+        let width = usual_width(sample).0;
+        let mut data: Vec<_> = sample.iter().filter(|row| row.fits(width)).collect();
+        let fullest = data.iter().map(|row| row.filled()).max().unwrap_or(width);
+        data.drain(..data.len() / 2);
+        let commonest = |column: usize| {
+            let mut counts = [0; 4];
+            data.iter().for_each(|row| counts[kind(&row.cells[column], missing) as usize] += 1);
+            let kinds = [Kind::Word, Kind::Stamp, Kind::Number].into_iter().filter(|&kind| counts[kind as usize] > 0);
+            kinds.max_by_key(|&kind| counts[kind as usize]).unwrap_or(Kind::Nothing)
+        };
+        Layout { delimiter, width, fullest, kinds: (0..width).map(commonest).collect(), data, missing }
     }
 
-    fn over_numbers<'r>(&self, row: &'r Row) -> impl Iterator<Item = &'r str> {
-        self.columns_of_numbers.iter().filter_map(|&column| row.cells.get(column)).map(|cell| &**cell)
+    /// Whether any column holds numbers or dates, which a name can be told from.
+    pub fn has_values(&self) -> bool {
+        self.kinds.iter().any(|kind| matches!(kind, Kind::Number | Kind::Stamp))
     }
 
-    pub fn has_word(&self, row: &Row) -> bool {
-        row.cells.iter().any(|cell| is_word(cell, self.missing))
+    /// Over how many of those columns it has a name, and over how many a value.
+    pub fn names_and_values(&self, row: &Row) -> (usize, usize) {
+        let columns = row.cells.iter().zip(&self.kinds).filter(|(_, kind)| matches!(kind, Kind::Number | Kind::Stamp));
+        columns.fold((0, 0), |(names, values), (cell, &usual)| match kind(cell, self.missing) {
+            Kind::Nothing => (names, values),
+            own if own > usual => (names + 1, values),
+            _ => (names, values + 1),
+        })
     }
 
-    /// Whether there are columns of numbers, and it has a word over each. An index needs none.
-    pub fn names_the_numbers(&self, row: &Row) -> bool {
-        let unnamed = self.over_numbers(row).filter(|cell| !is_word(cell, self.missing)).count();
-        let has_index = self.columns_of_numbers.first() == Some(&0) && row.cells[0].is_empty();
-        row.fits(self.width)
-            && !row.has_number()
-            && !self.columns_of_numbers.is_empty()
-            && unnamed == usize::from(has_index)
+    pub fn is_data(&self, row: &Row) -> bool {
+        row.fits(self.width) && matches!(self.names_and_values(row), (0, 1..))
     }
 
-    /// Whether there are columns of numbers, and it has a word over none.
-    pub fn names_no_numbers(&self, row: &Row) -> bool {
-        !self.columns_of_numbers.is_empty() && !self.over_numbers(row).any(|cell| is_word(cell, self.missing))
+    pub fn is_header(&self, row: &Row) -> bool {
+        // pandas and R leave the index unnamed.
+        let is_over_an_index = row.cells[0].is_empty() && self.kinds[0] != Kind::Word;
+        let (names, values) = self.names_and_values(row);
+        self.is_full(row) && values == 0 && (names > 0 || (is_over_an_index && !self.has_word_of_the_data(row)))
     }
 
-    /// A cell that suggests a row of data: a number, or else a mark such as `NA` where only numbers follow.
-    pub fn datum<'r>(&self, row: &'r Row) -> Option<&'r str> {
-        let mark = || self.over_numbers(row).find(|cell| !cell.is_empty() && self.names_no_numbers(row));
-        row.cells.iter().map(|cell| &**cell).find(|cell| is_number(cell)).or_else(mark)
+    pub fn is_full(&self, row: &Row) -> bool {
+        let spares_only_the_index = row.cells[0].is_empty() && row.filled() + 1 == self.width;
+        row.fits(self.width) && (2 * row.filled() > self.fullest || spares_only_the_index)
     }
 
-    /// Years name columns as often as words do.
-    pub fn has_years_unlike_the_data(&self, row: &Row) -> bool {
-        has_only_years(row) && !self.is_of_years
+    pub fn starts_with_text(&self) -> bool {
+        self.kinds[0] == Kind::Word
+    }
+
+    pub fn has_only_words(&self, row: &Row) -> bool {
+        row.cells.iter().all(|cell| matches!(kind(cell, self.missing), Kind::Word | Kind::Nothing))
     }
 
     /// Whether spaces follow its delimiters, as in a sentence and unlike in the data.
     pub fn is_prose(&self, row: &Row) -> bool {
-        row.is_spaced && !self.is_spaced
+        row.is_spaced && 2 * self.data.iter().filter(|row| row.is_spaced).count() <= self.data.len()
     }
 
-    pub fn is_full(&self, row: &Row) -> bool {
-        // pandas and R leave the index unnamed.
-        let spares_only_the_index = row.cells[0].is_empty() && row.filled() + 1 == self.width;
-        row.fits(self.width) && (2 * row.filled() > self.fullest || spares_only_the_index)
+    /// Such as `Monthly anomalies here`, which has the width of a table of three columns by chance.
+    pub fn is_sentence(&self, row: &Row) -> bool {
+        let is_lower = |word: &str| word.len() > 1 && word.chars().all(|c| c.is_lowercase() || c == ' ');
+        let [first, rest @ ..] = &row.cells[..row.used()] else { return false };
+        let has_one_capital = first.strip_prefix(char::is_uppercase).is_some_and(is_lower)
+            && rest.iter().all(|word| is_lower(word.trim_end_matches('.')));
+        let has_small_word = || self.width > 2 && row.cells.iter().any(|word| SMALL_WORDS.contains(&word.as_str()));
+        let is_worded = has_one_capital || has_small_word() || first.ends_with(':');
+        ((self.delimiter == Delimiter::Spaces && !row.is_aligned) || self.is_prose(row)) && !row.is_quoted && is_worded
+    }
+
+    /// Whether a word of this row is also found in its column below, and so is hardly a name.
+    pub fn has_word_of_the_data(&self, row: &Row) -> bool {
+        let recurs = |(column, cell): (usize, &String)| {
+            let is_same = |other: &&Row| other.cells[column] == *cell && other.cells != row.cells;
+            kind(cell, self.missing) == Kind::Word && self.data.iter().any(is_same)
+        };
+        row.cells.iter().take(self.width).enumerate().any(recurs)
+    }
+
+    /// Whether its numbers pass a test that some rows below fail, and whether all of those fail.
+    fn stands_out(&self, row: &Row, test: fn(&[f64]) -> bool) -> (bool, bool) {
+        let below: Vec<_> = self.data.iter().filter(|other| other.line > row.line).map(|r| test(&numbers(r))).collect();
+        let is_unlike = test(&numbers(row)) && below.contains(&false);
+        (is_unlike, is_unlike && !below.contains(&true))
+    }
+
+    /// Whether it holds several years in order, or years set off by a blank line, and the data does not.
+    pub fn has_years_for_names(&self, row: &Row) -> bool {
+        let (is_unlike, is_alone) = self.stands_out(row, are_years);
+        (is_unlike && row.blanks > 0) || (is_alone && numbers(row).len() > 1 && are_rising(&numbers(row)))
+    }
+
+    /// Whether a row of numbers could name the columns, as years, wavelengths or positions do.
+    pub fn may_label(&self, row: &Row) -> bool {
+        let (own, is_whole) = (numbers(row), !row.cells.iter().any(|cell| cell.contains(['.', ','])));
+        let has_name = !self.has_word_of_the_data(row) && row.cells.iter().any(|c| kind(c, self.missing) == Kind::Word);
+        let is_set_apart = (own.len() > 1 && is_whole && self.stands_out(row, are_whole).1)
+            || (own.len() > 2 && (self.stands_out(row, are_rising).1 || own[..3] == [0.0, 1.0, 2.0]));
+        let has_corner = row.cells[0].is_empty() || (has_name && (is_whole || own.len() > 1));
+        self.stands_out(row, are_years).0 || (are_rising(&own) && (has_corner || is_set_apart))
     }
 }
 
-fn is_word(cell: &str, missing: &Missing) -> bool {
-    (matches!(reading(cell), Reading::Text) || cell == "%" || cell == "#") && !missing.has_text(cell)
+fn numbers(row: &Row) -> Vec<f64> {
+    row.cells.iter().filter_map(|cell| plain(cell, '.').or_else(|| plain(cell, ','))?.parse().ok()).collect()
 }
 
-fn has_only_years(row: &Row) -> bool {
-    let is_year = |cell: &str| cell.parse().is_ok_and(|year: u32| (1800..=2200).contains(&year));
-    row.has_number() && row.cells.iter().filter(|cell| is_number(cell)).all(|cell| is_year(cell))
+fn are_whole(numbers: &[f64]) -> bool {
+    numbers.iter().all(|x| x.fract() == 0.0)
+}
+
+fn are_rising(numbers: &[f64]) -> bool {
+    numbers.is_sorted_by(|a, b| a < b)
+}
+
+fn are_years(numbers: &[f64]) -> bool {
+    !numbers.is_empty() && are_whole(numbers) && numbers.iter().all(|x| (1800.0..=2200.0).contains(x))
 }

@@ -13,6 +13,9 @@ pub fn plain(cell: &str, decimal: char) -> Option<Cow<'_, str>> {
     if cell.parse::<f64>().is_ok() && (decimal == '.' || !cell.contains('.')) {
         return Some(cell.into());
     }
+    if let Some(text) = with_usual_exponent(cell).filter(|_| decimal == '.') {
+        return Some(text.into());
+    }
     if let Some((before, after)) = cell.split_once(CURRENCIES) {
         let is_at_an_end = !after.contains(CURRENCIES) && (matches!(before, "" | "-" | "−" | "(") || after.is_empty());
         let bare = is_at_an_end.then(|| [before.trim(), after.trim()].concat())?;
@@ -40,6 +43,29 @@ pub fn plain(cell: &str, decimal: char) -> Option<Cow<'_, str>> {
     }
     text += &fraction.replacen(decimal, ".", 1).replace('−', "-");
     text.parse::<f64>().is_ok().then(|| text.into())
+}
+
+/// Fortran writes `0.25D-02`, and drops the letter from an exponent of three digits: `0.2500-102`.
+fn with_usual_exponent(cell: &str) -> Option<String> {
+    let (mantissa, exponent) = cell.split_once(['D', 'd']).or_else(|| {
+        let (mantissa, exponent) = cell.split_at_checked(cell.len().checked_sub(4)?)?;
+        let has_digits = mantissa.find('.').is_some_and(|point| point <= 2 && mantissa.len() - point > 3);
+        (has_digits && matches!(exponent.as_bytes(), [b'+' | b'-', b'1'..=b'3', ..])).then_some((mantissa, exponent))
+    })?;
+    let text = (mantissa.contains('.') || exponent.starts_with(['+', '-'])).then(|| format!("{mantissa}e{exponent}"));
+    text.filter(|text| text.parse::<f64>().is_ok())
+}
+
+/// Whether a cell that reads as a number is as likely to be a label, if the others in its column are bare digits.
+pub fn is_like_a_code(cell: &str) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    // People type `1e5`, and programs give an exponent its sign.
+    let has_letter = cell.split_once(['E', 'e']).is_some_and(|(before, after)| {
+        is_digits(before) && is_digits(after) && (before.len() > 1 || cell.contains('E'))
+    });
+    let signed = cell.strip_suffix('-').or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
+    let is_telephone = cell.strip_prefix('+').is_some_and(|rest| rest.len() >= 7 && rest.split(' ').all(is_digits));
+    has_letter || signed.is_some_and(is_digits) || is_telephone
 }
 
 pub fn is_number(cell: &str) -> bool {

@@ -2,7 +2,6 @@
 //! Invariant: no variable is set until the whole file has been read, so a failure changes nothing.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
 use std::io::Read;
 
 use frit_gpu::{Array, DType, RandomStream, Scalar};
@@ -11,17 +10,18 @@ use frit_interp::{Dict, ErrorKind, Interpreter, Range, Result, Value, Variable, 
 
 use super::index::{self, Entry, Index, Number, View, damaged};
 use crate::files::archive::Archive;
-use crate::files::{naming, quoted};
+use crate::files::stream::Stream;
+use crate::files::{about_file, quoted};
 
 /// Sets the variables that the file holds, leaves the others alone, and gives their number.
 pub fn restore(interp: &mut Interpreter, path: &str) -> Result<usize> {
-    let variables = read(interp, path).map_err(|error| naming(error, path.as_ref()))?;
+    let variables = about_file(interp, path, |interp| read(interp, path))?;
     variables.iter().for_each(|(name, value)| interp.set_global(name, value.clone()));
     Ok(variables.len())
 }
 
-fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
-    let archive = Archive::open(File::open(path)?, path)?;
+pub(super) fn open(interp: &Interpreter, path: &str) -> Result<(Archive, Index)> {
+    let archive = Archive::open(Stream::open(interp, path)?, path)?;
     if !archive.has(index::MEMBER) {
         return Err(error!(ValueError, "the archive is not a workspace").with_help("load() opens a .npz file"));
     }
@@ -31,6 +31,11 @@ fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
         source.take(length).read_to_end(&mut json)?;
         Ok(json)
     })?)?;
+    Ok((archive, index))
+}
+
+fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
+    let (archive, index) = open(interp, path)?;
     let mut reader = Reader { archive, values: Vec::new(), variables: HashMap::new(), buffers: HashMap::new() };
     for entry in &index.values {
         interp.back_edge()?;

@@ -9,6 +9,7 @@ use frit_interp::arrays::{Generator, host_scalar};
 use frit_interp::{ErrorKind, Function, Interpreter, Result, Value, Variable, bail, error, float_repr};
 
 use super::index::{self, Entry, Index, Number, View};
+use super::overwrite;
 use crate::files::archive;
 use crate::files::elements::bytes_of;
 
@@ -16,9 +17,11 @@ use crate::files::elements::bytes_of;
 const MOST_VALUES: usize = 1_000_000;
 
 /// Gives how many variables were saved, and the name of each that could not be, with the reason.
-pub fn save(interp: &mut Interpreter, path: &str) -> Result<(usize, Vec<(String, String)>)> {
+/// Unless `is_forced`, it replaces nothing but a workspace whose variables are all saved again.
+pub fn save(interp: &mut Interpreter, path: &str, is_forced: bool) -> Result<(usize, Vec<(String, String)>)> {
     // An error that has not been raised yet is the program's, and no reason to leave a variable out.
     interp.settle()?;
+    let held = if is_forced { Vec::new() } else { overwrite::variables_in(interp, path)? };
     let (mut table, mut variables, mut left_out) = (Table::default(), Vec::new(), Vec::new());
     let own = interp.globals().into_iter().filter(|(name, _)| &**name != "_" && !name.starts_with("__"));
     let mut own: Vec<_> = own.enumerate().collect();
@@ -35,6 +38,7 @@ pub fn save(interp: &mut Interpreter, path: &str) -> Result<(usize, Vec<(String,
             }
         }
     }
+    overwrite::check_kept(path, &held, variables.iter().map(|(_, (name, _))| name), &left_out)?;
     let (buffers, count) = (table.lay_out_arrays()?, variables.len());
     variables.sort();
     let json = Index::new(variables.into_iter().map(|(_, variable)| variable).collect(), table.values).to_json()?;
