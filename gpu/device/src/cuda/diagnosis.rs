@@ -54,13 +54,21 @@ impl Diagnosis {
         self.code == "no-gpu"
     }
 
-    fn no_gpu() -> Diagnosis {
+    fn no_gpu(machine: &Machine) -> Diagnosis {
+        if machine.is_wsl {
+            let remedy =
+                "If there is one, install NVIDIA's driver in Windows and use WSL 2; otherwise use `--device cpu`.";
+            return Diagnosis::new("no-gpu", "Windows offers WSL no NVIDIA GPU.", remedy);
+        }
         Diagnosis::new("no-gpu", "This machine has no NVIDIA GPU.", "Use `--device cpu`, which runs every program.")
     }
 
     pub(super) fn no_driver(reason: &str, machine: &Machine) -> Diagnosis {
         let remedy = match &machine.kernel_module {
-            _ if !machine.has_card => return Diagnosis::no_gpu(),
+            _ if !machine.has_card => return Diagnosis::no_gpu(machine),
+            _ if machine.is_wsl => {
+                "Put /usr/lib/wsl/lib on the library path, and install no driver inside WSL.".to_owned()
+            }
             Some(version) => {
                 format!("Install the libraries of driver {version}, or in a container pass them in with `--gpus all`.")
             }
@@ -91,11 +99,19 @@ impl Diagnosis {
 
     /// The driver would not start.
     pub(super) fn at_start(status: Status, machine: &Machine) -> Diagnosis {
+        let is_hidden =
+            matches!(status, Status::NO_DEVICE | Status::INVALID_DEVICE) && machine.visible_devices.is_some();
         match status {
             Status::STUB_LIBRARY | OLD_STUB => Diagnosis::new(
                 "stub-driver",
                 "The libcuda that was loaded is the CUDA toolkit's stub, not the driver.",
                 "Take the `stubs` folder out of LD_LIBRARY_PATH, and install NVIDIA's driver if it is missing.",
+            ),
+            // The remedies below are for Linux's own driver.
+            _ if machine.is_wsl && !is_hidden && status != Status::OUT_OF_MEMORY => Diagnosis::new(
+                "wsl-driver",
+                format!("The NVIDIA driver failed to start under WSL ({status})."),
+                "Remove any driver installed inside WSL, update the one in Windows, and run `wsl --shutdown` there.",
             ),
             Status::SYSTEM_DRIVER_MISMATCH => {
                 let version = machine.kernel_module.as_ref().map_or(String::new(), |version| format!(" ({version})"));
@@ -137,7 +153,11 @@ impl Diagnosis {
             let cause = "The driver finds no card that it can use.";
             let remedy =
                 "See what `nvidia-smi` says: the kernel module may not be loaded, or may not support this card.";
-            return if machine.has_card { Diagnosis::new("no-device", cause, remedy) } else { Diagnosis::no_gpu() };
+            return if machine.has_card {
+                Diagnosis::new("no-device", cause, remedy)
+            } else {
+                Diagnosis::no_gpu(machine)
+            };
         };
         let (code, fault, remedy) = match visible {
             "" => ("visible-devices-empty", "which hides every card", "Unset it, or set it to a card's number."),
