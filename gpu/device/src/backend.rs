@@ -124,8 +124,8 @@ pub trait Backend: Any {
     /// Compiles the kernels, several at a time.
     fn compile(&self, kernels: &[Kernel]) -> Result<Vec<Program>>;
 
-    /// Queues `blocks` blocks (1 to 2^31 - 1) of a program of this back end. Blocks start in order, so one may wait for
-    /// an earlier one's result.
+    /// Queues `blocks` blocks (1 to 2^31 - 1) of a program of this back end. They start in any order, so one may wait
+    /// only for a block that it knows to have started.
     ///
     /// # Safety
     /// With these arguments, the kernel stays within live allocations.

@@ -9,6 +9,7 @@ mod cache;
 pub mod conformance;
 pub mod cpu;
 pub mod cuda;
+mod launch;
 mod memory;
 mod pool;
 mod probe;
@@ -20,7 +21,6 @@ use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::rc::Rc;
-use std::time::Instant;
 
 use frit_kernel::{Builder, Error, Kernel, Result, bail};
 use rustc_hash::FxHashMap;
@@ -28,6 +28,7 @@ use rustc_hash::FxHashMap;
 pub use backend::{Backend, DeviceId, Interrupt, Program};
 pub use buffer::Buffer;
 pub use cache::{Cache, Key};
+pub use launch::{Compiled, Effort};
 pub use memory::{Memory, size_text};
 use pool::Pool;
 pub use probe::probe;
@@ -52,14 +53,6 @@ pub struct Device {
     shared: Rc<Shared>,
     queued: Cell<u64>,
     went_backwards: Cell<bool>,
-}
-
-/// A kernel that is ready to launch.
-pub struct Compiled {
-    name: String,
-    threads: u32,
-    params: u32,
-    program: Program,
 }
 
 impl Device {
@@ -149,43 +142,6 @@ impl Device {
         self.kernels.borrow_mut().get(key)
     }
 
-    /// Compiles several kernels at once, and caches each under its key.
-    pub fn compile(&self, keys: Vec<Key>, kernels: &[Kernel]) -> Result<Vec<Rc<Compiled>>> {
-        let start = Instant::now();
-        let programs = self.backend.compile(kernels)?;
-        self.shared.count(|stats| {
-            stats.compiles += kernels.len() as u64;
-            stats.compile_seconds += start.elapsed().as_secs_f64();
-        });
-        let finish = |((key, kernel), program): ((Key, &Kernel), Program)| {
-            let Kernel { threads, params, .. } = *kernel;
-            let compiled = Rc::new(Compiled { name: kernel.name.clone(), threads, params, program });
-            self.kernels.borrow_mut().insert(key, compiled.clone());
-            compiled
-        };
-        Ok(keys.into_iter().zip(kernels).zip(programs).map(finish).collect())
-    }
-
-    /// Queues a kernel. No blocks means no launch.
-    ///
-    /// Kernels are trusted code, as the rest of frit is: whoever builds one keeps it within the memory that its
-    /// arguments name.
-    pub fn launch(&self, kernel: &Compiled, blocks: usize, args: &[u64]) -> Result<()> {
-        assert!(args.len() == kernel.params as usize && blocks <= i32::MAX as usize, "bad launch of {}", kernel.name);
-        if blocks == 0 {
-            return Ok(());
-        }
-        let describe = || Launch {
-            name: kernel.name.clone(),
-            blocks: blocks as u32,
-            threads: kernel.threads,
-            seconds: 0.0,
-            kernel: kernel.program.downcast_ref::<Kernel>().cloned(),
-        };
-        // SAFETY: see above.
-        self.traced(describe, || unsafe { self.backend.launch(&kernel.program, blocks as u32, args) })
-    }
-
     /// Counts and traces work that is not one of our kernels: a library's call, or host code on the CPU.
     /// A recording device leaves it undone.
     pub fn external(&self, name: &str, mut work: impl FnMut() -> Result<()>) -> Result<()> {
@@ -224,7 +180,7 @@ impl Device {
     /// Notes about how much work was just queued, and waits if the queue has grown long.
     pub fn pace(&self, work: u64) -> Result<()> {
         self.queued.set(self.queued.get().saturating_add(work));
-        if self.queued.get() > QUEUE_LIMIT { self.wait() } else { Ok(()) }
+        if self.queued.get() > self.target.launch_limit.unwrap_or(QUEUE_LIMIT) { self.wait() } else { Ok(()) }
     }
 
     /// Waits for queued work, which an interrupt does not fail.

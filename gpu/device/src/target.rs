@@ -4,6 +4,9 @@
 
 use frit_kernel::WARP;
 
+/// About how many blocks keep a multiprocessor busy.
+const RESIDENT_BLOCKS: u64 = 8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     /// Only the methods below should read this.
@@ -13,6 +16,8 @@ pub struct Target {
     /// 90 for `sm_90`; 0 on the CPU.
     pub capability: u32,
     pub memory_bytes: u64,
+    /// On a card with a watchdog, the most instructions that one launch may run.
+    pub launch_limit: Option<u64>,
 }
 
 /// What things cost on a device, in instructions on one element. Measured on an H100, and on a server's core.
@@ -27,11 +32,16 @@ pub struct Costs {
 
 impl Target {
     pub const fn cpu(threads: u32, memory_bytes: u64) -> Target {
-        Target { is_gpu: false, processors: threads, capability: 0, memory_bytes }
+        Target { is_gpu: false, processors: threads, capability: 0, memory_bytes, launch_limit: None }
     }
 
     pub const fn cuda(multiprocessors: u32, capability: u32, memory_bytes: u64) -> Target {
-        Target { is_gpu: true, processors: multiprocessors, capability, memory_bytes }
+        Target { is_gpu: true, processors: multiprocessors, capability, memory_bytes, launch_limit: None }
+    }
+
+    /// The most instructions that a block should run, so that a launch within the limit can still fill the device.
+    pub fn block_limit(&self) -> Option<u64> {
+        self.launch_limit.map(|limit| (limit / (u64::from(self.processors) * RESIDENT_BLOCKS)).max(1))
     }
 
     /// Whether its addresses are the host's, so that code in Rust can work on its arrays.

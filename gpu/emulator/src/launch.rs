@@ -15,6 +15,8 @@ use crate::{Fault, Mask, WARP};
 const TURN: usize = 512;
 
 pub struct Launch {
+    /// Whether the last block runs first. A card promises no order.
+    pub runs_backwards: bool,
     module: Arc<Module>,
     args: Vec<u64>,
     blocks: u32,
@@ -49,6 +51,7 @@ impl Launch {
         let threads = threads as usize;
         (fits && within_limits && threads.is_multiple_of(WARP) && 8 * args.len() == module.param_bytes).then(|| {
             Launch {
+                runs_backwards: false,
                 args: args.to_vec(),
                 blocks,
                 started_blocks: 0,
@@ -80,21 +83,28 @@ impl Launch {
                 let waiting = self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::AtBarrier);
                 waiting.for_each(|(_, pause)| *pause = Pause::OutOfFuel);
             }
+            let number = self.number(self.started_blocks - 1);
             let mut block = Block { module: &self.module, args: &self.args, state: &mut self.state, memory };
             for (warp, pause) in self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::OutOfFuel) {
-                let blame = |Fault(problem)| Fault(format!("{problem}, block {}", self.started_blocks - 1));
+                let blame = |Fault(problem)| Fault(format!("{problem}, block {number}"));
                 *pause = warp.run(self.module.kernel(), &mut block, &mut { TURN }).map_err(blame)?;
             }
         }
         Ok(false)
     }
 
+    /// The block that starts after this many others.
+    fn number(&self, earlier: u32) -> u32 {
+        if self.runs_backwards { self.blocks - 1 - earlier } else { earlier }
+    }
+
     fn start_block(&mut self) {
+        let block = self.number(self.started_blocks);
         self.state.shared.fill(POISON);
         self.state.local.fill(POISON);
         for (number, (warp, pause)) in self.warps.iter_mut().enumerate() {
             let threads = std::array::from_fn(|lane| (number * WARP + lane) as u64);
-            warp.rows[..3].copy_from_slice(&[threads, [self.started_blocks.into(); WARP], [self.blocks.into(); WARP]]);
+            warp.rows[..3].copy_from_slice(&[threads, [block.into(); WARP], [self.blocks.into(); WARP]]);
             warp.start(Mask::MAX);
             *pause = Pause::AtBarrier;
         }

@@ -5,7 +5,7 @@
 use crate::array::DType;
 use crate::element::{Elements, Num};
 pub use crate::kernel::WARP;
-use crate::kernel::{Builder, Format, Shuffle, Special, Ty, Val, Variable};
+use crate::kernel::{Atomic, Builder, Format, Pointer, Sharing, Shuffle, Special, Ty, Val, Variable};
 
 /// A thread's place in its block.
 #[derive(Clone, Copy)]
@@ -23,6 +23,20 @@ impl<'b> Block<'b> {
     pub fn new(b: &'b Builder, threads: u32) -> Block<'b> {
         let thread = if threads == 1 { b.int(Ty::U32, 0) } else { b.special(Special::Thread) };
         Block { b, threads, number: b.special(Special::Block), thread, warp: thread / WARP, lane: thread % WARP }
+    }
+
+    /// Numbers the blocks in the order they start, by counting them at `counter`: a `U32` that starts at 0, or for a lone
+    /// block, address 0. A block may then wait for lower numbers, which a GPU's own numbering does not allow.
+    /// `meanwhile` runs while the number is on its way, and a barrier follows it.
+    pub fn take_ticket(self, counter: Val<'b>, meanwhile: impl FnOnce()) -> Block<'b> {
+        let (b, format, is_first) = (self.b, Format::Full(Ty::U32), self.thread.eq(0));
+        let (ticket, posted) = (b.variable(b.int(Ty::U32, 0)), b.shared(format, 1));
+        let take = || ticket.set(Pointer::global(counter, format, Sharing::Volatile).atomic(Atomic::Add, 0, 1));
+        b.when(is_first & counter.ne(0), take);
+        meanwhile();
+        b.when(is_first, || posted.store(0, ticket.get()));
+        b.barrier();
+        Block { number: posted.load(0), ..self }
     }
 
     pub fn warps(self) -> u32 {

@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use super::block::{Block, Slot, WARP, lane_of};
 use crate::array::DType;
-use crate::device::Device;
+use crate::device::{Device, Effort};
 use crate::element::Num;
 use crate::error::Result;
 use crate::graph::Invocation;
@@ -22,6 +22,9 @@ pub const CPU_CHUNK: usize = 1 << 16;
 /// So that a chunk's count fits 32 bits, and Ctrl-C is heard within about a second.
 pub const LONGEST_CHUNK: usize = 1 << 30;
 
+/// A generous figure for what a routine itself spends on an element, as a search or a random draw does.
+const ROUTINE_COST: u64 = 256;
+
 /// One way to share the elements among blocks.
 #[derive(Clone, Copy)]
 pub struct Pass<'a> {
@@ -31,6 +34,8 @@ pub struct Pass<'a> {
     pub chunk: usize,
     /// Whether an interrupt may leave the work half done.
     pub may_stop: bool,
+    /// For blocks that wait for earlier ones: the counter of [`Block::take_ticket`].
+    pub tickets: Option<u64>,
 }
 
 impl<'a> Pass<'a> {
@@ -41,8 +46,10 @@ impl<'a> Pass<'a> {
         let target = call.device.target();
         let (threads, chunks, least) =
             if target.has_warps() { (256, 32 * target.processors, CHUNK_UNIT) } else { (1, 256, CPU_CHUNK) };
-        let chunk = producer.size().div_ceil(chunks as usize).clamp(least, LONGEST_CHUNK).next_multiple_of(CHUNK_UNIT);
-        Pass { device: call.device, producer, threads, chunk, may_stop: true }
+        let within_limit = |limit: u64| ((limit / element_work(producer)) as usize).clamp(least, LONGEST_CHUNK);
+        let longest = target.block_limit().map_or(LONGEST_CHUNK, within_limit);
+        let chunk = producer.size().div_ceil(chunks as usize).clamp(least, longest).next_multiple_of(CHUNK_UNIT);
+        Pass { device: call.device, producer, threads, chunk, may_stop: true, tickets: None }
     }
 
     /// One thread takes every element, in order.
@@ -72,10 +79,13 @@ impl<'a> Pass<'a> {
         args: &[u64],
         build: impl FnOnce(&Feed<'_>),
     ) -> Result<()> {
-        let Pass { device, producer, threads, chunk, may_stop } = *self;
-        let kernel = device.kernel(&(name, key, producer, threads), |b| {
+        let Pass { device, producer, threads, chunk, may_stop, tickets } = *self;
+        let kernel = device.kernel(&(name, key, producer, threads, tickets.is_some()), |b| {
             let (block, index) = (Block::new(&b, threads), producer.index_type().unsigned());
-            let block = Block { number: block.number + b.param(Ty::U32), ..block };
+            let block = match tickets {
+                Some(_) => block.take_ticket(b.param(Ty::U64), || ()),
+                None => Block { number: block.number + b.param(Ty::U32), ..block },
+            };
             let (size, chunk) = (b.param(index), b.param(index));
             let start = block.number.to(index) * chunk;
             // 16 bytes of float32 on the GPU; on the CPU, two vectors of them.
@@ -91,15 +101,23 @@ impl<'a> Pass<'a> {
         // An expression may have far more elements than memory holds, so its blocks go in waves.
         let resident = device.target().processors as usize * if self.has_warps() { 8 } else { 1 };
         let wave = if may_stop { resident * (LONGEST_CHUNK / chunk).max(1) } else { blocks };
+        let block_work = element_work(producer).saturating_mul(producer.size().div_ceil(blocks.max(1)) as u64);
         for first in (0..blocks).step_by(wave.max(1)) {
             if first > 0 {
                 device.wait_cancellable()?;
             }
-            let sizes = [first, producer.size(), chunk.min(producer.size())].map(|size| size as u64);
-            device.launch(&kernel, wave.min(blocks - first), &[&sizes, producer.args(), args].concat())?;
+            let sizes = [tickets.unwrap_or(first as u64), producer.size() as u64, chunk.min(producer.size()) as u64];
+            let count = wave.min(blocks - first);
+            let effort = Effort { work: block_work.saturating_mul(count as u64), may_stop };
+            device.launch_long(&kernel, count, &[&sizes, producer.args(), args].concat(), effort)?;
         }
         Ok(())
     }
+}
+
+/// About how many instructions a pass spends on an element.
+fn element_work(producer: &Producer<'_>) -> u64 {
+    producer.work() / producer.size().max(1) as u64 + ROUTINE_COST
 }
 
 /// The fused inputs, inside a kernel. Each method gives one [`Num`] for each input.

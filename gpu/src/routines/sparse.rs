@@ -6,6 +6,7 @@ use super::block::{Block, Slot, WARP};
 use super::entry::{add, add_product};
 use crate::array::{Array, DType};
 use crate::derive::Rule;
+use crate::device::Effort;
 use crate::element::{Elements, Num};
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine};
@@ -83,8 +84,9 @@ impl Routine for SparseProduct {
         })?;
         let addresses = call.inputs.iter().chain([&call.output]).map(|array| array.address());
         let args: Vec<u64> = addresses.chain([rows * k, entries, inner, k, each].map(|size| size as u64)).collect();
-        call.device.launch(&kernel, (rows * k).div_ceil(each), &args)?;
-        call.device.pace((16 * entries).saturating_mul(k) as u64)
+        let effort = Effort::stoppable((16 * entries).saturating_mul(k));
+        call.device.launch_long(&kernel, (rows * k).div_ceil(each), &args, effort)?;
+        call.device.pace(effort.work)
     }
 }
 

@@ -212,9 +212,9 @@ impl Runtime {
     }
 
     #[cfg(test)]
-    pub(super) fn on_emulator() -> Runtime {
+    pub(super) fn on(driver: crate::cuda::Emulated) -> Runtime {
         let runtime = Runtime::new(Some(DeviceId::Cpu));
-        let device = runtime.adopt(Box::new(crate::cuda::emulated(runtime.interrupt().clone())));
+        let device = runtime.adopt(Box::new(driver.first_card(runtime.interrupt())));
         runtime.devices.current.replace(Current::Open(device));
         runtime
     }

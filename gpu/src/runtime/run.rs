@@ -46,7 +46,7 @@ impl<'a> Run<'a> {
         self.mailed = last_kernel.iter().flat_map(|step| &step.outputs).find_map(|output| {
             let slot = &plan.slots[output.slot];
             let is_awaited = slot.nodes.iter().any(|&number| self.runtime.awaited.get() == Some(node(number).age));
-            let card = self.device.backend_as::<Cuda>().filter(|card| card.can_mail(slot.dtype.size()))?;
+            let card = self.device.backend_as::<Cuda>().filter(|card| card.can_mail(slot.dtype))?;
             (is_awaited && slot.layout.size() == 1 && output.donor.is_none()).then_some((output.slot, card))
         });
         self
@@ -131,7 +131,7 @@ impl<'a> Run<'a> {
             _ => {}
         }
         self.publish(step);
-        self.device.pace(schedule.map_or(0, Schedule::work))
+        self.device.pace(schedule.map_or(0, |schedule| schedule.effort().work))
     }
 
     fn launch_for_host(&self, step: &Step, schedule: &Schedule, mailed: usize, card: &Cuda) -> Result<Rc<Buffer>> {
@@ -142,10 +142,10 @@ impl<'a> Run<'a> {
 
     fn launch(&self, step: &Step, schedule: &Schedule, address: impl Fn(usize) -> Result<u64>) -> Result<()> {
         let kernel = self.kernel(step, schedule)?;
-        let scratch = schedule.scratch_bytes().map(|bytes| self.device.allocate(bytes)).transpose()?;
+        let scratch = schedule.scratch(self.device)?;
         let scratch_address = scratch.as_ref().map_or(0, |memory| memory.address());
         let args = schedule.arguments(self.device, &self.bindings.scalars, scratch_address, address)?;
-        self.device.launch(&kernel, schedule.blocks(), &args)?;
+        self.device.launch_long(&kernel, schedule.blocks(), &args, schedule.effort())?;
         if schedule.is_cancellable() { self.device.wait_cancellable() } else { Ok(()) }
     }
 

@@ -8,7 +8,7 @@ use super::fused::{Fused, Place, Role, Sink, Slot, Term, TermKind};
 use super::lanes::{RUN_BYTES, is_aligned};
 use super::tiling::{Grid, Tiling, div_up};
 use super::{OUTLINED_COST, is_small};
-use crate::device::Target;
+use crate::device::{Device, Target};
 use crate::element::draws_per_block;
 use crate::kernel::Ty;
 
@@ -93,7 +93,8 @@ pub enum Word {
     Scalar(usize, usize),
     /// The other way from the last launch that had this.
     Direction,
-    Scratch,
+    /// With an offset in bytes.
+    Scratch(usize),
     Counters,
     CancelFlag,
 }
@@ -231,7 +232,8 @@ impl Form {
             Param::UnitsPerBlock => grid.units_per_block,
             Param::Backwards if fused.is_larger_than_cache(slots) => return Word::Direction,
             Param::Backwards => 0,
-            Param::Scratch => return Word::Scratch,
+            Param::Scratch => return Word::Scratch(0),
+            Param::Counters if grid.has_own_counters() => return Word::Scratch(self.scratch_bytes(grid)),
             Param::Counters => return Word::Counters,
             Param::CancelFlag => return Word::CancelFlag,
         };
@@ -261,6 +263,11 @@ impl Form {
 }
 
 impl Grid {
+    /// Whether the device has too few counters for one to each tile, so that they follow the results in scratch memory.
+    pub fn has_own_counters(&self) -> bool {
+        self.tiles > Device::COUNTERS as i64
+    }
+
     pub fn blocks(&self) -> usize {
         div_up(self.tiles * self.splits, self.units_per_block) as usize
     }

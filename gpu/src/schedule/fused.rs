@@ -13,6 +13,9 @@ use crate::array::{DType, Layout, Scalar};
 use crate::device::Target;
 use crate::element::{Distribution, Reducer, Signature};
 
+/// A load or a store takes about as long as this many instructions.
+const ACCESS_COST: i64 = 20;
+
 #[derive(Default)]
 pub struct Fused {
     /// Each has an extent above 1.
@@ -215,7 +218,12 @@ impl Fused {
         1 + self.cost_where(|_| true)
     }
 
-    /// The same for the terms that are `wanted`, given the axes that each depends on.
+    /// About how many instructions' time the whole domain takes, counting its loads and stores.
+    pub fn work(&self) -> i64 {
+        self.points().saturating_mul(self.cost() + ACCESS_COST * self.places.len() as i64)
+    }
+
+    /// [`Fused::cost`] of the terms that are `wanted`, given the axes that each depends on.
     pub fn cost_where(&self, wanted: impl Fn(u64) -> bool) -> i64 {
         let nested = |mask: u64| -> i64 {
             let axes =

@@ -27,7 +27,7 @@ use tiling::Grid;
 pub use tiling::keeps_rows_whole;
 
 use crate::array::Scalar;
-use crate::device::{Compiled, Device, DeviceId, Key, Target};
+use crate::device::{Compiled, Device, DeviceId, Effort, Key, Memory, Target};
 use crate::error::Result;
 use crate::kernel::{Builder, Kernel, Special};
 
@@ -47,7 +47,7 @@ pub struct Schedule {
     form: Form,
     grid: Grid,
     words: Vec<Word>,
-    work: u64,
+    effort: Effort,
     /// The kernel last used here, so that a repeating loop skips the cache lookup. The cache may still evict it.
     last_compiled: RefCell<Option<(DeviceId, bool, Weak<Compiled>)>>,
 }
@@ -57,25 +57,29 @@ impl Schedule {
         let (tiling, grid) = tiling::choose(fused, slots, target);
         let form = Form::new(fused, tiling, slots, target);
         let words = form.params().into_iter().map(|(param, _)| form.word(param, fused, &grid, slots)).collect();
-        let work = fused.points().saturating_mul(fused.cost() + 20 * fused.places.len() as i64) as u64;
-        Schedule { form, grid, words, work, last_compiled: RefCell::new(None) }
+        let effort = Effort { work: fused.work() as u64, may_stop: fused.overwritten.is_empty() };
+        Schedule { form, grid, words, effort, last_compiled: RefCell::new(None) }
     }
 
     pub fn blocks(&self) -> usize {
         self.grid.blocks()
     }
 
-    /// About how many instructions' time it takes.
-    pub fn work(&self) -> u64 {
-        self.work
+    pub fn effort(&self) -> Effort {
+        self.effort
     }
 
     pub fn is_cancellable(&self) -> bool {
         self.form.tiling.polls
     }
 
-    pub fn scratch_bytes(&self) -> Option<usize> {
-        self.form.tiling.split.then(|| self.form.scratch_bytes(&self.grid))
+    /// The memory in which blocks that share rows leave their results.
+    pub fn scratch(&self, device: &Rc<Device>) -> Result<Option<Memory>> {
+        let allocate = || match self.form.scratch_bytes(&self.grid) {
+            bytes if self.grid.has_own_counters() => device.allocate_zeroed(bytes + 4 * self.grid.tiles as usize),
+            bytes => device.allocate(bytes),
+        };
+        self.form.tiling.split.then(allocate).transpose()
     }
 
     pub fn key(&self, device: &Device) -> Key {
@@ -121,7 +125,7 @@ impl Schedule {
             Word::Address(slot, offset) => Ok(address(slot)?.wrapping_add_signed(offset)),
             Word::Scalar(scalar, part) => Ok(scalars[scalar].words()[part]),
             Word::Direction => Ok(device.alternate_direction().into()),
-            Word::Scratch => Ok(scratch),
+            Word::Scratch(offset) => Ok(scratch + offset as u64),
             Word::Counters => device.counters(),
             Word::CancelFlag => device.backend().cancel_flag(),
         };

@@ -30,6 +30,11 @@ impl<'a> Producer<'a> {
         self.size
     }
 
+    /// About how many instructions all the elements take.
+    pub fn work(&self) -> u64 {
+        self.schedule.effort.work
+    }
+
     pub fn dtypes(&self) -> Vec<DType> {
         self.schedule.form.results.iter().map(|&term| self.schedule.form.terms[term].dtype).collect()
     }

@@ -29,6 +29,9 @@ const ROWS_TO_FILL_CPU: usize = 32;
 /// A row no longer than this is not worth sharing among threads or lanes.
 const SHORT_ROW: i64 = 16;
 
+/// The instructions for an element of a kernel that has yet to be planned.
+const TYPICAL_COST: u64 = 100;
+
 /// In small work with fewer rows than this, each row gets a whole block, so that every length shares one kernel.
 const FEW_ROWS: i64 = 8;
 
@@ -134,13 +137,16 @@ impl Tiling {
 /// Whether rows of this number and length fill the device without being split, so that one kernel can pass over them
 /// several times. `trailing` rows run along the last axes.
 pub fn keeps_rows_whole(rows: usize, length: usize, trailing: bool, target: &Target) -> bool {
-    match (trailing, target.has_warps()) {
-        (true, true) => length <= WHOLE_ROW_GPU || rows >= ROWS_TO_FILL_GPU * target.processors as usize,
-        (true, false) => length <= WHOLE_ROW_CPU || rows >= ROWS_TO_FILL_CPU,
-        (false, has_warps) => {
-            length <= WHOLE_COLUMN || (has_warps && rows >= COLUMNS_TO_FILL_GPU * target.processors as usize)
-        }
-    }
+    let processors = target.processors as usize;
+    let (short, enough) = match (trailing, target.has_warps()) {
+        (true, true) => (WHOLE_ROW_GPU, ROWS_TO_FILL_GPU * processors),
+        (true, false) => (WHOLE_ROW_CPU, ROWS_TO_FILL_CPU),
+        (false, true) => (WHOLE_COLUMN, COLUMNS_TO_FILL_GPU * processors),
+        (false, false) => (WHOLE_COLUMN, usize::MAX),
+    };
+    // A block takes one row, or a warp's width of columns.
+    let block_work = (length as u64).saturating_mul(TYPICAL_COST * if trailing { 1 } else { WARP as u64 });
+    length <= short || (rows >= enough && target.block_limit().is_none_or(|limit| block_work <= limit))
 }
 
 pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) {
@@ -178,10 +184,13 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
     }
     let (tiles, length) =
         (div_up(tiling.packets(fused, Role::Outer), tiling.rows().into()), tiling.packets(fused, Role::Inner));
+    splits = if tiles > Device::COUNTERS as i64 { 1 } else { splits.max(1) };
+    if let Some(limit) = target.block_limit().filter(|_| inner.is_some() && passes(fused) == 1) {
+        splits = splits.max((fused.work() / tiles / limit as i64 + 1).min(MOST_BLOCKS / tiles));
+    }
     // Splits start on multiples of the threads that share a row, so that warps stay aligned.
     let members = i64::from(tiling.members);
-    let packets_per_split =
-        div_up(div_up(length, if tiles > Device::COUNTERS as i64 { 1 } else { splits.max(1) }), members) * members;
+    let packets_per_split = div_up(div_up(length, splits), members) * members;
     let splits = div_up(length, packets_per_split);
     tiling.split = splits > 1;
     tiling.chunked =
@@ -219,12 +228,15 @@ impl Rows<'_> {
         let length = fused.size_of(Role::Inner);
         let capacity = i64::from(target.processors) * THREADS_PER_MULTIPROCESSOR;
         let (along, across) = self.contiguity();
+        // Under a watchdog, a block must not take long, and so takes as few rows as it can.
+        let block_work = (fused.work() / rows).saturating_mul(ROW_THREADS);
+        let is_heavy = target.block_limit().is_some_and(|limit| block_work as u64 > limit);
         tiling.threads = ROW_THREADS as u32;
         tiling.across = across > along;
         let members = if let (true, Some(outer)) = (tiling.across, self.outer) {
             tiling.lanes = components.or_else(|| self.chooser.across(outer));
             let packets = tiling.packets(fused, Role::Outer);
-            let beside = if packets >= capacity / 2 || length <= SHORT_ROW {
+            let beside = if (packets >= capacity / 2 && !is_heavy) || length <= SHORT_ROW {
                 ROW_THREADS
             } else {
                 power_of_two(packets).min(WARP)
@@ -238,7 +250,7 @@ impl Rows<'_> {
             members
         } else {
             // Threads share a row to fill the card, and to read it in one piece if it is in memory.
-            let to_fill = power_of_two(div_up(capacity, rows));
+            let to_fill = if is_heavy { ROW_THREADS } else { power_of_two(div_up(capacity, rows)) };
             tiling.lanes = components.or_else(|| self.chooser.along(self.inner).filter(|_| along > 0.0 || to_fill > 1));
             let packets = tiling.packets(fused, Role::Inner);
             let each =

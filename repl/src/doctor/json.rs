@@ -42,6 +42,7 @@ fn card(Card { info, trial }: &Card) -> Value {
         "used_bytes": info.load.map(|load| load.used_bytes),
         "busy_percent": info.load.map(|load| load.busy_percent),
         "compute_mode": info.compute_mode.to_string(),
+        "watchdog": info.launch_limit.is_some(),
         "ptx_version": PTX_VERSION,
         "ptx_target": format!("sm_{}", ptx_target(info.capability)),
         "problem": problem(trial),

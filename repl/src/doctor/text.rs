@@ -38,6 +38,9 @@ impl fmt::Display for Report {
                 rows.add("driver", format_args!("{version}for CUDA {}", cuda_version(gpus.cuda_version)));
                 for card in &gpus.cards {
                     rows.add_device(&format!("cuda:{}", card.info.ordinal), describe(card), &card.trial);
+                    if card.info.launch_limit.is_some() {
+                        rows.add("", "It has a display's watchdog, so long work is split into short launches.");
+                    }
                 }
                 for (vendor, library) in &gpus.libraries {
                     match library {

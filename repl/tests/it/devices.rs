@@ -30,6 +30,14 @@ a + b
 }
 
 #[test]
+fn the_doctor_names_a_watchdog() {
+    assert!(!run(&mut emulated(&["doctor"]), "").stdout.contains("watchdog"));
+    let watched = |arguments| run(emulated(arguments).env("FRIT_EMULATED_WATCHDOG", "100"), "").stdout;
+    assert_has(&watched(&["doctor"]), &["watchdog", "short launches"]);
+    assert_has(&watched(&["doctor", "--json"]), &["\"watchdog\": true", "\"healthy\": true"]);
+}
+
+#[test]
 fn a_rank_takes_the_card_of_its_local_rank() {
     for (local_rank, card) in [("0", "cuda:0\n"), ("3", "cuda:1\n")] {
         let mut command = emulated(&["-c", "print(zeros(1).device)"]);

@@ -1,7 +1,6 @@
 //! Spreads numbered blocks of work over the calling thread and rayon's pool.
 //!
-//! Invariant: blocks are claimed in order, and the caller waits only for blocks that were claimed, never for a thread
-//! to wake.
+//! Invariant: the caller waits only for blocks that were claimed, never for a thread to wake.
 
 use std::error::Error;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -154,17 +153,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_block_runs_once_and_may_wait_for_an_earlier_one() {
+    fn each_block_runs_once() {
         let threads = Threads { count: 4, board: Arc::default() };
         for blocks in 0..40 {
-            let turn = AtomicU32::new(0);
-            threads.run(blocks, &|block| {
-                while turn.load(Ordering::Acquire) < block {
-                    thread::yield_now();
-                }
-                turn.fetch_add(1, Ordering::Release);
-            });
-            assert_eq!(turn.into_inner(), blocks);
+            let runs: Vec<AtomicU32> = (0..blocks).map(|_| AtomicU32::new(0)).collect();
+            threads.run(blocks, &|block| _ = runs[block as usize].fetch_add(1, Ordering::Relaxed));
+            assert!(runs.into_iter().all(|runs| runs.into_inner() == 1));
         }
     }
 }

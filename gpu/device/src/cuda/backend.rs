@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use frit_kernel::{Builder, Kernel, Result, bail};
+use frit_kernel::{Builder, DType, Kernel, Result, bail};
 use rayon::prelude::*;
 
 use super::devices::DeviceInfo;
@@ -80,9 +80,10 @@ impl Cuda {
         Ok((Platform { driver_version: self.driver_version, capability: self.info.capability }.load(vendor)?, stream))
     }
 
-    /// Whether a kernel can hand a result of this size straight to the host.
-    pub fn can_mail(&self, bytes: usize) -> bool {
-        self.mailbox.is_some() && bytes <= Mailbox::BYTES
+    /// Whether a kernel can hand one element straight to the host. It must be a single store, which a complex one is
+    /// not, or the host might read it half written.
+    pub fn can_mail(&self, dtype: DType) -> bool {
+        self.mailbox.is_some() && dtype.size() <= Mailbox::BYTES && !dtype.is_complex()
     }
 
     /// Gives `launch` the address for such a result, and waits for it.
@@ -139,8 +140,8 @@ impl Backend for Cuda {
     }
 
     fn target(&self) -> Target {
-        let DeviceInfo { processors, capability, memory_bytes, .. } = self.info;
-        Target::cuda(processors, capability, memory_bytes)
+        let DeviceInfo { processors, capability, memory_bytes, launch_limit, .. } = self.info;
+        Target { launch_limit, ..Target::cuda(processors, capability, memory_bytes) }
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<u64>> {

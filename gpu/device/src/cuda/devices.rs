@@ -13,6 +13,9 @@ use crate::Interrupt;
 /// A card counts as busy when other processes keep it working, or hold its memory, beyond this share.
 const BUSY_PERCENT: u64 = 50;
 
+/// Stands for the clock of a card that does not tell it.
+const SLOW_CLOCK_KILOHERTZ: f64 = 7e5;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
     /// The first card that is not busy, or else the least busy one that opens.
@@ -33,6 +36,8 @@ pub struct DeviceInfo {
     pub compute_mode: ComputeMode,
     /// Bytes a second, if the device says.
     pub peak_bandwidth: Option<f64>,
+    /// The most instructions that a launch may run, if a watchdog limits its time, as on a card that drives a display.
+    pub launch_limit: Option<u64>,
     /// Only [`devices`] asks for it, since that takes a while.
     pub load: Option<Load>,
     /// Whether it can read any of the host's memory on its own, as Grace Hopper does.
@@ -91,12 +96,20 @@ impl System {
         let optional = |name| attribute(name).ok().filter(|&value| value > 0).map(f64::from);
         let kilohertz = optional(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
         let bus_bits = optional(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+        let processors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        // The strictest watchdog, Windows's, allows two seconds. At two float64 instructions a cycle, the least that a
+        // multiprocessor manages, a second's cycles are half a second's work.
+        let launch_limit = optional(Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT).map(|_| {
+            let hertz = 1e3 * optional(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE).unwrap_or(SLOW_CLOCK_KILOHERTZ);
+            hertz as u64 * u64::from(processors)
+        });
         Ok(DeviceInfo {
             ordinal,
             name: self.driver.name(ordinal).unwrap_or_else(|_| "NVIDIA GPU".to_owned()),
             capability: 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                 + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-            processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            processors,
+            launch_limit,
             memory_bytes: self.driver.memory_bytes(ordinal)?,
             compute_mode: match attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) {
                 Ok(0) | Err(_) => ComputeMode::Shared,

@@ -25,13 +25,8 @@ const PROCESSORS: u32 = 4;
 /// How long a kernel runs before the host gets to look at its interrupt.
 const TURNS_PER_POLL: usize = 256;
 
-/// Opens an emulated `cuda:0` of its own.
-pub fn emulated(interrupt: Interrupt) -> Cuda {
-    let system = System::over(Arc::new(Emulated::new(1)), Machine::default);
-    system.and_then(|system| system.open(Choice::Auto, &interrupt, |_| ())).expect("the emulator always opens")
-}
-
 /// A driver with alike cards. Tests change the fields to stage a set-up.
+#[derive(Default)]
 pub struct Emulated {
     pub count: u32,
     pub version: u32,
@@ -39,6 +34,10 @@ pub struct Emulated {
     /// As the driver numbers them.
     pub compute_mode: u32,
     pub uses_host_pages: bool,
+    /// The clock of a card that has a watchdog. A slow one makes small work count as long.
+    pub watchdog_kilohertz: Option<u32>,
+    /// Whether a launch's blocks run from the last to the first.
+    pub runs_backwards: bool,
     pub loads: Vec<Load>,
     pub failures: Vec<(Call, Status)>,
 }
@@ -60,13 +59,20 @@ fn inject(failures: &[(Call, Status)], call: Call) -> Outcome<()> {
 
 impl Emulated {
     pub fn new(count: u32) -> Emulated {
-        let (compute_mode, uses_host_pages, loads, failures) = Default::default();
-        Emulated { count, version: 13000, capability: 90, compute_mode, uses_host_pages, loads, failures }
+        Emulated { count, version: 13000, capability: 90, ..Emulated::default() }
     }
 
     /// The devices that `FRIT_EMULATED_GPUS` asks for, in place of the real ones.
     pub fn from_environment() -> Option<Emulated> {
-        std::env::var("FRIT_EMULATED_GPUS").ok()?.parse().ok().map(Emulated::new)
+        let number = |name| std::env::var(name).ok()?.parse().ok();
+        let watchdog_kilohertz = number("FRIT_EMULATED_WATCHDOG");
+        number("FRIT_EMULATED_GPUS").map(|count| Emulated { watchdog_kilohertz, ..Emulated::new(count) })
+    }
+
+    /// Opens its `cuda:0`.
+    pub fn first_card(self, interrupt: &Interrupt) -> Cuda {
+        let system = System::over(Arc::new(self), Machine::default);
+        system.and_then(|system| system.open(Choice::Auto, interrupt, |_| ())).expect("the emulator always opens")
     }
 }
 
@@ -92,6 +98,8 @@ impl Driver for Emulated {
             Attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES => {
                 Ok(self.uses_host_pages.into())
             }
+            Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT => Ok(self.watchdog_kilohertz.is_some().into()),
+            Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE => self.watchdog_kilohertz.ok_or(Status::NOT_SUPPORTED),
             _ => Err(Status::NOT_SUPPORTED),
         }
     }
@@ -106,7 +114,10 @@ impl Driver for Emulated {
 
     fn open(&self, device: u32) -> Outcome<Arc<dyn Context>> {
         inject(&self.failures, Call::Open(device))?;
-        Ok(Arc::new(Card { state: Mutex::default(), failures: self.failures.clone() }))
+        Ok(Arc::new(Card {
+            state: Mutex::new(State { runs_backwards: self.runs_backwards, ..State::default() }),
+            failures: self.failures.clone(),
+        }))
     }
 }
 
@@ -127,6 +138,7 @@ struct State {
     /// When each event was last reached.
     events: Vec<Option<Instant>>,
     queue: VecDeque<Work>,
+    runs_backwards: bool,
     fault: Option<Fault>,
 }
 
@@ -191,8 +203,9 @@ impl State {
             Work::Zero { address, bytes } => memory.range(address, bytes).ok_or_else(outside)?.fill(0),
             Work::Launch { module, blocks, threads, args } => {
                 let refused = Fault(format!("{} cannot run as {blocks} blocks of {threads} threads", module.entry()));
-                return self
-                    .perform(Work::Running(Box::new(Launch::new(module, blocks, threads, &args).ok_or(refused)?)));
+                let mut launch = Launch::new(module, blocks, threads, &args).ok_or(refused)?;
+                launch.runs_backwards = self.runs_backwards;
+                return self.perform(Work::Running(Box::new(launch)));
             }
             Work::Running(mut launch) => {
                 let mut exchange = |memory: &mut Memory| {

@@ -29,7 +29,7 @@ pub use devices::{Choice, DeviceInfo, System, devices};
 pub use diagnosis::{ComputeMode, Diagnosis, cuda_version};
 pub use driver::Load;
 #[cfg(any(test, feature = "emulator"))]
-pub use emulated::emulated;
+pub use emulated::Emulated;
 pub use machine::Machine;
 pub use ptx::{OLDEST_CAPABILITY, VERSION as PTX_VERSION, ptx, target as ptx_target};
 pub use startup::Startup;

@@ -9,6 +9,7 @@ mod eval;
 pub mod fold;
 mod pointer;
 mod print;
+mod slices;
 mod val;
 mod verify;
 mod walk;

@@ -85,7 +85,7 @@ pub(super) fn solve(device: &Rc<Device>, stack: Stack) -> Result<()> {
         b.finish("substitute", SOLO_THREADS)
     })?;
     let args = [matrices, stack.sides, stack.records, (stack.count * k) as u64, step as u64, n as u64, k as u64];
-    device.launch(&kernel, (stack.count * k).div_ceil(SOLO_THREADS as usize), &args)
+    device.launch_long(&kernel, (stack.count * k).div_ceil(SOLO_THREADS as usize), &args, stack.effort())
 }
 
 fn build_substitution<'b>(b: &'b Builder, operation: Operation, dtype: DType) {

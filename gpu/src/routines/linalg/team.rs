@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use super::Stack;
-use crate::device::Device;
+use crate::device::{Device, Effort};
 use crate::element::{Elements, Num};
 use crate::error::Result;
 use crate::kernel::{Builder, Like, Sharing, Special, Ty, Val};
@@ -13,6 +13,9 @@ use crate::routines::entry::from_real;
 
 /// Up to this side, a matrix has too little work to share.
 const SOLO_SIDE: usize = 8;
+
+/// Instructions for a multiply-add whose operands are in memory.
+const MULTIPLY_ADD_COST: usize = 32;
 
 /// The size of a block in which each thread is a team.
 pub const SOLO_THREADS: u32 = 64;
@@ -64,7 +67,11 @@ impl Stack {
         let sizes = [[self.count, self.problem.offsets()[4]], [self.problem.m, self.problem.n]];
         let sizes = sizes.into_iter().chain(self.problem.parts()).flatten().map(|size| size as u64);
         let args: Vec<u64> = [self.matrices, self.records, scratch].into_iter().chain(sizes).collect();
-        device.launch(&kernel, self.count.div_ceil((threads / size) as usize), &args)
+        device.launch_long(&kernel, self.count.div_ceil((threads / size) as usize), &args, self.effort())
+    }
+
+    pub(super) fn effort(self) -> Effort {
+        Effort::stoppable(self.problem.work().saturating_mul(self.count).saturating_mul(MULTIPLY_ADD_COST))
     }
 }
 

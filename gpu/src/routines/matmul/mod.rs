@@ -160,8 +160,9 @@ fn by_faer(call: &Invocation<'_>, gemm: &Gemm) -> Result<bool> {
 /// Loads cuBLAS for a card, or says once why that cannot be done.
 fn has_cublas(device: &Device) -> bool {
     let Some(cuda) = device.backend_as::<Cuda>() else { return false };
-    let opened = device.extension(|| Cublas::open(cuda));
-    if let Err(diagnosis) = &*opened {
+    let open = |()| device.extension(|| Cublas::open(cuda)).as_ref().as_ref().map(drop).map_err(Clone::clone);
+    let opened = Cublas::can_multiply_on(cuda).and_then(open);
+    if let Err(diagnosis) = &opened {
         device.shared().notice(&format!("matrix products use frit's own, slower kernel: {diagnosis}"));
     }
     opened.is_ok()
@@ -176,8 +177,17 @@ fn by_cublas(device: &Device, gemm: &Gemm) -> Result<bool> {
         if let Some(cuda) = device.backend_as::<Cuda>()
             && let Ok(cublas) = &*device.extension(|| Cublas::open(cuda))
         {
-            // SAFETY: the handle is this device's, and the matrices are a routine's inputs and its separate output.
-            is_done = unsafe { cublas.gemm(cuda, gemm)? };
+            let pieces = device.target().launch_limit.map(|limit| gemm.pieces(limit));
+            for (number, piece) in pieces.as_deref().unwrap_or(std::slice::from_ref(gemm)).iter().enumerate() {
+                if number > 0 {
+                    device.wait_cancellable()?;
+                }
+                // SAFETY: the handle is this device's, and the matrices are a routine's inputs and its separate output.
+                is_done = unsafe { cublas.gemm(cuda, piece)? };
+                if !is_done {
+                    break;
+                }
+            }
         }
         Ok(())
     })?;

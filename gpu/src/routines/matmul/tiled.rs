@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::at_least_single;
 use crate::array::DType;
 use crate::cuda::libraries::{Gemm, Matrices};
-use crate::device::Device;
+use crate::device::{Device, Effort};
 use crate::element::{Elements, Func, Num, Signature};
 use crate::error::Result;
 use crate::kernel::{Builder, Sharing, Ty, Val};
@@ -62,7 +62,7 @@ pub fn multiply(device: &Rc<Device>, gemm: &Gemm) -> Result<()> {
     let output = if parts > 1 { partial.address() } else { c.address };
     let sizes = [k, part, across, down, batch].map(|size| size as u64);
     let args = [&operand(a, [1, 2], m)[..], &operand(b, [2, 1], n), &[output], &sizes].concat();
-    device.launch(&kernel, parts * batch * down * across, &args)?;
+    device.launch_long(&kernel, parts * batch * down * across, &args, Effort::stoppable(gemm.work()))?;
     if parts > 1 {
         let threads = side * side;
         let kernel = device.kernel(&("matmul_parts", dtype), |b| {

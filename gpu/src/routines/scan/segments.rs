@@ -36,10 +36,10 @@ impl Routine for SegmentScan {
         let length = if let Segments::Rows(length) = self.segments { length as u64 } else { 0 };
         if pass.has_warps() && fold.identity.is_some() {
             let pass = Pass { chunk: (pass.threads * tiles::items_for(fold.dtype)) as usize, ..pass };
-            let records = match pass.blocks() {
-                1 => call.device.allocate(0)?,
-                blocks => call.device.allocate_zeroed(tiles::record_bytes(blocks, fold.dtype))?,
-            };
+            // The counter of tickets follows the records. A lone tile needs neither.
+            let (is_shared, bytes) = (pass.blocks() > 1, tiles::record_bytes(pass.blocks(), fold.dtype));
+            let records = if is_shared { call.device.allocate_zeroed(bytes + 4)? } else { call.device.allocate(0)? };
+            let pass = Pass { tickets: Some(if is_shared { records.address() + bytes as u64 } else { 0 }), ..pass };
             let args = [length, records.address(), pass.blocks() as u64, call.output.address()];
             return pass.launch("scan", (fold, dtype), &args, |feed| tiles::build(&Scan::declare(feed, fold, dtype)));
         }

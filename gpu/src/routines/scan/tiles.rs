@@ -1,7 +1,8 @@
 //! The GPU's scan, in one pass: each block scans a tile, and gets what comes before it from earlier blocks' records.
 //!
 //! Records form a tree. One at level `l` totals `32^l` tiles, and the last of those writes it. A tile reads at most 31 on
-//! each level, so no chain of waits is longer than the tree is deep.
+//! each level, so no chain of waits is longer than the tree is deep. Blocks take tiles by ticket, so the earlier ones
+//! have always started.
 //!
 //! Invariant: which records a tile merges depends on its number alone, never on timing.
 

@@ -2,6 +2,7 @@
 //!
 //! One kernel counts every byte's digits. Then in each sweep a block ranks a tile of keys, learns from the tiles before
 //! it where its share of each digit goes, and writes the shares out whole. A byte that all keys share is skipped.
+//! Blocks take tiles by ticket, so the earlier ones have always started.
 
 use super::Sort;
 use super::key::Key;
@@ -71,9 +72,19 @@ pub fn sort(sort: Sort, call: &Invocation<'_>) -> Result<()> {
             (_, true) => (spare_keys[1].address(), output),
             (_, false) => (output, 0),
         };
-        let status = device.allocate_zeroed(rows * tiles * digit_bytes)?;
+        // The counter of tickets follows the status words.
+        let status_bytes = rows * tiles * digit_bytes;
+        let status = device.allocate_zeroed(status_bytes + 4)?;
         let digit_counts = counts.address() + 8 + byte * digit_bytes as u64;
-        let places = [keys, to_keys, indices, to_indices, digit_counts, status.address()];
+        let places = [
+            keys,
+            to_keys,
+            indices,
+            to_indices,
+            digit_counts,
+            status.address(),
+            status.address() + status_bytes as u64,
+        ];
         let sizes = [length as u64, tiles as u64, 8 * byte, u64::from(left == 0)];
         device.launch(&kernel, rows * tiles, &[&places[..], &sizes].concat())?;
         (keys, indices) = (to_keys, to_indices);
@@ -162,6 +173,9 @@ impl Sweep {
         let [keys, to_keys] = [(); 2].map(|()| b.pointer_param(key.format(), Sharing::Plain));
         let [indices, to_indices, digit_counts] = [(); 3].map(|()| b.pointer_param(counted, Sharing::Plain));
         let status = b.pointer_param(counted, Sharing::Volatile);
+        let counters = b.shared(Format::Full(Ty::U32), block.warps() * DIGITS);
+        let clear = || (0..block.warps()).for_each(|warp| counters.store(block.thread + warp * DIGITS, 0));
+        let block = block.take_ticket(b.param(Ty::U64), clear);
         let (length, tiles, shift, is_last) = (b.param(count), b.param(Ty::U32), b.param(Ty::U32), b.param(Ty::Bool));
         let (row, number) = ((block.number / tiles).to(Ty::U64), block.number % tiles);
         let (row_start, start) = (row * length.to(Ty::U64), number.to(count) * capacity);
@@ -170,9 +184,6 @@ impl Sweep {
         let digit_of = |bits| digit(key.rank(bits), shift);
 
         let bits = tile.load(keys.offset(row_start).offset(start), b.bool(true), |_| keys.base.lit(key.greatest()));
-        let counters = b.shared(Format::Full(Ty::U32), block.warps() * DIGITS);
-        (0..block.warps()).for_each(|warp| counters.store(block.thread + warp * DIGITS, 0));
-        b.barrier();
         let own_counters = counters.offset(block.warp * DIGITS);
         // One register holds both a key's digit and how many of the warp's keys with that digit come before it.
         let ranked = |&bits: &Val<'b>| tile.rank_in_warp(own_counters, digit_of(bits)) * DIGITS + digit_of(bits);

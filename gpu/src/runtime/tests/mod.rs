@@ -1,11 +1,13 @@
 //! The graph, the planner and the schedules together, on the CPU and on the emulated GPU.
 
+mod cards;
 mod plans;
 mod programs;
 mod reference;
 
+use crate::cuda::Emulated;
 use crate::{DeviceId, Runtime};
 
 fn each_backend() -> [Runtime; 2] {
-    [Runtime::new(Some(DeviceId::Cpu)), Runtime::on_emulator()]
+    [Runtime::new(Some(DeviceId::Cpu)), Runtime::on(Emulated::new(1))]
 }

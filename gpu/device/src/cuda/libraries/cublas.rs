@@ -34,6 +34,9 @@ type Batched = unsafe extern "C" fn(
     c_int, c_int, c_int,
 ) -> u32;
 
+/// The oldest card on which `cublasGemmEx` runs.
+const GEMM_EX_CAPABILITY: u32 = 50;
+
 // From cublas_api.h.
 const ALLOC_FAILED: u32 = 3;
 const ARCH_MISMATCH: u32 = 8;
@@ -55,6 +58,15 @@ pub struct Cublas {
 }
 
 impl Cublas {
+    /// Refuses a card that is too old for [`Cublas::gemm`]. It loads nothing.
+    pub fn can_multiply_on(cuda: &Cuda) -> std::result::Result<(), Diagnosis> {
+        if cuda.info().capability < GEMM_EX_CAPABILITY {
+            let cause = format!("cuBLAS's product needs compute capability 5.0, which {} lacks.", cuda.info().name);
+            return Err(Diagnosis::new("old-card", cause, "Use a newer card."));
+        }
+        Ok(())
+    }
+
     /// Loads the library, which takes a good part of a second the first time.
     pub fn open(cuda: &Cuda) -> std::result::Result<Cublas, Diagnosis> {
         let (library, stream) = cuda.library(Vendor::Cublas)?;

@@ -70,6 +70,36 @@ impl Gemm {
         self.call().is_some()
     }
 
+    /// About how many instructions it takes.
+    pub fn work(&self) -> usize {
+        let parts = self.dtype.parts();
+        [self.batch, self.m, self.n, self.k].into_iter().fold(parts * parts, usize::saturating_mul)
+    }
+
+    /// Products that make up this one, each of at most `limit` instructions unless it has a single result.
+    pub fn pieces(&self, limit: u64) -> Vec<Gemm> {
+        let Gemm { batch, m, n, .. } = *self;
+        if self.work() as u64 <= limit || batch * m * n == 1 {
+            return vec![*self];
+        }
+        let axis = if batch > 1 { 0 } else { 1 + usize::from(n > m) };
+        let extent = [batch, m, n][axis];
+        // The library's fastest kernels need aligned matrices.
+        let half = extent.next_power_of_two() / 2;
+        let part = |start: usize, length: usize| {
+            let mut sizes = [batch, m, n];
+            sizes[axis] = length;
+            let moved = |matrices: Matrices, has_axis: bool| {
+                let elements = if has_axis { matrices.strides[axis] * start as isize } else { 0 };
+                let address = matrices.address.wrapping_add_signed(elements as i64 * self.dtype.size() as i64);
+                Matrices { address, ..matrices }
+            };
+            let ([batch, m, n], a, b) = (sizes, moved(self.a, axis != 2), moved(self.b, axis != 1));
+            Gemm { batch, m, n, a, b, c: moved(self.c, true), ..*self }.pieces(limit)
+        };
+        [part(0, half), part(half, extent - half)].concat()
+    }
+
     /// A result that lies row by row is the transpose of one that cuBLAS can write: `c.T = b.T @ a.T`.
     pub(super) fn call(&self) -> Option<Call> {
         let [a, b, c] = [self.b, self.a, self.c].map(Matrices::transposed);
@@ -145,6 +175,23 @@ mod tests {
                 });
                 assert!(wanted == asked && !stacks[2].is_transposed, "{gemm:?}");
             }
+        }
+    }
+
+    #[test]
+    fn the_pieces_of_a_long_product_have_each_of_its_terms_once() {
+        let all = |gemm: &Gemm| {
+            terms([gemm.batch, gemm.m, gemm.n, gemm.k], |which, index| {
+                let Matrices { address, strides } = [gemm.a, gemm.b, gemm.c][which];
+                address as i64 + 4 * (0..3).map(|axis| strides[axis] as i64 * index[axis] as i64).sum::<i64>()
+            })
+        };
+        let gemm = product([3, 7, 5, 4], [[100, 7, 1], [0, 1, 7], [35, 5, 1]]);
+        for limit in [1, 30, 200, 420] {
+            let pieces = gemm.pieces(limit);
+            assert!(pieces.iter().all(|piece| piece.suits_cublas() && piece.work() as u64 <= limit.max(4)));
+            assert_eq!(pieces.iter().map(Gemm::work).sum::<usize>(), gemm.work());
+            assert_eq!(pieces.iter().flat_map(all).collect::<BTreeSet<_>>(), all(&gemm));
         }
     }
 

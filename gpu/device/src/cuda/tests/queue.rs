@@ -4,7 +4,7 @@ use frit_kernel::{Atomic, Builder, Format, Kernel, Pointer, Sharing, Table, Ty};
 
 use super::{Emulated, card, run};
 use crate::cuda::driver::Status;
-use crate::cuda::emulated::{Call, emulated};
+use crate::cuda::emulated::Call;
 use crate::cuda::queue::Queue;
 use crate::cuda::transfer::CHUNK_BYTES;
 use crate::{Backend, Interrupt};
@@ -53,7 +53,7 @@ fn counter(cancel_flag: u64, endless: bool) -> Kernel {
 #[test]
 fn an_interrupt_ends_an_endless_kernel_and_the_flag_is_then_clear() {
     let interrupt = Interrupt::default();
-    let cuda = emulated(interrupt.clone());
+    let cuda = Emulated::new(1).first_card(&interrupt);
     let (flag, mut byte) = (cuda.cancel_flag().unwrap(), [1]);
     interrupt.raise();
     assert_eq!(run(&cuda, counter(flag, true), &[0]), Ok(vec![32]));

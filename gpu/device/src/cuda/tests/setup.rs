@@ -5,6 +5,7 @@ use frit_kernel::{Builder, ErrorKind, Format, Kernel, Sharing, Ty};
 use super::{Emulated, card, open, run};
 use crate::cuda::driver::Status;
 use crate::cuda::emulated::Call;
+use crate::cuda::libraries::Cublas;
 use crate::cuda::{Choice, Diagnosis, Load, Machine};
 use crate::{Backend, DeviceId};
 
@@ -68,6 +69,24 @@ fn a_driver_that_will_not_start_says_why() {
 }
 
 #[test]
+fn under_wsl_a_faulty_driver_is_not_a_missing_card() {
+    let root = tempfile::tempdir().unwrap();
+    let with = |file: &str| {
+        let path = root.path().join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, "")).unwrap();
+        Machine { visible_devices: None, ..Machine::under(root.path()) }
+    };
+    assert_diagnosis(Some(Diagnosis::no_driver("no such file", &with("dev/dxg"))), "no-gpu", "driver in Windows");
+    let machine = with("usr/lib/wsl/lib/libcuda.so.1");
+    assert_diagnosis(Some(Diagnosis::no_driver("no such file", &machine)), "no-driver", "/usr/lib/wsl/lib");
+    for status in [Status::NO_DEVICE, Status::UNKNOWN, Status::SYSTEM_DRIVER_MISMATCH, Status::OPERATING_SYSTEM] {
+        assert_diagnosis(Some(Diagnosis::at_start(status, &machine)), "wsl-driver", "wsl --shutdown");
+    }
+    let hidden = Machine { visible_devices: Some(String::new()), ..machine };
+    assert_diagnosis(Some(Diagnosis::at_start(Status::NO_DEVICE, &hidden)), "visible-devices-empty", "hides");
+}
+
+#[test]
 fn a_device_that_will_not_open_says_why() {
     let check = |driver, code, word| assert_diagnosis(open(driver, Choice::Device(0), with_card).err(), code, word);
     let refusing = |compute_mode| Emulated { compute_mode, ..failing(Call::Open(0), Status::DEVICE_UNAVAILABLE) };
@@ -79,6 +98,13 @@ fn a_device_that_will_not_open_says_why() {
     check(failing(Call::Open(0), Status::DEVICE_NOT_LICENSED), "no-licence", "virtual GPU");
     assert_diagnosis(open(Emulated::new(2), Choice::Device(2), with_card).err(), "no-such-device", "cuda:0 to cuda:1");
     assert_diagnosis(open(Emulated::new(1), Choice::Device(3), || visible("3")).err(), "no-such-device", "from 0");
+}
+
+#[test]
+fn cublas_multiplies_only_from_capability_5_0() {
+    let refusal = |capability| Cublas::can_multiply_on(&card(Emulated { capability, ..Emulated::new(1) })).err();
+    assert_diagnosis(refusal(37), "old-card", "5.0");
+    assert_eq!(refusal(50), None);
 }
 
 #[test]
@@ -96,6 +122,7 @@ fn auto_passes_over_busy_cards_and_a_number_does_not() {
     assert_eq!(card(loaded([(99, 0), (0, 2 << 30), (10, 0)])).id(), DeviceId::Cuda(2));
     assert_eq!(card(loaded([(99, 0), (70, 0), (80, 0)])).id(), DeviceId::Cuda(1));
     let held = || Emulated { count: 2, compute_mode: 3, ..failing(Call::Open(0), Status::DEVICE_UNAVAILABLE) };
+    assert_eq!(open(held(), Choice::Preferred(4), with_card).unwrap().id(), DeviceId::Cuda(1));
     assert_eq!(card(held()).id(), DeviceId::Cuda(1));
     assert_diagnosis(open(held(), Choice::Device(0), with_card).err(), "device-held", "cuda:0");
 }
