@@ -4,6 +4,7 @@
 import argparse
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -67,6 +68,38 @@ FAULTS = {
     "mpi.scatter(zeros(4))": "an item for each of 3 ranks",
 }
 
+# Stand-ins for what other MPI libraries export, loaded ahead of the real one.
+QUERY = "int MPIX_Query_cuda_support(void) { return 1; }"
+CRAY = """
+#include <stdio.h>
+int MPI_Get_library_version(char *text, int *length) {
+    *length = sprintf(text, "MPI VERSION    : CRAY MPICH version 8.1.28");
+    return 0;
+}
+"""
+
+
+def check_cuda_support(run, folder):
+    def library(name, source):
+        path = folder / name
+        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", path], input=source, text=True, check=True)
+        return str(path)
+
+    def is_aware(**settings):
+        exports = [word for name, value in settings.items() for word in ("-x", f"{name}={value}")]
+        return '"cuda_aware": true' in run(2, "doctor", "--json", launch=exports)
+
+    # The real library's own flag is off, and so is the support, whatever it was built with.
+    assert not is_aware(LD_PRELOAD=library("built.so", QUERY))
+    turn_on = "extern _Bool opal_cuda_support; int MPIX_Query_cuda_support(void) { return opal_cuda_support = 1; }"
+    assert is_aware(LD_PRELOAD=library("on.so", turn_on))
+    cray = {"LD_PRELOAD": library("cray.so", CRAY), "LD_LIBRARY_PATH": folder}
+    assert not is_aware(**cray, MPICH_GPU_SUPPORT_ENABLED=1)
+    library("libmpi_gtl_cuda.so", "int gtl;")
+    assert is_aware(**cray, MPICH_GPU_SUPPORT_ENABLED=1)
+    assert not is_aware(**cray, MPICH_GPU_SUPPORT_ENABLED=0)
+    assert not is_aware(LD_LIBRARY_PATH=folder, MPICH_GPU_SUPPORT_ENABLED=1)
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
@@ -76,8 +109,8 @@ def main():
     parser.add_argument("--large", action="store_true", help="also send more than 2**31 elements; takes 16 GB")
     options = parser.parse_args()
 
-    def run(ranks, *arguments, fault=None):
-        command = ["mpirun", "-n", str(ranks), options.frit, "--device", options.device, *arguments]
+    def run(ranks, *arguments, fault=None, launch=()):
+        command = ["mpirun", "-n", str(ranks), *launch, options.frit, "--device", options.device, *arguments]
         # mpirun's own limit ends the ranks too.
         settings = {**os.environ, **SETTINGS, "MPIEXEC_TIMEOUT": "300"}
         job = subprocess.run(command, env=settings, stdin=subprocess.DEVNULL, capture_output=True, text=True)
@@ -91,6 +124,11 @@ def main():
     assert len(plates) == 1 and "the same bits" in plates.pop(), plates
     assert run(2, "doctor").count("CUDA-aware") == 2
     run(3, "-c", CALLS)
+    # As under PALS, the launcher tells a rank, but no size.
+    as_pals = 'export PALS_RANKID=$OMPI_COMM_WORLD_RANK; unset OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE; exec "$@"'
+    run(3, "-c", "assert mpi.allreduce(mpi.rank) == mpi.size == 3", launch=["sh", "-c", as_pals, "sh"])
+    with tempfile.TemporaryDirectory() as folder:
+        check_cuda_support(run, Path(folder))
     for program, fault in FAULTS.items():
         run(3, "-c", program, fault=fault)
     if options.large:

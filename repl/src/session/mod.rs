@@ -32,7 +32,7 @@ impl Options {
     /// Starts the driver in the background.
     pub fn runtime(self) -> Rc<Runtime> {
         let runtime = Rc::new(match (self.device, frit_stdlib::mpi::Job::detect()) {
-            (None, Some(job)) => Runtime::preferring_card(job.local_rank),
+            (None, Some(job)) => Runtime::preferring_card(job.card),
             (device, _) => Runtime::new(device),
         });
         runtime.set_fast_math(self.fast_math);

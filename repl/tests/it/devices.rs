@@ -49,8 +49,10 @@ fn a_rank_takes_the_card_of_its_local_rank() {
 #[cfg(not(feature = "mpi"))]
 #[test]
 fn a_build_without_mpi_refuses_several_ranks() {
-    let mut command = crate::frit(&["-c", "print(mpi.rank)"]);
-    let run = run(command.env("OMPI_COMM_WORLD_SIZE", "2").env("OMPI_COMM_WORLD_LOCAL_RANK", "0"), "");
-    assert_eq!((run.status, run.stdout.as_str()), (1, ""));
-    assert_has(&run.stderr, &["built without MPI", "--features mpi"]);
+    for (name, value) in [("OMPI_COMM_WORLD_SIZE", "2"), ("PALS_RANKID", "0"), ("PMI_ID", "1"), ("FLUX_TASK_RANK", "1")]
+    {
+        let run = run(crate::frit(&["-c", "print(mpi.rank)"]).env(name, value), "");
+        assert_eq!((run.status, run.stdout.as_str()), (1, ""));
+        assert_has(&run.stderr, &["built without MPI", "--features mpi"]);
+    }
 }

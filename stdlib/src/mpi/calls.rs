@@ -6,7 +6,6 @@ use frit_interp::arrays::{fresh, to_array};
 use frit_interp::{Args, Builtin, Doc, Interpreter, Registry, Result, Value, bail, error};
 
 use super::header::{Call, Header, Holder, OPERATIONS};
-use super::launcher::Job;
 use super::world::{Pattern, World};
 use crate::tree;
 
@@ -21,8 +20,7 @@ pub(crate) fn register(registry: &mut Registry) {
     let doc = Doc::new("size", "How many ranks the job has: 1 without a launcher.", ("mpi.size", "1"));
     registry.value("mpi", doc, |_| Ok(World::get()?.size.into()));
     let doc = Doc::new("local_rank", "This process's number among the ranks on its node.", ("mpi.local_rank", "0"));
-    registry
-        .value("mpi", doc, |_| World::get().map(|_| Job::detect().map_or(0, |job| i64::from(job.local_rank)).into()));
+    registry.value("mpi", doc, |_| Ok(World::get()?.local_rank.into()));
 }
 
 const FUNCTIONS: &[Builtin] = &[

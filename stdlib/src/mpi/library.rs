@@ -15,6 +15,7 @@ use mpi::traits::{AsRaw, Communicator, Equivalence, Source};
 use mpi::{Threading, topology::SimpleCommunicator};
 
 use super::Support;
+use super::cuda_support::{self, is_cuda_aware};
 use super::header::Header;
 use super::launcher::Job;
 use super::world::{Extent, Link, Pattern, World};
@@ -49,38 +50,32 @@ struct Library {
 }
 
 pub fn join(job: Job) -> Result<World> {
+    cuda_support::prepare(&version());
     let Some((universe, _)) = mpi::initialize_with_threading(Threading::Funneled) else {
         bail!(RuntimeError, "MPI cannot be started twice in one process");
     };
     // Dropping it would finalize, which waits for the other ranks even when this one has failed.
     let world = ManuallyDrop::new(universe).world();
     let (rank, size) = (world.rank() as usize, world.size() as usize);
-    if size != job.size as usize {
-        let error = frit_interp::error!(RuntimeError, "the launcher started {} ranks, but MPI sees {size}", job.size);
+    if let Some(claim) = job.contradicts(size as u32) {
+        let error = frit_interp::error!(RuntimeError, "the launcher {claim}, but MPI sees a job of {size}");
         return Err(error.with_help("use the launcher of the MPI that frit was built with, or srun --mpi=pmix"));
     }
-    let link = Library { rank, size, is_cuda_aware: is_cuda_aware(), parity: Cell::new(0) };
-    Ok(World { rank, size, link: Some(Box::new(link)) })
+    let link = Library { rank, size, is_cuda_aware: is_cuda_aware(&version()), parity: Cell::new(0) };
+    let local_rank = world.split_shared(world.rank()).rank() as usize;
+    Ok(World { rank, size, local_rank, link: Some(Box::new(link)) })
 }
 
 pub fn support() -> Option<Support> {
     // Some libraries know whether they are CUDA-aware only once they have started.
     let is_in_job = World::get().is_ok_and(|world| world.link.is_some());
-    let version = mpi::environment::library_version().unwrap_or_default();
+    let version = version();
     let name = version.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>();
-    Some(Support { library: name.join(" "), is_cuda_aware: is_cuda_aware(), is_in_job })
+    Some(Support { library: name.join(" "), is_cuda_aware: is_cuda_aware(&version), is_in_job })
 }
 
-/// Open MPI and MPICH say so by a function that not every build has, and Cray's MPICH goes by a variable.
-fn is_cuda_aware() -> bool {
-    let is_set = |name: &str| std::env::var(name).ok().map(|value| value == "1");
-    is_set("FRIT_MPI_CUDA").or_else(|| is_set("MPICH_GPU_SUPPORT_ENABLED")).unwrap_or_else(|| {
-        // SAFETY: where the symbol exists, it is `int MPIX_Query_cuda_support(void)`.
-        unsafe {
-            let query = libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr());
-            !query.is_null() && std::mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(query)() == 1
-        }
-    })
+fn version() -> String {
+    mpi::environment::library_version().unwrap_or_default()
 }
 
 /// A run of bytes of any length, as MPI counts it.

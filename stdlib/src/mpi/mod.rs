@@ -2,6 +2,8 @@
 //! Invariant: a job ends on every rank, whatever any one of them does.
 
 mod calls;
+#[cfg(feature = "mpi")]
+mod cuda_support;
 mod header;
 mod launcher;
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]

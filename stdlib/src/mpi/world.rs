@@ -48,6 +48,8 @@ pub trait Link {
 pub struct World {
     pub rank: usize,
     pub size: usize,
+    /// Its number among the ranks on its node.
+    pub local_rank: usize,
     /// `None` for a process on its own.
     pub link: Option<Box<dyn Link>>,
 }
@@ -60,7 +62,8 @@ thread_local! {
 impl World {
     /// Joins the job, the first time.
     pub fn get() -> Result<Rc<World>> {
-        let join = || Job::detect().map_or(Ok(World { rank: 0, size: 1, link: None }), super::library::join);
+        let join =
+            || Job::detect().map_or(Ok(World { rank: 0, size: 1, local_rank: 0, link: None }), super::library::join);
         WORLD.with(|world| world.get_or_init(|| join().map(Rc::new)).clone())
     }
 
