@@ -41,8 +41,10 @@ impl Effort {
 impl Device {
     /// Compiles several kernels at once, and caches each under its key.
     pub fn compile(&self, keys: Vec<Key>, kernels: &[Kernel]) -> Result<Vec<Rc<Compiled>>> {
+        kernels.iter().for_each(Kernel::debug_verify);
         let in_slices = |kernel: &Kernel| kernel.in_slices().unwrap_or_else(|| kernel.clone());
         let sliced: Option<Vec<Kernel>> = self.target.launch_limit.map(|_| kernels.iter().map(in_slices).collect());
+        sliced.iter().flatten().for_each(Kernel::debug_verify);
         let (given, start) = (sliced.as_deref().unwrap_or(kernels), Instant::now());
         let programs = self.backend.compile(given)?;
         self.shared.count(|stats| {

@@ -36,6 +36,7 @@ pub fn check(backend: &dyn Backend) -> Result<Vec<String>> {
     trials.extend(maths::trials(threads));
 
     let (kernels, trials): (Vec<Kernel>, Vec<Trial>) = trials.into_iter().unzip();
+    kernels.iter().for_each(Kernel::debug_verify);
     let mut failures = Vec::new();
     for ((program, kernel), trial) in backend.compile(&kernels)?.iter().zip(&kernels).zip(&trials) {
         let mut bytes = trial.image(|column| column.before.as_deref());

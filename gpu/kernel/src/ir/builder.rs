@@ -128,7 +128,7 @@ impl Builder {
         variable
     }
 
-    /// A variable that every path sets before it is read.
+    /// A variable whose value means nothing until it is set.
     pub fn unset_variable(&self, ty: Type) -> Variable<'_> {
         let vars = &mut self.state.borrow_mut().vars;
         vars.push(ty);

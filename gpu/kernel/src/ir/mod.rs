@@ -80,7 +80,7 @@ pub struct Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(pub u32);
 
-/// A mutable register, always set before it is read. Indexes [`Body::vars`].
+/// A mutable register. Until it is set, it reads as an unspecified value. Indexes [`Body::vars`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Var(pub u32);
 

@@ -8,7 +8,7 @@ mod types;
 
 use rustc_hash::FxHashSet;
 
-use super::{Body, Expr, Function, Kernel, Label, Stmt, Type, Value, Var, WARP};
+use super::{Body, Function, Kernel, Label, Stmt, Type, Value, Var, WARP};
 
 /// Most checks fail with the broken rule alone, and the statement is added on the way out.
 type Checked<T = ()> = Result<T, String>;
@@ -25,6 +25,15 @@ use require;
 const MAX_THREADS: u32 = 1024;
 
 impl Kernel {
+    /// In a debug build, panics with the broken rule and the kernel's text unless it verifies.
+    pub fn debug_verify(&self) {
+        if cfg!(debug_assertions)
+            && let Err(problem) = self.verify()
+        {
+            panic!("{problem}, in\n{self}");
+        }
+    }
+
     /// Fails with the first statement that breaks a rule, here or in a function that this calls, and the rule.
     pub fn verify(&self) -> Result<(), String> {
         let Kernel { params, threads, shared_bytes, .. } = *self;
@@ -70,27 +79,22 @@ enum Visibility {
     Gone,
 }
 
-/// For each variable, whether every path to some point has set it. `None` if no path leads there.
-type Assigned = Option<Vec<bool>>;
-
 struct Verifier<'a> {
     owner: Owner<'a>,
     body: &'a Body,
     visibility: Vec<Visibility>,
     /// The visible values, oldest first.
     defined: Vec<Value>,
-    assigned: Assigned,
-    /// The enclosing blocks and loops, each with what its breaks so far have set.
-    enclosing: Vec<(Label, Assigned)>,
+    /// The blocks and loops around the present statement, and all those met so far.
+    enclosing: Vec<Label>,
     labels: FxHashSet<Label>,
 }
 
 impl<'a> Verifier<'a> {
     fn new(owner: Owner<'a>, body: &'a Body) -> Verifier<'a> {
-        let (visibility, assigned) =
-            (vec![Visibility::Undefined; body.values.len()], Some(vec![false; body.vars.len()]));
+        let visibility = vec![Visibility::Undefined; body.values.len()];
         let (defined, enclosing, labels) = Default::default();
-        Verifier { owner, body, visibility, defined, assigned, enclosing, labels }
+        Verifier { owner, body, visibility, defined, enclosing, labels }
     }
 
     fn run(mut self, results: &[Value]) -> Checked {
@@ -113,25 +117,12 @@ impl<'a> Verifier<'a> {
         stmt.for_each_operand(|operand| read = std::mem::replace(&mut read, Ok(())).and_then(|()| self.read(operand)));
         read?;
         match stmt {
-            Stmt::Let(value, expr) => {
-                self.define(*value)?;
-                if let Expr::Get(var) = *expr {
-                    self.type_of_var(var)?;
-                    let is_set = self.assigned.as_ref().is_none_or(|assigned| assigned[var.0 as usize]);
-                    require!(is_set, "some path reads {var} before it is set");
-                }
-            }
+            Stmt::Let(value, _) => self.define(*value)?,
             Stmt::Call(call) => call.results.iter().try_for_each(|&result| self.define(result))?,
-            Stmt::Set(var, _) => {
-                self.type_of_var(*var)?;
-                self.assigned.iter_mut().for_each(|assigned| assigned[var.0 as usize] = true);
-            }
             Stmt::Block(label, _) | Stmt::Loop(label, _) => require!(self.labels.insert(*label), "{label} is taken"),
             Stmt::Break(label) => {
                 require!(is_last, "a break must end its list");
-                let target = self.enclosing.iter_mut().find(|(known, _)| known == label);
-                let (_, at_exit) = target.ok_or_else(|| format!("{label} does not enclose it"))?;
-                *at_exit = meet(at_exit.take(), self.assigned.take());
+                require!(self.enclosing.contains(label), "{label} does not enclose it");
             }
             _ => {}
         }
@@ -140,19 +131,11 @@ impl<'a> Verifier<'a> {
 
     fn contents(&mut self, stmt: &Stmt) -> Checked {
         match stmt {
-            Stmt::If(_, then, otherwise) => {
-                let before = self.assigned.clone();
-                self.scope(then)?;
-                let after_then = std::mem::replace(&mut self.assigned, before);
-                self.scope(otherwise)?;
-                self.assigned = meet(after_then, self.assigned.take());
-            }
-            // One pass over a loop is enough, since later iterations have set no less than the first.
+            Stmt::If(_, then, otherwise) => [then, otherwise].into_iter().try_for_each(|arm| self.scope(arm))?,
             Stmt::Block(label, inner) | Stmt::Loop(label, inner) => {
-                self.enclosing.push((*label, None));
+                self.enclosing.push(*label);
                 self.scope(inner)?;
-                let at_end = self.assigned.take().filter(|_| matches!(stmt, Stmt::Block(..)));
-                self.assigned = meet(at_end, self.enclosing.pop().and_then(|(_, at_exit)| at_exit));
+                self.enclosing.pop();
             }
             _ => {}
         }
@@ -191,14 +174,6 @@ impl<'a> Verifier<'a> {
 
     fn type_of_var(&self, var: Var) -> Checked<Type> {
         self.body.vars.get(var.0 as usize).copied().ok_or_else(|| format!("{var} has no type"))
-    }
-}
-
-/// What is set where two paths join.
-fn meet(one: Assigned, other: Assigned) -> Assigned {
-    match (one, other) {
-        (Some(one), Some(other)) => Some(one.into_iter().zip(other).map(|(one, other)| one && other).collect()),
-        (one, other) => one.or(other),
     }
 }
 

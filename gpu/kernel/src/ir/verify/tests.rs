@@ -92,28 +92,6 @@ fn values_and_labels_are_defined_once_and_in_sight() {
 }
 
 #[test]
-fn every_path_sets_a_variable_before_it_is_read() {
-    type Setter = for<'b> fn(&'b Builder, Val<'b>, Variable<'b>);
-    let with = |set: Setter| {
-        kernel(1, |b, thread, out| {
-            let variable = b.unset_variable(U32);
-            set(b, thread.eq(0), variable);
-            out.store(0, variable.get());
-        })
-    };
-    assert_eq!(with(|b, is_first, x| b.if_else(is_first, || x.set(1), || x.set(2))).verify(), Ok(()));
-    assert_breaks(&with(|b, is_first, x| b.when(is_first, || x.set(1))), "before it is set");
-    let set_then_leave: Setter = |b, is_first, x| {
-        b.repeat(|done| {
-            x.set(1);
-            b.leave_if(is_first, done);
-        })
-    };
-    assert_eq!(with(set_then_leave).verify(), Ok(()));
-    assert_breaks(&with(|b, _, x| b.range(b.int(Ty::U32, 0), 4, 1, |index| x.set(index))), "before it is set");
-}
-
-#[test]
 fn every_thread_reaches_a_barrier() {
     type Code = for<'b> fn(&'b Builder, Val<'b>, Pointer<'b>);
     let even: [Code; 3] = [
