@@ -4,13 +4,13 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::Span;
+use crate::{Span, Value};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 macro_rules! error_kinds {
-    ($($kind:ident)*) => {
-        /// Python's, and NumPy's, name for an error.
+    ($($kind:ident($($base:ident),*))*) => {
+        /// The built-in classes of exceptions, Python's and NumPy's. Rust code raises one without making an object.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum ErrorKind { $($kind),* }
 
@@ -20,19 +20,46 @@ macro_rules! error_kinds {
             pub fn name(self) -> &'static str {
                 match self { $(ErrorKind::$kind => stringify!($kind)),* }
             }
+
+            pub(crate) fn bases(self) -> &'static [ErrorKind] {
+                match self { $(ErrorKind::$kind => &[$(ErrorKind::$base),*]),* }
+            }
         }
     };
 }
 
 error_kinds! {
-    ArithmeticError AssertionError AttributeError AxisError BrokenPipeError EOFError Exception FileExistsError
-    FileNotFoundError FloatingPointError ImportError IndentationError IndexError IsADirectoryError KeyError
-    KeyboardInterrupt LinAlgError LookupError MemoryError ModuleNotFoundError NameError NotImplementedError OSError
-    OverflowError PermissionError RecursionError RuntimeError StopIteration SyntaxError SystemError SystemExit TabError
-    TypeError UnboundLocalError UsageError ValueError ZeroDivisionError
+    BaseException()
+    GeneratorExit(BaseException) KeyboardInterrupt(BaseException) SystemExit(BaseException) Exception(BaseException)
+    ArithmeticError(Exception)
+    FloatingPointError(ArithmeticError) OverflowError(ArithmeticError) ZeroDivisionError(ArithmeticError)
+    AssertionError(Exception) AttributeError(Exception) BufferError(Exception) EOFError(Exception)
+    ImportError(Exception) ModuleNotFoundError(ImportError)
+    LookupError(Exception) IndexError(LookupError) KeyError(LookupError)
+    MemoryError(Exception) NameError(Exception) UnboundLocalError(NameError)
+    OSError(Exception) ConnectionError(OSError) BrokenPipeError(ConnectionError) FileExistsError(OSError)
+    FileNotFoundError(OSError) InterruptedError(OSError) IsADirectoryError(OSError) NotADirectoryError(OSError)
+    PermissionError(OSError) TimeoutError(OSError)
+    RuntimeError(Exception) NotImplementedError(RuntimeError) RecursionError(RuntimeError)
+    StopIteration(Exception) SyntaxError(Exception) IndentationError(SyntaxError) TabError(IndentationError)
+    SystemError(Exception) TypeError(Exception) UsageError(Exception)
+    ValueError(Exception) UnicodeError(ValueError) AxisError(ValueError, IndexError) LinAlgError(ValueError)
+    Warning(Exception) DeprecationWarning(Warning) FutureWarning(Warning) RuntimeWarning(Warning) UserWarning(Warning)
 }
 
 impl ErrorKind {
+    pub fn module(self) -> &'static str {
+        match self {
+            ErrorKind::AxisError => "numpy.exceptions",
+            ErrorKind::LinAlgError => "numpy.linalg",
+            _ => "builtins",
+        }
+    }
+
+    fn derives_from(self, other: ErrorKind) -> bool {
+        self == other || self.bases().iter().any(|base| base.derives_from(other))
+    }
+
     pub(crate) fn from_name(name: &str) -> Option<ErrorKind> {
         Self::ALL.iter().copied().find(|kind| kind.name() == name)
     }
@@ -55,7 +82,10 @@ pub struct Error(pub(crate) Box<Details>);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Details {
+    /// Its class, or else the nearest built-in ancestor of that.
     pub kind: ErrorKind,
+    /// The object that was raised. For an error from Rust, `Interpreter::exception_of` makes it when it is needed.
+    pub exception: Option<Value>,
     pub message: String,
     pub help: Option<String>,
     /// Where the error is in the frame that it is now leaving.
@@ -77,6 +107,7 @@ impl Error {
         let message = message.into();
         Error(Box::new(Details {
             kind,
+            exception: None,
             message,
             help: None,
             span: None,
@@ -150,6 +181,19 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether its exception is an instance of this built-in class, as `except` would ask.
+    pub fn is(&self, kind: ErrorKind) -> bool {
+        match &self.0.exception {
+            Some(Value::Instance(exception)) => exception.class().mro().any(|class| class.error_kind() == Some(kind)),
+            _ => self.0.kind.derives_from(kind),
+        }
+    }
+
+    /// The name of its class.
+    pub fn name(&self) -> &str {
+        self.0.exception.as_ref().map_or(self.0.kind.name(), Value::type_name)
+    }
+
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -202,8 +246,8 @@ impl From<std::io::Error> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.message() {
-            "" => f.write_str(self.kind().name()),
-            message => write!(f, "{}: {message}", self.kind().name()),
+            "" => f.write_str(self.name()),
+            message => write!(f, "{}: {message}", self.name()),
         }
     }
 }

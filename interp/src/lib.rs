@@ -10,6 +10,7 @@
 
 mod advice;
 pub mod arrays;
+mod class;
 pub mod code;
 mod decimal;
 mod error;
@@ -26,6 +27,7 @@ mod source;
 pub mod syntax;
 mod value;
 
+pub use class::{Class, ClassMember, ClassMethod, Instance, MemberKind, Property, StaticMethod, Super};
 pub use error::{Error, ErrorKind, Result};
 pub use eval::{Interpreter, Program};
 pub use ops::{Operand, SliceRange, float_repr, number};
@@ -34,6 +36,6 @@ pub use registry::{Args, Builtin, Doc, Help, Native, Registry};
 pub use source::{Location, Source, Sources, Span};
 pub use syntax::ast::{BinaryOp, CompareOp, UnaryOp};
 pub use value::{
-    BoundMethod, CallArgs, Dict, DictPart, Exception, Function, Iter, Key, LazyIter, List, Module, Object, Range,
-    Slice, Tuple, TupleNames, Type, Value, Variable,
+    BoundMethod, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Object, Range, Slice, Tuple,
+    TupleNames, Value, Variable, collect_cycles,
 };

@@ -39,7 +39,7 @@ impl Interpreter {
     /// The error with its source lines and call stack, with no final line ending.
     pub fn render_error(&self, error: &Error, colour: bool) -> String {
         let style = Style(colour);
-        let mut out = style.paint(Style::ALARM, error.kind().name());
+        let mut out = style.paint(Style::ALARM, error.name());
         if !error.message().is_empty() {
             _ = write!(out, ": {:.MESSAGE_CHARACTERS$}", error.message());
         }

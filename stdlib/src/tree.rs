@@ -28,7 +28,7 @@ pub fn map(interp: &mut Interpreter, nest: &Value, change: &mut Change<'_>) -> R
         Value::Dict(dict) => {
             let changed = Dict::default();
             for (key, item) in dict.items() {
-                changed.insert(interp.to_key(&key)?, key, inner(interp, &item)?)?;
+                changed.insert(interp.key_in(&changed, &key)?, key, inner(interp, &item)?)?;
             }
             Ok(changed.into())
         }
@@ -60,7 +60,8 @@ pub fn leaves_like(interp: &mut Interpreter, model: &Value, nest: &Value) -> Res
     let pairs: Option<Vec<(Value, Value)>> = match (model, nest) {
         (Value::None, Value::None) => Some(Vec::new()),
         (Value::Dict(model), Value::Dict(dict)) if model.len() == dict.len() => {
-            let pair = |(key, item): (Value, Value)| Ok(dict.get(&interp.to_key(&key)?).map(|other| (item, other)));
+            let pair =
+                |(key, item): (Value, Value)| Ok(dict.get(&interp.key_in(dict, &key)?).map(|other| (item, other)));
             model.items().map(pair).collect::<Result<_>>()?
         }
         (Value::None | Value::Dict(_), _) => None,

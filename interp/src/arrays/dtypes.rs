@@ -1,12 +1,12 @@
 //! The ways in which a program can name a dtype.
-//! Invariant: `float32` is a class (`Type::Scalar`) and `a.dtype` a `Value::DType`; they compare equal, as in NumPy.
+//! Invariant: `float32` is a class and `a.dtype` a `Value::DType`; they compare equal, as in NumPy.
 
 use frit_gpu::DType::{self, *};
 use frit_gpu::Kind;
 
 use super::convert::{fresh, to_array_as};
 use super::nested;
-use crate::{CallArgs, Interpreter, Result, Type, Value, bail, error};
+use crate::{CallArgs, Interpreter, Result, Value, bail, error};
 
 /// The dtype of an array or of a NumPy scalar.
 #[inline]
@@ -21,11 +21,16 @@ pub fn dtype_of(value: &Value) -> Option<DType> {
 /// The dtype that a value names: `float32`, `float`, `"f4"`, `a.dtype`.
 pub fn to_dtype(value: &Value) -> Result<DType> {
     match value {
-        Value::DType(dtype) | Value::Type(Type::Scalar(dtype)) => Ok(*dtype),
-        Value::Type(Type::Bool) => Ok(Bool),
-        Value::Type(Type::Int) => Ok(Int64),
-        Value::Type(Type::Float) | Value::None => Ok(Float64),
-        Value::Type(Type::Complex) => Ok(Complex128),
+        Value::DType(dtype) => Ok(*dtype),
+        Value::None => Ok(Float64),
+        Value::Class(class) if let Some(dtype) = class.scalar_dtype() => Ok(dtype),
+        Value::Class(class) => match class.builtin_path() {
+            Some("bool") => Ok(Bool),
+            Some("int") => Ok(Int64),
+            Some("float") => Ok(Float64),
+            Some("complex") => Ok(Complex128),
+            _ => bail!(TypeError, "frit has no arrays of '{}': keep such values in a list", class.name),
+        },
         Value::Str(name) => from_name(name).ok_or_else(|| {
             error!(TypeError, "data type '{name}' not understood")
                 .with_help("frit's arrays hold booleans, integers, floats and complex numbers")
@@ -35,7 +40,6 @@ pub fn to_dtype(value: &Value) -> Result<DType> {
         {
             bail!(TypeError, "frit has no arrays of records: keep an array for each field, in a dict")
         }
-        Value::Type(class) => bail!(TypeError, "frit has no arrays of '{}': keep such values in a list", class.name()),
         _ => Err(error!(TypeError, "cannot interpret this {} as a data type", value.type_name())
             .with_help("a shape, or all the elements, make one argument: zeros((3, 4)), array([[1, 2], [3, 4]])")),
     }

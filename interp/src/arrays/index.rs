@@ -242,6 +242,10 @@ impl Object for Flat {
         "numpy.flatiter"
     }
 
+    fn special_methods(&self) -> &'static [&'static str] {
+        &["len iter getitem setitem array"]
+    }
+
     fn get_item(&self, interp: &mut Interpreter, index: &Value) -> Result<Value> {
         if let Some(position) = self.single(interp, index)? {
             return Ok(from_element(interp.runtime().element(&self.0, &position)?));

@@ -24,7 +24,7 @@ pub(crate) use print::{format, repr, str};
 pub use random::Generator;
 pub use ufunc::Ufunc;
 
-use crate::{Interpreter, Result, Type, Value, bail, error};
+use crate::{Interpreter, Result, Value, bail, error};
 
 /// `left is right`
 pub(crate) fn is_same(left: &Value, right: &Value) -> bool {
@@ -41,7 +41,7 @@ pub(crate) fn length(value: &Value) -> Result<usize> {
         Value::Array(array) => {
             array.shape().first().copied().ok_or_else(|| error!(TypeError, "len() of unsized object"))
         }
-        _ => bail!(TypeError, "object of type '{}' has no len()", type_name(value)),
+        _ => bail!(TypeError, "object of type '{}' has no len()", value.type_name()),
     }
 }
 
@@ -91,7 +91,7 @@ pub(crate) fn set_attribute(interp: &mut Interpreter, target: &Value, name: &str
         (Value::Array(_), "imag") => bail!(TypeError, "array does not have imaginary part to set"),
         (Value::Array(array), "flat") => return Flat(array.clone()).assign(interp, &Value::Ellipsis, &value),
         _ => {
-            let error = error!(AttributeError, "cannot set attribute '{name}' of a '{}' object", type_name(target));
+            let error = error!(AttributeError, "cannot set attribute '{name}' of a '{}' object", target.type_name());
             return Err(match name {
                 "shape" => error.with_help("write a = a.reshape(shape)"),
                 "dtype" => error.with_help("write a = a.astype(dtype), or a.view(dtype) for the same bytes"),
@@ -100,29 +100,6 @@ pub(crate) fn set_attribute(interp: &mut Interpreter, target: &Value, name: &str
         }
     };
     set_item(interp, &part.into(), &[Value::Ellipsis], value.into())
-}
-
-/// For messages: `numpy.ndarray`, `numpy.float64`.
-pub(crate) fn type_name(value: &Value) -> &'static str {
-    match type_of(value) {
-        Value::Type(Type::Scalar(dtype)) => scalar_type_name(dtype),
-        Value::Type(Type::DType) => "numpy.dtype",
-        _ => "numpy.ndarray",
-    }
-}
-
-/// `type(value)`
-pub(crate) fn type_of(value: &Value) -> Value {
-    Value::Type(dtype_of(value).filter(|_| value.is_numpy_scalar()).map_or(value.class(), Type::Scalar))
-}
-
-/// `isinstance(value, class)`. As in NumPy, `float64` and `complex128` are also Python's `float` and `complex`.
-pub(crate) fn is_instance(value: &Value, class: &Value) -> bool {
-    match (type_of(value), class) {
-        (Value::Type(Type::Scalar(DType::Float64)), Value::Type(Type::Float)) => true,
-        (Value::Type(Type::Scalar(DType::Complex128)), Value::Type(Type::Complex)) => true,
-        (own, class) => own.is(class),
-    }
 }
 
 /// NumPy's "same kind" casting.

@@ -14,6 +14,13 @@ const JOINED_SCALARS: usize = 12;
 pub(super) fn build(interp: &mut Interpreter, value: &Value, dtype: Option<DType>) -> Result<Array> {
     match value {
         Value::Range(range) => return from_range(interp, range, dtype),
+        Value::Instance(instance) if instance.is_array_like() => {
+            let items = match interp.call_special(value, "__array__", [])? {
+                Some(array) => array,
+                None => Value::list(interp.collect(value)?),
+            };
+            return interp.nested("making an array", |interp| to_array_as(interp, &items, dtype));
+        }
         Value::Object(_) => {
             let array = match value.downcast::<Flat>() {
                 Some(flat) => flat.raveled(interp)?.into(),
@@ -28,7 +35,11 @@ pub(super) fn build(interp: &mut Interpreter, value: &Value, dtype: Option<DType
     }
     let shape = leading_shape(value, dtype)?;
     let mut survey = Survey { wanted: dtype, ..Survey::default() };
-    survey.visit(interp, value, &shape)?;
+    if let Err(error) = survey.visit(interp, value, &shape) {
+        let mut found = false;
+        let converted = with_instances_converted(interp, value, MAX_RANK, &mut found)?;
+        return if found { build(interp, &converted, dtype) } else { Err(error) };
+    }
     let dtype = dtype.or(survey.dtype).unwrap_or(DType::Float64);
     if shape.is_empty() {
         return Ok(interp.runtime().full(&[], element(interp, value, dtype)?)?);
@@ -43,6 +54,24 @@ pub(super) fn build(interp: &mut Interpreter, value: &Value, dtype: Option<DType
         interp.runtime().compute(&survey.lazy.iter().collect::<Vec<_>>())?;
     }
     upload(interp, value, &shape, dtype)
+}
+
+/// The sequences down to `depth`, with an array for each instance that stands for one. It says if it `found` any.
+#[cold]
+fn with_instances_converted(interp: &mut Interpreter, value: &Value, depth: usize, found: &mut bool) -> Result<Value> {
+    interp.check_interrupt()?;
+    if value.as_instance().is_some_and(|instance| instance.is_array_like()) {
+        *found = true;
+        return to_array_as(interp, value, None).map(Value::from);
+    }
+    // Once the first item has shown that there are none, the rest of a vast or endless nest is not copied.
+    let mut items = value.sequence_items().filter(|_| depth > 0).unwrap_or_default();
+    for (position, item) in items.iter_mut().enumerate() {
+        if position == 0 || *found || item.as_instance().is_some() {
+            *item = with_instances_converted(interp, item, depth - 1, found)?;
+        }
+    }
+    Ok(if items.is_empty() { value.clone() } else { Value::list(items) })
 }
 
 fn from_range(interp: &Interpreter, range: &Range, dtype: Option<DType>) -> Result<Array> {

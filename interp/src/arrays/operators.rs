@@ -143,6 +143,7 @@ fn is_numeric(value: &Value) -> bool {
     match value {
         Array(_) | LazyScalar(_) | Scalar(_) | Bool(_) | Int(_) | BigInt(_) | Float(_) | Complex(_) => true,
         List(_) | Tuple(_) | Range(_) => true,
+        Instance(instance) => instance.is_array_like(),
         Object(_) => value.downcast::<super::Flat>().is_some(),
         _ => false,
     }

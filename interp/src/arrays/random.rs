@@ -1,4 +1,4 @@
-//! A random generator: a position in a stream of bits that is the same on every device.
+//! What each of the library's random generators holds: a position in a stream of bits that is the same on every device.
 //! Invariant: a single draw is the first element of the stream's next block, however it comes to be computed.
 
 use std::cell::{Cell, RefCell};
@@ -87,10 +87,6 @@ impl Generator {
 
 impl Object for Generator {
     fn type_name(&self) -> &str {
-        "Generator"
-    }
-
-    fn repr(&self, _: &mut Interpreter) -> Result<String> {
-        Ok("Generator(Philox)".into())
+        "RandomStream"
     }
 }

@@ -96,6 +96,10 @@ impl Object for Ufunc {
         "ufunc"
     }
 
+    fn special_methods(&self) -> &'static [&'static str] {
+        &["call"]
+    }
+
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
         Ok(format!("<ufunc '{}'>", self.0.name()))
     }

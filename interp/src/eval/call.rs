@@ -8,7 +8,7 @@ use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{AttributeName, Call, Code, Instr, Operand, Parameters, Place, Reg};
 use crate::registry::Member;
-use crate::{CallArgs, Error, Exception, Function, Interpreter, Result, Type, Value, arrays, bail, error, limits};
+use crate::{CallArgs, Error, Function, Interpreter, Result, Value, bail, error, limits};
 
 impl Interpreter {
     pub fn call(&mut self, callee: &Value, args: impl Into<CallArgs>) -> Result<Value> {
@@ -21,16 +21,10 @@ impl Interpreter {
             Value::Native(native) => native.call(self, args),
             Value::Method(method) => {
                 args.positional.insert(0, method.receiver.clone());
-                self.call_with(&method.function, args)
+                self.call_hook(&method.function, args)
             }
-            Value::Type(Type::Exception(kind)) if args.keywords.is_empty() => {
-                Ok(Value::object(Exception { kind: *kind, arguments: Value::tuple(args.positional) }))
-            }
-            Value::Type(Type::Scalar(dtype)) => arrays::call(self, *dtype, args),
-            Value::Type(class) => match self.registry.constructor(*class) {
-                Some(constructor) => constructor.call(self, args),
-                None => bail!(TypeError, "cannot create '{}' instances this way", class.name()),
-            },
+            Value::Class(class) => self.instantiate(class, args),
+            Value::Instance(_) => self.call_special(callee, "__call__", args)?.ok_or_else(|| not_callable(callee)),
             Value::Object(object) => object.call(self, args),
             _ => Err(not_callable(callee)),
         }
@@ -156,7 +150,7 @@ impl Interpreter {
             parameter.default.and_then(|_| given.next()).map(|&default| self.value(at, default)).transpose()
         });
         let defaults = defaults.collect::<Result<_>>()?;
-        Ok(Value::Function(Rc::new(Function { code: code.clone(), defaults, captured: self.capture(code) })))
+        Ok(Function::new(code.clone(), defaults, self.capture(code)).into())
     }
 }
 

@@ -38,7 +38,7 @@ impl Interpreter {
         let dict = Dict::default();
         for &(key, value) in items {
             match (key.map(|key| self.value(at, key)).transpose()?, self.value(at, value)?) {
-                (Some(key), value) => dict.insert(self.to_key(&key)?, key, value)?,
+                (Some(key), value) => dict.insert(self.key_in(&dict, &key)?, key, value)?,
                 (None, other @ Value::Dict(_)) => self.update_dict(&dict, &other)?,
                 (None, other) => bail!(TypeError, "the value after ** must be a dict, not {}", other.type_name()),
             }
@@ -56,11 +56,11 @@ impl Interpreter {
 
     pub(super) fn insert(&mut self, at: Cursor<'_>, dict: Reg, key: Operand, value: Operand) -> Result<()> {
         let (key, value) = (self.value(at, key)?, self.value(at, value)?);
-        let hashed = self.to_key(&key)?;
         let Register::Own(Value::Dict(dict)) = self.register(dict) else {
             unreachable!("a comprehension has its dict")
         };
-        dict.insert(hashed, key, value)
+        let dict = dict.clone();
+        dict.insert(self.key_in(&dict, &key)?, key, value)
     }
 
     pub(super) fn unpack(&mut self, at: Cursor<'_>, dsts: &[Place], star: Option<u32>, value: Operand) -> Result<()> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::operands::Cursor;
 use crate::code::{Code, Comparison, Flow, Instr, Operand, Pc, Place};
 use crate::ops::number;
-use crate::{Command, Error, ErrorKind, Exception, Interpreter, Result, Type, Value, bail, error};
+use crate::{Command, Error, ErrorKind, Interpreter, Result, Value, error};
 
 impl Interpreter {
     /// Runs the innermost frame, whose code this is, from `start` until it returns, yields, or reaches or passes `end`.
@@ -123,12 +123,15 @@ impl Interpreter {
                 let (container, index) = (self.value(at, container)?, self.value(at, index)?);
                 self.delete_item(&container, &index)
             }
-            Instr::DeleteAttr { .. } => bail!(TypeError, "only names and items can be deleted"),
+            Instr::DeleteAttr { object, ref name } => {
+                let object = self.value(at, object)?;
+                self.delete_attribute(&object, name)
+            }
             Instr::SetAttr { value, object, ref name } => {
                 let (value, object) = (self.value(at, value)?, self.value(at, object)?);
                 self.set_attribute(&object, name, value)
             }
-            Instr::Raise(exception) => Err(self.value(at, exception).and_then(|value| self.raised(value))?),
+            Instr::Raise(exception) => Err(self.value(at, exception).and_then(|value| self.raised(&value))?),
             Instr::FailAssertion(message) => Err(self.failed_assertion(at, message)?),
             Instr::ImportAll(ref module) => self.import_all(module),
             _ => unreachable!("`dispatch` and `run_other` run the other instructions"),
@@ -147,24 +150,6 @@ impl Interpreter {
     fn failed_assertion(&mut self, at: Cursor<'_>, message: Option<Operand>) -> Result<Error> {
         let message = message.map_or(Ok("".into()), |message| self.value(at, message))?;
         Ok(Error::new(ErrorKind::AssertionError, self.str(&message)?))
-    }
-
-    #[cold]
-    fn raised(&mut self, mut value: Value) -> Result<Error> {
-        if let Value::Type(Type::Exception(_)) = value {
-            value = self.call(&value, [])?;
-        }
-        match value.downcast::<Exception>() {
-            Some(Exception { kind: ErrorKind::SystemExit, arguments }) => {
-                let exit = self.builtin("sys.exit")?;
-                let arguments = crate::CallArgs::new(self.collect(arguments)?);
-                Ok(self.call(&exit, arguments).err().unwrap_or_else(|| Error::exit(0)))
-            }
-            Some(exception) => Ok(Error::new(exception.kind, self.str(&value)?)),
-            None => {
-                bail!(TypeError, "raise needs an exception, such as ValueError(\"why\"), not a {}", value.type_name())
-            }
-        }
     }
 }
 

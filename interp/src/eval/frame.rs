@@ -33,6 +33,17 @@ pub struct Frame {
     registers: Vec<Register>,
 }
 
+impl Frame {
+    /// The values that it alone holds, and the variables that it shares with closures.
+    pub(crate) fn contents(&self) -> (impl Iterator<Item = &Value>, impl Iterator<Item = &Variable>) {
+        let registers = || self.registers.iter();
+        (
+            registers().filter_map(|register| if let Register::Own(value) = register { Some(value) } else { None }),
+            registers().filter_map(|register| if let Register::Shared(cell) = register { Some(cell) } else { None }),
+        )
+    }
+}
+
 impl Interpreter {
     /// Runs code to its end, with its arguments, if any, on the stack from `base`. A generator's is only set aside.
     #[inline]

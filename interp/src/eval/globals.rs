@@ -42,9 +42,9 @@ impl Globals {
         self.namespaces.len() as u32 - 1
     }
 
-    pub(super) fn library_namespace(&mut self, table: u32) -> u32 {
+    pub(super) fn library_namespace(&mut self, table: u32, name: &str) -> u32 {
         let known = self.namespaces.iter().position(|namespace| namespace.home == Some(table));
-        known.map_or_else(|| self.new_namespace("frit", Some(table)), |position| position as u32)
+        known.map_or_else(|| self.new_namespace(name, Some(table)), |position| position as u32)
     }
 
     pub(super) fn slot(&mut self, namespace: u32, name: &Rc<str>) -> u32 {

@@ -29,6 +29,7 @@ use globals::Globals;
 pub use run::Program;
 use rustc_hash::FxHashMap;
 
+use crate::class::BuiltinClasses;
 use crate::code::{LoopDriver, Place};
 use crate::{Display, Error, ErrorKind, Host, Output, Registry, Result, Sources, Span, Value, bail, limits};
 
@@ -54,6 +55,7 @@ pub struct Interpreter {
     pub(crate) text_lengths: [Option<(Weak<str>, usize)>; 4],
 
     registry: Rc<Registry>,
+    pub(crate) classes: BuiltinClasses,
     /// The value of each registry entry that has been used.
     pub(crate) loaded: Vec<Option<Value>>,
     pub(crate) builtin_modules: FxHashMap<u32, Value>,
@@ -72,7 +74,7 @@ pub struct Interpreter {
 impl Interpreter {
     /// Ctrl-C is the runtime's `Interrupt`.
     pub fn new(runtime: Rc<Runtime>, registry: Registry, output: Box<dyn Output>) -> Interpreter {
-        let sources = Sources::default();
+        let (registry, sources) = (Rc::new(registry), Sources::default());
         let described = sources.clone();
         runtime.set_describer(move |origin| described.describe(Span::from_bits(origin.0)));
         Interpreter {
@@ -90,7 +92,8 @@ impl Interpreter {
             loop_driver: Some(Rc::new(crate::loops::Driver)),
             gone_with_loop: Vec::new(),
             loaded: vec![None; registry.entry_count()],
-            registry: Rc::new(registry),
+            classes: BuiltinClasses::new(registry.clone()),
+            registry,
             builtin_modules: FxHashMap::default(),
             user_modules: FxHashMap::default(),
             directory: PathBuf::new(),

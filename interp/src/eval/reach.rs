@@ -111,6 +111,7 @@ impl Reach {
             Value::Native(native) => is_plain(native.name()),
             Value::Module(module) => module.is_builtin && MODULES.contains(&&*module.name),
             Value::Object(_) => value.downcast::<Ufunc>().is_some(),
+            Value::Class(class) => class.builtin_path().is_some(),
             Value::Range(range) => !range.parallel,
             _ => true,
         };
@@ -148,7 +149,7 @@ fn items_of(value: &Value) -> Option<Vec<Value>> {
         Value::List(list) => fits(list.borrow().len()).then(|| list.borrow().clone()),
         Value::Dict(dict) => fits(dict.len()).then(|| dict.items().flat_map(<[Value; 2]>::from).collect()),
         Value::Slice(slice) => Some(vec![slice.start.clone(), slice.stop.clone(), slice.step.clone()]),
-        Value::Method(_) | Value::Iterator(_) => None,
+        Value::Method(_) | Value::Iterator(_) | Value::Instance(_) => None,
         _ => Some(Vec::new()),
     }
 }

@@ -35,7 +35,7 @@ impl Interpreter {
         });
         let captured = code.captures.iter().map(|capture| named(captured, &code.variables[capture.inner as usize]));
         let (defaults, captured) = (defaults.collect::<Result<_>>()?, captured.collect::<Result<_>>()?);
-        Ok(Value::Function(Rc::new(Function { code, defaults, captured })))
+        Ok(Function::new(code, defaults, captured).into())
     }
 }
 

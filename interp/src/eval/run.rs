@@ -87,7 +87,7 @@ impl Interpreter {
     /// The value of the `def` or the assignment that starts `text`, which is library code of the registry's `table`.
     pub(crate) fn define(&mut self, file: &str, text: &str, table: u32) -> Result<Value> {
         let source = self.sources.add(file, text, true)?;
-        let namespace = self.globals.library_namespace(table);
+        let namespace = self.globals.library_namespace(table, self.registry.table_name(table));
         let program = self.compile_in(&source, source.span(), namespace).map_err(Error::leaving_top_level)?;
         self.execute(&program)
     }

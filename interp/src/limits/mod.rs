@@ -23,6 +23,8 @@ pub const FIELD_BYTES: usize = 4096;
 pub const CALL_DEPTH: usize = 1000;
 /// Containers or iterators inside one another, when printed, compared, hashed or advanced.
 pub const DATA_DEPTH: usize = 1000;
+/// Ancestors of a class.
+pub const CLASS_ANCESTORS: usize = 1000;
 /// Items in a list or a tuple: 1.2 GB of values.
 pub const LIST_ITEMS: usize = 50_000_000;
 /// Items in a dict.

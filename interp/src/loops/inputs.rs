@@ -55,6 +55,12 @@ impl Bound {
             matches!(&found, Some(Value::Array(a) | Value::LazyScalar(a)) if interp.runtime().is_traced(a));
         let value = match found {
             Some(Value::LazyScalar(array)) => Value::Scalar(interp.untraced(|interp| interp.runtime().item(&array))?),
+            Some(Value::Instance(generator))
+                if &*generator.class().module == "numpy.random"
+                    && let Some(stream) = generator.field("_stream") =>
+            {
+                stream
+            }
             other => other.unwrap_or_default(),
         };
         self.arrays.push(None);
@@ -71,7 +77,7 @@ impl Bound {
             Path::Variable(name) => interp.read(name.slot.into()),
             &Path::Given(position) => self.given.get(position).cloned(),
             Path::Generator => {
-                interp.builtin("numpy.random._generator").and_then(|global| interp.call(&global, [])).ok()
+                interp.builtin("numpy.random._global_stream").and_then(|global| interp.call(&global, [])).ok()
             }
             &Path::Captured(input, position) => function(input)?.captured[position].borrow().clone(),
             &Path::Default(input, position) => function(input)?.defaults[position].clone(),
@@ -121,7 +127,10 @@ impl Bound {
             Value::Object(_) | Value::Method(_) if interp.path_of(value).is_none() => {
                 Pattern::Other(value.type_name().into())
             }
-            Value::Iterator(_) => Pattern::Other(value.type_name().into()),
+            Value::Class(class) if class.builtin_path().is_none() && interp.path_of(value).is_none() => {
+                Pattern::Other("class".into())
+            }
+            Value::Iterator(_) | Value::Instance(_) => Pattern::Other(value.type_name().into()),
             _ => Pattern::Exactly(value.clone()),
         })
     }

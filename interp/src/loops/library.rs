@@ -18,7 +18,17 @@ pub(super) fn stand_in(interp: &mut Interpreter, path: &str) -> Option<Value> {
 
 /// The name by which users know a function.
 pub(super) fn public_name(name: &str) -> &str {
-    let owners = ["numpy_linalg_", "numpy_", "ndarray_", "builtins_", "math_", "number_", "dict_", "Generator_"];
+    let owners = [
+        "numpy_linalg_",
+        "numpy_random_",
+        "numpy_",
+        "ndarray_",
+        "builtins_",
+        "math_",
+        "number_",
+        "dict_",
+        "Generator_",
+    ];
     name.strip_prefix(PREFIX)
         .and_then(|path| owners.into_iter().find_map(|owner| path.strip_prefix(owner)))
         .unwrap_or(name)

@@ -9,7 +9,7 @@ use frit_gpu::{DType, Layout, Scalar};
 
 use super::inputs::Bound;
 use super::patterns::NumType;
-use crate::{BinaryOp, CallArgs, ErrorKind, Interpreter, Result, Type, Value, bail};
+use crate::{BinaryOp, CallArgs, ErrorKind, Interpreter, Result, Value, bail};
 
 /// What a record's items are.
 #[derive(Clone, Debug, PartialEq)]
@@ -166,7 +166,7 @@ fn record(interp: &mut Interpreter, form: &Form, items: Vec<Value>) -> Result<Va
             interp.format(&shown, items[1].as_str().unwrap_or_default()).map(Value::from)
         }
         Form::Percent => interp.binary(BinaryOp::Mod, items[0].clone(), items[1].clone()),
-        &Form::Exception(kind) => interp.call(&Value::Type(Type::Exception(kind)), CallArgs::new(items)),
+        &Form::Exception(kind) => interp.call(&interp.builtin_class(kind.name()).into(), CallArgs::new(items)),
     }
 }
 

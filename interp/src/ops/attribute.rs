@@ -1,50 +1,103 @@
 //! Attributes and methods.
-//! Invariant: a name is looked up in the registry once for each place in the source and each type seen there.
-
-use std::rc::Rc;
+//! Invariant: a built-in's name is looked up in the registry once for each place in the source and each type seen there.
 
 use crate::code::AttributeName;
 use crate::registry::{Binding, Member, is_private};
-use crate::{BoundMethod, Error, Interpreter, Result, Value, advice, arrays, bail, error};
+use crate::{Error, ErrorKind, Interpreter, Result, Super, Value, advice, arrays, bail, error};
+
+/// Set in the number of a module, so that in a cache it differs from that of any class.
+const MODULE_BIT: u32 = 1 << 31;
 
 impl Interpreter {
     pub fn attribute(&mut self, object: &Value, name: &str) -> Result<Value> {
-        let entry = self.registry().table_of(object).and_then(|table| self.visible_member(table, name));
-        let member = self.member(object, entry, name)?;
-        Ok(member.bound_to(object))
+        Ok(self.member(object, name)?.bound_to(object))
+    }
+
+    /// Like `attribute`, with `None` in place of an `AttributeError`.
+    pub fn find_attribute(&mut self, object: &Value, name: &str) -> Result<Option<Value>> {
+        match self.find_member(object, name) {
+            Err(error) if error.is(ErrorKind::AttributeError) => Ok(None),
+            found => Ok(found?.map(|member| member.bound_to(object))),
+        }
+    }
+
+    /// `object.__getattribute__(object, name)`, which asks neither hook of an instance.
+    pub fn attribute_by_default(&mut self, object: &Value, name: &str) -> Result<Value> {
+        let Value::Instance(instance) = object else { return self.attribute(object, name) };
+        let member = self.default_attribute(object, instance, name)?;
+        Ok(member.ok_or_else(|| self.missing_attribute(object, name))?.bound_to(object))
     }
 
     /// Like `attribute`, but it leaves a method unbound, since most are called at once.
     #[inline]
     pub(crate) fn cached_member(&mut self, object: &Value, site: &AttributeName) -> Result<Member> {
-        let entry = match (self.registry().table_of(object), site.cache.get()) {
-            (Some(table), Some((cached, entry))) if table == cached => Some(entry),
-            (Some(table), _) => {
-                self.visible_member(table, &site.text).inspect(|&entry| site.cache.set(Some((table, entry))))
-            }
-            (None, _) => None,
+        let owner = match object {
+            Value::Module(module) if module.is_builtin => Some(module.id | MODULE_BIT),
+            _ => self.classes.id_of(object),
         };
-        self.member(object, entry, &site.text)
-    }
-
-    #[inline]
-    fn member(&mut self, object: &Value, entry: Option<u32>, name: &str) -> Result<Member> {
-        let Some(entry) = entry else { return self.own_attribute(object, name).map(Member::Plain) };
+        let entry = match (owner, site.cache.get()) {
+            (Some(owner), Some((cached, entry))) if owner == cached => Some(entry),
+            (Some(owner), _) if !site.text.starts_with("__") => {
+                self.declared_entry(object, &site.text).inspect(|&entry| site.cache.set(Some((owner, entry))))
+            }
+            _ => None,
+        };
+        let Some(entry) = entry else { return self.member(object, &site.text) };
         let value = self.entry_value(entry)?;
         Ok(match (object, self.registry().binding(entry)) {
-            (Value::Module(_) | Value::Type(_), _) | (_, Binding::Static) => Member::Plain(value),
+            (Value::Module(_), _) | (_, Binding::Static) => Member::Plain(value),
             (_, Binding::Property) => Member::Plain(self.call(&value, [object.clone()])?),
             (_, Binding::Method) => Member::Method(value),
         })
     }
 
-    /// An attribute that the registry does not hold.
-    fn own_attribute(&mut self, object: &Value, name: &str) -> Result<Value> {
-        let found = match (object, name) {
+    /// The registry's tables in which the attributes of a value, or the members of a class, may be declared.
+    fn tables_of(&self, object: &Value) -> Vec<u32> {
+        match object {
+            Value::Module(module) => module.is_builtin.then_some(module.id).into_iter().collect(),
+            Value::Class(class) => class.tables().collect(),
+            _ => self.class_of(object).tables().collect(),
+        }
+    }
+
+    pub(crate) fn declared_entry(&self, object: &Value, name: &str) -> Option<u32> {
+        self.tables_of(object).into_iter().find_map(|table| self.visible_member(table, name))
+    }
+
+    fn member(&mut self, object: &Value, name: &str) -> Result<Member> {
+        self.find_member(object, name)?.ok_or_else(|| self.missing_attribute(object, name))
+    }
+
+    #[inline]
+    fn find_member(&mut self, object: &Value, name: &str) -> Result<Option<Member>> {
+        let own = match object {
+            Value::Instance(instance) => return self.instance_attribute(object, instance, name),
+            Value::Class(class) => self.class_attribute(class, name)?,
+            Value::Module(module) if module.is_builtin => {
+                self.visible_member(module.id, name).map(|entry| self.entry_value(entry)).transpose()?
+            }
+            Value::Module(module) => self.globals.get(module.id, name),
+            Value::Function(function) => function.attributes.get().and_then(|attributes| attributes.get_str(name)),
+            _ if let Some(parent) = object.downcast::<Super>() => parent.inherited(self, name)?,
+            _ => None,
+        };
+        if own.is_some() {
+            return Ok(own.map(Member::Plain));
+        }
+        let class = self.class_of(object);
+        match self.class_member(&class, name)? {
+            Some(member) => self.bind_member(member, Some(object), &class).map(Some),
+            None if name == "__class__" => Ok(Some(Member::Plain(class.into()))),
+            None => Ok(self.undeclared_attribute(object, name)?.map(Member::Plain)),
+        }
+    }
+
+    /// An attribute of a built-in value that its class does not have.
+    fn undeclared_attribute(&mut self, object: &Value, name: &str) -> Result<Option<Value>> {
+        Ok(match (object, name) {
             (Value::Object(_), _) if is_private(name) && !self.in_library => None,
             (Value::Object(object), _) => object.attribute(self, name)?,
             (Value::Module(module), "__name__") => Some(module.name.clone().into()),
-            (Value::Module(module), _) if !module.is_builtin => self.globals.get(module.id, name),
             (Value::Tuple(tuple), _) => {
                 let position =
                     tuple.names.as_ref().and_then(|names| names.fields.iter().position(|field| **field == *name));
@@ -52,12 +105,16 @@ impl Interpreter {
             }
             (Value::Function(function), "__name__") => Some(function.code.name.clone().into()),
             (Value::Function(function), "__doc__") => Some(function.code.docstring.clone().into()),
+            (Value::Function(function), "__dict__") if !function.code.is_library => {
+                Some(Value::Dict(function.dict().clone()))
+            }
             (Value::Native(native), "__name__") => Some(native.name().into()),
-            (Value::Type(class), "__name__") => Some(class.name().into()),
+            (Value::Method(method), "__self__") => Some(method.receiver.clone()),
+            (Value::Method(method), "__func__") => Some(method.function.clone()),
+            (Value::Method(method), _) => self.nested("reading", |this| this.find_attribute(&method.function, name))?,
             _ if object.is_numpy() => arrays::attribute(self, object, name)?,
             _ => None,
-        };
-        found.ok_or_else(|| self.missing_attribute(object, name))
+        })
     }
 
     #[cold]
@@ -67,6 +124,7 @@ impl Interpreter {
                 error!(AttributeError, "module '{}' has no attribute '{name}' in frit", module.name)
             }
             Value::Module(module) => error!(AttributeError, "module '{}' has no attribute '{name}'", module.name),
+            Value::Class(class) => error!(AttributeError, "type object '{}' has no attribute '{name}'", class.name),
             _ => error!(AttributeError, "'{}' object has no attribute '{name}'", object.type_name()),
         };
         match advice::for_attribute(self.registry(), object, name) {
@@ -77,6 +135,13 @@ impl Interpreter {
 
     /// The public attributes and methods of a value, sorted.
     pub fn attribute_names(&self, object: &Value) -> Vec<String> {
+        let mut names = self.all_attribute_names(object);
+        names.retain(|name| !name.starts_with('_'));
+        names
+    }
+
+    /// The same, with the names that start with `_` which a class or an instance has been given.
+    pub fn all_attribute_names(&self, object: &Value) -> Vec<String> {
         let mut names = match object {
             Value::Object(object) => object.attribute_names(),
             Value::Module(module) if !module.is_builtin => {
@@ -87,10 +152,15 @@ impl Interpreter {
             }
             _ => Vec::new(),
         };
+        let class = object.as_class().cloned().unwrap_or_else(|| self.class_of(object));
+        let own = object.as_instance().and_then(|instance| instance.dict());
+        for namespace in class.mro().filter_map(|class| class.namespace()).chain(own) {
+            names.extend(namespace.items().filter_map(|(name, _)| name.as_str().map(String::from)));
+        }
         let registry = self.registry();
-        let members = registry.table_of(object).map(|table| registry.members(registry.table_name(table)));
-        names.extend(members.into_iter().flatten().map(String::from));
-        names.retain(|name| !name.starts_with('_'));
+        let declared =
+            self.tables_of(object).into_iter().flat_map(|table| registry.members(registry.table_name(table)));
+        names.extend(declared.map(String::from));
         names.sort_unstable();
         names.dedup();
         names
@@ -98,6 +168,9 @@ impl Interpreter {
 
     pub fn set_attribute(&mut self, object: &Value, name: &str, value: Value) -> Result<()> {
         match object {
+            Value::Instance(instance) => self.change_instance(object, instance, name, Some(value)),
+            Value::Class(class) => self.change_class(class, name, Some(value)),
+            Value::Function(function) if !function.code.is_library => function.dict().try_insert_str(name, value),
             Value::Object(object) => object.set_attribute(self, name, value),
             Value::Module(module) if !module.is_builtin => {
                 self.globals.set(module.id, &name.into(), value);
@@ -107,13 +180,24 @@ impl Interpreter {
             _ => bail!(AttributeError, "cannot set attribute '{name}' of a '{}' object", object.type_name()),
         }
     }
+
+    pub fn delete_attribute(&mut self, object: &Value, name: &str) -> Result<()> {
+        match object {
+            Value::Instance(instance) => self.change_instance(object, instance, name, None),
+            Value::Class(class) => self.change_class(class, name, None),
+            Value::Function(function) if function.attributes.get().and_then(|own| own.remove_str(name)).is_some() => {
+                Ok(())
+            }
+            _ => bail!(AttributeError, "cannot delete attribute '{name}' of a '{}' object", object.type_name()),
+        }
+    }
 }
 
 impl Member {
     pub(crate) fn bound_to(self, object: &Value) -> Value {
         match self {
             Member::Plain(value) => value,
-            Member::Method(function) => Value::Method(Rc::new(BoundMethod { receiver: object.clone(), function })),
+            Member::Method(function) => Value::method(object.clone(), function),
         }
     }
 }

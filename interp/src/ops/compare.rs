@@ -38,13 +38,13 @@ impl Value {
     pub fn is(&self, other: &Value) -> bool {
         match (self, other) {
             (Value::None, Value::None) | (Value::Ellipsis, Value::Ellipsis) => true,
+            (Value::NotImplemented, Value::NotImplemented) => true,
             (Value::Bool(a), Value::Bool(b)) => a == b,
             (Value::Int(a), Value::Int(b)) => a == b,
             (Value::BigInt(a), Value::BigInt(b)) => a == b,
             (Value::Float(a), Value::Float(b)) => a.to_bits() == b.to_bits(),
             (Value::Complex(a), Value::Complex(b)) => a == b,
             (Value::Str(a), Value::Str(b)) => a == b,
-            (Value::Type(a), Value::Type(b)) => a == b,
             _ if self.is_numpy() && other.is_numpy() => arrays::is_same(self, other),
             _ => self.address().is_some_and(|address| other.address() == Some(address)),
         }
@@ -72,6 +72,11 @@ impl Range {
 impl Interpreter {
     pub fn compare(&mut self, op: CompareOp, left: impl Into<Operand>, right: impl Into<Operand>) -> Result<Value> {
         let (left, right): (Operand, Operand) = (left.into(), right.into());
+        if (left.value.as_instance().is_some() || right.value.as_instance().is_some())
+            && let Some(result) = self.special_compare(op, &left.value, &right.value)?
+        {
+            return Ok(result);
+        }
         for (this, other, op) in [(&left.value, &right.value, op), (&right.value, &left.value, op.mirrored())] {
             if let Value::Object(object) = this
                 && let Some(result) = object.compare(self, op, other)?
@@ -150,7 +155,7 @@ impl Interpreter {
             (Value::Dict(a), Value::Dict(b)) if a.len() == b.len() => {
                 self.check_interrupt()?;
                 for (key, value) in a.items() {
-                    match b.get(&self.to_key(&key)?) {
+                    match b.get(&self.key_in(b, &key)?) {
                         Some(other) if self.equals(&value, &other)? => {}
                         _ => return Ok(false),
                     }
@@ -168,11 +173,16 @@ impl Interpreter {
                 Value::Str(part) => return Ok(text.contains(&**part)),
                 _ => bail!(TypeError, "'in <string>' requires string as left operand, not {}", item.type_name()),
             },
-            Value::Dict(dict) => return Ok(dict.get(&self.to_key(item)?).is_some()),
-            Value::Range(range) if !matches!(item, Value::Array(_)) => {
-                let Ok(crate::Key::Int(int)) = self.to_key(item) else { return Ok(false) };
+            Value::Dict(dict) => return Ok(dict.get(&self.key_in(dict, item)?).is_some()),
+            Value::Range(range) if !matches!(item, Value::Array(_) | Value::Instance(_)) => {
+                let Ok(crate::Key::Int(int)) = self.own_key(item) else { return Ok(false) };
                 let (offset, step) = (i128::from(int) - i128::from(range.start), i128::from(range.step));
                 return Ok(offset % step == 0 && (0..range.len().into()).contains(&(offset / step)));
+            }
+            Value::Instance(_) => {
+                if let Some(found) = self.call_special(container, "__contains__", [item.clone()])? {
+                    return self.truth(&found);
+                }
             }
             Value::Object(object) => {
                 if let Some(found) = object.contains(self, item)? {
@@ -184,6 +194,7 @@ impl Interpreter {
         }
         let mut candidates = self.iterate(container)?;
         while let Some(candidate) = candidates.next(self)? {
+            self.check_interrupt()?;
             if self.equals(&candidate, item)? {
                 return Ok(true);
             }

@@ -1,12 +1,11 @@
-//! Truth, numbers, dict keys, lengths and iteration, from any value.
+//! Truth, numbers, classes, lengths and iteration, from any value.
 //! Invariant: a NumPy scalar serves wherever the Python number of its value would.
 
 use std::rc::Rc;
 
 use num_complex::Complex64;
 
-use super::number;
-use crate::{DictPart, Error, ErrorKind, Interpreter, Iter, Key, Result, Type, Value, arrays, error, limits};
+use crate::{Class, DictPart, ErrorKind, Interpreter, Iter, Result, Value, arrays, bail, error, limits};
 
 impl Interpreter {
     #[inline]
@@ -23,6 +22,7 @@ impl Interpreter {
             Value::Str(text) => !text.is_empty(),
             Value::Range(range) => !range.is_empty(),
             Value::Tuple(_) | Value::List(_) | Value::Dict(_) => self.length(value)? != 0,
+            Value::Instance(_) => self.special_truth(value)?,
             Value::Object(object) => object.length(self)? != Some(0),
             _ if value.is_numpy() => arrays::truth(self, value)?,
             _ => true,
@@ -39,7 +39,7 @@ impl Interpreter {
 
     /// Python's `operator.index`.
     pub fn to_int(&mut self, value: &Value) -> Result<i128> {
-        let number = self.to_python(value)?;
+        let number = self.special_conversion(value, "__index__", "int")?.map_or_else(|| self.to_python(value), Ok)?;
         number.as_int().ok_or_else(|| {
             let error = error!(TypeError, "'{}' object cannot be interpreted as an integer", value.type_name());
             match number {
@@ -63,79 +63,45 @@ impl Interpreter {
         if let Value::Float(float) = value {
             return Ok(*float);
         }
-        self.to_python(value)?
+        let converted = match self.special_conversion(value, "__float__", "float")? {
+            None => self.special_conversion(value, "__index__", "int")?,
+            float => float,
+        };
+        converted
+            .map_or_else(|| self.to_python(value), Ok)?
             .as_float()
             .ok_or_else(|| error!(TypeError, "must be a real number, not {}", value.type_name()))
     }
 
-    #[inline]
-    pub fn to_key(&mut self, value: &Value) -> Result<Key> {
-        // A tuple that holds one tuple twice, and so on down, is small but has a vast key.
-        let mut items_left = limits::DICT_ITEMS;
-        self.key_within(value, &mut items_left)
+    /// `isinstance(value, classes)`
+    pub fn is_instance(&mut self, value: &Value, classes: &Value) -> Result<bool> {
+        match classes {
+            Value::Object(class) if let Some(answer) = class.has_instance(value) => Ok(answer),
+            _ => self.is_subclass(&self.class_of(value), classes),
+        }
     }
 
-    fn key_within(&mut self, value: &Value, items_left: &mut usize) -> Result<Key> {
-        Ok(match value {
-            Value::None => Key::None,
-            Value::Ellipsis => Key::Ellipsis,
-            Value::Bool(flag) => Key::Int(i64::from(*flag)),
-            Value::Int(int) => Key::Int(*int),
-            Value::BigInt(int) => Key::BigInt(int.clone()),
-            Value::Float(float) => number_key((*float).into()),
-            Value::Complex(z) => number_key(*z),
-            Value::Str(text) => Key::Str(text.clone()),
-            Value::Type(class) => Key::Type(*class),
-            Value::Range(range) => Key::Range(Rc::new(range.canonical())),
-            Value::DType(dtype) => Key::DType(*dtype),
-            Value::Tuple(items) => {
-                self.check_interrupt()?;
-                let too_large = || error!(MemoryError, "a dict key holds at most {} items", limits::DICT_ITEMS);
-                *items_left = items_left.checked_sub(items.len()).ok_or_else(too_large)?;
-                let keys = |this: &mut Self| items.iter().map(|item| this.key_within(item, items_left)).collect();
-                Key::Tuple(self.nested("hashing", keys)?)
-            }
-            Value::List(_) => return Err(unhashable(value).with_help("use a tuple as the key")),
-            Value::Dict(_) | Value::Slice(_) => return Err(unhashable(value)),
-            _ if value.is_numpy_scalar() => {
-                let number = arrays::to_python(self, value)?;
-                self.key_within(&number, items_left)?
-            }
-            _ => Key::Address(value.address().ok_or_else(|| unhashable(value))?),
-        })
-    }
-
-    /// `type(value)`
-    pub fn type_of(&self, value: &Value) -> Value {
-        if value.is_numpy() { arrays::type_of(value) } else { Value::Type(value.class()) }
-    }
-
-    /// `isinstance(value, class)`
-    pub fn is_instance(&mut self, value: &Value, class: &Value) -> Result<bool> {
-        let answer = match (class, value.class()) {
-            (Value::Tuple(classes), _) => {
-                return self.nested("testing a type", |interp| {
-                    interp.check_interrupt()?;
-                    classes.iter().try_fold(false, |found, class| Ok(found || interp.is_instance(value, class)?))
-                });
-            }
-            (Value::Object(class), _) => class.has_instance(value),
-            (Value::Type(Type::Object), _) | (Value::Type(Type::Int), Type::Bool) => Some(true),
-            (Value::Type(Type::Exception(ErrorKind::Exception)), Type::Exception(_)) => Some(true),
-            (Value::Type(_) | Value::DType(_), _) if value.is_numpy() => Some(arrays::is_instance(value, class)),
-            (Value::Type(class), own) => Some(*class == own),
-            (Value::DType(_), _) => Some(false),
-            _ => None,
-        };
-        answer.ok_or_else(|| {
-            error!(TypeError, "isinstance() needs a type or a tuple of types, not {}", class.type_name())
-        })
+    /// `issubclass(class, classes)`
+    pub fn is_subclass(&mut self, class: &Rc<Class>, classes: &Value) -> Result<bool> {
+        match classes {
+            Value::Class(other) => Ok(class.derives_from(other)),
+            Value::Tuple(classes) => self.nested("testing a type", |interp| {
+                interp.check_interrupt()?;
+                classes.iter().try_fold(false, |found, other| Ok(found || interp.is_subclass(class, other)?))
+            }),
+            _ => bail!(
+                TypeError,
+                "isinstance() and issubclass() need a type or a tuple of types, not {}",
+                classes.type_name()
+            ),
+        }
     }
 
     pub fn length(&mut self, value: &Value) -> Result<usize> {
         let length = match value {
             Value::Str(text) => Some(self.characters_in(text)),
             Value::Range(range) => Some(range.len() as usize),
+            Value::Instance(_) => self.special_length(value)?,
             Value::Object(object) => object.length(self)?,
             _ if value.is_numpy() => return arrays::length(value),
             _ => value.item_count(),
@@ -166,6 +132,7 @@ impl Interpreter {
             Value::Iterator(shared) => Some(Iter::Shared(shared.clone())),
             Value::Dict(dict) => Some(Iter::from_dict(dict.clone(), DictPart::Keys)),
             Value::Str(text) => Some(Iter::Characters(text.clone(), 0)),
+            Value::Instance(_) => self.special_iterate(value)?,
             Value::Object(object) => object.iterate(self)?,
             _ if value.is_numpy() => return arrays::iterate(value),
             _ => None,
@@ -200,16 +167,4 @@ impl Interpreter {
         }
         Ok(())
     }
-}
-
-fn number_key(z: Complex64) -> Key {
-    match (z.im == 0.0 && z.re.fract() == 0.0).then(|| number::truncate(z.re)) {
-        Some(Ok(int)) => i64::try_from(int).map_or_else(|_| Key::BigInt(Rc::new(int)), Key::Int),
-        // Adding zero turns -0.0 into 0.0.
-        _ => Key::Number((z.re + 0.0).to_bits(), (z.im + 0.0).to_bits()),
-    }
-}
-
-fn unhashable(value: &Value) -> Error {
-    error!(TypeError, "unhashable type: '{}'", value.type_name())
 }

@@ -47,6 +47,7 @@ impl Interpreter {
     pub fn format(&mut self, value: &Value, spec: &str) -> Result<String> {
         match value {
             _ if value.is_numpy() => arrays::format(self, value, spec),
+            Value::Instance(_) if let Some(text) = self.special_text(value, "__format__", [spec.into()])? => Ok(text),
             _ if spec.is_empty() => self.str(value),
             Value::Str(text) => Spec::parse(spec)?.text(text),
             Value::Float(float) => Spec::parse(spec)?.float(*float),

@@ -1,5 +1,5 @@
 //! Reading, writing and deleting items and slices.
-//! Invariant: an index is converted before its container is borrowed, since converting may run a kernel.
+//! Invariant: an index is converted before its list is measured, since converting may run any code.
 
 use crate::{
     Error, ErrorKind, Interpreter, List, Operand, Range, Result, Slice, Tuple, Value, arrays, bail, error, limits,
@@ -59,6 +59,14 @@ impl Interpreter {
         Ok(SliceRange { start, stop, step, len: Range { start, stop, step, parallel: false }.len() as usize })
     }
 
+    /// The positions that a slice picks from a list as it is once the bounds have been converted.
+    fn list_range(&mut self, slice: &Slice, list: &List) -> Result<SliceRange> {
+        let mut bound = |bound| self.slice_bound(bound).map(Value::from);
+        let slice = Slice { start: bound(&slice.start)?, stop: bound(&slice.stop)?, step: bound(&slice.step)? };
+        let len = list.borrow().len();
+        self.slice_range(&slice, len)
+    }
+
     #[inline]
     pub(crate) fn slice_bound(&mut self, bound: &Value) -> Result<Option<i64>> {
         Ok(match bound {
@@ -69,11 +77,12 @@ impl Interpreter {
     }
 
     /// The position in a sequence that `index` means.
-    fn position(&mut self, sequence: &Value, index: &Value, len: usize) -> Result<usize> {
+    fn position(&mut self, sequence: &Value, index: &Value, len: impl FnOnce() -> usize) -> Result<usize> {
         let written = match index {
             Value::Int(int) => i128::from(*int),
             _ => self.to_int(index).map_err(|error| bad_index(error, sequence, index))?,
         };
+        let len = len();
         let position = if written < 0 { written + len as i128 } else { written };
         if !(0..len as i128).contains(&position) {
             bail!(IndexError, "{} index {written} is out of range for length {len}", sequence.type_name());
@@ -84,24 +93,26 @@ impl Interpreter {
     pub fn get_item(&mut self, container: &Value, index: &Value) -> Result<Value> {
         match (container, index) {
             (Value::List(list), Value::Slice(slice)) => {
-                let range = self.slice_range(slice, list.borrow().len())?;
+                let range = self.list_range(slice, list)?;
                 Ok(Value::list(range.pick(&list.borrow())?))
             }
             (Value::List(list), _) => {
-                let position = self.position(container, index, list.borrow().len())?;
+                let position = self.position(container, index, || list.borrow().len())?;
                 Ok(list.borrow()[position].clone())
             }
             (Value::Tuple(tuple), Value::Slice(slice)) => {
                 Ok(Tuple::from_vec(self.slice_range(slice, tuple.len())?.pick(tuple)?))
             }
-            (Value::Tuple(tuple), _) => Ok(tuple[self.position(container, index, tuple.len())?].clone()),
-            (Value::Dict(dict), _) => dict.get(&self.to_key(index)?).ok_or_else(|| self.missing_key(container, index)),
+            (Value::Tuple(tuple), _) => Ok(tuple[self.position(container, index, || tuple.len())?].clone()),
+            (Value::Dict(dict), _) => {
+                dict.get(&self.key_in(dict, index)?).ok_or_else(|| self.missing_key(container, index))
+            }
             (Value::Str(text), _) => {
                 let len = self.characters_in(text);
                 let range = if let Value::Slice(slice) = index {
                     self.slice_range(slice, len)?
                 } else {
-                    let start = self.position(container, index, len)? as i64;
+                    let start = self.position(container, index, || len)? as i64;
                     SliceRange { start, stop: start + 1, step: 1, len: 1 }
                 };
                 range.pick_characters(text, len)
@@ -115,7 +126,16 @@ impl Interpreter {
                 }
             }
             (Value::Range(range), _) => {
-                Ok(range.at(self.position(container, index, range.len() as usize)? as u64).into())
+                Ok(range.at(self.position(container, index, || range.len() as usize)? as u64).into())
+            }
+            (Value::Instance(_), _)
+                if let Some(item) = self.call_special(container, "__getitem__", [index.clone()])? =>
+            {
+                Ok(item)
+            }
+            (Value::Class(class), _) if class.defines("__class_getitem__") => {
+                let method = self.attribute(container, "__class_getitem__")?;
+                self.call_hook(&method, [index.clone()].into())
             }
             (Value::Object(object), _) => object.get_item(self, index),
             _ if container.is_numpy() => arrays::get_item(self, container, spread(index)),
@@ -131,11 +151,14 @@ impl Interpreter {
         match (container, index) {
             (Value::List(list), Value::Slice(slice)) => self.set_slice(list, slice, &value.value),
             (Value::List(list), _) => {
-                let position = self.position(container, index, list.borrow().len())?;
+                let position = self.position(container, index, || list.borrow().len())?;
                 list.borrow_mut()[position] = value.value;
                 Ok(())
             }
-            (Value::Dict(dict), _) => dict.insert(self.to_key(index)?, index.clone(), value.value),
+            (Value::Dict(dict), _) => dict.insert(self.key_in(dict, index)?, index.clone(), value.value),
+            (Value::Instance(instance), _) if instance.class().defines("__setitem__") => {
+                self.call_special(container, "__setitem__", [index.clone(), value.value]).map(drop)
+            }
             (Value::Object(object), _) => object.set_item(self, index, value.value),
             _ if container.is_numpy() => arrays::set_item(self, container, spread(index), value),
             _ => bail!(TypeError, "'{}' object does not support item assignment", container.type_name()),
@@ -144,7 +167,7 @@ impl Interpreter {
 
     fn set_slice(&mut self, list: &List, slice: &Slice, value: &Value) -> Result<()> {
         let new = self.collect(value)?;
-        let range = self.slice_range(slice, list.borrow().len())?;
+        let range = self.list_range(slice, list)?;
         let mut items = list.borrow_mut();
         if range.step == 1 {
             limits::reserve_items(&mut items, new.len().saturating_sub(range.len))?;
@@ -165,19 +188,20 @@ impl Interpreter {
     pub fn delete_item(&mut self, container: &Value, index: &Value) -> Result<()> {
         match (container, index) {
             (Value::List(list), Value::Slice(slice)) => {
-                let len = list.borrow().len();
-                let mut is_kept = vec![true; len];
-                self.slice_range(slice, len)?.positions().for_each(|position| is_kept[position] = false);
+                let range = self.list_range(slice, list)?;
+                let mut is_kept = vec![true; list.borrow().len()];
+                range.positions().for_each(|position| is_kept[position] = false);
                 let mut is_kept = is_kept.into_iter();
                 list.borrow_mut().retain(|_| is_kept.next() == Some(true));
             }
             (Value::List(list), _) => {
-                let position = self.position(container, index, list.borrow().len())?;
+                let position = self.position(container, index, || list.borrow().len())?;
                 list.borrow_mut().remove(position);
             }
             (Value::Dict(dict), _) => {
-                dict.remove(&self.to_key(index)?).ok_or_else(|| self.missing_key(container, index))?;
+                dict.remove(&self.key_in(dict, index)?).ok_or_else(|| self.missing_key(container, index))?;
             }
+            (Value::Instance(_), _) if self.call_special(container, "__delitem__", [index.clone()])?.is_some() => {}
             _ if container.is_numpy() => {
                 return Err(error!(ValueError, "cannot delete array elements").with_help("np.delete gives a new array"));
             }
@@ -191,7 +215,11 @@ impl Interpreter {
     pub fn missing_key(&mut self, dict: &Value, key: &Value) -> Error {
         /// Comparing more would hold up the message.
         const CANDIDATES: usize = 1000;
-        let error = self.repr(key).map_or_else(|error| error, |text| error!(KeyError, "{text:.200}"));
+        let error = self.repr(key).and_then(|text| {
+            let mut error = error!(KeyError, "{text:.200}");
+            self.give_exception(&mut error, Some(key.clone())).map(|_| error)
+        });
+        let error = error.unwrap_or_else(|error| error);
         let (Value::Dict(dict), Value::Str(name)) = (dict, key) else { return error };
         let keys = (0..CANDIDATES).map_while(|position| dict.item(position));
         error.suggesting(name, keys.filter_map(|(key, _)| key.as_str().map(str::to_owned)))

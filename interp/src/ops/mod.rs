@@ -1,19 +1,25 @@
 //! Python's rules for values: operators, comparison, conversion, indexing, attributes and text.
-//! Invariant: an `Object` is asked first, then anything of NumPy's goes to `arrays`, and the rest is as in CPython.
+//! Invariant: an instance or an `Object` is asked first, then anything of NumPy's goes to `arrays`, and the rest is as in CPython.
 
 mod attribute;
 mod compare;
 mod convert;
 mod format;
 mod index;
+mod keys;
 pub mod number;
 mod percent;
 mod repr;
+mod special;
+
+use std::rc::Rc;
 
 pub use format::float_repr;
 pub use index::SliceRange;
 
-use crate::{BinaryOp, Dict, Error, ErrorKind, Interpreter, Result, Tuple, UnaryOp, Value, arrays, error, limits};
+use crate::{
+    BinaryOp, Dict, Error, ErrorKind, Instance, Interpreter, Result, Tuple, UnaryOp, Value, arrays, error, limits,
+};
 
 /// One side of an operator.
 #[derive(Clone, Debug)]
@@ -36,6 +42,14 @@ impl Interpreter {
 
     fn apply(&mut self, op: BinaryOp, left: Operand, right: Operand) -> Result<Value> {
         let (a, b) = (&left.value, &right.value);
+        if (a.as_instance().is_some() || b.as_instance().is_some())
+            && !matches!((op, a), (BinaryOp::Mod, Value::Str(_)))
+        {
+            let [method, reflected, _] = op.special_methods();
+            if let Some(result) = self.special_binary([method, reflected], a, b)? {
+                return Ok(result);
+            }
+        }
         for (this, other, reflected) in [(a, b, false), (b, a, true)] {
             if let Value::Object(object) = this
                 && let Some(result) = object.binary(self, op, other, reflected)?
@@ -71,8 +85,18 @@ impl Interpreter {
     }
 
     /// `target op= right`, giving the value to assign back.
-    pub(crate) fn in_place(&mut self, op: BinaryOp, target: Value, right: Operand) -> Result<Value> {
+    pub fn in_place(&mut self, op: BinaryOp, target: Value, right: Operand) -> Result<Value> {
+        let reflects = |instance: &Rc<Instance>| match &target {
+            Value::Array(_) => instance.outranks_arrays(),
+            _ => instance.class().defines(op.special_methods()[1]),
+        };
         match (op, &target) {
+            (_, Value::Instance(_)) => {
+                let result = self.offer(&target, op.special_methods()[2], &right.value)?;
+                return result.map_or_else(|| self.binary(op, target, right), Ok);
+            }
+            (BinaryOp::BitOr, Value::Dict(dict)) => self.update_dict(dict, &right.value)?,
+            _ if right.value.as_instance().is_some_and(reflects) => return self.binary(op, target, right),
             // Python asks NumPy before it extends or repeats a list, and NumPy makes an array of the two.
             (BinaryOp::Add, Value::List(_)) if right.value.is_numpy() => return self.binary(op, target, right),
             (BinaryOp::Mul, Value::List(_)) if matches!(right.value, Value::Array(_)) => {
@@ -84,7 +108,6 @@ impl Interpreter {
                 let items = repeated(&list.borrow(), count)?;
                 list.replace(items);
             }
-            (BinaryOp::BitOr, Value::Dict(dict)) => self.update_dict(dict, &right.value)?,
             (_, Value::Object(object)) if object.update(self, op, &right.value)? => {}
             _ if target.is_numpy() && !matches!(right.value, Value::Object(_)) => {
                 return arrays::in_place(self, op, target, right).map_err(|error| with_power_advice(error, op));
@@ -96,6 +119,7 @@ impl Interpreter {
 
     pub fn unary(&mut self, op: UnaryOp, operand: Value) -> Result<Value> {
         let result = match &operand {
+            Value::Instance(_) => self.call_special(&operand, op.special_method(), [])?,
             Value::Object(object) => object.unary(self, op)?,
             _ if operand.is_numpy() => return arrays::unary(self, op, operand),
             _ => number::unary(op, &operand).transpose()?,
@@ -103,11 +127,20 @@ impl Interpreter {
         result.ok_or_else(|| error!(TypeError, "bad operand type for unary {}: '{}'", op.symbol(), operand.type_name()))
     }
 
-    /// Adds the items of a dict, or of an iterable of pairs.
+    /// Adds the items of a dict, of an object with `keys`, or of an iterable of pairs.
     pub fn update_dict(&mut self, dict: &Dict, source: &Value) -> Result<()> {
-        let insert = |interp: &mut Interpreter, (key, value)| dict.insert(interp.to_key(&key)?, key, value);
+        let insert = |interp: &mut Interpreter, (key, value)| dict.insert(interp.key_in(dict, &key)?, key, value);
         if let Value::Dict(source) = source {
             return source.items().try_for_each(|item| insert(self, item));
+        }
+        if source.as_instance().is_some()
+            && let Some(keys) = self.find_attribute(source, "keys")?
+        {
+            let keys = self.call(&keys, [])?;
+            return self.collect(&keys)?.into_iter().try_for_each(|key| {
+                let value = self.get_item(source, &key)?;
+                insert(self, (key, value))
+            });
         }
         let mut pairs = self.iterate(source)?;
         while let Some(pair) = pairs.next(self)? {
@@ -133,6 +166,7 @@ pub(crate) fn unsupported(symbol: &str, left: &Value, right: &Value) -> Error {
     let (a, b) = (left.type_name(), right.type_name());
     let error = error!(TypeError, "unsupported operand type(s) for {symbol}: '{a}' and '{b}'");
     match (symbol, left, right) {
+        (_, Value::Instance(_), _) | (_, _, Value::Instance(_)) => error,
         _ if left.is_callable() || right.is_callable() => error.with_help("to call a function, add round brackets"),
         ("+", Value::Str(_), _) | ("+", _, Value::Str(_)) => {
             error.with_help("to put a value in a string, write f\"text {value}\"")

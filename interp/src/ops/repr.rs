@@ -5,7 +5,11 @@ use std::fmt::Write;
 
 use super::format::{complex_repr, float_repr};
 use crate::limits::push_text;
-use crate::{Interpreter, Result, Value, arrays};
+use crate::{CallArgs, Interpreter, Result, Value, arrays, bail};
+
+/// The addresses of the containers that are being written, which an instance's `__repr__` may come back to.
+#[derive(Default)]
+struct Open(Vec<Option<usize>>);
 
 impl Interpreter {
     pub fn str(&mut self, value: &Value) -> Result<String> {
@@ -15,6 +19,7 @@ impl Interpreter {
                 push_text(&mut copy, text)?;
                 Ok(copy)
             }
+            Value::Instance(_) if let Some(text) = self.special_text(value, "__str__", [])? => Ok(text),
             Value::Object(object) => self.nested("printing", |interp| object.str(interp)),
             _ if value.is_numpy() => arrays::str(self, value),
             _ => self.repr(value),
@@ -23,7 +28,7 @@ impl Interpreter {
 
     pub fn repr(&mut self, value: &Value) -> Result<String> {
         let mut text = String::new();
-        self.write_repr(value, &mut text, &mut Vec::new())?;
+        self.write_repr(value, &mut text)?;
         Ok(text)
     }
 
@@ -36,26 +41,51 @@ impl Interpreter {
         }
     }
 
-    /// `open` holds the addresses of the containers being written.
-    fn write_repr(&mut self, value: &Value, out: &mut String, open: &mut Vec<Option<usize>>) -> Result<()> {
+    /// What `object.__repr__` gives.
+    pub fn repr_by_default(&mut self, value: &Value) -> Result<String> {
+        match value {
+            Value::Instance(instance) => Ok(format!("<{} object>", instance.class().full_name())),
+            _ => self.repr(value),
+        }
+    }
+
+    pub(super) fn special_text(
+        &mut self,
+        value: &Value,
+        name: &str,
+        args: impl Into<CallArgs>,
+    ) -> Result<Option<String>> {
+        match self.call_special(value, name, args)? {
+            Some(text @ Value::Str(_)) => self.str(&text).map(Some),
+            Some(other) => bail!(TypeError, "{name} returned non-string (type {})", other.type_name()),
+            None => Ok(None),
+        }
+    }
+
+    fn is_open(&mut self, container: &Value) -> bool {
+        self.state::<Open>().0.contains(&container.address())
+    }
+
+    fn write_repr(&mut self, value: &Value, out: &mut String) -> Result<()> {
         let text = match value {
             Value::None => "None".into(),
             Value::Ellipsis => "Ellipsis".into(),
+            Value::NotImplemented => "NotImplemented".into(),
             Value::Bool(flag) => if *flag { "True" } else { "False" }.into(),
             Value::Int(int) => int.to_string(),
             Value::BigInt(int) => int.to_string(),
             Value::Float(float) => float_repr(*float),
             Value::Complex(z) => complex_repr(*z),
             Value::Str(text) => quoted(text),
-            Value::List(_) if open.contains(&value.address()) => "[...]".into(),
-            Value::Tuple(_) if open.contains(&value.address()) => "(...)".into(),
-            Value::Dict(_) if open.contains(&value.address()) => "{...}".into(),
+            Value::List(_) if self.is_open(value) => "[...]".into(),
+            Value::Tuple(_) if self.is_open(value) => "(...)".into(),
+            Value::Dict(_) if self.is_open(value) => "{...}".into(),
             Value::Tuple(_) | Value::List(_) | Value::Dict(_) | Value::Slice(_) => {
                 self.check_interrupt()?;
-                open.push(value.address());
-                let closer = self.nested("printing", |interp| interp.write_items(value, out, open))?;
-                open.pop();
-                closer.into()
+                self.state::<Open>().0.push(value.address());
+                let closer = self.nested("printing", |interp| interp.write_items(value, out));
+                self.state::<Open>().0.pop();
+                closer?.into()
             }
             Value::Range(range) => {
                 let step = if range.step == 1 { String::new() } else { format!(", {}", range.step) };
@@ -63,12 +93,19 @@ impl Interpreter {
             }
             Value::Function(function) => format!("<function {}>", function.code.name),
             Value::Native(native) => format!("<built-in function {}>", native.name()),
+            Value::Method(method)
+                if let Value::Function(function) = &method.function
+                    && value.type_name() == "method" =>
+            {
+                let receiver = self.nested("printing", |interp| interp.repr(&method.receiver))?;
+                format!("<bound method {} of {receiver}>", function.code.name)
+            }
             Value::Method(method) => format!("<method of {} object>", method.receiver.type_name()),
             Value::Module(module) => format!("<module '{}'>", module.name),
-            Value::Type(class @ (crate::Type::NdArray | crate::Type::DType | crate::Type::Scalar(_))) => {
-                format!("<class 'numpy.{}'>", class.name())
+            Value::Class(class) => format!("<class '{}'>", class.full_name()),
+            Value::Instance(_) => {
+                self.special_text(value, "__repr__", [])?.map_or_else(|| self.repr_by_default(value), Ok)?
             }
-            Value::Type(class) => format!("<class '{}'>", class.name()),
             Value::Iterator(iterator) => format!("<{} object>", iterator.name),
             Value::Object(object) => self.nested("printing", |interp| object.repr(interp))?,
             Value::Array(_) | Value::LazyScalar(_) | Value::Scalar(_) | Value::DType(_) => arrays::repr(self, value)?,
@@ -77,12 +114,7 @@ impl Interpreter {
     }
 
     /// Writes a container up to its closing bracket, which it gives.
-    fn write_items(
-        &mut self,
-        container: &Value,
-        out: &mut String,
-        open: &mut Vec<Option<usize>>,
-    ) -> Result<&'static str> {
+    fn write_items(&mut self, container: &Value, out: &mut String) -> Result<&'static str> {
         let names = if let Value::Tuple(tuple) = container { tuple.names.as_deref() } else { None };
         let (opener, closer) = match container {
             Value::Tuple(tuple) => ("(", if tuple.len() == 1 && names.is_none() { ",)" } else { ")" }),
@@ -102,12 +134,12 @@ impl Interpreter {
             let Some((key, item)) = item else { break };
             push_text(out, if position > 0 { ", " } else { "" })?;
             if let Some(key) = key {
-                self.write_repr(&key, out, open)?;
+                self.write_repr(&key, out)?;
                 push_text(out, ": ")?;
             } else if let Some(names) = names {
                 out.extend([&names.fields[position], "="]);
             }
-            self.write_repr(&item, out, open)?;
+            self.write_repr(&item, out)?;
         }
         Ok(closer)
     }

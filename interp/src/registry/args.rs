@@ -38,6 +38,11 @@ impl Native {
         name_in(self.signature)
     }
 
+    /// Whether it takes the object on which it is looked up, wherever a class holds it.
+    pub(crate) fn is_method(&self) -> bool {
+        self.signature[self.name().len()..].starts_with("(self")
+    }
+
     #[inline]
     pub(crate) fn call(&self, interp: &mut Interpreter, args: CallArgs) -> Result<Value> {
         let function = match self.parsed.get() {

@@ -1,5 +1,6 @@
 //! The help for a name, from its declaration or its docstring.
 
+use super::library::{Item, Method};
 use super::{Binding, Builtin, Definition, Registry, is_private};
 
 /// What `name?`, completion and the reference say of a name.
@@ -16,7 +17,28 @@ pub struct Help {
 impl Registry {
     /// Help for a public member of a module or type. A module has none.
     pub fn help(&self, owner: &str, name: &str) -> Option<Help> {
-        self.entry_help(self.member(*self.table_numbers.get(owner)?, name).filter(|_| !is_private(name))?)
+        match self.table_numbers.get(owner) {
+            _ if is_private(name) => None,
+            Some(&table) => self.entry_help(self.member(table, name)?),
+            None => {
+                let method = self.library_methods(owner, false).into_iter().find(|method| method.name == name)?;
+                Some(Help { owner: owner.to_owned(), ..method.help() })
+            }
+        }
+    }
+
+    fn library_class(&self, name: &str) -> Option<&Item> {
+        match &self.entries[*self.library_classes.get(name)? as usize].definition {
+            Definition::Library(item) => Some(item),
+            _ => None,
+        }
+    }
+
+    /// The methods of a class in the library, and then those of its private bases, or of all its bases.
+    pub(super) fn library_methods(&self, class: &str, of_all_bases: bool) -> Vec<Method> {
+        let Some(item) = self.library_class(class) else { return Vec::new() };
+        let bases = item.bases().filter(|base| of_all_bases || is_private(base));
+        item.methods().into_iter().chain(bases.flat_map(|base| self.library_methods(base, of_all_bases))).collect()
     }
 
     pub(crate) fn bare_help(&self, name: &str) -> Option<Help> {
@@ -26,20 +48,22 @@ impl Registry {
     pub(crate) fn entry_help(&self, entry: u32) -> Option<Help> {
         let entry = &self.entries[entry as usize];
         let mut help = match &entry.definition {
-            Definition::Native(Builtin { doc, .. }) | Definition::Class(doc, _) | Definition::Computed(doc, _) => {
-                Help {
-                    owner: String::new(),
-                    signature: doc.signature.to_owned(),
-                    summary: doc.summary.to_owned(),
-                    example_input: doc.example.0.to_owned(),
-                    example_output: doc.example.1.to_owned(),
-                }
+            Definition::Native(Builtin { doc, .. }) | Definition::Class(doc) | Definition::Computed(doc, _) => Help {
+                owner: String::new(),
+                signature: doc.signature.to_owned(),
+                summary: doc.summary.to_owned(),
+                example_input: doc.example.0.to_owned(),
+                example_output: doc.example.1.to_owned(),
+            },
+            Definition::Library(item) if item.is_class() => {
+                let mut methods = self.library_methods(item.name, true).into_iter();
+                let maker = methods.find(|method| matches!(method.name, "__init__" | "__new__"));
+                Help { signature: maker.map_or("()".into(), |maker| maker.help().bound().signature), ..item.help() }
             }
             Definition::Library(item) => item.help(),
             Definition::Alias(target) => self.entry_help(self.at_path(target)?)?,
-            Definition::Bound(method, _) => {
-                let help = self.entry_help(self.at_path(method)?)?;
-                Help { signature: help.signature.replacen("self, ", "", 1), ..help }
+            Definition::Bound { method, .. } | Definition::Forwarded { method, .. } => {
+                method.split_once('.').and_then(|(class, name)| self.help(class, name))?.bound()
             }
             Definition::Module(_) => return None,
         };
@@ -52,6 +76,15 @@ impl Registry {
 }
 
 impl Help {
+    /// The help for a method once it has its first argument.
+    pub(crate) fn bound(mut self) -> Help {
+        if let Some((name, parameters)) = self.signature.split_once('(').filter(|(_, rest)| !rest.starts_with('*')) {
+            let rest = parameters.split_once(", ").map_or(")", |(_, rest)| rest);
+            self.signature = format!("{name}({}", rest.trim_start_matches("/, ").trim_start_matches('/'));
+        }
+        self
+    }
+
     /// Splits a docstring into its summary and its example.
     pub(crate) fn from_docstring(signature: String, docstring: &str) -> Help {
         let indented = docstring.lines().skip(1).filter(|line| !line.trim().is_empty());

@@ -3,8 +3,8 @@
 
 use std::rc::Rc;
 
-use super::{Binding, Builtin, CLASS_TABLES, Definition, Native, Registry, is_private};
-use crate::{Function, Interpreter, Module, Result, Type, Value, bail, error};
+use super::{Binding, Builtin, Definition, Native, Registry, is_private};
+use crate::{CallArgs, Function, Interpreter, Module, Result, Value, bail, error};
 
 /// What looking up an attribute found.
 pub(crate) enum Member {
@@ -13,33 +13,13 @@ pub(crate) enum Member {
     Method(Value),
 }
 
-const BUILTINS: u32 = CLASS_TABLES.len() as u32;
+/// The table of `builtins`, which is made first.
+const BUILTINS: u32 = 0;
 
 impl Registry {
-    /// The table of a built-in module's members, or of a value's methods.
-    #[inline]
-    pub(crate) fn table_of(&self, value: &Value) -> Option<u32> {
-        let class = match value {
-            Value::Module(module) => return module.is_builtin.then_some(module.id),
-            Value::Object(object) => return self.table_numbers.get(object.type_name()).copied(),
-            Value::Type(class) => *class,
-            _ => value.class(),
-        };
-        // The positions in `CLASS_TABLES`.
-        Some(match class {
-            Type::NdArray => 0,
-            Type::Str => 1,
-            Type::List => 2,
-            Type::Dict => 3,
-            Type::Tuple => 4,
-            Type::Int | Type::Bool => 5,
-            Type::Float => 6,
-            Type::Complex => 7,
-            Type::Range => 8,
-            Type::Slice => 9,
-            Type::DType => 10,
-            _ => return None,
-        })
+    /// The table of a built-in class's methods.
+    pub(crate) fn class_table(&self, name: &str) -> Option<u32> {
+        self.table_numbers.get(name).copied().filter(|&table| !self.tables[table as usize].is_module)
     }
 
     pub(crate) fn table_name(&self, table: u32) -> &'static str {
@@ -51,8 +31,8 @@ impl Registry {
         self.entries[entry as usize].binding
     }
 
-    pub(crate) fn constructor(&self, class: Type) -> Option<Rc<Native>> {
-        self.constructors.get(&class).cloned()
+    pub(crate) fn constructor(&self, module: &str, name: &str) -> Option<Rc<Native>> {
+        self.constructors.get(&(module, name)).cloned()
     }
 
     /// A built-in module, by the name that imports it.
@@ -132,13 +112,23 @@ impl Interpreter {
         let entry = &registry.entries[number as usize];
         let value = match &entry.definition {
             Definition::Native(Builtin { doc, call }) => Native::closure(doc.signature, *call),
-            Definition::Class(_, class) => Value::Type(*class),
+            Definition::Class(_) => match registry.table_name(entry.table) {
+                "builtins" => self.builtin_class(entry.name).into(),
+                module => self.builtin_class(&format!("{module}.{}", entry.name)).into(),
+            },
             Definition::Computed(_, make) => make(self)?,
             Definition::Alias(target) => self.builtin(target)?,
-            Definition::Bound(method, receiver) => {
-                let receiver = self.builtin(receiver)?;
-                let object = self.call(&receiver, [])?;
+            Definition::Bound { method, receiver } => {
+                let object = self.builtin(receiver)?;
                 self.attribute(&object, method.rsplit('.').next().unwrap_or(method))?
+            }
+            &Definition::Forwarded { method, receiver, signature } => {
+                Native::closure(signature, move |interp, args| {
+                    let receiver = interp.builtin(receiver)?;
+                    let object = interp.call(&receiver, [])?;
+                    let method = interp.attribute(&object, method.rsplit('.').next().unwrap_or(method))?;
+                    interp.call(&method, CallArgs::new(args.rest(0).to_vec()).with_keywords(&args[1]))
+                })
             }
             Definition::Module(table) => self.builtin_module(*table),
             Definition::Library(item) => self.define(item.file, &("\n".repeat(item.line) + item.text), entry.table)?,

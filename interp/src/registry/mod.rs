@@ -1,7 +1,7 @@
 //! Everything that a program can name without defining it: modules, functions, constants, methods.
 //! Invariant: each is declared once, with its help, and declaring it parses and evaluates nothing.
 //!
-//! Names live in tables. A module's table has its dotted name (`numpy.linalg`); a type's has the type's name (`str`,
+//! Names live in tables. A module's table has its dotted name (`numpy.linalg`); a built-in class's has the class's name (`str`,
 //! `ndarray`, or an `Object`'s `type_name`). Bare names are those of `builtins`, then those of `numpy`. A name that
 //! starts with `_` is private: only library code sees it, and it needs no help. A later declaration of a name
 //! replaces an earlier one.
@@ -18,7 +18,7 @@ pub use help::Help;
 pub(crate) use load::Member;
 use rustc_hash::FxHashMap;
 
-use crate::{Interpreter, Result, Type, Value};
+use crate::{Interpreter, Result, Value};
 
 type NativeFn = fn(&mut Interpreter, &Args) -> Result<Value>;
 
@@ -66,13 +66,22 @@ type Maker = dyn Fn(&mut Interpreter) -> Result<Value>;
 
 enum Definition {
     Native(Builtin),
-    Class(Doc, Type),
+    Class(Doc),
     Computed(Doc, Box<Maker>),
     Library(library::Item),
     /// The dotted path of another entry.
     Alias(&'static str),
-    /// The paths of a method, and of a function that gives the object to call it on.
-    Bound(&'static str, &'static str),
+    /// A method of a class in the library, bound to the object at the path `receiver`.
+    Bound {
+        method: &'static str,
+        receiver: &'static str,
+    },
+    /// The same, but `receiver` is a function, which is asked for the object at each call.
+    Forwarded {
+        method: &'static str,
+        receiver: &'static str,
+        signature: &'static str,
+    },
     Module(u32),
 }
 
@@ -100,15 +109,14 @@ struct Table {
     members: FxHashMap<&'static str, u32>,
 }
 
-/// The types whose tables are found without hashing: their position here is their table's number.
-const CLASS_TABLES: [&str; 11] =
-    ["ndarray", "str", "list", "dict", "tuple", "int", "float", "complex", "range", "slice", "dtype"];
-
 pub struct Registry {
     tables: Vec<Table>,
     table_numbers: FxHashMap<&'static str, u32>,
     entries: Vec<Entry>,
-    constructors: FxHashMap<Type, Rc<Native>>,
+    /// The entry of each class that a library file defines, by its name.
+    library_classes: FxHashMap<&'static str, u32>,
+    /// What calling a built-in class does, by its module and name.
+    constructors: FxHashMap<(&'static str, &'static str), Rc<Native>>,
 }
 
 impl Default for Registry {
@@ -117,11 +125,9 @@ impl Default for Registry {
             tables: Vec::new(),
             table_numbers: FxHashMap::default(),
             entries: Vec::new(),
+            library_classes: FxHashMap::default(),
             constructors: FxHashMap::default(),
         };
-        for name in CLASS_TABLES {
-            registry.table(name, false);
-        }
         registry.table("builtins", true);
         crate::loops::register(&mut registry);
         registry
@@ -148,11 +154,11 @@ impl Registry {
         self.natives(type_name, false, builtins, Binding::Property);
     }
 
-    /// A class, and what calling it does.
-    pub fn class(&mut self, module: &'static str, class: Type, Builtin { doc, call }: Builtin) {
+    /// A built-in class, and what calling it does.
+    pub fn class(&mut self, module: &'static str, Builtin { doc, call }: Builtin) {
         let table = self.table(module, true);
-        self.constructors.insert(class, Rc::new(Native::new(doc.signature, call)));
-        self.add(table, name_in(doc.signature), Definition::Class(doc, class), Binding::Method);
+        self.constructors.insert((module, name_in(doc.signature)), Rc::new(Native::new(doc.signature, call)));
+        self.add(table, name_in(doc.signature), Definition::Class(doc), Binding::Method);
     }
 
     /// Any other value, made on first use: a constant, a dtype, an `Object`, or `Native::closure(...)`.
@@ -170,6 +176,9 @@ impl Registry {
     pub fn library(&mut self, module: &'static str, file: &'static str, text: &'static str) {
         let table = self.table(module, true);
         for item in library::scan(file, text) {
+            if item.is_class() {
+                self.library_classes.insert(item.name, self.entries.len() as u32);
+            }
             self.add(table, item.name, Definition::Library(item), Binding::Method);
         }
     }
@@ -191,11 +200,24 @@ impl Registry {
         self.add_alias(path, target, Binding::Property);
     }
 
-    /// Makes a function of a method, whose object is what the function `receiver` returns:
+    /// Makes a function of a method, whose object is at the path `receiver`:
     /// `("numpy.random", "Generator.normal", "numpy.random._generator")`.
     pub fn bound_method(&mut self, module: &'static str, method: &'static str, receiver: &'static str) {
         let (table, name) = (self.table(module, true), method.rsplit('.').next().unwrap_or(method));
-        self.add(table, name, Definition::Bound(method, receiver), Binding::Method);
+        self.add(table, name, Definition::Bound { method, receiver }, Binding::Method);
+    }
+
+    /// Makes a function of a method, whose object is what the function `receiver` returns at each call:
+    /// `("matplotlib.pyplot", "title(*args, **keywords)", "Axes.set_title", "matplotlib.pyplot.gca")`.
+    pub fn forwarded_method(
+        &mut self,
+        module: &'static str,
+        signature: &'static str,
+        method: &'static str,
+        receiver: &'static str,
+    ) {
+        let table = self.table(module, true);
+        self.add(table, name_in(signature), Definition::Forwarded { method, receiver, signature }, Binding::Method);
     }
 
     fn add_alias(&mut self, path: &'static str, target: &'static str, binding: Binding) {
@@ -243,13 +265,16 @@ impl Registry {
 
     /// The names of all types with methods, sorted.
     pub fn types(&self) -> Vec<&'static str> {
-        sorted(self.tables.iter().filter(|table| !table.is_module && !table.members.is_empty()).map(|table| table.name))
+        let built_in = self.tables.iter().filter(|table| !table.is_module).map(|table| table.name);
+        let all = built_in.chain(self.library_classes.keys().copied());
+        sorted(all.filter(|name| !is_private(name) && !self.members(name).is_empty()))
     }
 
     /// The public names in a module or type, sorted.
     pub fn members(&self, owner: &str) -> Vec<&'static str> {
         let members = self.table_numbers.get(owner).map(|&table| self.tables[table as usize].members.keys());
-        sorted(members.into_iter().flatten().copied().filter(|name| !is_private(name)))
+        let methods = self.library_methods(owner, false).into_iter().map(|method| method.name);
+        sorted(members.into_iter().flatten().copied().chain(methods).filter(|name| !name.starts_with('_')))
     }
 
     /// The names that need no import, sorted.

@@ -19,7 +19,6 @@ pub(super) fn set(span: Span) -> Error {
 /// The error for a token that starts a construct which frit lacks.
 pub(super) fn unsupported_token(token: &Token) -> Option<Error> {
     let (what, instead) = match token.text {
-        "class" => ("'class'", "keep the fields in a dict, a tuple or separate arrays, and pass them to functions"),
         "try" | "except" | "finally" => ("'try'", "test for the condition with 'if' first; an error ends the script"),
         "with" => ("'with'", "np.load, np.save and read_csv take a path, and np.errstate is not needed"),
         "async" | "await" => ("'async' and 'await'", "use plain functions; array work already runs in the background"),

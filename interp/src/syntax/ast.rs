@@ -221,6 +221,8 @@ pub struct FunctionDef {
 pub struct Scope {
     /// The name in each local slot. Parameters come first, in the order written.
     pub names: Vec<Rc<str>>,
+    /// Whether the code is the body of a class.
+    pub is_class: bool,
     pub captures: Vec<Capture>,
     /// Whether the code is part of frit's own library.
     pub is_library: bool,

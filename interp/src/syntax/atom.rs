@@ -26,7 +26,7 @@ pub(super) fn postfixed(start: Tokens) -> Parsed<Expr> {
     loop {
         let kind;
         (input, kind) = match input.peek().text {
-            "(" => call(input.advance(), object)?,
+            "(" => arguments(input.advance(), object).map(|(input, call)| (input, ExprKind::Call(call.into())))?,
             "[" => {
                 let (input, index) = terminated(|i| tuple_of(i, subscript), require("]")).parse(input.advance())?;
                 (input, ExprKind::Index(object.into(), index.into()))
@@ -144,7 +144,8 @@ fn subscript(start: Tokens) -> Parsed<Expr> {
     node(start, input, ExprKind::Slice(Box::new([first, stop, step])))
 }
 
-fn call(mut input: Tokens, callee: Expr) -> Parsed<ExprKind> {
+/// The rest of a call, after its opening bracket.
+pub(super) fn arguments(mut input: Tokens, callee: Expr) -> Parsed<Call> {
     let mut call = Call { callee, positional: Vec::new(), keywords: Vec::new() };
     let mut seen = rustc_hash::FxHashSet::default();
     while !input.at(")") {
@@ -181,5 +182,5 @@ fn call(mut input: Tokens, callee: Expr) -> Parsed<ExprKind> {
         }
         input = input.advance();
     }
-    Ok((require(")")(input)?.0, ExprKind::Call(call.into())))
+    Ok((require(")")(input)?.0, call))
 }

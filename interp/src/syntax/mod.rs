@@ -4,6 +4,7 @@
 mod advice;
 pub(crate) mod ast;
 mod atom;
+mod class;
 mod expr;
 #[cfg(test)]
 mod fuzz;
@@ -26,6 +27,12 @@ use crate::{Error, ErrorKind, Result, Span};
 pub(crate) fn parse(text: &str, base: u32) -> Result<ast::Block> {
     let tokens = layout::tokenize(text, base)?;
     input::run(stmt::program, &tokens, 0)
+}
+
+/// The name by which code in a class knows a private name: `__x` in `Point` is `_Point__x`.
+pub(crate) fn mangled(class_name: &str, name: &str) -> Option<std::rc::Rc<str>> {
+    let stem = class_name.trim_start_matches('_');
+    (name.starts_with("__") && !name.ends_with("__") && !stem.is_empty()).then(|| format!("_{stem}{name}").into())
 }
 
 fn syntax_error(span: Span, message: impl Into<String>) -> Error {

@@ -1,6 +1,8 @@
 //! Gives every name its slot, and checks that each statement is allowed where it stands.
 //! Invariant: a variable of an enclosing function has a slot in every frame between its own and the one that uses it.
 
+mod class;
+
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -34,6 +36,10 @@ struct Frame {
     /// The variables of the comprehensions now open, which hide the others.
     hiding: Vec<(Rc<str>, u32)>,
     loops: usize,
+    class: Option<class::ClassScope>,
+    /// What comes before the name of a class that is defined here: `f.<locals>.`
+    prefix: String,
+    first_parameter: Option<Rc<str>>,
 }
 
 impl Frame {
@@ -91,16 +97,28 @@ impl Resolver<'_> {
     }
 
     fn name(&mut self, name: &mut Name) {
+        name.text = self.private(&name.text);
         name.slot = self.find(&name.text, self.frames.len() - 1);
     }
 
     fn function(&mut self, def: &mut FunctionDef) -> Result<()> {
         self.exprs(def.parameters.list.iter_mut().filter_map(|parameter| parameter.default.as_mut()))?;
+        if def.scope.is_class {
+            return self.class_body(def);
+        }
+        def.parameters.list.iter_mut().for_each(|parameter| parameter.name = self.private(&parameter.name));
+        let prefix = self.qualified(&def.name) + ".<locals>.";
         def.scope = self.in_frame(|resolver| {
+            let first = def.parameters.list[..def.parameters.positional].first();
+            (resolver.frame().prefix, resolver.frame().first_parameter) =
+                (prefix, first.map(|first| first.name.clone()));
             def.parameters.list.iter().for_each(|parameter| resolver.frame().declare(&parameter.name));
             let mut assigned = Vec::new();
             resolver.declarations(&def.body, &mut assigned)?;
-            assigned.iter().for_each(|name| resolver.frame().declare(name));
+            for name in &assigned {
+                let name = resolver.private(name);
+                resolver.frame().declare(&name);
+            }
             resolver.block(&mut def.body)
         })?;
         Ok(())
@@ -129,7 +147,7 @@ impl Resolver<'_> {
     }
 
     fn redirect(&mut self, name: &Rc<str>, keyword: &str, span: Span) -> Result<()> {
-        let frame = self.frame();
+        let (name, frame) = (&self.private(name), self.frame());
         if let Some(&Slot::Local(slot)) = frame.slots.get(name)
             && (keyword == "global" || frame.scope.captures.iter().all(|capture| capture.inner != slot))
         {
@@ -157,6 +175,9 @@ impl Resolver<'_> {
     }
 
     fn stmt(&mut self, stmt: &mut Stmt) -> Result<()> {
+        if self.frame().class.is_some() {
+            self.bind_in_namespace(stmt)?;
+        }
         let in_function = self.frames.len() > 1;
         let span = stmt.span;
         let misplaced = |message| Err(syntax_error(span, message));
@@ -220,7 +241,10 @@ impl Resolver<'_> {
         match &mut expr.kind {
             ExprKind::Constant(_) => Ok(()),
             ExprKind::Name(name) => {
-                self.name(name);
+                match self.read_from_namespace(&name.text, expr.span)? {
+                    Some(read) => *expr = read,
+                    None => self.name(name),
+                }
                 Ok(())
             }
             ExprKind::Format(parts) => self.fields(parts),
@@ -240,9 +264,13 @@ impl Resolver<'_> {
                 self.exprs(rest.iter_mut().map(|(_, next)| next))
             }
             ExprKind::Conditional { test, then, otherwise } => self.exprs([&mut **test, then, otherwise]),
-            ExprKind::Attribute(attribute) => self.expr(&mut attribute.object),
+            ExprKind::Attribute(attribute) => {
+                attribute.name = self.private(&attribute.name);
+                self.expr(&mut attribute.object)
+            }
             ExprKind::Call(call) => {
                 self.expr(&mut call.callee)?;
+                self.complete_super(call)?;
                 call.positional.iter_mut().try_for_each(|item| self.item(item))?;
                 self.exprs(call.keywords.iter_mut().map(|(_, value)| value))
             }
@@ -265,7 +293,9 @@ impl Resolver<'_> {
             ExprKind::Yield(_) if !self.frame().hiding.is_empty() => {
                 Err(syntax_error(expr.span, "'yield' inside a comprehension"))
             }
-            ExprKind::Yield(_) if self.frames.len() == 1 => Err(syntax_error(expr.span, "'yield' outside function")),
+            ExprKind::Yield(_) if self.frames.len() == 1 || self.frame().class.is_some() => {
+                Err(syntax_error(expr.span, "'yield' outside function"))
+            }
             ExprKind::Yield(value) => {
                 self.frame().scope.is_generator = true;
                 self.expr(value)
@@ -281,6 +311,7 @@ impl Resolver<'_> {
     ) -> Result<std::ops::Range<u32>> {
         let mut names = Vec::new();
         clauses.iter().for_each(|clause| target_names(&clause.target, &mut names));
+        names.iter_mut().for_each(|name| *name = self.private(name));
         let frame = self.frame();
         let (hidden_before, first) = (frame.hiding.len(), frame.scope.names.len() as u32);
         for name in &names {

@@ -5,11 +5,11 @@ use crate::{Span, limits};
 
 /// The keywords of the statements and operators that frit has.
 pub const KEYWORDS: &[&str] = &[
-    "False", "None", "True", "and", "as", "assert", "break", "continue", "def", "del", "elif", "else", "for", "from",
-    "global", "if", "import", "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "while",
-    "yield",
+    "False", "None", "True", "and", "as", "assert", "break", "class", "continue", "def", "del", "elif", "else", "for",
+    "from", "global", "if", "import", "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return",
+    "while", "yield",
 ];
-const MISSING_KEYWORDS: &[&str] = &["async", "await", "class", "except", "finally", "try", "with"];
+const MISSING_KEYWORDS: &[&str] = &["async", "await", "except", "finally", "try", "with"];
 
 /// Longest first. `&&` and `||` are here to be advised against.
 const OPERATORS: &[&str] = &[

@@ -14,7 +14,7 @@ use super::ast::{
 use super::expr::{check_target, expression, expressions, loop_target, more_items, parameters, right_side};
 use super::input::{Parsed, Tokens, fail, name, require, symbol};
 use super::scanner::{Kind, Scanner, Token, name_length};
-use super::{advice, syntax_error};
+use super::{advice, class, syntax_error};
 use crate::{Command, Error, ErrorKind, Span, Value};
 
 /// Statements, up to the end of the input or of the block.
@@ -28,6 +28,7 @@ pub(super) fn program(mut input: Tokens) -> Parsed<Block> {
             "while" => while_loop(input)?,
             "for" => for_loop(input)?,
             "def" => definition(input)?,
+            "class" | "@" => class::decorated(input)?,
             _ => {
                 (input, ()) = simple_line(input, &mut block)?;
                 continue;
@@ -39,7 +40,7 @@ pub(super) fn program(mut input: Tokens) -> Parsed<Block> {
 }
 
 /// A colon, and the statements that it introduces.
-fn suite(input: Tokens) -> Parsed<Block> {
+pub(super) fn suite(input: Tokens) -> Parsed<Block> {
     let (input, colon) = require(":")(input)?;
     if input.peek().kind != Kind::Newline {
         let mut block = Vec::new();
@@ -77,17 +78,23 @@ fn for_loop(input: Tokens) -> Parsed<StmtKind> {
     Ok((input, StmtKind::For(For { target, iterable, body, otherwise }.into())))
 }
 
-fn definition(start: Tokens) -> Parsed<StmtKind> {
+fn definition(input: Tokens) -> Parsed<StmtKind> {
+    function.map(|function| StmtKind::Def { name: Name::unresolved(&function.name), function }).parse(input)
+}
+
+pub(super) fn function(start: Tokens) -> Parsed<Rc<FunctionDef>> {
     let result_annotation = opt(preceded(symbol("->"), expression));
     let (input, (token, _, parameters, _, _, body)) =
         (name, require("("), |i| parameters(i, ")"), require(")"), result_annotation, suite).parse(start.advance())?;
-    let docstring = match body.first().map(|stmt| &stmt.kind) {
+    let (name, docstring, span) = (token.text.into(), docstring(&body), input.since(start));
+    Ok((input, Rc::new(FunctionDef { name, parameters, body, docstring, scope: Scope::default(), span })))
+}
+
+pub(super) fn docstring(body: &Block) -> Option<Rc<str>> {
+    match body.first().map(|stmt| &stmt.kind) {
         Some(StmtKind::Expr(Expr { kind: ExprKind::Constant(Value::Str(text)), .. })) => Some(text.clone()),
         _ => None,
-    };
-    let (name, span) = (Name::unresolved(token.text), input.since(start));
-    let function = FunctionDef { name: name.text.clone(), parameters, body, docstring, scope: Scope::default(), span };
-    Ok((input, StmtKind::Def { name, function: Rc::new(function) }))
+    }
 }
 
 /// Adds the statements of one line, parted by `;`.
@@ -141,11 +148,6 @@ fn simple(input: Tokens) -> Parsed<StmtKind> {
         }
         "import" => separated_list1(symbol(","), module_import).map(StmtKind::Import).parse(after),
         "from" => member_imports(after),
-        "@" => fail(advice::unsupported(
-            token.span,
-            "decorators",
-            "remove a @jit, since frit compiles loops itself; for any other, write f = decorator(f) after the def",
-        )),
         _ => assignment(input),
     }
 }

@@ -2,17 +2,19 @@
 //! Invariant: removing an item leaves a hole, so that it takes constant time; holes are closed before a position is used.
 
 use std::cell::{Cell, RefCell};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
+use indexmap::{Equivalent, IndexMap};
 use rustc_hash::FxBuildHasher;
 
-use super::{Range, Type, Value, release};
+use super::{Range, Tracked, Value, release, track};
 use crate::{Result, bail, error, limits};
 
 /// What a dict knows a key by: equal values, such as `1`, `1.0` and `np.int8(1)`, have one `Key`.
-/// `Interpreter::to_key` makes them.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// `Interpreter::key_in` makes them.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Key {
     None,
     Ellipsis,
@@ -23,11 +25,73 @@ pub enum Key {
     Str(Rc<str>),
     Tuple(Rc<[Key]>),
     Range(Rc<Range>),
-    Type(Type),
     Address(usize),
+    /// A value, at this address, that only its class can compare with others.
+    Opaque {
+        hash: i64,
+        address: usize,
+    },
     /// Holds the place of a removed item. No value has this key.
     Hole(usize),
     DType(frit_gpu::DType),
+}
+
+impl Key {
+    pub(crate) fn is_opaque(&self) -> bool {
+        matches!(self, Key::Opaque { .. })
+    }
+
+    /// What `hash` gives for its values.
+    #[inline]
+    pub(crate) fn hash_value(&self) -> i64 {
+        /// CPython hashes an integer to its remainder by this prime, and never to -1.
+        const MODULUS: i64 = (1 << 61) - 1;
+        let hash = match self {
+            Key::None => 0x5eed,
+            Key::Ellipsis => 0xd075,
+            Key::Int(int) => int % MODULUS,
+            Key::BigInt(int) => (**int % i128::from(MODULUS)) as i64,
+            Key::Opaque { hash, .. } => *hash,
+            Key::Number(real, imaginary) => mixed((real, imaginary)),
+            Key::Str(text) => mixed(&**text),
+            Key::Tuple(items) => mixed(items),
+            Key::Range(range) => mixed(range),
+            Key::Address(place) | Key::Hole(place) => mixed(place),
+            Key::DType(dtype) => mixed(dtype),
+        };
+        if hash == -1 { -2 } else { hash }
+    }
+}
+
+/// Never negative.
+#[inline]
+fn mixed(value: impl Hash) -> i64 {
+    (FxBuildHasher.hash_one(value) >> 1) as i64
+}
+
+/// By `hash_value` alone, so that an instance whose hash is that of a built-in value meets it in a dict.
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_i64(self.hash_value());
+    }
+}
+
+/// Finds a `Key::Str` without making one.
+struct Name<'a>(&'a str);
+
+impl Hash for Name<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_i64(mixed(self.0));
+    }
+}
+
+impl Equivalent<Key> for Name<'_> {
+    #[inline]
+    fn equivalent(&self, key: &Key) -> bool {
+        matches!(key, Key::Str(text) if **text == *self.0)
+    }
 }
 
 /// Keeps the order of insertion, and each key's value as first given.
@@ -35,9 +99,17 @@ pub enum Key {
 pub struct Dict {
     map: RefCell<IndexMap<Key, (Value, Value), FxBuildHasher>>,
     holes: Cell<usize>,
+    has_opaque_keys: Cell<bool>,
 }
 
 impl Dict {
+    /// The one way to put a dict where values can refer to it, since the collector of cycles must know of it.
+    pub fn shared(self) -> Rc<Dict> {
+        let dict = Rc::new(self);
+        track(Tracked::Dict(Rc::downgrade(&dict)));
+        dict
+    }
+
     pub fn len(&self) -> usize {
         self.map.borrow().len() - self.holes.get()
     }
@@ -50,8 +122,31 @@ impl Dict {
         self.map.borrow().get(key).map(|(_, value)| value.clone())
     }
 
+    #[inline]
     pub fn get_str(&self, name: &str) -> Option<Value> {
-        self.get(&Key::Str(name.into()))
+        self.map.borrow().get(&Name(name)).map(|(_, value)| value.clone())
+    }
+
+    /// Whether it may have a `Key::Opaque`.
+    #[inline]
+    pub(crate) fn has_opaque_keys(&self) -> bool {
+        self.has_opaque_keys.get()
+    }
+
+    /// The keys with the same hash as `key`, each with the value that it was made from.
+    pub(crate) fn keys_hashed_like(&self, key: &Key) -> Vec<(Key, Value)> {
+        let (map, hash, mut keys) = (self.map.borrow(), key.hash_value(), Vec::new());
+        map.raw_entry_v1().from_hash(map.hasher().hash_one(key), |other| {
+            keys.extend((other.hash_value() == hash && !matches!(other, Key::Hole(_))).then(|| other.clone()));
+            false
+        });
+        keys.into_iter().filter_map(|key| map.get(&key).map(|(original, _)| (key, original.clone()))).collect()
+    }
+
+    /// Visits each key and value, unless the dict is being changed.
+    pub(super) fn for_each_reference(&self, visit: impl FnMut(&Value)) {
+        let map = self.map.try_borrow();
+        map.iter().flat_map(|map| map.values()).flat_map(|(key, value)| [key, value]).for_each(visit);
     }
 
     /// The key and value at a position in the order of insertion.
@@ -75,6 +170,7 @@ impl Dict {
         // Left to itself, a map that cannot double grows by one item, and so is copied at every insertion.
         let more = if map.len() == map.capacity() { map.len().max(3) } else { 0 };
         map.try_reserve_exact(more).map_err(|_| error!(MemoryError, "no memory for a dict of {len} items"))?;
+        self.has_opaque_keys.update(|has| has || key.is_opaque());
         map.entry(key).or_insert((original, Value::None)).1 = value;
         Ok(())
     }
@@ -82,6 +178,21 @@ impl Dict {
     pub fn insert_str(&self, name: &str, value: Value) {
         let name: Rc<str> = name.into();
         self.map.borrow_mut().insert(Key::Str(name.clone()), (Value::Str(name), value));
+    }
+
+    /// Like `insert_str`, within the limit on a dict's size.
+    #[inline]
+    pub fn try_insert_str(&self, name: &str, value: Value) -> Result<()> {
+        if let Some((_, held)) = self.map.borrow_mut().get_mut(&Name(name)) {
+            *held = value;
+            return Ok(());
+        }
+        let name: Rc<str> = name.into();
+        self.insert(Key::Str(name.clone()), Value::Str(name), value)
+    }
+
+    pub fn remove_str(&self, name: &str) -> Option<Value> {
+        self.remove(&Key::Str(name.into()))
     }
 
     pub fn remove(&self, key: &Key) -> Option<Value> {

@@ -1,13 +1,13 @@
 //! Functions, bound methods, modules, and the arguments of a call.
 //! Invariant: a function keeps its code, so that it can be compiled or inlined later.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::mem::take;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Value, release};
+use super::{Dict, Tracked, Value, release, track};
 use crate::code::Code;
 
 /// A variable that closures share with the frame that made them.
@@ -19,9 +19,19 @@ pub struct Function {
     pub defaults: Vec<Option<Value>>,
     /// One for each of `code.captures`.
     pub captured: Vec<Variable>,
+    /// What has been assigned to its attributes, as decorators do.
+    pub attributes: OnceCell<Rc<Dict>>,
 }
 
 impl Function {
+    pub fn new(code: Rc<Code>, defaults: Vec<Option<Value>>, captured: Vec<Variable>) -> Function {
+        Function { code, defaults, captured, attributes: OnceCell::new() }
+    }
+
+    pub(crate) fn dict(&self) -> &Rc<Dict> {
+        self.attributes.get_or_init(|| Dict::default().shared())
+    }
+
     /// The parameters that have defaults, by name.
     pub fn defaults(&self) -> impl Iterator<Item = (&str, &Value)> {
         let parameters = self.code.parameters.list.iter().zip(&self.defaults);
@@ -40,6 +50,16 @@ impl Function {
     }
 }
 
+impl From<Function> for Value {
+    fn from(function: Function) -> Value {
+        let function = Rc::new(function);
+        if !function.captured.is_empty() {
+            track(Tracked::Closure(Rc::downgrade(&function)));
+        }
+        Value::Function(function)
+    }
+}
+
 impl Drop for Function {
     fn drop(&mut self) {
         release((take(&mut self.defaults), take(&mut self.captured)));
@@ -54,7 +74,7 @@ pub struct BoundMethod {
 
 impl Drop for BoundMethod {
     fn drop(&mut self) {
-        release(take(&mut self.receiver));
+        release((take(&mut self.receiver), take(&mut self.function)));
     }
 }
 
@@ -78,6 +98,10 @@ pub struct CallArgs {
 impl CallArgs {
     pub fn new(positional: impl IntoIterator<Item = Value>) -> CallArgs {
         CallArgs { positional: positional.into_iter().collect(), keywords: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.positional.is_empty() && self.keywords.is_empty()
     }
 
     /// Adds the keywords that a `**kwargs` parameter collected.

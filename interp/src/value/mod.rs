@@ -2,35 +2,37 @@
 //! Invariant: a value is at most 24 bytes and cheap to clone, and dropping one never recurses deeply.
 
 mod containers;
+mod cycles;
 mod dict;
 mod function;
 mod iter;
 mod object;
 mod release;
-mod types;
 
 use std::rc::Rc;
 
 pub use containers::{List, Range, Slice, Tuple, TupleNames};
+pub use cycles::collect_cycles;
+use cycles::{Tracked, track};
 pub use dict::{Dict, Key};
 use frit_gpu::{Array, DType, Scalar};
 pub(crate) use function::Positional;
 pub use function::{BoundMethod, CallArgs, Function, Module, Variable};
 pub use iter::{DictPart, Iter, LazyIter};
 use num_complex::Complex64;
-pub use object::{Exception, Object};
+pub use object::Object;
 pub(crate) use release::release;
 use rustc_hash::FxHashSet;
-pub use types::Type;
 
 use crate::registry::Native;
-use crate::{Result, limits};
+use crate::{Class, Instance, Result, limits};
 
 #[derive(Clone, Default)]
 pub enum Value {
     #[default]
     None,
     Ellipsis,
+    NotImplemented,
     Bool(bool),
     Int(i64),
     /// An `int` that does not fit in 64 bits. Make one with `Value::from(i128)`.
@@ -47,7 +49,8 @@ pub enum Value {
     Native(Rc<Native>),
     Method(Rc<BoundMethod>),
     Module(Rc<Module>),
-    Type(Type),
+    Class(Rc<Class>),
+    Instance(Rc<Instance>),
     Iterator(Rc<LazyIter>),
     Object(Rc<dyn Object>),
     Array(Array),
@@ -72,7 +75,9 @@ impl Value {
     }
 
     pub fn list(items: impl IntoIterator<Item = Value>) -> Value {
-        Value::List(Rc::new(List::new(items.into_iter().collect())))
+        let list = Rc::new(List::new(items.into_iter().collect()));
+        track(Tracked::List(Rc::downgrade(&list)));
+        Value::List(list)
     }
 
     /// A dict with string keys.
@@ -81,11 +86,16 @@ impl Value {
         for (name, value) in items {
             dict.insert_str(name.as_ref(), value);
         }
-        Value::Dict(Rc::new(dict))
+        dict.into()
     }
 
     pub fn slice(start: Value, stop: Value, step: Value) -> Value {
         Value::Slice(Rc::new(Slice { start, stop, step }))
+    }
+
+    /// A function with its first argument given.
+    pub fn method(receiver: Value, function: Value) -> Value {
+        Value::Method(Rc::new(BoundMethod { receiver, function }))
     }
 
     pub fn object(object: impl Object) -> Value {
@@ -123,7 +133,8 @@ impl Value {
 
     pub fn is_callable(&self) -> bool {
         match self {
-            Value::Function(_) | Value::Native(_) | Value::Method(_) | Value::Type(_) => true,
+            Value::Function(_) | Value::Native(_) | Value::Method(_) | Value::Class(_) => true,
+            Value::Instance(instance) => instance.class().defines("__call__"),
             Value::Object(object) => object.is_callable(),
             _ => false,
         }
@@ -131,6 +142,14 @@ impl Value {
 
     pub fn as_str(&self) -> Option<&str> {
         if let Value::Str(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_class(&self) -> Option<&Rc<Class>> {
+        if let Value::Class(class) = self { Some(class) } else { None }
+    }
+
+    pub fn as_instance(&self) -> Option<&Rc<Instance>> {
+        if let Value::Instance(instance) = self { Some(instance) } else { None }
     }
 
     /// A Python `int` or `bool`. `Interpreter::to_index` also takes NumPy's integers.
@@ -176,7 +195,7 @@ impl Value {
         }
     }
 
-    /// The arrays in this value and in the tuples, lists and dicts within it, which may hold themselves.
+    /// The arrays in this value and in the tuples, lists, dicts and instances within it, which may hold themselves.
     pub fn arrays(&self) -> Vec<Array> {
         self.arrays_among(usize::MAX).collect()
     }
@@ -191,13 +210,16 @@ impl Value {
                     Value::Tuple(tuple) => tuple.get(*position).cloned(),
                     Value::List(list) => list.borrow().get(*position).cloned(),
                     Value::Dict(dict) => dict.item(*position).map(|(_, value)| value),
+                    Value::Instance(instance) => {
+                        instance.slots().into_iter().chain(instance.dict()).nth(*position).cloned().map(Value::Dict)
+                    }
                     _ => None,
                 };
                 *position += 1;
                 match item {
                     None => drop(open.pop()),
                     Some(Value::Array(array) | Value::LazyScalar(array)) => return Some(Some(array)),
-                    Some(inner @ (Value::Tuple(_) | Value::List(_) | Value::Dict(_)))
+                    Some(inner @ (Value::Tuple(_) | Value::List(_) | Value::Dict(_) | Value::Instance(_)))
                         if seen.insert(inner.address()) =>
                     {
                         open.push((inner, 0));
@@ -217,8 +239,14 @@ impl Value {
 
     /// The address of a value that has one, which is its identity.
     pub fn address(&self) -> Option<usize> {
-        fn of<T: ?Sized>(rc: &Rc<T>) -> Option<usize> {
-            Some(Rc::as_ptr(rc).addr())
+        self.allocation().map(|(address, _)| address)
+    }
+
+    /// That address, and how many references there are to it.
+    #[inline]
+    fn allocation(&self) -> Option<(usize, usize)> {
+        fn of<T: ?Sized>(rc: &Rc<T>) -> Option<(usize, usize)> {
+            Some((Rc::as_ptr(rc).addr(), Rc::strong_count(rc)))
         }
         match self {
             Value::Tuple(rc) => of(rc),
@@ -230,6 +258,8 @@ impl Value {
             Value::Native(rc) => of(rc),
             Value::Method(rc) => of(rc),
             Value::Module(rc) => of(rc),
+            Value::Class(rc) => of(rc),
+            Value::Instance(rc) => of(rc),
             Value::Iterator(rc) => of(rc),
             Value::Object(rc) => of(rc),
             _ => None,
@@ -259,7 +289,8 @@ conversions! {
     &str => |text| Value::Str(text.into());
     String => |text| Value::Str(text.into());
     Rc<str> => |text| Value::Str(text);
-    Dict => |dict| Value::Dict(Rc::new(dict));
+    Dict => |dict| Value::Dict(dict.shared());
+    Rc<Class> => |class| Value::Class(class);
     Range => |range| Value::Range(Rc::new(range));
     char => |character| Value::Str((&*character.encode_utf8(&mut [0; 4])).into());
     Array => |array| Value::Array(array);

@@ -1,17 +1,27 @@
-//! Values that the library defines: ufuncs, random generators, sparse matrices and the like.
+//! Values that are written in Rust: ufuncs, streams of random bits, views of dicts and the like.
 //! Invariant: a method that gives `None` does not support the operation, and the interpreter words the error.
 
 use std::any::Any;
 
 use super::{CallArgs, Iter, Value};
 use crate::syntax::ast::{BinaryOp, CompareOp, UnaryOp};
-use crate::{ErrorKind, Interpreter, Result, bail};
+use crate::{Interpreter, Result, bail};
 
 /// Methods are best declared with `Registry::methods`, under the object's `type_name`; they get the object as their
 /// first argument, and `Value::downcast` gives it back.
 #[allow(unused_variables)]
 pub trait Object: Any {
     fn type_name(&self) -> &str;
+
+    /// Lists of the special methods that it implements, without their underscores: `["len iter"]`.
+    fn special_methods(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The values that it holds, each once for each reference. A cycle through any other is never freed.
+    fn references(&self) -> Vec<Value> {
+        Vec::new()
+    }
 
     fn repr(&self, interp: &mut Interpreter) -> Result<String> {
         Ok(format!("<{} object>", self.type_name()))
@@ -85,39 +95,5 @@ pub trait Object: Any {
     /// `isinstance(value, self)`, for an object that stands for a class, such as `np.floating`.
     fn has_instance(&self, value: &Value) -> Option<bool> {
         None
-    }
-}
-
-/// What `ValueError("...")` makes, and `raise` takes.
-pub struct Exception {
-    pub kind: ErrorKind,
-    pub arguments: Value,
-}
-
-impl Object for Exception {
-    fn type_name(&self) -> &str {
-        self.kind.name()
-    }
-
-    fn repr(&self, interp: &mut Interpreter) -> Result<String> {
-        let arguments = interp.repr(&self.arguments)?;
-        Ok(format!(
-            "{}{}",
-            self.kind.name(),
-            arguments.strip_suffix(",)").map_or(arguments.clone(), |a| format!("{a})"))
-        ))
-    }
-
-    fn str(&self, interp: &mut Interpreter) -> Result<String> {
-        match self.arguments.sequence_items().as_deref() {
-            Some([]) => Ok(String::new()),
-            Some([only]) if self.kind == ErrorKind::KeyError => interp.repr(only),
-            Some([only]) => interp.str(only),
-            _ => interp.repr(&self.arguments),
-        }
-    }
-
-    fn attribute(&self, _: &mut Interpreter, name: &str) -> Result<Option<Value>> {
-        Ok((name == "args").then(|| self.arguments.clone()))
     }
 }

@@ -16,7 +16,7 @@ pub fn variables(interp: &mut Interpreter, _: &Command) -> Result<Value> {
             (None, Value::List(_) | Value::Tuple(_) | Value::Dict(_)) => units::count(interp.length(&value)?, "item"),
             (None, Value::Function(_)) => interp.help_for(&value).map(|help| help.signature).unwrap_or_default(),
             // An object's text could take work to make.
-            (None, Value::Object(_)) => String::new(),
+            (None, Value::Object(_) | Value::Instance(_)) => String::new(),
             (None, _) => interp.repr(&value)?,
         };
         rows.push(vec![name.to_string(), variables::kind_of(&value), units::clipped(&summary, VALUE_CHARACTERS)]);

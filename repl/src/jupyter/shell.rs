@@ -109,7 +109,7 @@ fn refusal(name: &str, message: &str) -> Value {
 
 fn error_content(failure: &Failure) -> Value {
     let traceback: Vec<&str> = failure.coloured.lines().collect();
-    json!({ "ename": failure.kind.name(), "evalue": failure.message, "traceback": traceback })
+    json!({ "ename": failure.name, "evalue": failure.message, "traceback": traceback })
 }
 
 fn with_status(mut content: Value, status: &str) -> Value {

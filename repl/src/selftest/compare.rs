@@ -94,7 +94,7 @@ impl ExpectedError<'_> {
         // The word must be frit's own, not part of the source that it quotes.
         let quoted = [file].into_iter().chain(program.lines().map(str::trim));
         let own_words = quoted.fold(failure.plain.clone(), |text, quoted| text.replace(quoted, ""));
-        match is_placed && names.split('|').any(|name| name == failure.kind.name()) && own_words.contains(word) {
+        match is_placed && names.split('|').any(|name| name == failure.name) && own_words.contains(word) {
             true => Ok(()),
             false => Err(format!("wanted {}, got {}", self.0, gist(failure))),
         }

@@ -65,6 +65,10 @@ impl Object for NpzFile {
         "NpzFile"
     }
 
+    fn special_methods(&self) -> &'static [&'static str] {
+        &["len iter contains getitem"]
+    }
+
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
         let shown: Vec<&str> = self.0.names().take(5).collect();
         let more = if self.0.names().len() > shown.len() { "..." } else { "" };

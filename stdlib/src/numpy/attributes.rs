@@ -157,6 +157,10 @@ impl frit_interp::Object for Flags {
         "numpy.flagsobj"
     }
 
+    fn special_methods(&self) -> &'static [&'static str] {
+        &["getitem"]
+    }
+
     fn repr(&self, _: &mut Interpreter) -> Result<String> {
         let line = |(name, flag): (&str, bool)| {
             format!("  {} : {}\n", name.to_uppercase(), if flag { "True" } else { "False" })

@@ -3,7 +3,7 @@
 
 use frit_gpu::{Array, DType, Func, Number, Operand, OperandType, Scalar, Shape};
 use frit_interp::arrays::{as_number, dtype_of, fresh, to_array, to_array_as, to_dtype, to_operand};
-use frit_interp::{Args, Builtin, Interpreter, Registry, Result, Type, Value, bail, error};
+use frit_interp::{Args, Builtin, Interpreter, Registry, Result, Value, bail, error};
 
 use super::args::{self, in_order};
 use super::dtypes::check_cast;
@@ -12,7 +12,6 @@ pub(super) fn register(registry: &mut Registry) {
     registry.functions("numpy", FUNCTIONS);
     registry.class(
         "numpy",
-        Type::NdArray,
         Builtin::new(
             "ndarray(shape, dtype=None, order=None)",
             "The class of arrays. Calling it is `empty`.",
@@ -132,7 +131,9 @@ fn converted(interp: &mut Interpreter, value: &Value, dtype: &Value, copy: &Valu
     let array = to_array_as(interp, value, args::dtype(dtype)?)?;
     let is_same = matches!(value, Value::Array(given) if given.is(&array));
     match (!copy.is_none()).then(|| interp.truth(copy)).transpose()? {
-        Some(true) if is_same || matches!(value, Value::Object(_)) => Ok(interp.runtime().copy(&array)?),
+        Some(true) if is_same || matches!(value, Value::Object(_) | Value::Instance(_)) => {
+            Ok(interp.runtime().copy(&array)?)
+        }
         Some(false) if !is_same => bail!(ValueError, "unable to avoid a copy while creating an array as requested"),
         _ => Ok(array),
     }

@@ -1,10 +1,12 @@
 //! The names of dtypes, their families, their attributes, and the rules that combine them.
 //! Invariant: promotion and casting are `frit_gpu`'s rules, only asked for by name.
 
+use std::rc::Rc;
+
 use frit_gpu::DType::{self, *};
-use frit_gpu::{Kind, OperandType};
+use frit_gpu::OperandType;
 use frit_interp::arrays::{as_number, dtype_of, is_same_kind, to_dtype, type_code};
-use frit_interp::{Args, Builtin, Doc, Interpreter, Object, Registry, Result, Type, Value, bail};
+use frit_interp::{Args, Builtin, Class, Doc, Interpreter, Registry, Result, Value, bail};
 
 const SCALAR_TYPES: &[(DType, Doc)] = &[
     (Bool, Doc::new("bool_", "True or False, in a byte.", ("bool_(2)", "np.True_"))),
@@ -52,63 +54,25 @@ const ALIASES: &[(&str, &str)] = &[
     ("numpy.cdouble", "numpy.complex128"),
 ];
 
-/// An abstract scalar type, such as `floating`: its name, and the first and last kind in it.
-#[derive(Clone, Copy)]
-struct Family(&'static str, Kind, Kind);
-
-const FAMILIES: &[(Kind, Kind, Doc)] = &[
-    (Kind::Bool, Kind::Complex, Doc::new("generic", "Any NumPy scalar.", ("isinstance(int8(1), generic)", "True"))),
-    (Kind::Unsigned, Kind::Complex, Doc::new("number", "Any dtype but bool.", ("issubdtype(bool, number)", "False"))),
-    (Kind::Unsigned, Kind::Signed, Doc::new("integer", "The integer dtypes.", ("issubdtype(uint8, integer)", "True"))),
-    (
-        Kind::Signed,
-        Kind::Signed,
-        Doc::new("signedinteger", "The signed integer dtypes.", ("issubdtype(uint8, signedinteger)", "False")),
-    ),
-    (
-        Kind::Unsigned,
-        Kind::Unsigned,
-        Doc::new("unsignedinteger", "The unsigned integer dtypes.", ("issubdtype(uint8, unsignedinteger)", "True")),
-    ),
-    (
-        Kind::Float,
-        Kind::Complex,
-        Doc::new("inexact", "The float and complex dtypes.", ("issubdtype(complex, inexact)", "True")),
-    ),
-    (Kind::Float, Kind::Float, Doc::new("floating", "The float dtypes.", ("issubdtype(float32, floating)", "True"))),
-    (
-        Kind::Complex,
-        Kind::Complex,
-        Doc::new("complexfloating", "The complex dtypes.", ("issubdtype(float, complexfloating)", "False")),
-    ),
+/// The abstract classes of scalars.
+const FAMILIES: &[Doc] = &[
+    Doc::new("generic", "Any NumPy scalar.", ("isinstance(int8(1), generic)", "True")),
+    Doc::new("number", "Any dtype but bool.", ("issubdtype(bool, number)", "False")),
+    Doc::new("integer", "The integer dtypes.", ("issubdtype(uint8, integer)", "True")),
+    Doc::new("signedinteger", "The signed integer dtypes.", ("issubdtype(uint8, signedinteger)", "False")),
+    Doc::new("unsignedinteger", "The unsigned integer dtypes.", ("issubdtype(uint8, unsignedinteger)", "True")),
+    Doc::new("inexact", "The float and complex dtypes.", ("issubdtype(complex, inexact)", "True")),
+    Doc::new("floating", "The float dtypes.", ("issubdtype(float32, floating)", "True")),
+    Doc::new("complexfloating", "The complex dtypes.", ("issubdtype(float, complexfloating)", "False")),
 ];
-
-impl Family {
-    fn holds(&self, kind: Kind) -> bool {
-        (self.1..=self.2).contains(&kind)
-    }
-}
-
-impl Object for Family {
-    fn type_name(&self) -> &str {
-        "type"
-    }
-
-    fn repr(&self, _: &mut Interpreter) -> Result<String> {
-        Ok(format!("<class 'numpy.{}'>", self.0))
-    }
-
-    fn has_instance(&self, value: &Value) -> Option<bool> {
-        Some(value.is_numpy_scalar() && dtype_of(value).is_some_and(|dtype| self.holds(dtype.kind())))
-    }
-}
 
 pub(super) fn register(registry: &mut Registry) {
     for &(dtype, doc) in SCALAR_TYPES {
-        registry.value("numpy", doc, move |_| Ok(Value::Type(Type::Scalar(dtype))));
+        registry.value("numpy", doc, move |interp| Ok(interp.scalar_class(dtype).into()));
     }
-    for &(first, last, doc) in FAMILIES {
-        registry.value("numpy", doc, move |_| Ok(Value::object(Family(doc.signature, first, last))));
+    for &doc in FAMILIES {
+        registry
+            .value("numpy", doc, move |interp| Ok(interp.builtin_class(&format!("numpy.{}", doc.signature)).into()));
     }
     for (path, target) in ALIASES {
         registry.alias(path, target);
@@ -117,7 +81,7 @@ pub(super) fn register(registry: &mut Registry) {
     let constructor = Builtin::new("dtype(dtype)", "The dtype that a name or a type means.", example, |_, args| {
         Ok(this(args)?.into())
     });
-    registry.class("numpy", Type::DType, constructor);
+    registry.class("numpy", constructor);
     registry.functions("numpy", FUNCTIONS);
     registry.properties("dtype", PROPERTIES);
 }
@@ -147,13 +111,7 @@ const FUNCTIONS: &[Builtin] = &[
         "issubdtype(arg1, arg2)",
         "Whether a dtype is another, or is of a family.",
         ("issubdtype(int32, integer)", "True"),
-        |_, args| {
-            Ok(Value::Bool(match (args[0].downcast::<Family>(), args[1].downcast::<Family>()) {
-                (Some(inner), outer) => outer.is_some_and(|outer| outer.holds(inner.1) && outer.holds(inner.2)),
-                (None, Some(family)) => family.holds(this(args)?.kind()),
-                (None, None) => this(args)? == to_dtype(&args[1])?,
-            }))
-        },
+        |interp, args| Ok(scalar_class(interp, &args[0])?.derives_from(&scalar_class(interp, &args[1])?).into()),
     ),
 ];
 
@@ -169,9 +127,12 @@ const PROPERTIES: &[Builtin] = &[
     Builtin::new("itemsize(self)", "The bytes in one element.", ("dtype(float).itemsize", "8"), |_, args| {
         Ok(this(args)?.size().into())
     }),
-    Builtin::new("type(self)", "The class of its scalars.", ("dtype(float).type(2)", "np.float64(2.0)"), |_, args| {
-        Ok(Value::Type(Type::Scalar(this(args)?)))
-    }),
+    Builtin::new(
+        "type(self)",
+        "The class of its scalars.",
+        ("dtype(float).type(2)", "np.float64(2.0)"),
+        |interp, args| Ok(interp.scalar_class(this(args)?).into()),
+    ),
     Builtin::new("kind(self)", "A letter for its family: b, i, u, f or c.", ("dtype(float).kind", "'f'"), |_, args| {
         Ok(type_code(this(args)?.kind().default_dtype())[..1].into())
     }),
@@ -182,6 +143,14 @@ const PROPERTIES: &[Builtin] = &[
 
 fn this(args: &Args) -> Result<DType> {
     to_dtype(&args[0])
+}
+
+/// A family, or the class of the scalars of the dtype that a value names.
+fn scalar_class(interp: &Interpreter, value: &Value) -> Result<Rc<Class>> {
+    match value {
+        Value::Class(class) if class.derives_from(&interp.builtin_class("numpy.generic")) => Ok(class.clone()),
+        _ => Ok(interp.scalar_class(to_dtype(value)?)),
+    }
 }
 
 fn result_type(_: &mut Interpreter, args: &Args) -> Result<Value> {

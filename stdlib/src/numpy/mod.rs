@@ -46,9 +46,10 @@ const LIBRARY: &[(&str, &str, &str)] = library! {
     "numpy.lib.stride_tricks": "numpy/stride_tricks.gpu",
     "numpy.linalg": "numpy/norms.gpu",
     "numpy.random": "numpy/random/seeding.gpu",
-    "Generator": "numpy/random/continuous.gpu",
-    "Generator": "numpy/random/discrete.gpu",
-    "Generator": "numpy/random/sampling.gpu",
+    "numpy.random": "numpy/random/generators.gpu",
+    "numpy.random": "numpy/random/continuous.gpu",
+    "numpy.random": "numpy/random/discrete.gpu",
+    "numpy.random": "numpy/random/sampling.gpu",
     "numpy.testing": "numpy/testing.gpu",
     "ndarray": "numpy/methods.gpu",
 };

@@ -3,7 +3,7 @@
 
 use frit_gpu::{DType, Func, Kind};
 use frit_interp::arrays::{apply, as_number, store, to_array, to_array_as};
-use frit_interp::{Args, Builtin, ErrorKind, Interpreter, Registry, Result, Type, Value};
+use frit_interp::{Args, Builtin, ErrorKind, Interpreter, Registry, Result, Value};
 
 use super::args::{self, tuple_of};
 
@@ -66,13 +66,13 @@ fn strided(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 /// The first such replaces `{}` in the message.
 fn checked(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     use frit_gpu::ErrorKind as Late;
-    let kind = match &args[2] {
-        Value::Type(Type::Exception(ErrorKind::ValueError)) => Late::Value,
-        Value::Type(Type::Exception(ErrorKind::IndexError)) => Late::Index,
-        Value::Type(Type::Exception(ErrorKind::TypeError)) => Late::Type,
-        Value::Type(Type::Exception(ErrorKind::OverflowError)) => Late::Overflow,
-        Value::Type(Type::Exception(ErrorKind::ZeroDivisionError)) => Late::ZeroDivision,
-        Value::Type(Type::Exception(ErrorKind::LinAlgError)) => Late::LinAlg,
+    let kind = match args[2].as_class().and_then(|class| class.error_kind()) {
+        Some(ErrorKind::ValueError) => Late::Value,
+        Some(ErrorKind::IndexError) => Late::Index,
+        Some(ErrorKind::TypeError) => Late::Type,
+        Some(ErrorKind::OverflowError) => Late::Overflow,
+        Some(ErrorKind::ZeroDivisionError) => Late::ZeroDivision,
+        Some(ErrorKind::LinAlgError) => Late::LinAlg,
         _ => return Err(args.wrong_type(2, "an error that arrays can raise")),
     };
     let message = args.str(3)?.to_owned();

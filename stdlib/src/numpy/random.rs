@@ -1,4 +1,4 @@
-//! Random generators, and the few kinds of draw from which the library makes all the others.
+//! Streams of random bits, and the few kinds of draw from which the library makes all the others.
 //! Invariant: a draw takes its place in the stream when it is asked for, whenever it comes to be computed.
 
 use frit_gpu::{DType, Distribution, RandomStream, Variate};
@@ -9,12 +9,9 @@ use super::args;
 
 pub(super) fn register(registry: &mut Registry) {
     registry.functions("numpy.random", FUNCTIONS);
-    registry.methods("Generator", METHODS);
+    registry.functions("numpy.random", PRIMITIVES);
     for method in ALSO_FUNCTIONS {
-        registry.bound_method("numpy.random", method, "numpy.random._generator");
-    }
-    for name in ["numpy.random.MT19937", "numpy.random.PCG64", "numpy.random.PCG64DXSM", "numpy.random.SFC64"] {
-        registry.alias(name, "numpy.random.Philox");
+        registry.bound_method("numpy.random", method, "numpy.random._shared");
     }
     registry.alias("numpy.random.ranf", "numpy.random.random");
     registry.alias("numpy.random.sample", "numpy.random.random");
@@ -23,34 +20,25 @@ pub(super) fn register(registry: &mut Registry) {
     registry.alias("numpy.random.random_sample", "numpy.random.random");
 }
 
-macro_rules! of_generator {
-    ($($name:ident)*) => { &[$(concat!("Generator.", stringify!($name)),)*] };
+macro_rules! of_random_state {
+    ($($name:ident)*) => { &[$(concat!("RandomState.", stringify!($name)),)*] };
 }
 
 /// The methods that `numpy.random` has too, for its own stream.
-const ALSO_FUNCTIONS: &[&str] = of_generator! {
+const ALSO_FUNCTIONS: &[&str] = of_random_state! {
     beta binomial chisquare choice dirichlet exponential f gamma geometric gumbel hypergeometric laplace logistic
     lognormal logseries multinomial multivariate_normal negative_binomial noncentral_chisquare noncentral_f normal pareto
     permutation poisson power rayleigh shuffle standard_cauchy standard_exponential standard_gamma standard_t triangular
-    uniform vonmises wald weibull zipf
+    uniform vonmises wald weibull zipf randint get_state set_state
 };
 
 const FUNCTIONS: &[Builtin] = &[
-    Builtin::new(
-        "default_rng(seed=None)",
-        "A generator. A seed, an integer or a sequence of them, gives the same stream on every device.",
-        ("np.random.default_rng(1).random() == np.random.default_rng(1).random()", "True"),
-        |interp, args| match args[0].downcast::<Generator>() {
-            Some(_) => Ok(args[0].clone()),
-            None => Ok(Value::object(Generator::new(seeded(interp, &args[0])?))),
-        },
-    ),
     Builtin::new(
         "seed(seed=None)",
         "Restarts the stream of `rand`, `randn` and the other functions of `numpy.random`.",
         ("np.random.seed(1); first = rand()\nnp.random.seed(1); print(first == rand())", "True"),
         |interp, args| {
-            Generator::global(interp).stream.set(seeded(interp, &args[0])?);
+            Generator::global(interp).stream.set(seeded(interp, &args[0], OLDER_FAMILY)?);
             Ok(Value::None)
         },
     ),
@@ -75,39 +63,42 @@ const FUNCTIONS: &[Builtin] = &[
         ("np.random.standard_normal(4).shape", "(4,)"),
         |interp, args| from_global(interp, Distribution::Normal, args.optional(0)),
     ),
-    Builtin::private("_generator()", |interp, _| Ok(Value::Object(Generator::global(interp)))),
 ];
 
-const METHODS: &[Builtin] = &[
-    Builtin::new(
-        "random(self, size=None, dtype=None, out=None)",
-        "Floats in [0, 1).",
-        ("np.random.default_rng(1).random(3, float32).dtype", "dtype('float32')"),
-        |interp, args| from_own(interp, args, Distribution::Uniform),
-    ),
-    Builtin::new(
-        "standard_normal(self, size=None, dtype=None, out=None)",
-        "Draws from the standard normal distribution.",
-        ("np.random.default_rng(1).standard_normal((2, 3)).shape", "(2, 3)"),
-        |interp, args| from_own(interp, args, Distribution::Normal),
-    ),
-    Builtin::private("_bits(self, size=None, dtype=uint64, out=None)", |interp, args| {
+/// All that the library's generators are built on. Each draw takes a stream, and with no size gives a Python number.
+const PRIMITIVES: &[Builtin] = &[
+    Builtin::private("_uniform(stream, size=None, dtype=None, out=None)", |interp, args| {
+        from_own(interp, args, Distribution::Uniform)
+    }),
+    Builtin::private("_normal(stream, size=None, dtype=None, out=None)", |interp, args| {
+        from_own(interp, args, Distribution::Normal)
+    }),
+    Builtin::private("_bits(stream, size=None, dtype=uint64, out=None)", |interp, args| {
         from_own(interp, args, Distribution::Bits)
     }),
-    Builtin::private("_sample(self, variate, size, *parameters)", sample),
-    Builtin::private("_child(self)", |_, args| Ok(Value::object(generator_at(args, 0)?.spawn()))),
-    // Moves to the place that another generator has reached.
-    Builtin::private("_follow(self, other)", |_, args| {
+    Builtin::private("_sample(stream, variate, size, *parameters)", sample),
+    Builtin::private("_seeded_stream(seed, family)", |interp, args| {
+        let family = args.int(interp, 1)? as u64;
+        Ok(Value::object(Generator::new(seeded(interp, &args[0], family)?)))
+    }),
+    Builtin::private("_global_stream()", |interp, _| Ok(Value::Object(Generator::global(interp)))),
+    Builtin::private("_child_stream(stream)", |_, args| Ok(Value::object(generator_at(args, 0)?.spawn()))),
+    // Moves a stream to the place that another has reached.
+    Builtin::private("_follow(stream, other)", |_, args| {
         generator_at(args, 0)?.stream.set(generator_at(args, 1)?.stream.get());
         Ok(Value::None)
     }),
 ];
 
-fn seeded(interp: &mut Interpreter, seed: &Value) -> Result<RandomStream> {
+/// The family of `seed`, which is that of `RandomState` in `generators.gpu`.
+const OLDER_FAMILY: u64 = 1;
+
+/// NumPy's algorithms give unrelated streams for one seed, and programs rely on that. Here each is a family of streams.
+fn seeded(interp: &mut Interpreter, seed: &Value, family: u64) -> Result<RandomStream> {
     let is_sequence = match seed {
         Value::None => return Ok(Generator::default().stream.get()),
         Value::Array(array) => array.rank() > 0,
-        _ => matches!(seed, Value::List(_) | Value::Tuple(_) | Value::Range(_) | Value::Object(_)),
+        _ => matches!(seed, Value::List(_) | Value::Tuple(_) | Value::Range(_) | Value::Object(_) | Value::Instance(_)),
     };
     let mut words = Vec::new();
     for item in if is_sequence { interp.collect(seed)? } else { vec![seed.clone()] } {
@@ -115,7 +106,8 @@ fn seeded(interp: &mut Interpreter, seed: &Value) -> Result<RandomStream> {
         words.push(int as u64);
         words.extend(Some((int >> 64) as u64).filter(|&high| high != 0));
     }
-    Ok(RandomStream::seeded(&words))
+    let stream = RandomStream::seeded(&words);
+    Ok(if family == 0 { stream } else { RandomStream::seeded(&[family, stream.key, family]) })
 }
 
 fn draw(
@@ -163,7 +155,7 @@ fn from_own(interp: &mut Interpreter, args: &Args, distribution: Distribution) -
 }
 
 fn generator_at<'a>(args: &'a Args, position: usize) -> Result<&'a Generator> {
-    args[position].downcast::<Generator>().ok_or_else(|| args.wrong_type(position, "a Generator"))
+    args[position].downcast::<Generator>().ok_or_else(|| args.wrong_type(position, "the state of a generator"))
 }
 
 /// Variates that are found by rejection. With no size, one Python number.

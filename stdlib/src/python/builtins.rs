@@ -1,10 +1,8 @@
 //! `print`, and the built-in functions that ask about any value.
 //! Invariant: `print` makes all its text before it writes any, so an error never leaves half a line.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use frit_interp::limits::push_text;
-use frit_interp::{Args, Builtin, Display, ErrorKind, Interpreter, Key, Result, Value, bail, error};
+use frit_interp::{Args, Builtin, Display, Interpreter, Result, Value, bail, error};
 
 use super::system::Stream;
 
@@ -36,40 +34,15 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         ("format(1234.5, ',.2f')", "'1,234.50'"),
         |interp, args| Value::try_str(&interp.format(&args[0], args.str(1)?)?),
     ),
-    Builtin::new(
-        "isinstance(value, types, /)",
-        "Whether a value has a type, or one in a tuple of types.",
-        ("isinstance(3, (int, float))", "True"),
-        |interp, args| interp.is_instance(&args[0], &args[1]).map(Value::from),
-    ),
     Builtin::new("callable(value, /)", "Whether a value can be called.", ("callable(len)", "True"), |_, args| {
         Ok(args[0].is_callable().into())
     }),
     Builtin::new(
-        "getattr(value, name, default=..., /)",
-        "An attribute by its name, or `default` if there is none.",
-        ("getattr(3j, 'imag')", "3.0"),
-        |interp, args| match (interp.attribute(&args[0], args.str(1)?), args.given(2)) {
-            (Err(error), Some(default)) if error.kind() == ErrorKind::AttributeError => Ok(default.clone()),
-            (result, _) => result,
-        },
+        "hash(value, /)",
+        "An integer that equal values share.",
+        ("hash(2) == hash(2.0)", "True"),
+        |interp, args| interp.hash(&args[0]).map(Value::from),
     ),
-    Builtin::new(
-        "hasattr(value, name, /)",
-        "Whether a value has an attribute.",
-        ("hasattr([], 'append')", "True"),
-        |interp, args| match interp.attribute(&args[0], args.str(1)?) {
-            Err(error) if error.kind() == ErrorKind::AttributeError => Ok(false.into()),
-            result => result.map(|_| true.into()),
-        },
-    ),
-    Builtin::new(
-        "dir(value=..., /)",
-        "The names of a value's attributes, or of the variables.",
-        ("dir(())", "['count', 'index']"),
-        dir,
-    ),
-    Builtin::new("hash(value, /)", "An integer that equal values share.", ("hash(2) == hash(2.0)", "True"), hash),
     Builtin::new(
         "help(value=..., /)",
         "Shows what a function does, as `name?` would.",
@@ -102,30 +75,6 @@ fn print(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         interp.output().flush()?;
     }
     Ok(Value::None)
-}
-
-fn dir(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let mut names = match args.given(0) {
-        Some(value) => interp.attribute_names(value),
-        None => interp.globals().into_iter().map(|(name, _)| name.to_string()).collect(),
-    };
-    names.sort();
-    Ok(Value::list(names.into_iter().map(Value::from)))
-}
-
-fn hash(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    /// CPython hashes an integer to its remainder by this prime, and never to -1.
-    const MODULUS: i128 = (1 << 61) - 1;
-    let of_int = |int: i128| if int % MODULUS == -1 { -2 } else { (int % MODULUS) as i64 };
-    Ok(Value::Int(match interp.to_key(&args[0])? {
-        Key::Int(int) => of_int(int.into()),
-        Key::BigInt(int) => of_int(*int),
-        key => {
-            let mut hasher = DefaultHasher::new();
-            key.hash(&mut hasher);
-            hasher.finish() as i64
-        }
-    }))
 }
 
 fn help(interp: &mut Interpreter, args: &Args) -> Result<Value> {

@@ -1,111 +1,65 @@
-//! The built-in classes, and what calling each one makes.
+//! The built-in classes of numbers and containers, and what calling each one makes.
 //! Invariant: a conversion gives a plain Python value, whatever kind of number or container it was given.
 
 use frit_gpu::Func;
 use frit_interp::number::{parse_float, parse_int, truncate};
-use frit_interp::{
-    Args, Builtin, Dict, Doc, ErrorKind, Interpreter, Range, Registry, Result, Tuple, Type, Value, bail, error,
-};
+use frit_interp::{Args, Builtin, Dict, Doc, Interpreter, Range, Registry, Result, Tuple, Value, bail, error};
 use num_complex::Complex64;
 
 use crate::traced::{self, is_traced};
 
-const CLASSES: &[(Type, Builtin)] = &[
-    (
-        Type::Bool,
-        Builtin::new(
-            "bool(value=False, /)",
-            "Whether a value counts as true.",
-            ("bool([])", "False"),
-            |interp, args| args.bool(interp, 0).map(Value::from),
-        ),
+const CLASSES: &[Builtin] = &[
+    Builtin::new("bool(value=False, /)", "Whether a value counts as true.", ("bool([])", "False"), |interp, args| {
+        args.bool(interp, 0).map(Value::from)
+    }),
+    Builtin::new(
+        "int(value=0, /, base=None)",
+        "An integer of up to 128 bits, from text or a number.",
+        ("int(-2.7), int('ff', 16)", "(-2, 255)"),
+        int,
     ),
-    (
-        Type::Int,
-        Builtin::new(
-            "int(value=0, /, base=None)",
-            "An integer of up to 128 bits, from text or a number.",
-            ("int(-2.7), int('ff', 16)", "(-2, 255)"),
-            int,
-        ),
+    Builtin::new("float(value=0.0, /)", "A 64-bit float, from text or a number.", ("float('1e3')", "1000.0"), float),
+    Builtin::new(
+        "complex(real=0, imag=None)",
+        "A complex number, from its parts or from text.",
+        ("complex(1, -2)", "(1-2j)"),
+        complex,
     ),
-    (
-        Type::Float,
-        Builtin::new(
-            "float(value=0.0, /)",
-            "A 64-bit float, from text or a number.",
-            ("float('1e3')", "1000.0"),
-            float,
-        ),
+    Builtin::new("str(value='', /)", "A value as `print` shows it.", ("str(2.5)", "'2.5'"), |interp, args| {
+        Value::try_str(&interp.str(&args[0])?)
+    }),
+    Builtin::new("tuple(items=(), /)", "A tuple of the items.", ("tuple([1, 2])", "(1, 2)"), |interp, args| {
+        interp.collect(&args[0]).map(Tuple::from_vec)
+    }),
+    Builtin::new("list(items=(), /)", "A new list of the items.", ("list('ab')", "['a', 'b']"), |interp, args| {
+        interp.collect(&args[0]).map(Value::list)
+    }),
+    Builtin::new(
+        "dict(pairs=(), /, **items)",
+        "A new dict, from pairs, a dict or keywords.",
+        ("dict([(1, 2)], a=3)", "{1: 2, 'a': 3}"),
+        |interp, args| {
+            let dict = Dict::default();
+            args.iter().try_for_each(|source| interp.update_dict(&dict, source))?;
+            Ok(dict.into())
+        },
     ),
-    (
-        Type::Complex,
-        Builtin::new(
-            "complex(real=0, imag=None)",
-            "A complex number, from its parts or from text.",
-            ("complex(1, -2)", "(1-2j)"),
-            complex,
-        ),
+    Builtin::new(
+        "range(start, stop=..., step=1, /)",
+        "The integers from `start` up to `stop`; with one argument, from 0 up to that.",
+        ("list(range(1, 10, 3))", "[1, 4, 7]"),
+        |interp, args| range(interp, args, false),
     ),
-    (
-        Type::Str,
-        Builtin::new("str(value='', /)", "A value as `print` shows it.", ("str(2.5)", "'2.5'"), |interp, args| {
-            Value::try_str(&interp.str(&args[0])?)
-        }),
-    ),
-    (
-        Type::Tuple,
-        Builtin::new("tuple(items=(), /)", "A tuple of the items.", ("tuple([1, 2])", "(1, 2)"), |interp, args| {
-            interp.collect(&args[0]).map(Tuple::from_vec)
-        }),
-    ),
-    (
-        Type::List,
-        Builtin::new("list(items=(), /)", "A new list of the items.", ("list('ab')", "['a', 'b']"), |interp, args| {
-            interp.collect(&args[0]).map(Value::list)
-        }),
-    ),
-    (
-        Type::Dict,
-        Builtin::new(
-            "dict(pairs=(), /, **items)",
-            "A new dict, from pairs, a dict or keywords.",
-            ("dict([(1, 2)], a=3)", "{1: 2, 'a': 3}"),
-            |interp, args| {
-                let dict = Dict::default();
-                args.iter().try_for_each(|source| interp.update_dict(&dict, source))?;
-                Ok(dict.into())
-            },
-        ),
-    ),
-    (
-        Type::Range,
-        Builtin::new(
-            "range(start, stop=..., step=1, /)",
-            "The integers from `start` up to `stop`; with one argument, from 0 up to that.",
-            ("list(range(1, 10, 3))", "[1, 4, 7]"),
-            |interp, args| range(interp, args, false),
-        ),
-    ),
-    (
-        Type::Slice,
-        Builtin::new(
-            "slice(start, stop=..., step=None, /)",
-            "What `start:stop:step` means in an index; with one argument, `:stop`.",
-            ("'abcd'[slice(1, 3)]", "'bc'"),
-            |_, args| {
-                Ok(match args.given(1) {
-                    Some(stop) => Value::slice(args[0].clone(), stop.clone(), args[2].clone()),
-                    None => Value::slice(Value::None, args[0].clone(), Value::None),
-                })
-            },
-        ),
-    ),
-    (
-        Type::Type,
-        Builtin::new("type(value, /)", "The type of a value.", ("type(1.5)", "<class 'float'>"), |interp, args| {
-            Ok(interp.type_of(&args[0]))
-        }),
+    Builtin::new(
+        "slice(start, stop=..., step=None, /)",
+        "What `start:stop:step` means in an index; with one argument, `:stop`.",
+        ("'abcd'[slice(1, 3)]", "'bc'"),
+        |_, args| {
+            Ok(match args.given(1) {
+                Some(stop) => Value::slice(args[0].clone(), stop.clone(), args[2].clone()),
+                None => Value::slice(Value::None, args[0].clone(), Value::None),
+            })
+        },
     ),
 ];
 
@@ -117,28 +71,13 @@ const PRANGE: Builtin = Builtin::new(
 );
 
 pub(super) fn register(registry: &mut Registry) {
-    for &(class, constructor) in CLASSES {
-        registry.class("builtins", class, constructor);
+    for &constructor in CLASSES {
+        registry.class("builtins", constructor);
     }
     registry.functions("builtins", &[PRANGE]);
     registry.value("builtins", Doc::new("Ellipsis", "What `...` means.", ("... is Ellipsis", "True")), |_| {
         Ok(Value::Ellipsis)
     });
-    for &kind in ErrorKind::ALL {
-        let module = match kind {
-            ErrorKind::UsageError => continue,
-            ErrorKind::AxisError => "numpy.exceptions",
-            ErrorKind::LinAlgError => "numpy.linalg",
-            _ => "builtins",
-        };
-        let doc = Doc::new(
-            kind.name(),
-            "An error for `raise`, which takes its message.",
-            ("str(ValueError('why'))", "'why'"),
-        );
-        registry.value(module, doc, move |_| Ok(Value::Type(Type::Exception(kind))));
-    }
-    registry.alias("builtins._AxisError", "numpy.exceptions.AxisError");
 }
 
 fn range(interp: &mut Interpreter, args: &Args, parallel: bool) -> Result<Value> {
@@ -174,7 +113,11 @@ fn int(interp: &mut Interpreter, args: &Args) -> Result<Value> {
             _ => bail!(ValueError, "int() base must be from 2 to 36, or 0"),
         };
     }
+    if let Some(int) = interp.special_conversion(&args[0], "__int__", "int")? {
+        return interp.to_int(&int).map(Value::from);
+    }
     match interp.untraced(|interp| plain(interp, &args[0]))? {
+        Value::Instance(instance) if instance.class().defines("__index__") => interp.to_int(&args[0]),
         Value::Str(text) => parse_int(&text, 10),
         Value::Float(float) => truncate(float),
         other => other.as_int().ok_or_else(|| args.wrong_type(0, "a string or a real number")),
@@ -191,6 +134,7 @@ fn float(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         return traced::number(interp, one);
     }
     match plain(interp, &args[0])? {
+        Value::Instance(_) => args.float(interp, 0),
         Value::Str(text) => {
             interp.runtime().refuse_shown(&text)?;
             parse_float(&text).ok_or_else(|| error!(ValueError, "could not convert string to float: '{text:.200}'"))
@@ -214,14 +158,22 @@ fn complex(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     {
         return traced::call(interp, Func::Complex, args);
     }
-    let real = plain(interp, &args[0])?;
+    let real = complex_part(interp, &args[0])?;
     let mut z = real.as_complex().ok_or_else(|| args.wrong_type(0, "a number"))?;
     if let Some(imaginary) = args.optional(1) {
-        let w = plain(interp, imaginary)?.as_complex().ok_or_else(|| args.wrong_type(1, "a number"))?;
+        let w = complex_part(interp, imaginary)?.as_complex().ok_or_else(|| args.wrong_type(1, "a number"))?;
         // Adding a zero that is not there would lose the sign of -0.0.
         z = Complex64::new(z.re - w.im, if let Value::Complex(_) = real { z.im + w.re } else { w.re });
     }
     Ok(z.into())
+}
+
+fn complex_part(interp: &mut Interpreter, value: &Value) -> Result<Value> {
+    match interp.special_conversion(value, "__complex__", "complex")? {
+        Some(z) => Ok(z),
+        None if value.as_instance().is_some() => interp.to_float(value).map(Value::from),
+        None => plain(interp, value),
+    }
 }
 
 fn parse_complex(text: &str) -> Option<Complex64> {

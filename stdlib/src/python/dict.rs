@@ -24,14 +24,14 @@ const METHODS: &[Builtin] = &[
         "get(self, key, default=None, /)",
         "The key's value, or `default`.",
         ("{'a': 1}.get('b', 0)", "0"),
-        |interp, args| Ok(dict(args)?.get(&interp.to_key(&args[1])?).unwrap_or_else(|| args[2].clone())),
+        |interp, args| Ok(dict(args)?.get(&interp.key_in(dict(args)?, &args[1])?).unwrap_or_else(|| args[2].clone())),
     ),
     Builtin::new(
         "setdefault(self, key, default=None, /)",
         "The key's value, which is first set to `default` if there is none.",
         ("d = {}; d.setdefault('a', []).append(1); d", "{'a': [1]}"),
         |interp, args| {
-            let (dict, key) = (dict(args)?, interp.to_key(&args[1])?);
+            let (dict, key) = (dict(args)?, interp.key_in(dict(args)?, &args[1])?);
             dict.get(&key)
                 .map_or_else(|| dict.insert(key, args[1].clone(), args[2].clone()).map(|()| args[2].clone()), Ok)
         },
@@ -41,7 +41,7 @@ const METHODS: &[Builtin] = &[
         "Removes a key, and gives its value or `default`.",
         ("{'a': 1}.pop('a')", "1"),
         |interp, args| {
-            let removed = dict(args)?.remove(&interp.to_key(&args[1])?);
+            let removed = dict(args)?.remove(&interp.key_in(dict(args)?, &args[1])?);
             removed.or_else(|| args.given(2).cloned()).ok_or_else(|| interp.missing_key(&args[0], &args[1]))
         },
     ),
@@ -77,7 +77,7 @@ const FROM_KEYS: Builtin = Builtin::new(
     |interp, args| {
         let dict = Dict::default();
         for key in interp.collect(&args[0])? {
-            dict.insert(interp.to_key(&key)?, key, args[1].clone())?;
+            dict.insert(interp.key_in(&dict, &key)?, key, args[1].clone())?;
         }
         Ok(dict.into())
     },
@@ -110,6 +110,14 @@ impl Object for View {
         self.name
     }
 
+    fn special_methods(&self) -> &'static [&'static str] {
+        if self.name == VALUES { &["len iter reversed"] } else { &["len iter reversed contains"] }
+    }
+
+    fn references(&self) -> Vec<Value> {
+        vec![Value::Dict(self.dict.clone())]
+    }
+
     fn repr(&self, interp: &mut Interpreter) -> Result<String> {
         let items = Value::list(self.dict.items().map(|(key, value)| self.part.of(key, value)));
         Ok(format!("{}({})", self.name, interp.repr(&items)?))
@@ -121,7 +129,7 @@ impl Object for View {
         let (Some(other), CompareOp::Eq | CompareOp::Ne) = (other, op) else { return Ok(None) };
         let mut is_equal = self.dict.len() == other.dict.len();
         for (key, value) in self.dict.items() {
-            let found = other.dict.get(&interp.to_key(&key)?);
+            let found = other.dict.get(&interp.key_in(&other.dict, &key)?);
             is_equal = is_equal
                 && found.map_or(
                     Ok(false),
@@ -132,7 +140,7 @@ impl Object for View {
     }
 
     fn contains(&self, interp: &mut Interpreter, item: &Value) -> Result<Option<bool>> {
-        (self.name == KEYS).then(|| Ok(self.dict.get(&interp.to_key(item)?).is_some())).transpose()
+        (self.name == KEYS).then(|| Ok(self.dict.get(&interp.key_in(&self.dict, item)?).is_some())).transpose()
     }
 
     fn iterate(&self, _: &mut Interpreter) -> Result<Option<Iter>> {

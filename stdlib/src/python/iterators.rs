@@ -38,13 +38,18 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         "iter(iterable, /)",
         "An iterator over the items, for `next`.",
         ("next(iter('ab'))", "'a'"),
-        |interp, args| interp.iterator(args[0].clone()),
+        |interp, args| interp.special_iterator(&args[0])?.map_or_else(|| interp.iterator(args[0].clone()), Ok),
     ),
     Builtin::new(
         "next(iterator, default=..., /)",
         "The next item, or `default` if there is none.",
         ("next((k for k in range(9) if k * k > 10), None)", "4"),
         |interp, args| {
+            match (interp.call_special(&args[0], "__next__", []).transpose(), args.given(1)) {
+                (Some(Err(error)), Some(default)) if error.is(ErrorKind::StopIteration) => return Ok(default.clone()),
+                (Some(item), _) => return item,
+                (None, _) => {}
+            }
             let Value::Iterator(iterator) = &args[0] else { return Err(args.wrong_type(0, "an iterator")) };
             iterator
                 .next(interp)?
@@ -112,7 +117,15 @@ fn reversed(interp: &mut Interpreter, args: &Args) -> Result<Value> {
             let backwards = interp.get_item(&backwards, &Value::slice(Value::None, Value::None, Value::Int(-1)))?;
             interp.iterate(&backwards)?
         }
-        Value::Iterator(_) => return Err(args.wrong_type(0, "a sequence").with_help("make a list of it first")),
+        Value::Instance(_) if let Some(iterator) = interp.call_special(&args[0], "__reversed__", [])? => {
+            return Ok(iterator);
+        }
+        Value::Instance(instance) if instance.class().defines("__getitem__") => {
+            Iter::by_index(args[0].clone(), (0..interp.length(&args[0])?).rev())
+        }
+        Value::Iterator(_) | Value::Instance(_) => {
+            return Err(args.wrong_type(0, "a sequence").with_help("make a list of it first"));
+        }
         other => {
             let backwards = Value::tuple(interp.collect(&other)?.into_iter().rev());
             interp.iterate(&backwards)?

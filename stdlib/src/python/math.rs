@@ -160,6 +160,11 @@ fn remainder(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 }
 
 fn whole(interp: &mut Interpreter, args: &Args, round: fn(f64) -> f64) -> Result<Value> {
+    if args[0].as_instance().is_some()
+        && let Some(whole) = interp.call_special(&args[0], &format!("__{}__", args.function_name()), [])?
+    {
+        return Ok(whole);
+    }
     interp.untraced(|interp| match interp.to_python(&args[0])?.as_int() {
         Some(int) => Ok(int.into()),
         None => truncate(round(argument(interp, args)?)).map(Value::from),

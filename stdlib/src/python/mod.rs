@@ -4,13 +4,17 @@
 mod builtins;
 mod classes;
 mod dict;
+mod exceptions;
 mod iterators;
 mod list;
 mod math;
 mod numbers;
+mod objects;
 mod record;
 mod reductions;
+mod reflection;
 mod sorting;
+mod special;
 mod str;
 mod str_format;
 mod system;
@@ -18,14 +22,22 @@ mod system;
 use frit_interp::Registry;
 
 pub(crate) fn register(registry: &mut Registry) {
-    for functions in
-        [builtins::FUNCTIONS, iterators::FUNCTIONS, numbers::FUNCTIONS, reductions::FUNCTIONS, record::FUNCTIONS]
-    {
+    for functions in [
+        builtins::FUNCTIONS,
+        iterators::FUNCTIONS,
+        numbers::FUNCTIONS,
+        reductions::FUNCTIONS,
+        record::FUNCTIONS,
+        reflection::FUNCTIONS,
+    ] {
         registry.functions("builtins", functions);
     }
     registry.methods("str", str::METHODS);
     classes::register(registry);
     dict::register(registry);
+    exceptions::register(registry);
+    objects::register(registry);
+    special::register(registry);
     list::register(registry);
     numbers::register(registry);
     math::register(registry);

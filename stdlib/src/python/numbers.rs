@@ -3,7 +3,7 @@
 
 use frit_interp::limits::int_overflow;
 use frit_interp::number::truncate;
-use frit_interp::{Args, BinaryOp, Builtin, Interpreter, Registry, Result, Value, bail, error};
+use frit_interp::{Args, BinaryOp, Builtin, CallArgs, Interpreter, Registry, Result, Value, bail, error};
 use num_complex::Complex64;
 
 use super::reductions::{as_numpy, refuse_keywords};
@@ -28,6 +28,9 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         pow,
     ),
     Builtin::new("divmod(a, b, /)", "`a // b` and `a % b`.", ("divmod(-7, 2)", "(-4, 1)"), |interp, args| {
+        if let Some(result) = interp.special_binary(["__divmod__", "__rdivmod__"], &args[0], &args[1])? {
+            return Ok(result);
+        }
         let quotient = interp.binary(BinaryOp::FloorDiv, args[0].clone(), args[1].clone())?;
         Ok(Value::tuple([quotient, interp.binary(BinaryOp::Mod, args[0].clone(), args[1].clone())?]))
     }),
@@ -147,6 +150,9 @@ fn round(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         }
         _ => refuse_keywords(args)?,
     }
+    if let Some(rounded) = interp.call_special(&args[0], "__round__", CallArgs::new(args.optional(1).cloned()))? {
+        return Ok(rounded);
+    }
     let digits = args.optional(1).map(|_| args.int(interp, 1)).transpose()?;
     match (interp.untraced(|interp| interp.to_python(&args[0]))?, digits) {
         (Value::Float(float), None) => truncate(float.round_ties_even()).map(Value::from),
@@ -192,6 +198,9 @@ fn round_float(float: f64, digits: i64) -> f64 {
 fn pow(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     if args[2].is_none() {
         return interp.binary(BinaryOp::Pow, args[0].clone(), args[1].clone());
+    }
+    if let Some(power) = interp.call_special(&args[0], "__pow__", [args[1].clone(), args[2].clone()])? {
+        return Ok(power);
     }
     let (base, exponent, modulus) = (interp.to_int(&args[0])?, interp.to_int(&args[1])?, interp.to_int(&args[2])?);
     let size = modulus.checked_abs().ok_or_else(int_overflow)?;

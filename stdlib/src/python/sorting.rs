@@ -12,11 +12,11 @@ pub(super) fn sort(interp: &mut Interpreter, items: &[Value], key: &Value, rever
         let rank = if key.is_none() { item.clone() } else { interp.call(key, [item.clone()])? };
         ranks.push(interp.untraced(|interp| interp.to_python(&rank))?);
     }
-    let precedes = if reverse { CompareOp::Gt } else { CompareOp::Lt };
     let mut order: Vec<u32> = (0..items.len() as u32).collect();
     merge_sort(&mut order, &mut Vec::new(), &mut |a, b| {
         interp.check_interrupt()?;
-        interp.holds(precedes, &ranks[a as usize], &ranks[b as usize])
+        let (a, b) = if reverse { (b, a) } else { (a, b) };
+        interp.holds(CompareOp::Lt, &ranks[a as usize], &ranks[b as usize])
     })?;
     ranks.clear();
     ranks.extend(order.into_iter().map(|position| items[position as usize].clone()));

@@ -30,7 +30,7 @@ fn repeated_calls_are_folded() {
 #[test]
 fn errors_give_advice() {
     let cases = [
-        ("class A: pass", "SyntaxError", "dict"),
+        ("class A(list): pass", "TypeError", "in an attribute"),
         ("try:\n  pass\nfinally:\n  pass", "SyntaxError", "'if'"),
         ("with a as b: pass", "SyntaxError", "take a path"),
         ("def f(): yield from [1]", "SyntaxError", "for item in items"),
@@ -39,7 +39,7 @@ fn errors_give_advice() {
         ("match (x):\n  case 1: pass", "SyntaxError", "'elif'"),
         ("if (n := 1): pass", "SyntaxError", "statement of its own"),
         ("{k for k in 'ab'}", "SyntaxError", "np.unique"),
-        ("@jit\ndef f(): pass", "SyntaxError", "f = decorator(f)"),
+        ("@jit\ndef f(): pass", "NameError", "drop the decorator"),
         ("b'ab'", "SyntaxError", "uint8"),
         ("if 1 = 2: pass", "SyntaxError", "'=='"),
         ("1 && 2", "SyntaxError", "'and'"),

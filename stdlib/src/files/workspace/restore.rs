@@ -151,7 +151,7 @@ impl Reader {
             (Entry::Dict { items }, Value::Dict(dict)) => {
                 for &[key, value] in items.as_chunks().0 {
                     let key = self.at(key)?;
-                    dict.insert(interp.to_key(&key).map_err(|_| damaged())?, key, self.at(value)?)?;
+                    dict.insert(interp.key_in(dict, &key).map_err(|_| damaged())?, key, self.at(value)?)?;
                 }
             }
             (Entry::Variable { items }, _) => *self.variables[&number].borrow_mut() = self.all(items)?.pop(),

@@ -244,9 +244,7 @@ fn whole_buffer(views: &[(Number, Array)]) -> Result<Array> {
 fn builtin_path(interp: &mut Interpreter, value: &Value) -> Option<String> {
     let paths = match value {
         Value::Module(module) => vec![module.name.to_string()],
-        Value::Type(class) => {
-            ["", "numpy."].map(|module| format!("{module}{}", class.name().replace("numpy.", ""))).into()
-        }
+        Value::Class(class) => vec![class.full_name()],
         _ => interp
             .help_for(value)
             .and_then(|help| Some(vec![format!("{}.{}", help.owner, help.signature.split('(').next()?)]))?,

@@ -11,24 +11,14 @@ use crate::loops::compile::{Compiler, Step, unsupported};
 use crate::loops::library;
 use crate::loops::patterns::Path;
 use crate::loops::recipe::Form;
-use crate::{CallArgs, Type, Value};
+use crate::{CallArgs, Value};
 
 impl<'b> Compiler<'_, 'b> {
     pub fn path_of(&self, function: &Value) -> Option<String> {
         match function {
-            Value::Type(
-                class @ (Type::Bool
-                | Type::Int
-                | Type::Float
-                | Type::Complex
-                | Type::Tuple
-                | Type::List
-                | Type::Range
-                | Type::Slice
-                | Type::Type
-                | Type::Str),
-            ) => Some(format!("builtins.{}", class.name())),
-            Value::Type(Type::DType) => Some("numpy.dtype".into()),
+            Value::Class(class) if !class.makes_instances() && class.scalar_dtype().is_none() => {
+                Some(format!("{}.{}", class.module, class.name))
+            }
             _ => self.interp.path_of(function).map(|(owner, name)| format!("{owner}.{name}")),
         }
     }
@@ -41,14 +31,17 @@ impl<'b> Compiler<'_, 'b> {
 
     pub fn call_known(&mut self, function: &Value, args: Args<'b>) -> Step<Sym<'b>> {
         match (function, args.plain()) {
-            (&Value::Type(Type::Exception(kind)), Some(values)) => {
+            (Value::Class(class), Some(values)) if let Some(kind) = class.error_kind() => {
                 Ok(Sym::record(Form::Exception(kind), values.to_vec()))
             }
-            (&(Value::Type(Type::Scalar(dtype)) | Value::DType(dtype)), Some([value])) => self.converted(value, dtype),
+            (Value::Class(class), Some([value])) if let Some(dtype) = class.scalar_dtype() => {
+                self.converted(value, dtype)
+            }
+            (&Value::DType(dtype), Some([value])) => self.converted(value, dtype),
             _ if let Some(Ufunc(func)) = function.downcast::<Ufunc>() => self.call_ufunc(*func, args),
-            (Value::Method(method), _) if matches!(self.interp.path_of(function), Some(("numpy.random", _))) => {
+            (Value::Method(_), _) if let Some(("numpy.random", name)) = self.interp.path_of(function) => {
                 let generator = self.input(Path::Generator)?;
-                self.call_known(&method.function, args.after(&generator))
+                self.call_method(&generator, name, args)
             }
             _ => match self.path_of(function) {
                 Some(path) => self.call_builtin(&path, function, args),
@@ -113,6 +106,11 @@ impl<'b> Compiler<'_, 'b> {
                 });
             }
             _ if self.is_dict(receiver) => "dict".to_owned(),
+            (&Sym::Outer(input), _) if self.bound.values[input].type_name() == "RandomStream" => {
+                let class = self.interp.builtin("numpy.random.RandomState").unwrap_or_default();
+                let function = class.as_class().and_then(|class| class.defined(name)).unwrap_or_default();
+                return self.call_builtin(&format!("Generator.{name}"), &function, args.after(receiver));
+            }
             (&Sym::Outer(input), _) => self.bound.values[input].type_name().to_owned(),
             (Sym::Known(value), _) => value.type_name().to_owned(),
             (Sym::Number(number), _) if number.ty().weak => "number".to_owned(),
@@ -139,7 +137,7 @@ impl<'b> Compiler<'_, 'b> {
                 "builtins" => this.python_builtin(name, &args)?,
                 "math" => this.math_builtin(name, &args)?,
                 "numpy" | "ndarray" => this.numpy_builtin(name, &args)?,
-                "numpy.random" | "Generator" => this.random_builtin(owner == "Generator", name, &args)?,
+                "numpy.random" => this.random_builtin(name.starts_with('_'), name, &args)?,
                 _ => None,
             };
             if let Some(result) = direct {

@@ -9,7 +9,7 @@ use crate::loops::compile::syntax::Args;
 use crate::loops::compile::{Compiler, Step};
 use crate::loops::formula::{INT32, Op};
 use crate::loops::patterns::NumType;
-use crate::{CompareOp, ErrorKind, Type, Value};
+use crate::{CompareOp, ErrorKind, Value};
 
 impl<'b> Compiler<'_, 'b> {
     pub(super) fn numpy_builtin(&mut self, name: &str, args: &Args<'b>) -> Step<Option<Sym<'b>>> {
@@ -121,7 +121,7 @@ impl<'b> Compiler<'_, 'b> {
                 self.with_out(result, &out)?
             }
             "_checked" => match bound!(4: "value" "faults" "error" "message") {
-                [value, faults, Sym::Known(Value::Type(Type::Exception(kind))), message] => {
+                [value, faults, Sym::Known(Value::Class(class)), message] if let Some(kind) = class.error_kind() => {
                     let faults = if faults.is_array() {
                         self.reduce(Reduction::Or, &faults, None, DType::Bool)?
                     } else {

@@ -17,16 +17,15 @@ use crate::loops::program::Argument;
 impl<'b> Compiler<'_, 'b> {
     pub(super) fn random_builtin(&mut self, is_method: bool, name: &str, args: &Args<'b>) -> Step<Option<Sym<'b>>> {
         let (distribution, default) = match name {
-            "_generator" => return self.input(Path::Generator).map(Some),
-            "rand" | "random" => (Distribution::Uniform, DType::Float64),
-            "randn" | "standard_normal" => (Distribution::Normal, DType::Float64),
+            "rand" | "random" | "_uniform" => (Distribution::Uniform, DType::Float64),
+            "randn" | "standard_normal" | "_normal" => (Distribution::Normal, DType::Float64),
             "_bits" => (Distribution::Bits, DType::UInt64),
             "_sample" => return self.variate(args),
 
             _ => return Ok(None),
         };
         let bound = match (name, args.plain()) {
-            _ if is_method => args.bind(["self", "size", "dtype", "out"], 1),
+            _ if is_method => args.bind(["stream", "size", "dtype", "out"], 1),
             ("rand" | "randn", Some(shape @ [_, ..])) => {
                 Some([self.input(Path::Generator)?, Sym::tuple(shape.to_vec()), Sym::NONE, Sym::NONE])
             }

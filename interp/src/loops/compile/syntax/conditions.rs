@@ -84,8 +84,8 @@ impl<'b> Compiler<'_, 'b> {
             }
             _ if is_flag(a) && is_flag(b) => return self.compare(CompareOp::Eq, a, b),
             (Sym::Known(a), Sym::Known(b)) => a.is(b),
-            (Sym::Known(Value::None | Value::Ellipsis | Value::Type(_)), _)
-            | (_, Sym::Known(Value::None | Value::Ellipsis | Value::Type(_))) => false,
+            (Sym::Known(Value::None | Value::Ellipsis | Value::Class(_)), _)
+            | (_, Sym::Known(Value::None | Value::Ellipsis | Value::Class(_))) => false,
             _ if is_flag(a) || is_flag(b) => false,
             _ => return Err(self.unexpected("'is' on", a)),
         };

@@ -34,7 +34,9 @@ impl<'b> Compiler<'_, 'b> {
                     Err(error) => unsupported!(self, "{}", error.message()),
                 }
             }
-            (&Sym::Outer(input), _) if self.lessons.inputs[input].pattern == Pattern::Generator => method(),
+            (&Sym::Outer(input), _) if self.lessons.inputs[input].pattern == Pattern::Generator => {
+                if &**name == "_stream" { Ok(object.clone()) } else { method() }
+            }
             _ if self.is_dict(object) => method(),
             (Sym::Number(number), "real" | "imag") if number.ty().weak => {
                 let ty =

@@ -9,7 +9,7 @@ use crate::loops::compile::symbols::Sym;
 use crate::loops::compile::{Compiler, Step, Stop, unsupported};
 use crate::loops::recipe::Form;
 use crate::syntax::ast::{Expr, ExprKind, For, Stmt, StmtKind, While};
-use crate::{BinaryOp, CompareOp, ErrorKind, Span, Type, Value};
+use crate::{BinaryOp, CompareOp, ErrorKind, Span, Value};
 
 impl<'b> Compiler<'_, 'b> {
     pub fn block(&mut self, block: &[Stmt]) -> Step<()> {
@@ -83,7 +83,10 @@ impl<'b> Compiler<'_, 'b> {
             }),
             StmtKind::Raise(_) if !self.is_parallel() => Err(self.exit_to_interpreter()),
             StmtKind::Raise(exception) => match self.eval(exception)? {
-                Sym::Known(Value::Type(Type::Exception(kind))) if kind != ErrorKind::SystemExit => {
+                Sym::Known(Value::Class(ref class))
+                    if let Some(kind) = class.error_kind()
+                        && kind != ErrorKind::SystemExit =>
+                {
                     Err(self.fail(kind, ""))
                 }
                 exception @ Sym::Record(Form::Exception(kind), _) if kind != ErrorKind::SystemExit => {

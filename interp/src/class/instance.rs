@@ -1,0 +1,202 @@
+//! Instances: how they are made, and how their attributes are read and written.
+//! Invariant: attributes follow Python's order: a data descriptor of the class, the instance's own `__dict__`, any
+//! other member of the class, and last `__getattr__`.
+
+use std::rc::Rc;
+
+use super::descriptors::Slot;
+use super::{Class, ClassMember, MemberKind, Property};
+use crate::registry::Member;
+use crate::{CallArgs, Dict, ErrorKind, Interpreter, Result, Value, arrays, bail, error};
+
+pub struct Instance {
+    class: Rc<Class>,
+    dict: Option<Rc<Dict>>,
+    /// The values of its `__slots__`, by name.
+    slots: Option<Rc<Dict>>,
+}
+
+impl Instance {
+    /// An instance with no attributes yet, as `object.__new__` makes it.
+    pub fn new(class: Rc<Class>) -> Result<Rc<Instance>> {
+        if !class.makes_instances() {
+            bail!(TypeError, "cannot create '{}' instances this way", class.name);
+        }
+        let storage = |is_needed: bool| is_needed.then(|| Dict::default().shared());
+        let (dict, slots) = (storage(class.has_dict), storage(class.has_slots));
+        if let Some(slots) = slots.as_ref().filter(|_| class.is_exception()) {
+            slots.insert_str("args", Value::tuple([]));
+        }
+        Ok(Rc::new(Instance { class, dict, slots }))
+    }
+
+    #[inline]
+    pub fn class(&self) -> &Rc<Class> {
+        &self.class
+    }
+
+    /// Its `__dict__`, unless all its classes have `__slots__`.
+    #[inline]
+    pub fn dict(&self) -> Option<&Rc<Dict>> {
+        self.dict.as_ref()
+    }
+
+    pub fn slots(&self) -> Option<&Rc<Dict>> {
+        self.slots.as_ref()
+    }
+
+    /// What the instance itself holds under a name, in a slot or its `__dict__`. It runs no code.
+    pub fn field(&self, name: &str) -> Option<Value> {
+        self.slots.iter().chain(&self.dict).find_map(|storage| storage.get_str(name))
+    }
+
+    /// Whether NumPy would make an array of numbers from it.
+    pub fn is_array_like(&self) -> bool {
+        self.class.defines("__array__") || (self.class.defines("__len__") && self.class.defines("__getitem__"))
+    }
+}
+
+impl Interpreter {
+    /// Calls a class.
+    pub(crate) fn instantiate(&mut self, class: &Rc<Class>, mut args: CallArgs) -> Result<Value> {
+        if let Some(body) = class.builtin() {
+            if let Some(constructor) = &body.constructor {
+                return constructor.call(self, args);
+            }
+            if let Some(dtype) = body.scalar_dtype {
+                return arrays::call(self, dtype, args);
+            }
+        }
+        let maker = self.overriding_member(class, "__new__")?;
+        let made = match &maker {
+            Some(maker) => {
+                let mut args = args.clone();
+                args.positional.insert(0, class.clone().into());
+                self.call_hook(maker.function(), args)?
+            }
+            None => Value::Instance(Instance::new(class.clone())?),
+        };
+        let Some(own) = made.as_instance().map(|made| made.class.clone()).filter(|own| own.derives_from(class)) else {
+            return Ok(made);
+        };
+        match self.overriding_member(&own, "__init__")? {
+            Some(member) => match self.call_member(member, &made, &own, std::mem::take(&mut args))? {
+                Value::None => Ok(made),
+                other => bail!(TypeError, "__init__() should return None, not '{}'", other.type_name()),
+            },
+            None if maker.is_none() && !args.is_empty() => {
+                Err(error!(TypeError, "{}() takes no arguments", class.name)
+                    .with_help("its arguments would go to a method called __init__, with two underscores on each side"))
+            }
+            None => Ok(made),
+        }
+    }
+
+    /// `object.name`, where `object` is `instance`.
+    #[inline]
+    pub(crate) fn instance_attribute(
+        &mut self,
+        object: &Value,
+        instance: &Instance,
+        name: &str,
+    ) -> Result<Option<Member>> {
+        let class = &instance.class;
+        let found = match class.intercepts_attributes() && class.defines("__getattribute__") {
+            true => self.call_special(object, "__getattribute__", [name.into()]).map(|value| value.map(Member::Plain)),
+            false => self.default_attribute(object, instance, name),
+        };
+        match found {
+            Ok(None) => {}
+            Err(error) if error.is(ErrorKind::AttributeError) && class.defines("__getattr__") => {}
+            found => return found,
+        }
+        Ok(self.call_special(object, "__getattr__", [name.into()])?.map(Member::Plain))
+    }
+
+    /// The same with no hooks, as `object.__getattribute__` does it.
+    #[inline]
+    pub(crate) fn default_attribute(
+        &mut self,
+        object: &Value,
+        instance: &Instance,
+        name: &str,
+    ) -> Result<Option<Member>> {
+        let class = &instance.class;
+        let own = instance.dict.as_ref().and_then(|dict| dict.get_str(name));
+        if own.is_some() && !class.intercepts_attributes() {
+            return Ok(own.map(Member::Plain));
+        }
+        let overrides = |member: &ClassMember| match &member.value {
+            Value::Instance(descriptor) if !descriptor.class.defines("__get__") => false,
+            _ => member.is_data_descriptor(),
+        };
+        Ok(match (self.class_member(class, name)?, own) {
+            (Some(member), own) if own.is_none() || overrides(&member) => {
+                Some(self.bind_member(member, Some(object), class)?)
+            }
+            (_, None) if name == "__class__" => Some(Member::Plain(class.clone().into())),
+            (_, None) if name == "__dict__" => instance.dict.clone().map(|dict| Member::Plain(Value::Dict(dict))),
+            (_, own) => own.map(Member::Plain),
+        })
+    }
+
+    /// `object.name = value`, or with no value `del object.name`.
+    pub(crate) fn change_instance(
+        &mut self,
+        object: &Value,
+        instance: &Instance,
+        name: &str,
+        value: Option<Value>,
+    ) -> Result<()> {
+        let hook = if value.is_some() { "__setattr__" } else { "__delattr__" };
+        if instance.class.intercepts_attributes() && instance.class.defines(hook) {
+            return self.call_special(object, hook, CallArgs::new([name.into()].into_iter().chain(value))).map(drop);
+        }
+        self.change_by_default(object, instance, name, value)
+    }
+
+    /// The same with no hooks, as `object.__setattr__` and `object.__delattr__` do it.
+    pub fn change_by_default(
+        &mut self,
+        object: &Value,
+        instance: &Instance,
+        name: &str,
+        value: Option<Value>,
+    ) -> Result<()> {
+        let class = &instance.class;
+        let member = if class.intercepts_attributes() { self.class_member(class, name)? } else { None };
+        let (storage, name) = match &member {
+            Some(member) if let Some(Slot(name)) = member.value.downcast() => (&instance.slots, &**name),
+            Some(member) if member.is_data_descriptor() => return self.change_through(member, object, name, value),
+            _ if matches!(name, "__class__" | "__dict__") => {
+                let error = error!(AttributeError, "frit cannot replace the {name} of an object");
+                return Err(if name == "__dict__" { error.with_help("write obj.__dict__.update(...)") } else { error });
+            }
+            _ => (&instance.dict, name),
+        };
+        let missing = || error!(AttributeError, "'{}' object has no attribute '{name}'", class.name);
+        match (storage, value) {
+            (Some(storage), Some(value)) => storage.try_insert_str(name, value),
+            (Some(storage), None) => storage.remove_str(name).map(drop).ok_or_else(missing),
+            (None, _) => Err(missing().with_help("it has no __dict__, and so only the attributes in its __slots__")),
+        }
+    }
+
+    fn change_through(&mut self, member: &ClassMember, object: &Value, name: &str, value: Option<Value>) -> Result<()> {
+        let is_set = value.is_some();
+        let args = CallArgs::new([object.clone()].into_iter().chain(value));
+        if member.kind == MemberKind::Descriptor {
+            let hook = if is_set { "__set__" } else { "__delete__" };
+            let outcome = self.nested("calling", |interp| interp.call_special(&member.value, hook, args))?;
+            return outcome.map(drop).ok_or_else(|| error!(AttributeError, "the descriptor '{name}' has no {hook}"));
+        }
+        let property = member.value.downcast::<Property>();
+        match property.map(|property| if is_set { &property.setter } else { &property.deleter }) {
+            Some(function) if !function.is_none() => self.call_hook(function, args).map(drop),
+            _ => {
+                let part = if is_set { "setter" } else { "deleter" };
+                bail!(AttributeError, "property '{name}' of '{}' object has no {part}", object.type_name())
+            }
+        }
+    }
+}
