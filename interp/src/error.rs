@@ -170,7 +170,7 @@ impl Error {
 
     /// Records that the error left `function`, so that the caller can place it too.
     #[cold]
-    pub(crate) fn leaving(mut self, function: &Rc<str>) -> Error {
+    pub fn leaving(mut self, function: &Rc<str>) -> Error {
         if let Some(span) = self.0.span.take() {
             self.0.trace.push((span, function.clone()));
         }

@@ -16,7 +16,6 @@ mod decimal;
 mod error;
 mod eval;
 pub mod limits;
-pub mod loops;
 pub mod math;
 mod ops;
 mod output;

@@ -22,6 +22,7 @@ use frit_interp::Registry;
 
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
+    frit_loops::register(&mut registry);
     python::register(&mut registry);
     numpy::register(&mut registry);
     numerics::register(&mut registry);

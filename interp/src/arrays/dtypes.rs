@@ -78,7 +78,7 @@ pub fn type_code(dtype: DType) -> String {
     format!("{letter}{}", dtype.size())
 }
 
-pub(crate) fn scalar_type_name(dtype: DType) -> &'static str {
+pub fn scalar_type_name(dtype: DType) -> &'static str {
     match dtype {
         Bool => "numpy.bool",
         Int8 => "numpy.int8",

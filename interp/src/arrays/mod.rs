@@ -13,13 +13,15 @@ mod ufunc;
 
 pub(crate) use convert::fetch_scalars;
 pub use convert::{Held, as_number, destination, fresh, host_scalar, store, to_array, to_array_as, to_operand};
-pub(crate) use dtypes::{call, scalar_type_name};
+pub(crate) use dtypes::call;
+pub use dtypes::scalar_type_name;
 pub use dtypes::{dtype_of, to_dtype, type_code};
 use frit_gpu::{DType, Kind};
 pub use index::{Flat, to_indices};
 pub(crate) use index::{get_item, iterate, row, set_item, update_item};
 pub use operators::{apply, matmul};
-pub(crate) use operators::{binary, binary_func, compare, compare_func, contains, in_place, on_arrays, unary};
+pub(crate) use operators::{binary, compare, contains, in_place, on_arrays, unary};
+pub use operators::{binary_func, compare_func};
 pub(crate) use print::{format, repr, str};
 pub use random::Generator;
 pub use ufunc::Ufunc;

@@ -10,7 +10,7 @@ use crate::ops::unsupported;
 use crate::{BinaryOp, CompareOp, Interpreter, Operand, Result, UnaryOp, Value, bail};
 
 /// `None` for `@`, which is not element-wise.
-pub(crate) fn binary_func(op: BinaryOp) -> Option<Func> {
+pub fn binary_func(op: BinaryOp) -> Option<Func> {
     Some(match op {
         BinaryOp::Add => Func::Add,
         BinaryOp::Sub => Func::Subtract,
@@ -28,7 +28,7 @@ pub(crate) fn binary_func(op: BinaryOp) -> Option<Func> {
     })
 }
 
-pub(crate) fn compare_func(op: CompareOp) -> Func {
+pub fn compare_func(op: CompareOp) -> Func {
     match op {
         CompareOp::Eq => Func::Equal,
         CompareOp::Ne => Func::NotEqual,

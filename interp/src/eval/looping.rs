@@ -5,14 +5,10 @@ use std::rc::Rc;
 
 use super::frame::Register;
 use super::operands::Cursor;
-use crate::code::{Code, Flow, Loop, LoopDriver, LoopId, Place, Reg};
+use crate::code::{Code, Flow, Loop, LoopId, Place, Reg};
 use crate::{Interpreter, Iter, LazyIter, Result, Value, limits};
 
 impl Interpreter {
-    pub fn set_loop_driver(&mut self, driver: Rc<dyn LoopDriver>) {
-        self.loop_driver = Some(driver);
-    }
-
     /// The live iterator of a loop in the running frame. A `while` has none.
     pub fn loop_iterator(&self, each: &Loop) -> Option<&Rc<LazyIter>> {
         self.iterator_in(each.iterator?)
@@ -39,7 +35,7 @@ impl Interpreter {
 
     #[inline(never)]
     pub(super) fn offer_loop(&mut self, code: &Rc<Code>, id: LoopId, is_entry: bool) -> Result<Flow> {
-        match self.loop_driver.clone() {
+        match self.registry.loop_driver.clone() {
             Some(driver) => driver.offer(self, code, id, is_entry),
             None => Ok(Flow::At(code.loops[id as usize].head)),
         }

@@ -30,7 +30,7 @@ pub use run::Program;
 use rustc_hash::FxHashMap;
 
 use crate::class::BuiltinClasses;
-use crate::code::{LoopDriver, Place};
+use crate::code::Place;
 use crate::{Display, Error, ErrorKind, Host, Output, Registry, Result, Sources, Span, Value, bail, limits};
 
 pub struct Interpreter {
@@ -44,11 +44,10 @@ pub struct Interpreter {
     data_depth: usize,
     steps: u32,
     /// Whether the innermost frame is the library's.
-    pub(crate) in_library: bool,
+    pub in_library: bool,
     origin: Span,
     /// The iterations of all loops so far, by which a loop learns how much work goes on inside it.
     iterations: u64,
-    loop_driver: Option<Rc<dyn LoopDriver>>,
     /// The variables that the latest `prange` loop took with it.
     pub gone_with_loop: Vec<(Place, Rc<str>)>,
     /// The long strings measured last, with their lengths in characters, so that a loop over one stays linear.
@@ -89,7 +88,6 @@ impl Interpreter {
             in_library: false,
             origin: Span::default(),
             iterations: 0,
-            loop_driver: Some(Rc::new(crate::loops::Driver)),
             gone_with_loop: Vec::new(),
             loaded: vec![None; registry.entry_count()],
             classes: BuiltinClasses::new(registry.clone()),
@@ -181,7 +179,7 @@ impl Interpreter {
 
     /// Blames the array work that follows on `span`, unless the user's call into the library is blamed already.
     #[inline]
-    pub(crate) fn blame(&mut self, span: Span) {
+    pub fn blame(&mut self, span: Span) {
         if !self.in_library {
             self.set_origin(span);
         }

@@ -9,7 +9,7 @@ use crate::{CompareOp, Interpreter, Operand, Range, Result, Value, arrays, bail}
 impl CompareOp {
     /// Whether the comparison is true of two values in this order; NaN has none.
     #[inline]
-    pub(crate) fn accepts(self, order: Option<Ordering>) -> bool {
+    pub fn accepts(self, order: Option<Ordering>) -> bool {
         let Some(order) = order else { return self == CompareOp::Ne };
         match self {
             CompareOp::Eq => order.is_eq(),
@@ -22,7 +22,7 @@ impl CompareOp {
     }
 
     /// The comparison that means the same with its sides swapped.
-    pub(crate) fn mirrored(self) -> CompareOp {
+    pub fn mirrored(self) -> CompareOp {
         match self {
             CompareOp::Lt => CompareOp::Gt,
             CompareOp::Le => CompareOp::Ge,

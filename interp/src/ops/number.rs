@@ -41,7 +41,7 @@ pub(crate) fn quick(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> 
 }
 
 /// `None` if these are not both numbers, or have no such operator.
-pub(crate) fn binary(op: BinaryOp, left: &Value, right: &Value) -> Option<Result<Value>> {
+pub fn binary(op: BinaryOp, left: &Value, right: &Value) -> Option<Result<Value>> {
     if let (Some(a), Some(b)) = (left.as_int(), right.as_int()) {
         let is_logical = matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor);
         return match (integers(op, a, b).transpose()?, left, right) {
@@ -55,7 +55,7 @@ pub(crate) fn binary(op: BinaryOp, left: &Value, right: &Value) -> Option<Result
     complexes(op, left.as_complex()?, right.as_complex()?).transpose()
 }
 
-pub(crate) fn unary(op: UnaryOp, operand: &Value) -> Option<Result<Value>> {
+pub fn unary(op: UnaryOp, operand: &Value) -> Option<Result<Value>> {
     Some(Ok(match (op, operand) {
         (UnaryOp::Neg, Value::Float(float)) => Value::Float(-float),
         (UnaryOp::Neg, Value::Complex(z)) => Value::Complex(-z),
@@ -198,7 +198,7 @@ fn complex_power(a: Complex64, b: Complex64) -> Result<Complex64> {
 
 /// The exact order of two real numbers: `Some(None)` if one is NaN, and `None` if one is no real number.
 #[inline]
-pub(crate) fn order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
+pub fn order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
     fn mixed(int: i128, float: f64) -> Option<Ordering> {
         let rounded = (int as f64).partial_cmp(&float)?;
         Some(rounded.then_with(|| if float >= i128::MAX as f64 { Ordering::Less } else { int.cmp(&(float as i128)) }))

@@ -78,7 +78,7 @@ impl Interpreter {
     }
 
     /// The module or type, and the name, under which a built-in is declared.
-    pub(crate) fn path_of(&self, value: &Value) -> Option<(&'static str, &'static str)> {
+    pub fn path_of(&self, value: &Value) -> Option<(&'static str, &'static str)> {
         let (registry, address) = (self.registry(), value.address()?);
         let is_declaration = |(loaded, entry): &(&Option<Value>, &super::Entry)| {
             loaded.as_ref().is_some_and(|loaded| loaded.address() == Some(address))

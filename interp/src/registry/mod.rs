@@ -18,6 +18,7 @@ pub use help::Help;
 pub(crate) use load::Member;
 use rustc_hash::FxHashMap;
 
+use crate::code::LoopDriver;
 use crate::{Interpreter, Result, Value};
 
 type NativeFn = fn(&mut Interpreter, &Args) -> Result<Value>;
@@ -117,6 +118,7 @@ pub struct Registry {
     library_classes: FxHashMap<&'static str, u32>,
     /// What calling a built-in class does, by its module and name.
     constructors: FxHashMap<(&'static str, &'static str), Rc<Native>>,
+    pub loop_driver: Option<Rc<dyn LoopDriver>>,
 }
 
 impl Default for Registry {
@@ -127,9 +129,9 @@ impl Default for Registry {
             entries: Vec::new(),
             library_classes: FxHashMap::default(),
             constructors: FxHashMap::default(),
+            loop_driver: None,
         };
         registry.table("builtins", true);
-        crate::loops::register(&mut registry);
         registry
     }
 }

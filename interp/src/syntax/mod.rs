@@ -2,7 +2,7 @@
 //! Invariant: any text gives a tree or a `SyntaxError`, in time linear in its length and on a bounded stack.
 
 mod advice;
-pub(crate) mod ast;
+pub mod ast;
 mod atom;
 mod class;
 mod expr;

@@ -81,8 +81,8 @@ impl Drop for BoundMethod {
 pub struct Module {
     pub name: Rc<str>,
     /// A built-in module's table in the registry, or the namespace of a user's file.
-    pub(crate) id: u32,
-    pub(crate) is_builtin: bool,
+    pub id: u32,
+    pub is_builtin: bool,
 }
 
 /// Room for a call's arguments, and then its defaults, with no allocation: few of NumPy's functions have more.

@@ -2,7 +2,7 @@
 
 mod random_bodies;
 
-use frit_interp::loops::Settings;
+use frit_loops::Settings;
 
 use crate::Prompt;
 

@@ -1,0 +1,79 @@
+//! Sends a value to the host as words, with the recipe that makes it again.
+
+use frit_gpu::element::Num;
+use frit_gpu::kernel::{Ty, Val};
+
+use crate::compile::symbols::{Owner, Sym, small_shape};
+use crate::compile::{Compiler, Step, unsupported};
+use crate::recipe::Form;
+use crate::recipe::Recipe;
+
+/// The most words in one record, such as a message's values.
+const MOST_WORDS: usize = 64;
+
+impl<'b> Compiler<'_, 'b> {
+    /// Adds the words from which the host can make this value, and says how.
+    pub fn describe(&mut self, sym: &Sym<'b>, words: &mut Vec<Val<'b>>) -> Step<Recipe> {
+        let mut add = |num: Num<'b>| words.extend(num.parts().map(to_word));
+        let recipe = match sym {
+            Sym::Known(value) => Recipe::Known(value.clone()),
+            &Sym::Outer(input) => Recipe::Input(input),
+            Sym::Number(number) => {
+                add(number.num());
+                Recipe::Number(number.ty())
+            }
+            Sym::Record(form, items) => {
+                Recipe::Record(form.clone(), items.iter().map(|item| self.describe(item, words)).collect::<Step<_>>()?)
+            }
+            Sym::Either(tag, choices) => {
+                words.push(to_word(*tag));
+                let choices = choices.iter().map(|(number, choice)| Ok((*number, self.describe(choice, words)?)));
+                Recipe::Either(choices.collect::<Step<_>>()?)
+            }
+            // Only the interpreter's own variables can go on viewing an array.
+            Sym::Array(view) if !self.is_parallel() => {
+                let inputs = view
+                    .owners
+                    .iter()
+                    .filter_map(|&owner| if let Owner::Input(input) = owner { Some(input) } else { None });
+                let inputs: Vec<usize> = inputs.collect();
+                if view.is_table && inputs.iter().any(|&input| self.array_pattern(input).rank != view.extents.len()) {
+                    unsupported!(self, "a row of a list of lists is kept in a variable");
+                }
+                let layout =
+                    view.extents.iter().map(|extent| extent.val.to(Ty::I64)).chain(view.strides.iter().copied());
+                words.extend(view.base.into_iter().chain([view.offset]).chain(layout).map(to_word));
+                Recipe::View { inputs, rank: view.extents.len() }
+            }
+            Sym::Array(view) if view.is_outer_table() => unsupported!(self, "a list from outside is shown whole"),
+            Sym::Array(view) if view.is_table => {
+                let items = Sym::record(Form::List, self.fixed_items(sym)?);
+                self.describe(&items, words)?
+            }
+            Sym::Array(_) | Sym::Lazy(_) => {
+                let extents = self.settled(sym.extents());
+                let (Some(shape), Some(element)) = (small_shape(&extents), sym.element_type()) else {
+                    unsupported!(self, "only arrays of a few elements can be shown");
+                };
+                self.for_each_index(&extents, &mut |this, index| {
+                    this.element(sym, index).map(|element| add(element.num()))
+                })?;
+                Recipe::Small(element.dtype, shape)
+            }
+            _ => return Err(self.unexpected("showing", sym)),
+        };
+        if words.len() > MOST_WORDS {
+            unsupported!(self, "too many values are shown at once");
+        }
+        Ok(recipe)
+    }
+}
+
+/// A register's bits, in 64.
+pub(super) fn to_word(val: Val<'_>) -> Val<'_> {
+    if val.ty() == Ty::Bool { val.to(Ty::U64) } else { val.bitcast(val.ty().unsigned()).to(Ty::U64) }
+}
+
+pub(super) fn from_word(word: Val<'_>, ty: Ty) -> Val<'_> {
+    if ty == Ty::Bool { word.ne(0) } else { word.to(ty.unsigned()).bitcast(ty) }
+}

@@ -1,0 +1,181 @@
+//! Makes the interpreter's values from the words that a kernel leaves.
+//!
+//! Invariant: a recipe takes the same number of words whatever they hold.
+
+use std::rc::Rc;
+
+use frit_gpu::kernel::Const;
+use frit_gpu::{DType, Layout, Scalar};
+
+use super::inputs::Bound;
+use super::patterns::NumType;
+use frit_interp::{BinaryOp, CallArgs, ErrorKind, Interpreter, Result, Value, bail};
+
+/// What a record's items are.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Form {
+    Tuple,
+    /// It cannot be changed.
+    List,
+    /// Start, stop, step and length.
+    Range {
+        is_parallel: bool,
+    },
+    Slice,
+    /// A tuple of keys, and one of values. It cannot be changed.
+    Dict,
+    Zip,
+    /// The iterable and the first number.
+    Enumerate,
+    Reversed,
+    /// A method of the one item.
+    Method(Rc<str>),
+    /// A string whose characters are looked at. The one item is their code points, as a tuple or an array.
+    Characters,
+    /// The items' texts, joined.
+    Text,
+    /// A field of an f-string: the value and its format.
+    Field(Option<char>),
+    /// `format.format(*values)`
+    Format,
+    /// `format % values`
+    Percent,
+    Exception(ErrorKind),
+}
+
+pub(super) enum Recipe {
+    Known(Value),
+    Input(usize),
+    Number(NumType),
+    Record(Form, Vec<Recipe>),
+    /// A tag, and then the words of every choice.
+    Either(Vec<(u32, Recipe)>),
+    /// The address of one of these inputs, an offset from there, the extents and the strides.
+    View {
+        inputs: Vec<usize>,
+        rank: usize,
+    },
+    /// The elements themselves.
+    Small(DType, Vec<usize>),
+}
+
+pub(super) struct Reader<'a> {
+    pub words: &'a [u64],
+    pub bound: &'a Bound,
+    /// The address of each input that is an array.
+    pub addresses: &'a [u64],
+}
+
+impl<'a> Reader<'a> {
+    fn take(&mut self, count: usize) -> &'a [u64] {
+        let (taken, rest) = self.words.split_at(count);
+        self.words = rest;
+        taken
+    }
+
+    fn scalar(&mut self, dtype: DType) -> Scalar {
+        Scalar::from_words(dtype, self.take(dtype.parts()))
+    }
+
+    pub fn values<'r>(
+        &mut self,
+        interp: &mut Interpreter,
+        recipes: impl IntoIterator<Item = &'r Recipe>,
+    ) -> Result<Vec<Value>> {
+        recipes.into_iter().map(|recipe| self.value(interp, recipe)).collect()
+    }
+
+    pub fn value(&mut self, interp: &mut Interpreter, recipe: &Recipe) -> Result<Value> {
+        Ok(match recipe {
+            Recipe::Known(value) => value.clone(),
+            &Recipe::Input(input) => self.bound.values[input].clone(),
+            Recipe::Number(ty) => ty.value(self.scalar(ty.dtype)),
+            Recipe::Record(form, items) => self.values(interp, items).and_then(|items| record(interp, form, items))?,
+            Recipe::Either(choices) => {
+                let (tag, mut chosen) = (self.take(1)[0], Value::None);
+                for (number, choice) in choices {
+                    match u64::from(*number) == tag {
+                        true => chosen = self.value(interp, choice)?,
+                        false => drop(self.take(choice.words())),
+                    }
+                }
+                chosen
+            }
+            Recipe::View { inputs, rank } => {
+                let (start, extents, strides) = (self.take(2), self.take(*rank), self.take(*rank));
+                let axes = || extents.iter().zip(strides).map(|(&extent, &stride)| (extent as usize, stride as i64));
+                let arrays = inputs.iter().filter(|&&input| self.addresses[input] == start[0]);
+                let mut views = arrays.filter_map(|&input| {
+                    let array = self.bound.arrays[input].as_ref()?;
+                    Some((input, array, Layout::from_axes(axes(), array.layout().offset + start[1] as i64)))
+                });
+                match (views.clone().find(|(_, array, layout)| **array.layout() == *layout), views.next()) {
+                    (Some((input, ..)), _) => self.bound.values[input].clone(),
+                    (None, Some((_, array, layout))) => array.with_layout(layout).into(),
+                    (None, None) => bail!(SystemError, "a compiled loop lost track of a view"),
+                }
+            }
+            Recipe::Small(dtype, shape) => {
+                let scalars: Vec<Scalar> = (0..shape.iter().product()).map(|_| self.scalar(*dtype)).collect();
+                interp.runtime().array_from_scalars(shape, *dtype, &scalars)?.into()
+            }
+        })
+    }
+}
+
+impl Recipe {
+    fn words(&self) -> usize {
+        match self {
+            Recipe::Known(_) | Recipe::Input(_) => 0,
+            Recipe::Number(ty) => ty.dtype.parts(),
+            Recipe::Record(_, items) => items.iter().map(Recipe::words).sum(),
+            Recipe::Either(choices) => 1 + choices.iter().map(|(_, choice)| choice.words()).sum::<usize>(),
+            Recipe::View { rank, .. } => 2 + 2 * rank,
+            Recipe::Small(dtype, shape) => dtype.parts() * shape.iter().product::<usize>(),
+        }
+    }
+}
+
+fn record(interp: &mut Interpreter, form: &Form, items: Vec<Value>) -> Result<Value> {
+    let mut call = |name: &str, args: &[Value]| {
+        interp.builtin(name).and_then(|function| interp.call(&function, CallArgs::new(args.to_vec())))
+    };
+    match form {
+        Form::Tuple => Ok(Value::tuple(items)),
+        Form::List => Ok(Value::list(items)),
+        Form::Range { is_parallel } => call(if *is_parallel { "prange" } else { "range" }, &items[..3]),
+        Form::Slice => call("slice", &items),
+        Form::Dict => call("zip", &items).and_then(|pairs| call("dict", &[pairs])),
+        Form::Zip => call("zip", &items),
+        Form::Enumerate => call("enumerate", &items),
+        Form::Reversed => call("reversed", &items),
+        Form::Format => call("str.format", &items),
+        Form::Characters => {
+            let codes = match &items[0] {
+                Value::Array(codes) => interp.runtime().to_scalars(codes)?.into_iter().map(Value::Scalar).collect(),
+                codes => interp.collect(codes)?,
+            };
+            let character = |code: &Value| Ok(char::from_u32(interp.to_int(code)? as u32).unwrap_or_default());
+            Ok(codes.iter().map(character).collect::<Result<String>>()?.into())
+        }
+        Form::Method(name) => interp.attribute(&items[0], name),
+        Form::Text => Ok(items.iter().map(|item| interp.str(item)).collect::<Result<String>>()?.into()),
+        Form::Field(conversion) => {
+            let shown =
+                conversion.map_or(Ok(items[0].clone()), |how| interp.converted(&items[0], how).map(Value::from))?;
+            interp.format(&shown, items[1].as_str().unwrap_or_default()).map(Value::from)
+        }
+        Form::Percent => interp.binary(BinaryOp::Mod, items[0].clone(), items[1].clone()),
+        &Form::Exception(kind) => interp.call(&interp.builtin_class(kind.name()).into(), CallArgs::new(items)),
+    }
+}
+
+/// A reduction's result, whose register may be wider than its dtype.
+pub(super) fn accumulated(dtype: DType, words: &[u64]) -> Scalar {
+    match dtype {
+        DType::Float16 | DType::BFloat16 => {
+            Scalar::from(Const { ty: dtype.register(), bits: words[0] }.as_float()).cast(dtype)
+        }
+        _ => Scalar::from_words(dtype, words),
+    }
+}
