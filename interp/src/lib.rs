@@ -1,7 +1,7 @@
 //! The parser and evaluator of frit's language.
 //!
 //! Source text becomes tokens and then a tree (`syntax`), which is lowered to register code (`code`). The
-//! `Interpreter` runs that (`eval`), applying Python's rules to values (`ops`) and NumPy's to arrays (`arrays`). What a program can call is
+//! `Interpreter` runs that (`vm`), applying Python's rules to values (`ops`) and NumPy's to arrays (`arrays`). What a program can call is
 //! declared in a `Registry`; output leaves through an `Output`.
 //!
 //! This crate serves the `frit` program. Its items change without notice; `frit-gpu` is the library for other programs.
@@ -14,7 +14,6 @@ mod class;
 pub mod code;
 mod decimal;
 mod error;
-mod eval;
 pub mod limits;
 pub mod math;
 mod ops;
@@ -25,10 +24,10 @@ pub mod script;
 mod source;
 pub mod syntax;
 mod value;
+mod vm;
 
 pub use class::{Class, ClassMember, ClassMethod, Instance, MemberKind, Property, StaticMethod, Super};
 pub use error::{Error, ErrorKind, Result};
-pub use eval::{Interpreter, Program};
 pub use ops::{Operand, SliceRange, float_repr, number};
 pub use output::{Captured, Command, Display, Host, Output, Table};
 pub use registry::{Args, Builtin, Doc, Help, Native, Registry};
@@ -38,3 +37,4 @@ pub use value::{
     BoundMethod, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Object, Range, Slice, Tuple,
     TupleNames, Value, Variable, collect_cycles,
 };
+pub use vm::{Interpreter, Program};

@@ -52,7 +52,7 @@ impl Native {
                 self.parsed.get_or_init(|| function)
             }
         };
-        let args = Args { function, values: crate::eval::bind(function, args)? };
+        let args = Args { function, values: crate::vm::bind(function, args)? };
         (self.body)(interp, &args).map_err(|error| interp.naming_traced_read(error, self.name()))
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use frit_gpu::Array;
 
 use super::{Dict, List, Range, Tuple, Value, release};
-use crate::eval::Frame;
+use crate::vm::Frame;
 use crate::{Interpreter, Result, arrays, bail, limits};
 
 type Step = dyn FnMut(&mut Interpreter) -> Result<Option<Value>>;
