@@ -3,7 +3,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -34,10 +34,9 @@ pub fn replace(
         if is_of_descriptors(&folder) || fs::metadata(&target).is_ok_and(|facts| !facts.is_file()) {
             // It may be where the program prints, and may hold other output too.
             interp.output().flush()?;
-            let stream = match name.to_str().filter(|_| is_of_descriptors(&folder)) {
-                Some("1") => Stream::new(interp, io::stdout().as_fd().try_clone_to_owned()?.into()),
-                Some("2") => Stream::new(interp, io::stderr().as_fd().try_clone_to_owned()?.into()),
-                _ => Stream::open_with(interp, &target, File::options().append(true)),
+            let stream = match name.to_str().and_then(|name| name.parse().ok()).filter(|_| is_of_descriptors(&folder)) {
+                Some(descriptor) => Stream::new(interp, duplicate(descriptor)?),
+                None => Stream::open_with(interp, &target, File::options().write(true)),
             };
             return fill(interp, stream?);
         }
@@ -84,6 +83,15 @@ fn followed(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
 /// Whether this is the folder that `/dev/stdout` and `/dev/fd` lead to.
 fn is_of_descriptors(folder: &Path) -> bool {
     folder.ends_with("fd") && fs::canonicalize("/proc/self").is_ok_and(|own| folder.starts_with(own))
+}
+
+/// Opening its link would start at another position in the file than the descriptor's own.
+fn duplicate(descriptor: RawFd) -> io::Result<File> {
+    // SAFETY: the call fails if the descriptor is not open, and otherwise gives a new one that nothing else owns.
+    unsafe {
+        let copy = libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 0);
+        if copy < 0 { Err(io::Error::last_os_error()) } else { Ok(File::from_raw_fd(copy)) }
+    }
 }
 
 /// Gives a draft the old file's owner and permissions, and says whether it could then take that file's place unseen.

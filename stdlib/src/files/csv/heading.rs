@@ -3,7 +3,6 @@
 
 use frit_interp::{Error, Result, error};
 
-use super::footer::is_note;
 use super::layout::Layout;
 use super::numbers::is_number;
 use super::records::{Delimiter, Row, Rows};
@@ -40,6 +39,12 @@ impl<'a> Top<'a> {
     /// The `sample` leaves out the lines above it that start with `#`, and every remark.
     pub fn new(text: &str, sample: &[Row], layout: &'a Layout<'a>, has_remarks: bool) -> Top<'a> {
         let mut top = Top { layout, rows: sample.to_vec(), remarks: Vec::new() };
+        // A paragraph of text that a blank line parts from the rest is no part of the table, whatever its width.
+        let captions = sample.iter().take_while(|row| layout.is_caption(row)).count();
+        let is_single_spaced = sample.get(captions + 1).is_none_or(|row| row.blanks == 0);
+        if layout.has_values() && is_single_spaced && sample.get(captions).is_some_and(|row| row.blanks > 0) {
+            top.rows.drain(..captions);
+        }
         if !has_remarks {
             return top;
         }
@@ -76,7 +81,7 @@ impl<'a> Top<'a> {
         let splits = [Some(layout.delimiter), layout.delimiter.is_blank().then_some(Delimiter::Gaps)];
         let rows = splits.into_iter().flatten().filter_map(|split| Rows::sample(remark, line, split).pop());
         rows.map(|row| Row { is_remark: true, ..self.with_units_joined(&row) }).find(|row| {
-            row.used() == layout.width && !row.has_number() && !is_note(&row.cells[0]) && !layout.is_sentence(row)
+            row.used() == layout.width && !row.has_number() && !layout.is_caption(row) && !layout.is_sentence(row)
         })
     }
 

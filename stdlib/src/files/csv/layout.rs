@@ -1,6 +1,7 @@
 //! What a table's data looks like, and how a row differs from that.
 //! Invariant: it gives evidence and chooses nothing.
 
+use super::footer::is_note;
 use super::missing::Missing;
 use super::numbers::{Reading, plain, reading};
 use super::records::{Delimiter, Row, usual_width};
@@ -101,21 +102,32 @@ impl<'a> Layout<'a> {
         row.is_spaced && 2 * self.data.iter().filter(|row| row.is_spaced).count() <= self.data.len()
     }
 
-    /// Such as `Monthly anomalies here`, which has the width of a table of three columns by chance.
+    /// Whether it is surely running text, such as `Results of the run` or `Station: Oslo`.
+    pub fn is_caption(&self, row: &Row) -> bool {
+        let text = row.cells.join(" ");
+        let words: Vec<_> = text.split_whitespace().collect();
+        let is_running = row.filled() == 1 || row.is_spaced || (self.delimiter.is_blank() && !row.is_aligned);
+        let has_small_word = words.len() > 3 && words.iter().any(|word| SMALL_WORDS.contains(word));
+        is_running && !row.is_quoted && !self.is_data(row) && (has_small_word || is_note(&text))
+    }
+
+    /// Such as `Monthly anomalies here`, which may have the width of a table of three columns by chance.
     pub fn is_sentence(&self, row: &Row) -> bool {
         let is_lower = |word: &str| word.len() > 1 && word.chars().all(|c| c.is_lowercase() || c == ' ');
         let [first, rest @ ..] = &row.cells[..row.used()] else { return false };
         let has_one_capital = first.strip_prefix(char::is_uppercase).is_some_and(is_lower)
             && rest.iter().all(|word| is_lower(word.trim_end_matches('.')));
         let has_small_word = || self.width > 2 && row.cells.iter().any(|word| SMALL_WORDS.contains(&word.as_str()));
-        let is_worded = has_one_capital || has_small_word() || first.ends_with(':');
-        ((self.delimiter == Delimiter::Spaces && !row.is_aligned) || self.is_prose(row)) && !row.is_quoted && is_worded
+        let is_split_text = (self.delimiter == Delimiter::Spaces && !row.is_aligned) || self.is_prose(row);
+        is_split_text && !row.is_quoted && (has_one_capital || has_small_word() || self.is_caption(row))
     }
 
     /// Whether a word of this row is also found in its column below, and so is hardly a name.
     pub fn has_word_of_the_data(&self, row: &Row) -> bool {
         let recurs = |(column, cell): (usize, &String)| {
-            let is_same = |other: &&Row| other.cells[column] == *cell && other.cells != row.cells;
+            let is_same = |other: &&Row| {
+                other.cells[column] == *cell && (self.width == 1 || other.cells != row.cells) && other.line != row.line
+            };
             kind(cell, self.missing) == Kind::Word && self.data.iter().any(is_same)
         };
         row.cells.iter().take(self.width).enumerate().any(recurs)
@@ -137,7 +149,7 @@ impl<'a> Layout<'a> {
     /// Whether a row of numbers could name the columns, as years, wavelengths or positions do.
     pub fn may_label(&self, row: &Row) -> bool {
         let (own, is_whole) = (numbers(row), !row.cells.iter().any(|cell| cell.contains(['.', ','])));
-        let has_name = !self.has_word_of_the_data(row) && row.cells.iter().any(|c| kind(c, self.missing) == Kind::Word);
+        let has_name = !self.has_word_of_the_data(row) && kind(&row.cells[0], self.missing) == Kind::Word;
         let is_set_apart = (own.len() > 1 && is_whole && self.stands_out(row, are_whole).1)
             || (own.len() > 2 && (self.stands_out(row, are_rising).1 || own[..3] == [0.0, 1.0, 2.0]));
         let has_corner = row.cells[0].is_empty() || (has_name && (is_whole || own.len() > 1));

@@ -147,7 +147,12 @@ impl<'a> Rows<'a> {
             cells += row.cells.len();
             cells <= 10 * MOST_COLUMNS
         });
-        rows.filter(|row| !row.is_rule() && !row.is_remark).collect()
+        let mut blanks = 0;
+        let kept = rows.filter_map(|row| {
+            blanks += row.blanks;
+            (!row.is_rule() && !row.is_remark).then(|| Row { blanks: std::mem::take(&mut blanks), ..row })
+        });
+        kept.collect()
     }
 
     pub fn next(&mut self) -> Result<Option<Row>> {
