@@ -95,6 +95,9 @@ pub(crate) fn for_attribute(registry: &Registry, object: &Value, name: &str) -> 
         (_, "hist2d") => "write imshow(np.histogram2d(x, y)[0].T, origin='lower')",
         (_, "annotate") => "frit draws no arrows: write text(x, y, words)",
         (Value::List(_), _) if has("ndarray") => "arrays have it: make the list one with array(items)",
+        (Value::Object(_), _) if object.type_name() == "numpy.ndarray" && (has("list") || has("str")) => {
+            "a.tolist() gives the strings as a list"
+        }
         _ if !object.is_numpy() => return None,
         (_, "base") => "a view does not know its array; to ask whether it is one, write shares_memory(a, b)",
         (_, "tobytes") => "frit has no bytes: write x.view(uint8)",

@@ -30,7 +30,7 @@ pub use class::{Class, ClassMember, ClassMethod, Instance, MemberKind, Property,
 pub use error::{Error, ErrorKind, Result};
 pub use ops::{Operand, SliceRange, float_repr, number};
 pub use output::{Captured, Command, Display, Host, Output, Table};
-pub use registry::{Args, Builtin, Doc, Help, Native, Registry};
+pub use registry::{Args, Builtin, Doc, Help, Native, Overload, Primitive, Registry};
 pub use source::{Location, Source, Sources, Span};
 pub use syntax::ast::{BinaryOp, CompareOp, UnaryOp};
 pub use value::{

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use frit_gpu::{Array, shape_text};
+use frit_interp::arrays::text::TextArray;
 use frit_interp::{Interpreter, Value};
 
 use crate::units;
@@ -22,6 +23,9 @@ pub fn arrays_in(value: &Value) -> Vec<Array> {
 pub fn kind_of(value: &Value) -> String {
     match value {
         Value::Array(array) => format!("{} {}", array.dtype(), shape_text(array.shape())),
+        _ if let Some(text) = value.downcast::<TextArray>() => {
+            format!("<U{} {}", text.width, shape_text(text.codes.shape()))
+        }
         _ => value.type_name().to_string(),
     }
 }

@@ -26,6 +26,7 @@ def check(frit: Path, folder: Path) -> None:
     tensors = {f"t{code}": grid.astype(code) for code in "?bBhHiIlLefd"}
     tensors |= {"scalar": np.array(2.5), "empty": np.zeros((0, 3))}
     arrays = tensors | {"z": grid * 1j, "big": grid.astype(">f4"), "fortran": np.asfortranarray(grid)}
+    arrays |= {"text": np.array([["a", "bé"], ["", "😀"]]).T, "word": np.array("one"), "key:1": grid}
     np.savez(folder / "plain", allow_pickle=False, **arrays)
     np.savez_compressed(folder / "packed", allow_pickle=False, **arrays)
     save_file(tensors, folder / "tensors.safetensors")
@@ -39,7 +40,7 @@ def check(frit: Path, folder: Path) -> None:
     ]:
         assert set(read) == set(written)
         for name, array in written.items():
-            np.testing.assert_array_equal(read[name], array.astype(array.dtype.name), name, strict=True)
+            np.testing.assert_array_equal(read[name], array.astype(array.dtype.newbyteorder("=")), name, strict=True)
     for name in "real", "complex":
         assert (folder / f"{name}_copy.txt").read_text() == (folder / f"{name}.txt").read_text(), name
 

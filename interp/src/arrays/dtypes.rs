@@ -23,6 +23,7 @@ pub fn to_dtype(value: &Value) -> Result<DType> {
     match value {
         Value::DType(dtype) => Ok(*dtype),
         Value::None => Ok(Float64),
+        _ if super::text::text_dtype(value).is_some() => Err(super::text::not_numbers()),
         Value::Class(class) if let Some(dtype) = class.scalar_dtype() => Ok(dtype),
         Value::Class(class) => match class.builtin_path() {
             Some("bool") => Ok(Bool),
@@ -33,7 +34,7 @@ pub fn to_dtype(value: &Value) -> Result<DType> {
         },
         Value::Str(name) => from_name(name).ok_or_else(|| {
             error!(TypeError, "data type '{name}' not understood")
-                .with_help("frit's arrays hold booleans, integers, floats and complex numbers")
+                .with_help("frit's arrays hold booleans, integers, floats, complex numbers and text")
                 .suggesting(name, DType::ALL.map(DType::name))
         }),
         Value::List(fields) if matches!(fields.get(0), Some(Value::Tuple(field)) if matches!(field.first(), Some(Value::Str(_)))) =>

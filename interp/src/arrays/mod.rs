@@ -9,6 +9,7 @@ mod operators;
 pub mod print;
 mod quick;
 mod random;
+pub mod text;
 mod ufunc;
 
 pub(crate) use convert::fetch_scalars;

@@ -5,6 +5,7 @@ use frit_gpu::{Array, DType, Func, MAX_RANK, Number, Operand, Scalar, Shape, che
 
 use super::convert::{as_number, to_array_as};
 use super::index::Flat;
+use super::text::{holds_text, not_numbers};
 use crate::{Error, Interpreter, Range, Result, Value, bail, error, limits, number};
 
 /// Lazy scalars in a longer sequence than this, or among more than its square, are fetched: joining them on the device
@@ -21,6 +22,7 @@ pub(super) fn build(interp: &mut Interpreter, value: &Value, dtype: Option<DType
             };
             return interp.nested("making an array", |interp| to_array_as(interp, &items, dtype));
         }
+        Value::Object(_) if holds_text(value) => return Err(not_numbers()),
         Value::Object(_) => {
             let array = match value.downcast::<Flat>() {
                 Some(flat) => flat.raveled(interp)?.into(),
@@ -230,7 +232,7 @@ pub(super) fn element(interp: &Interpreter, value: &Value, dtype: DType) -> Resu
     Ok(Scalar::new(dtype, number)?)
 }
 
-fn ragged(wanted: &[usize], found: &[usize]) -> Error {
+pub(super) fn ragged(wanted: &[usize], found: &[usize]) -> Error {
     let (wanted, found) = (shape_text(wanted), shape_text(found));
     error!(ValueError, "the sequences have an inhomogeneous shape: one item has shape {wanted} and another {found}")
         .with_help("every row of an array has the same length; to join arrays end to end, use concatenate")
@@ -239,7 +241,7 @@ fn ragged(wanted: &[usize], found: &[usize]) -> Error {
 fn not_a_number(value: &Value) -> Error {
     let error = error!(TypeError, "an array holds numbers, not '{}'", value.type_name());
     match value {
-        Value::Str(_) => error.with_help("frit has no arrays of text: keep strings in a list"),
+        _ if holds_text(value) => not_numbers(),
         Value::Object(object) if object.type_name() == "sparray" => {
             error.with_help("a sparse matrix has methods of its own, such as A.sum(), and A.toarray() makes it dense")
         }

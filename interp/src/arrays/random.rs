@@ -46,7 +46,12 @@ impl Generator {
 
     /// The generator behind `rand`, `randn` and the other functions of `numpy.random`.
     pub fn global(interp: &mut Interpreter) -> Rc<Generator> {
-        interp.state::<Rc<Generator>>().clone()
+        interp.state::<Option<Rc<Generator>>>().get_or_insert_default().clone()
+    }
+
+    /// The same, unless nothing has seeded it or drawn from it yet.
+    pub fn global_if_used(interp: &mut Interpreter) -> Option<Rc<Generator>> {
+        interp.state::<Option<Rc<Generator>>>().clone()
     }
 
     pub fn draw(

@@ -23,7 +23,7 @@ impl Interpreter {
             Value::Range(range) => !range.is_empty(),
             Value::Tuple(_) | Value::List(_) | Value::Dict(_) => self.length(value)? != 0,
             Value::Instance(_) => self.special_truth(value)?,
-            Value::Object(object) => object.length(self)? != Some(0),
+            Value::Object(object) => object.truth(self)?,
             _ if value.is_numpy() => arrays::truth(self, value)?,
             _ => true,
         })

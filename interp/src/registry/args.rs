@@ -81,6 +81,17 @@ impl Args<'_> {
         &self.function.code.parameters.list[position].name
     }
 
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        (0..self.len()).find(|&position| self.parameter_name(position) == name)
+    }
+
+    /// The same call, with other values at some positions.
+    pub fn with(&self, changes: impl IntoIterator<Item = (usize, Value)>) -> Self {
+        let mut values = self.values.clone();
+        changes.into_iter().for_each(|(position, value)| values[position] = value);
+        Args { function: self.function, values }
+    }
+
     /// The argument, unless it is `None`.
     pub fn optional(&self, position: usize) -> Option<&Value> {
         Some(&self[position]).filter(|value| !value.is_none())

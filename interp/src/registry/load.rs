@@ -111,7 +111,13 @@ impl Interpreter {
         let registry = self.registry().clone();
         let entry = &registry.entries[number as usize];
         let value = match &entry.definition {
-            Definition::Native(Builtin { doc, call }) => Native::closure(doc.signature, *call),
+            &Definition::Native(Builtin { doc, call, overload: Some(overload) }) => {
+                Native::closure(doc.signature, move |interp, args| match call(interp, args) {
+                    Err(error) if error.is(crate::ErrorKind::TypeError) => overload(interp, args, call)?.ok_or(error),
+                    result => result,
+                })
+            }
+            Definition::Native(Builtin { doc, call, .. }) => Native::closure(doc.signature, *call),
             Definition::Class(_) => match registry.table_name(entry.table) {
                 "builtins" => self.builtin_class(entry.name).into(),
                 module => self.builtin_class(&format!("{module}.{}", entry.name)).into(),

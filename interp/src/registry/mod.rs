@@ -23,11 +23,18 @@ use crate::{Interpreter, Result, Value};
 
 type NativeFn = fn(&mut Interpreter, &Args) -> Result<Value>;
 
+/// The body of a function written in Rust.
+pub type Primitive = NativeFn;
+
+/// What a primitive does with types that its body refuses. It gives `None` for types that it refuses too.
+pub type Overload = fn(&mut Interpreter, &Args, Primitive) -> Result<Option<Value>>;
+
 /// A function written in Rust.
 #[derive(Clone, Copy)]
 pub struct Builtin {
     doc: Doc,
     call: NativeFn,
+    overload: Option<Overload>,
 }
 
 impl Builtin {
@@ -39,7 +46,7 @@ impl Builtin {
         example: (&'static str, &'static str),
         call: NativeFn,
     ) -> Builtin {
-        Builtin { doc: Doc::new(signature, summary, example), call }
+        Builtin { doc: Doc::new(signature, summary, example), call, overload: None }
     }
 
     /// A function whose name starts with `_`, for library code alone.
@@ -157,7 +164,7 @@ impl Registry {
     }
 
     /// A built-in class, and what calling it does.
-    pub fn class(&mut self, module: &'static str, Builtin { doc, call }: Builtin) {
+    pub fn class(&mut self, module: &'static str, Builtin { doc, call, .. }: Builtin) {
         let table = self.table(module, true);
         self.constructors.insert((module, name_in(doc.signature)), Rc::new(Native::new(doc.signature, call)));
         self.add(table, name_in(doc.signature), Definition::Class(doc), Binding::Method);
@@ -189,6 +196,15 @@ impl Registry {
     /// makes a function a method: `("ndarray.sum", "numpy.sum")`. With no dot, it is another name to import by.
     pub fn alias(&mut self, path: &'static str, target: &'static str) {
         self.add_alias(path, target, Binding::Method);
+    }
+
+    /// Lets a function that is already declared take other types. Its usual calls pay nothing for that.
+    pub fn overload(&mut self, path: &str, overload: Overload) {
+        if let Some(entry) = self.at_path(path)
+            && let Definition::Native(builtin) = &mut self.entries[entry as usize].definition
+        {
+            builtin.overload = Some(overload);
+        }
     }
 
     /// Lets a top-level module be used by its own name, with no import.

@@ -92,6 +92,10 @@ pub trait Object: Any {
         Ok(None)
     }
 
+    fn truth(&self, interp: &mut Interpreter) -> Result<bool> {
+        Ok(self.length(interp)? != Some(0))
+    }
+
     /// `isinstance(value, self)`, for an object that stands for a class, such as `np.floating`.
     fn has_instance(&self, value: &Value) -> Option<bool> {
         None

@@ -4,12 +4,11 @@
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 
-use frit_gpu::Array;
 use frit_interp::{Error, Interpreter, Result, bail, error};
 use rawzip::path::{EntryPath, ZipFilePath};
 use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveEntryWayfinder, ZipArchiveWriter};
 
-use super::elements::bytes_of;
+use super::contents::Contents;
 use super::progress::Progress;
 use super::stream::Stream;
 use super::{npy, replace};
@@ -24,11 +23,11 @@ pub fn write(
     interp: &mut Interpreter,
     path: &str,
     other: Option<(&str, &[u8])>,
-    arrays: &[(String, Array)],
+    arrays: &[(String, Contents)],
     is_compressed: bool,
 ) -> Result<()> {
     let runtime = interp.runtime().clone();
-    let total = arrays.iter().fold(0, |total: u64, (_, array)| total.saturating_add(bytes_of(array)));
+    let total = arrays.iter().fold(0, |total: u64, (_, array)| total.saturating_add(array.bytes()));
     replace(interp, path, |interp, file| {
         let mut progress = Progress::new(interp, "writing", path, total);
         let mut archive = ZipArchiveWriter::new(file);
@@ -156,7 +155,7 @@ impl Archive {
         Ok(result)
     }
 
-    pub fn array(&self, interp: &mut Interpreter, name: &str) -> Result<Array> {
+    pub fn array(&self, interp: &mut Interpreter, name: &str) -> Result<Contents> {
         let runtime = interp.runtime().clone();
         self.read(name, |source, length| {
             npy::read(&runtime, &mut Progress::new(interp, "reading", &self.path, length).watch(source), Some(length))

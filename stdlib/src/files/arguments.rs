@@ -10,7 +10,7 @@ const MOST_TEXT: usize = 64 << 20;
 
 /// The one after the file's name.
 pub fn dtype_of(args: &Args) -> Result<DType> {
-    let advice = "frit's arrays hold numbers of one dtype; read_csv reads columns of several kinds";
+    let advice = "an array's elements have one dtype; read_csv reads columns of several kinds";
     let given = args.optional(1).ok_or_else(|| args.wrong_type(1, "a dtype"));
     given.and_then(to_dtype).map_err(|error| error.with_help(advice))
 }

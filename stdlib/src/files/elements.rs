@@ -35,7 +35,7 @@ pub fn read(
     })
 }
 
-fn check_interrupt(runtime: &Runtime) -> Result<()> {
+pub fn check_interrupt(runtime: &Runtime) -> Result<()> {
     if runtime.interrupt().is_raised() { Err(Error::interrupted()) } else { Ok(()) }
 }
 

@@ -1,11 +1,13 @@
 //! Reads text files whose cells have one dtype: `loadtxt` and `genfromtxt`.
 //! Invariant: the result is NumPy's, or an error with the cell's line and column.
 
-use frit_gpu::{DType, Kind, Number, Scalar};
+use frit_gpu::{Array, DType, Kind, Number, Scalar};
 use frit_interp::arrays::as_number;
+use frit_interp::arrays::text::{TextArray, TextBuilder, TextDType, text_dtype};
 use frit_interp::{Args, Builtin, Interpreter, Result, Value, bail, error};
 
 use super::arguments::{count, dtype_of, integers, strings};
+use super::contents::Contents;
 use super::decode::{encoding_of, read_text};
 use super::{about_file, elements, push, quoted};
 
@@ -13,7 +15,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     Builtin::new(
         "loadtxt(fname, dtype=float, comments='#', delimiter=None, *, skiprows=0, usecols=None, unpack=False, ndmin=0, \
          max_rows=None, encoding=None)",
-        "Reads rows of numbers from a text file. For a table with a header, see read_csv.",
+        "Reads rows of numbers from a text file, or of strings with dtype=str. For a table with a header, see read_csv.",
         ("savetxt('rows.txt', eye(2))\nloadtxt('rows.txt', usecols=1)", "array([0., 1.])"),
         |interp, args| about_file(interp, args.str(0)?, |interp| read(interp, args, false)),
     ),
@@ -28,6 +30,20 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 
 /// `is_lenient` tells `genfromtxt` from `loadtxt`.
 fn read(interp: &mut Interpreter, args: &Args, is_lenient: bool) -> Result<Value> {
+    let contents = match text_dtype(&args[1]) {
+        Some(dtype) => Contents::Text(read_strings(interp, args, dtype, is_lenient)?),
+        None => Contents::Numbers(read_numbers(interp, args, is_lenient)?),
+    };
+    Ok(if args.bool(interp, 6)? { contents.transposed() } else { contents }.into())
+}
+
+fn read_strings(interp: &mut Interpreter, args: &Args, dtype: TextDType, is_lenient: bool) -> Result<TextArray> {
+    let mut builder = TextBuilder::new(dtype);
+    let shape = for_each_cell(interp, args, is_lenient, &mut |_, cell, _, _| builder.push(cell))?;
+    builder.finish(interp.runtime(), &shape)
+}
+
+fn read_numbers(interp: &mut Interpreter, args: &Args, is_lenient: bool) -> Result<Array> {
     let (dtype, mut bytes) = (dtype_of(args)?, Vec::new());
     let usual = match dtype.kind() {
         Kind::Bool => Number::Int(0),
@@ -56,8 +72,7 @@ fn read(interp: &mut Interpreter, args: &Args, is_lenient: bool) -> Result<Value
         value.write(&mut bytes[start..]);
         Ok(())
     })?;
-    let array = elements::read(interp.runtime(), &mut &bytes[..], &shape, dtype, false)?;
-    Ok(if args.bool(interp, 6)? { array.transpose() } else { array }.into())
+    elements::read(interp.runtime(), &mut &bytes[..], &shape, dtype, false)
 }
 
 /// The number in a cell. `genfromtxt` reads with Python's own `int` and `float`, but for a few dtypes.

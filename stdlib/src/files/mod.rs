@@ -4,6 +4,7 @@
 mod archive;
 mod arguments;
 mod compression;
+mod contents;
 mod csv;
 mod decode;
 mod draft;
@@ -22,9 +23,8 @@ pub mod workspace;
 use std::io::{BufRead, BufReader};
 use std::rc::Rc;
 
+use contents::Contents;
 pub use draft::abandon_write;
-use elements::bytes_of;
-use frit_interp::arrays::to_array;
 use frit_interp::{Args, Builtin, Error, ErrorKind, Interpreter, Registry, Result, Value, bail, error};
 use progress::Progress;
 pub(crate) use replace::replace;
@@ -57,11 +57,11 @@ const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn save(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let (name, array) = (args.str(0)?, to_array(interp, &args[1])?);
+    let (name, array) = (args.str(0)?, Contents::of(interp, &args[1])?);
     let path = if name.ends_with(".npy") { name.to_owned() } else { format!("{name}.npy") };
     replace(interp, &path, |interp, file| {
         let runtime = interp.runtime().clone();
-        npy::write(&runtime, &array, &mut Progress::new(interp, "writing", &path, bytes_of(&array)).watch(file))
+        npy::write(&runtime, &array, &mut Progress::new(interp, "writing", &path, array.bytes()).watch(file))
     })?;
     Ok(Value::None)
 }

@@ -3,10 +3,12 @@
 
 use std::io::{Read, Write};
 
-use frit_gpu::{Array, DType, Runtime, check_shape, shape_text};
-use frit_interp::arrays::{to_dtype, type_code};
+use frit_gpu::{DType, Runtime, check_shape, shape_text};
+use frit_interp::arrays::text::{TextDType, text_dtype};
+use frit_interp::arrays::to_dtype;
 use frit_interp::{Error, Result, bail, error};
 
+use super::contents::{Contents, read_text, text_bytes};
 use super::elements::{self, fill};
 use super::quoted;
 
@@ -18,26 +20,30 @@ const LONGEST_HEADER: usize = 1 << 16;
 /// The data starts at a multiple of this.
 const ALIGNMENT: usize = 64;
 
-pub fn write(runtime: &Runtime, array: &Array, sink: &mut impl Write) -> Result<()> {
-    let (order, code) = (if array.dtype().size() == 1 { '|' } else { '<' }, type_code(array.dtype()));
+pub fn write(runtime: &Runtime, contents: &Contents, sink: &mut impl Write) -> Result<()> {
+    let (array, descr) = (contents.frame(), contents.descr());
     let is_fortran = !array.layout().is_contiguous() && array.transpose().layout().is_contiguous();
     let (fortran, shape) = (if is_fortran { "True" } else { "False" }, shape_text(array.shape()));
-    let header = format!("{{'descr': '{order}{code}', 'fortran_order': {fortran}, 'shape': {shape}, }}");
+    let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}");
     let before = MAGIC.len() + 4;
     let width = (before + header.len() + 1).next_multiple_of(ALIGNMENT) - before - 1;
     sink.write_all(&[&MAGIC[..], &[1, 0], &(width as u16 + 1).to_le_bytes()].concat())?;
     writeln!(sink, "{header:width$}")?;
-    elements::write(runtime, &if is_fortran { array.transpose() } else { array.clone() }, sink)
+    if is_fortran { contents.transposed().write(runtime, sink) } else { contents.write(runtime, sink) }
 }
 
 /// `length` is how many bytes the source holds, if that is known.
-pub fn read(runtime: &Runtime, source: &mut impl Read, length: Option<u64>) -> Result<Array> {
+pub fn read(runtime: &Runtime, source: &mut impl Read, length: Option<u64>) -> Result<Contents> {
     let (text, start) = read_header(source)?;
     let Header { dtype, is_big_endian, is_fortran, mut shape } = Header::parse(&text)?;
-    let wanted = (shape.iter().product::<usize>() * dtype.size()) as u64;
+    let (size, name) = match dtype {
+        Element::Number(dtype) => (dtype.size(), dtype.to_string()),
+        Element::Text(dtype) => (text_bytes(dtype.0), dtype.code()),
+    };
+    let wanted = (shape.iter().product::<usize>() as u64).saturating_mul(size as u64);
     if let Some(found) = length.map(|length| length.saturating_sub(start)).filter(|&found| found < wanted) {
         let shape = shape_text(&shape);
-        bail!(ValueError, "the file is cut short, with {found} of the {wanted} bytes of a {shape} {dtype} array");
+        bail!(ValueError, "the file is cut short, with {found} of the {wanted} bytes of a {shape} {name} array");
     }
     // A header need not end its line. But if it does not and bytes are left over, its stated length is wrong.
     if !text.contains('\n') && length.is_some_and(|length| length - start != wanted) {
@@ -46,8 +52,11 @@ pub fn read(runtime: &Runtime, source: &mut impl Read, length: Option<u64>) -> R
     if is_fortran {
         shape.reverse();
     }
-    let array = elements::read(runtime, source, &shape, dtype, is_big_endian)?;
-    Ok(if is_fortran { array.transpose() } else { array })
+    let contents = match dtype {
+        Element::Number(dtype) => Contents::Numbers(elements::read(runtime, source, &shape, dtype, is_big_endian)?),
+        Element::Text(dtype) => Contents::Text(read_text(runtime, source, &shape, dtype, is_big_endian)?),
+    };
+    Ok(if is_fortran { contents.transposed() } else { contents })
 }
 
 /// The header's text, and where the data starts.
@@ -77,8 +86,14 @@ fn damaged() -> Error {
     error!(ValueError, "the file's .npy header is damaged")
 }
 
+#[derive(Clone, Copy)]
+enum Element {
+    Number(DType),
+    Text(TextDType),
+}
+
 struct Header {
-    dtype: DType,
+    dtype: Element,
     is_big_endian: bool,
     is_fortran: bool,
     shape: Vec<usize>,
@@ -103,12 +118,13 @@ impl Header {
         let descr = between("descr", '\'', '\'')?;
         let dtype = match descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr) {
             // Two opaque bytes have no byte order, so NumPy's own are `|V2`.
-            _ if descr == "<V2" => DType::BFloat16,
+            _ if descr == "<V2" => Element::Number(DType::BFloat16),
+            code if let Some(dtype @ TextDType(1..)) = text_dtype(&code.into()) => Element::Text(dtype),
             code if code.starts_with('O') => {
                 bail!(ValueError, "the file holds pickled objects, which frit never loads")
             }
             code => match to_dtype(&code.into()) {
-                Ok(dtype) if dtype != DType::BFloat16 => dtype,
+                Ok(dtype) if dtype != DType::BFloat16 => Element::Number(dtype),
                 _ => bail!(ValueError, "the file holds the dtype {}, which frit lacks", quoted(descr)),
             },
         };

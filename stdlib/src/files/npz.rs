@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use frit_interp::arrays::to_array;
 use frit_interp::{Args, Builtin, Interpreter, Iter, Native, Object, Result, Value, bail, error};
 
 use super::about_file;
 use super::archive::{self, Archive};
+use super::contents::Contents;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     Builtin::new(
@@ -29,14 +29,14 @@ fn savez(interp: &mut Interpreter, args: &Args, is_compressed: bool) -> Result<V
     let Value::Dict(named) = &args[3] else { return Err(args.wrong_type(3, "keywords")) };
     let mut arrays = Vec::new();
     for (key, value) in named.items() {
-        arrays.push((interp.str(&key)?, to_array(interp, &value)?));
+        arrays.push((interp.str(&key)?, Contents::of(interp, &value)?));
     }
     for (number, value) in args.rest(1).iter().enumerate() {
         let key = format!("arr_{number}");
         if named.get_str(&key).is_some() {
             bail!(ValueError, "Cannot use un-named variables and keyword {key}");
         }
-        arrays.push((key, to_array(interp, value)?));
+        arrays.push((key, Contents::of(interp, value)?));
     }
     archive::write(interp, &path, None, &arrays, is_compressed).map(Value::from)
 }

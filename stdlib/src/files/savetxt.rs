@@ -4,12 +4,12 @@
 use std::io::Write;
 
 use frit_gpu::Scalar;
-use frit_interp::arrays::to_array;
 use frit_interp::limits::{CALL_ARGUMENTS, push_text};
 use frit_interp::{Args, BinaryOp, Builtin, Interpreter, Result, Value, bail, error};
 
 use super::arguments::strings;
 use super::compression::pack;
+use super::contents::Contents;
 use super::replace;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[Builtin::new(
@@ -20,7 +20,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[Builtin::new(
 )];
 
 fn savetxt(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let (path, array) = (args.str(0)?, to_array(interp, &args[1])?);
+    let (path, contents) = (args.str(0)?, Contents::of(interp, &args[1])?);
+    let array = contents.frame();
     let (newline, header, footer, comments) = (args.str(4)?, args.str(5)?, args.str(6)?, args.str(7)?);
     let (columns, dtype) = match *array.shape() {
         [_] => (1, array.dtype()),
@@ -29,6 +30,9 @@ fn savetxt(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     };
     if columns > CALL_ARGUMENTS {
         bail!(ValueError, "a row of {columns} columns is too long for text: use save()");
+    }
+    if matches!(contents, Contents::Text(_)) && args[2].as_str() == Some("%.18e") {
+        return Err(error!(TypeError, "the usual format is for numbers, not text").with_help("give fmt='%s'"));
     }
     let format = row_format(args, columns, dtype.is_complex())?;
     let remark = |file: &mut dyn Write, text: &str| match text {
@@ -43,7 +47,7 @@ fn savetxt(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (runtime, part) = (interp.runtime().clone(), dtype.real());
     // Formatting runs the interpreter, which must not happen while the runtime lends out its bytes.
     let mut bytes = Vec::new();
-    runtime.read_pieces(&array, |piece| -> Result<()> {
+    runtime.read_pieces(array, |piece| -> Result<()> {
         bytes.try_reserve(piece.len()).map_err(|_| error!(MemoryError, "no memory to write the array as text"))?;
         bytes.extend_from_slice(piece);
         Ok(())
@@ -52,7 +56,11 @@ fn savetxt(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         remark(file, header)?;
         for row in bytes.chunks(columns.max(1) * dtype.size()) {
             interp.check_interrupt()?;
-            let row = Value::tuple(row.chunks(part.size()).map(|bytes| Scalar::read(part, bytes).into()));
+            let cells = row.chunks(part.size()).map(|bytes| match &contents {
+                Contents::Numbers(_) => Ok(Scalar::read(part, bytes).into()),
+                Contents::Text(text) => text.decoded(interp, Scalar::read(part, bytes).into()),
+            });
+            let row = Value::tuple(cells.collect::<Result<Vec<Value>>>()?);
             let line = interp.binary(BinaryOp::Mod, format.clone(), row)?;
             let line = line.as_str().unwrap_or_default();
             write!(file, "{}{newline}", if dtype.is_complex() { line.replace("+-", "-") } else { line.to_owned() })?;

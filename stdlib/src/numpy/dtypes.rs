@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use frit_gpu::DType::{self, *};
 use frit_gpu::OperandType;
+use frit_interp::arrays::text::text_dtype;
 use frit_interp::arrays::{as_number, dtype_of, is_same_kind, to_dtype, type_code};
 use frit_interp::{Args, Builtin, Class, Doc, Interpreter, Registry, Result, Value, bail};
 
@@ -79,7 +80,7 @@ pub(super) fn register(registry: &mut Registry) {
     }
     let example = ("dtype('f4')", "dtype('float32')");
     let constructor = Builtin::new("dtype(dtype)", "The dtype that a name or a type means.", example, |_, args| {
-        Ok(this(args)?.into())
+        text_dtype(&args[0]).map_or_else(|| this(args).map(Value::from), |dtype| Ok(Value::object(dtype)))
     });
     registry.class("numpy", constructor);
     registry.functions("numpy", FUNCTIONS);

@@ -11,6 +11,7 @@ mod random;
 mod reductions;
 mod routines;
 mod shapes;
+mod text;
 mod ufunc_table;
 mod ufuncs;
 
@@ -85,6 +86,7 @@ pub(crate) fn register(registry: &mut Registry) {
     routines::register(registry);
     shapes::register(registry);
     ufuncs::register(registry);
+    text::register(registry);
     for (owner, file, text) in LIBRARY {
         registry.library(owner, file, text);
     }

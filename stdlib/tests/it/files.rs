@@ -120,6 +120,28 @@ fn an_array_that_cannot_be_computed_does_not_keep_the_others_from_being_saved() 
 }
 
 #[test]
+fn a_workspace_keeps_text_and_its_views() {
+    let (mut prompt, _directory, path) = workplace("text.frit");
+    prompt.enter("a = array([['x', 'yz'], ['é', 'x']])\nrow, kind = a[1], a.dtype");
+    save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
+    let mut later = Prompt::new();
+    restore(&mut later.interp, path.to_str().unwrap()).unwrap();
+    assert_eq!(later.enter("row[1] = 'new'\nprint(a.tolist(), kind)"), "[['x', 'yz'], ['é', 'ne']] <U2");
+}
+
+#[test]
+fn a_workspace_keeps_the_random_state_once_it_has_been_used() {
+    for (setup, is_kept) in [("", false), ("np.random.seed(1)", true), ("x = rand()", true)] {
+        let ((mut prompt, _directory, path), mut later) = (workplace("random.frit"), Prompt::new());
+        prompt.enter(setup);
+        save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
+        restore(&mut later.interp, path.to_str().unwrap()).unwrap();
+        let draws = "rand(), np.random.normal(size=2)";
+        assert_eq!(later.enter(draws) == prompt.enter(draws), is_kept, "{setup}");
+    }
+}
+
+#[test]
 fn a_version_1_workspace_still_opens() {
     let (mut prompt, _directory, path) = workplace("old.frit");
     fs::write(&path, include_bytes!("fixtures/version1.frit")).unwrap();
@@ -157,6 +179,7 @@ fn a_damaged_file_is_read_or_is_an_error_that_names_it() {
     // An archive has checksums, so what is read from it must also be right.
     for (name, write, read, is_checked) in [
         ("a.npy", "save(path, eye(2))", "load(path).shape", false),
+        ("b.npy", "save(path, ['a', 'bc'])", "load(path).shape", false),
         ("a.npz", "savez(path, [1, 2], b=[0.5])", members, true),
         ("b.npz", "savez_compressed(path, [1, 2], b=[0.5])", members, true),
         ("a.safetensors", "save_file({'a': [1, 2], 'b': [[True]]}, path, {'k': 'v'})", "len(load_file(path))", false),

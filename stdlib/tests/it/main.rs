@@ -15,6 +15,7 @@ mod operators;
 mod plots;
 mod steady;
 mod tables;
+mod text;
 
 use std::rc::Rc;
 

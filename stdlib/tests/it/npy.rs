@@ -45,6 +45,7 @@ fn other_byte_orders_and_layouts_are_read() {
         (file("'>i2'", "True", "(2, 3)", &[0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 1, 0]), "[[1, 3, 5], [2, 4, 256]]"),
         (file("'>c8'", "False", "(1L,)", &[0x3f, 0x80, 0, 0, 0xc0, 0, 0, 0]), "[(1-2j)]"),
         (file("\"|b1\"", "False", "(2,)", &[0, 7]), "[False, True]"),
+        (file("'>U2'", "False", "(2,)", b"\0\0\0a\0\0\0\0\0\0\0b\0\0\0\xe9"), "['a', 'bé']"),
         (file("'?'", "False", "(1,)", &[1]), "[True]"),
         (file("u'>d'", "False", "(1,)", &1.5_f64.to_be_bytes()), "[1.5]"),
         (file("'int16'", "False", "()", &[1, 1]), "257"),
@@ -68,7 +69,8 @@ fn a_bad_file_is_an_error_that_names_it() {
         ([&whole[..100], b" ", &whole[100..]].concat(), "damaged"),
         (file("'|O'", "False", "(1,)", &[0x80; 8]), "pickled"),
         (file("'|V2'", "False", "(1,)", &[0; 2]), "'|V2'"),
-        (file("'<U3'", "False", "(1,)", &[0; 12]), "'<U3'"),
+        (file("'|S3'", "False", "(1,)", &[0; 3]), "'|S3'"),
+        (file("'<U1'", "False", "(1,)", &[0xff; 4]), "not Unicode"),
         (file("[('x', '<f8')]", "False", "(1,)", &[0; 8]), "records"),
         (b"1,2,3\n4,5,6\n".to_vec(), "not in the .npy format"),
     ]) {

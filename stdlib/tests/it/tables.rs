@@ -7,9 +7,7 @@ use crate::files::workplace;
 fn table(bytes: &[u8], keywords: &str) -> String {
     let (mut prompt, _directory, path) = workplace("table.csv");
     fs::write(path, bytes).unwrap();
-    prompt.enter(&format!(
-        "{{k: v if isinstance(v, list) else v.tolist() for k, v in read_csv(path, {keywords}).items()}}"
-    ))
+    prompt.enter(&format!("{{k: v.tolist() for k, v in read_csv(path, {keywords}).items()}}"))
 }
 
 #[test]
@@ -158,8 +156,8 @@ fn a_table_with_two_readings_is_read_as_its_error_advises() {
         ("From;Ada\nRate;100\n\nk;n\n1;2\n", 4, "skiprows=3, header=0", "{'k': [1], 'n': [2]}"),
         ("al,NA\nbo,3\n", 1, "header=None", "{'0': ['al', 'bo'], '1': [nan, 3.0]}"),
         ("# Name,City\nAnn,Rome\n", 1, "names=['Name', 'City']", "{'Name': ['Ann'], 'City': ['Rome']}"),
-        ("# by Ann, lab 3\nname,city\nAnn,Rome\n", 1, "skiprows=1, header=0", "{'name': ['Ann'], 'city': ['Rome']}"),
-        ("# by Ann, lab 3\nregion,2023\nN,5\n", 1, "skiprows=1, header=0", "{'region': ['N'], '2023': [5]}"),
+        ("# Ann, lab 3\nname,city\nAnn,Rome\n", 1, "skiprows=1, header=0", "{'name': ['Ann'], 'city': ['Rome']}"),
+        ("# Ann, lab 3\nregion,2023\nN,5\n", 1, "skiprows=1, header=0", "{'region': ['N'], '2023': [5]}"),
         ("Staff\n# k,v\na,x\nb,y\n", 2, "skiprows=2, header=0", "{'a': ['b'], 'x': ['y']}"),
         ("name\nDoe, J\nRoe, K\n", 1, "sep=';'", "{'name': ['Doe, J', 'Roe, K']}"),
         ("# my data\n# x y\n1 2\n", 2, "skiprows=1", "{'x': [1], 'y': [2]}"),

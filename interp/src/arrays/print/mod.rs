@@ -69,7 +69,14 @@ pub(crate) fn str(interp: &mut Interpreter, value: &Value) -> Result<String> {
 
 pub(crate) fn repr(interp: &mut Interpreter, value: &Value) -> Result<String> {
     if let Value::Array(array) = value {
-        return array_repr(interp, array);
+        let is_usual = matches!(array.dtype(), DType::Bool | DType::Int64 | DType::Float64 | DType::Complex128);
+        let options = interp.state::<Options>().clone();
+        return array_repr(
+            interp,
+            array,
+            &options,
+            (array.size() == 0 || !is_usual).then(|| array.dtype().to_string()),
+        );
     }
     let text = str(interp, value)?;
     Ok(match super::dtype_of(value) {
@@ -118,17 +125,20 @@ pub(crate) fn scalar_text(scalar: Scalar) -> String {
     }
 }
 
-fn array_repr(interp: &mut Interpreter, array: &Array) -> Result<String> {
+/// `dtype` is shown if it is given.
+pub(super) fn array_repr(
+    interp: &mut Interpreter,
+    array: &Array,
+    options: &Options,
+    dtype: Option<String>,
+) -> Result<String> {
     const PREFIX: &str = "array(";
-    let options = interp.state::<Options>().clone();
-    let text = PREFIX.to_owned() + &array_text(interp, array, &options, ", ", (PREFIX.len(), 1))?;
+    let text = PREFIX.to_owned() + &array_text(interp, array, options, ", ", (PREFIX.len(), 1))?;
     let mut extras = Vec::new();
     if (array.size() == 0 && array.rank() > 1) || array.size() > options.threshold {
         extras.push(format!("shape={}", shape_text(array.shape())));
     }
-    if array.size() == 0 || !matches!(array.dtype(), DType::Bool | DType::Int64 | DType::Float64 | DType::Complex128) {
-        extras.push(format!("dtype={}", array.dtype()));
-    }
+    extras.extend(dtype.map(|dtype| format!("dtype={dtype}")));
     if extras.is_empty() {
         return Ok(text + ")");
     }
@@ -174,14 +184,18 @@ pub fn array_text(
 }
 
 fn formatter_for(dtype: DType, options: &Options) -> Option<Value> {
-    let Value::Dict(formatters) = &options.formatter else { return None };
     let kinds = match dtype {
         DType::Bool => ["bool", "bool", "all"],
         _ if dtype.is_integer() => ["int", "int_kind", "all"],
         _ if dtype.is_float() => ["float", "float_kind", "all"],
         _ => ["complexfloat", "complex_kind", "all"],
     };
-    kinds.into_iter().find_map(|kind| formatters.get_str(kind).filter(|formatter| !formatter.is_none()))
+    formatter_among(&kinds, options)
+}
+
+pub(super) fn formatter_among(kinds: &[&str], options: &Options) -> Option<Value> {
+    let Value::Dict(formatters) = &options.formatter else { return None };
+    kinds.iter().find_map(|kind| formatters.get_str(kind).filter(|formatter| !formatter.is_none()))
 }
 
 /// Lays the elements' words out in brackets and lines.

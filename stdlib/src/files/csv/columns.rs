@@ -7,7 +7,8 @@ use std::net::Ipv4Addr;
 use std::num::IntErrorKind;
 
 use frit_gpu::DType;
-use frit_interp::{Interpreter, Result, Value, error, limits};
+use frit_interp::arrays::text::TextBuilder;
+use frit_interp::{Error, Interpreter, Result, Value, error};
 
 use super::missing::Missing;
 use super::numbers::{CURRENCIES, Reading, is_like_a_code, plain, reading};
@@ -92,14 +93,15 @@ impl Rules<'_> {
         cells.peek().is_some() && cells.all(|cell| cell.parse::<Ipv4Addr>().is_ok())
     }
 
-    fn survey(&self, column: &Column) -> Survey {
+    fn survey(&self, interp: &mut Interpreter, column: &Column) -> Result<Survey> {
         let mut survey = Survey::default();
         for (row, cell) in column.cells().enumerate().filter(|(_, cell)| !self.missing.has_text(cell)) {
+            interp.check_interrupt()?;
             let (count, first) = &mut survey.0[reading(cell) as usize];
             *count += 1;
             first.get_or_insert(row);
         }
-        survey
+        Ok(survey)
     }
 
     pub fn cell(&self, column: &Column, row: usize) -> String {
@@ -109,9 +111,8 @@ impl Rules<'_> {
     pub fn convert(&self, interp: &mut Interpreter, columns: &[Column]) -> Result<Value> {
         let mut surveys = Vec::new();
         for column in columns {
-            interp.check_interrupt()?;
             // `None` stands for a column of text.
-            let survey = (!self.text.contains(&column.name)).then(|| self.survey(column));
+            let survey = (!self.text.contains(&column.name)).then(|| self.survey(interp, column)).transpose()?;
             let is_plain = |survey: &Survey| survey.is_of_numbers() && !self.is_of_addresses(column);
             surveys.push(survey.filter(|survey| self.numbers.contains(&column.name) || is_plain(survey)));
         }
@@ -164,7 +165,9 @@ impl Rules<'_> {
     fn numbers(&self, interp: &mut Interpreter, column: &Column, decimal: char) -> Result<Value> {
         let as_text = format!("keep the column as it is with text=[{:?}]", column.name);
         let nan_if_listed = |text| if self.missing.has_number(Cow::as_ref(&text)) { Cow::from("nan") } else { text };
+        let interrupt = interp.runtime().interrupt();
         let number = |row: usize| match column.cell(row) {
+            _ if interrupt.is_raised() => Err(Error::interrupted()),
             cell if self.missing.has_text(cell) => Ok(Cow::from("nan")),
             cell => plain(cell, decimal).map(nan_if_listed).ok_or_else(|| {
                 let above = self.lines[row] - 1;
@@ -221,7 +224,7 @@ impl Rules<'_> {
         cells().find(|(_, cell)| is_code(cell)).map(|(row, _)| row)
     }
 
-    /// A list of strings, or an array if every cell is true or false.
+    /// Text, or booleans if every cell is true or false.
     fn words(&self, interp: &mut Interpreter, column: &Column) -> Result<Value> {
         let is_truth = |cell: &str| ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word));
         if column.cells().all(is_truth) && !self.text.contains(&column.name) {
@@ -233,13 +236,12 @@ impl Rules<'_> {
                 })?;
             return Ok(array.into());
         }
-        let mut items = Vec::new();
-        limits::reserve_items(&mut items, column.ends.len())?;
+        let mut builder = TextBuilder::default();
         for cell in column.cells() {
-            interp.back_edge()?;
-            items.push(Value::try_str(cell)?);
+            interp.check_interrupt()?;
+            builder.push(cell)?;
         }
-        Ok(Value::list(items))
+        builder.finish(interp.runtime(), &[column.ends.len()]).map(Value::object)
     }
 }
 

@@ -192,7 +192,7 @@ impl<'a> Rows<'a> {
             if is_quoted && !is_free_text && (!is_closed || field.contains(LEFT_OUT)) {
                 return Err(error!(ValueError, "a quote at line {} does not enclose a whole cell", row.line)
                     .with_help(format!(
-                        "double any quote within a cell, or leave the line out with skiprows=[{}]",
+                        "double any quote within a cell, or leave out the line with skiprows=[{}], or a preamble with skiprows=",
                         row.line - 1
                     )));
             }

@@ -21,6 +21,9 @@ pub struct Index {
     version: u64,
     pub variables: Vec<(String, Number)>,
     pub values: Vec<Entry>,
+    /// The key and the block of the stream behind `numpy.random`'s functions, if it has been used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub random: Option<[u64; 2]>,
 }
 
 /// What every version starts with.
@@ -66,6 +69,10 @@ pub enum Entry {
     Variable { items: Vec<Number> },
     Generator { key: u64, block: u64 },
     Builtin { path: String },
+    /// The table that arrays of text share.
+    Strings { strings: Vec<String> },
+    /// `codes` is an array of positions in `table`.
+    Text { codes: Number, table: Number, width: usize },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,8 +85,8 @@ pub struct View {
 }
 
 impl Index {
-    pub fn new(variables: Vec<(String, Number)>, values: Vec<Entry>) -> Index {
-        Index { format: FORMAT.to_owned(), version: VERSION, variables, values }
+    pub fn new(variables: Vec<(String, Number)>, values: Vec<Entry>, random: Option<[u64; 2]>) -> Index {
+        Index { format: FORMAT.to_owned(), version: VERSION, variables, values, random }
     }
 
     pub fn to_json(&self) -> Result<Vec<u8>> {

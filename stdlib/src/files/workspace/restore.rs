@@ -6,10 +6,12 @@ use std::io::Read;
 
 use frit_gpu::{Array, DType, RandomStream, Scalar};
 use frit_interp::arrays::Generator;
-use frit_interp::{Dict, ErrorKind, Interpreter, Range, Result, Value, Variable, bail, error};
+use frit_interp::arrays::text::{CODE, Table, TextArray, text_dtype};
+use frit_interp::{Dict, ErrorKind, Interpreter, Range, Result, Value, Variable, bail, error, limits};
 
 use super::index::{self, Entry, Index, Number, View, damaged};
 use crate::files::archive::Archive;
+use crate::files::contents::Contents;
 use crate::files::stream::Stream;
 use crate::files::{about_file, quoted};
 
@@ -36,7 +38,13 @@ pub(super) fn open(interp: &Interpreter, path: &str) -> Result<(Archive, Index)>
 
 fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
     let (archive, index) = open(interp, path)?;
-    let mut reader = Reader { archive, values: Vec::new(), variables: HashMap::new(), buffers: HashMap::new() };
+    let mut reader = Reader {
+        archive,
+        values: Vec::new(),
+        variables: HashMap::new(),
+        buffers: HashMap::new(),
+        tables: HashMap::new(),
+    };
     for entry in &index.values {
         interp.back_edge()?;
         let value = reader.value(interp, entry)?;
@@ -46,7 +54,13 @@ fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
         interp.back_edge()?;
         reader.fill(interp, number, entry)?;
     }
-    index.variables.into_iter().map(|(name, number)| Ok((name, reader.at(number)?))).collect()
+    let variables = index.variables.into_iter().map(|(name, number)| Ok((name, reader.at(number)?)));
+    let variables = variables.collect::<Result<_>>()?;
+    // Nothing can fail after this.
+    if let Some([key, block]) = index.random {
+        Generator::global(interp).stream.set(RandomStream { key, block });
+    }
+    Ok(variables)
 }
 
 fn parsed<T: std::str::FromStr>(text: &str) -> Result<T> {
@@ -62,6 +76,7 @@ struct Reader {
     values: Vec<Value>,
     variables: HashMap<Number, Variable>,
     buffers: HashMap<String, Array>,
+    tables: HashMap<Number, Table>,
 }
 
 impl Reader {
@@ -96,6 +111,20 @@ impl Reader {
                 Range { start, stop, step, parallel }.into()
             }
             Entry::Tuple { .. } | Entry::Dict { .. } | Entry::Range { .. } => return Err(damaged()),
+            Entry::Strings { strings } => {
+                let table = self.tables.entry(self.values.len()).or_default();
+                strings.iter().try_for_each(|text| table.code(text).map(drop))?;
+                Value::None
+            }
+            &Entry::Text { codes, table, width } => match (self.at(codes)?, self.tables.get(&table).cloned()) {
+                (Value::Array(codes), Some(table))
+                    if codes.dtype() == CODE && (1..=limits::STRING_BYTES).contains(&width) =>
+                {
+                    Value::object(TextArray { codes, table, width })
+                }
+                _ => return Err(damaged()),
+            },
+            Entry::DType { dtype } if let Some(dtype) = text_dtype(&dtype.as_str().into()) => Value::object(dtype),
             Entry::DType { dtype } => dtype_named(dtype)?.into(),
             Entry::Scalar { dtype, bytes } => {
                 let dtype = dtype_named(dtype)?;
@@ -121,7 +150,8 @@ impl Reader {
 
     fn array(&mut self, interp: &mut Interpreter, name: &str, view: Option<&View>) -> Result<Array> {
         if !self.buffers.contains_key(name) {
-            self.buffers.insert(name.to_owned(), self.archive.array(interp, name)?);
+            let Contents::Numbers(buffer) = self.archive.array(interp, name)? else { return Err(damaged()) };
+            self.buffers.insert(name.to_owned(), buffer);
         }
         let buffer = &self.buffers[name];
         let Some(View { dtype, shape, strides, offset, writable }) = view else { return Ok(buffer.clone()) };

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use frit_gpu::{Array, DType, RandomStream, Runtime};
+use frit_interp::arrays::text::{TextArray, TextDType};
 use frit_interp::arrays::{Generator, host_scalar};
 use frit_interp::{ErrorKind, Function, Interpreter, Result, Value, Variable, bail, error, float_repr};
 
 use super::index::{self, Entry, Index, Number, View};
 use super::overwrite;
 use crate::files::archive;
+use crate::files::contents::Contents;
 use crate::files::elements::bytes_of;
 
 /// The most values that are not arrays' elements, counting each item of a list.
@@ -41,7 +43,9 @@ pub fn save(interp: &mut Interpreter, path: &str, is_forced: bool) -> Result<(us
     overwrite::check_kept(path, &held, variables.iter().map(|(_, (name, _))| name), &left_out)?;
     let (buffers, count) = (table.lay_out_arrays()?, variables.len());
     variables.sort();
-    let json = Index::new(variables.into_iter().map(|(_, variable)| variable).collect(), table.values).to_json()?;
+    let random = Generator::global_if_used(interp).map(|global| global.stream.get()).map(|own| [own.key, own.block]);
+    let json =
+        Index::new(variables.into_iter().map(|(_, variable)| variable).collect(), table.values, random).to_json()?;
     archive::write(interp, path, Some((index::MEMBER, &json)), &buffers, false)?;
     Ok((count, left_out))
 }
@@ -169,6 +173,8 @@ impl Table {
                 Entry::None
             }
             Value::Function(function) if interp.is_users_own(function) => self.function(interp, function)?,
+            _ if let Some(text) = value.downcast::<TextArray>() => self.text(interp, text)?,
+            _ if let Some(dtype) = value.downcast::<TextDType>() => Entry::DType { dtype: dtype.code() },
             _ => match (value.downcast::<Generator>(), builtin_path(interp, value)) {
                 (Some(generator), _) => {
                     let RandomStream { key, block } = generator.stream.get();
@@ -179,6 +185,14 @@ impl Table {
             },
         };
         Ok(self.push(entry, value.address()))
+    }
+
+    fn text(&mut self, interp: &mut Interpreter, text: &TextArray) -> Result<Entry> {
+        let table = self.numbers.get(&text.table.address()).copied().unwrap_or_else(|| {
+            let strings = text.table.strings().iter().map(ToString::to_string).collect();
+            self.push(Entry::Strings { strings }, Some(text.table.address()))
+        });
+        Ok(Entry::Text { codes: self.add(interp, &text.codes.clone().into())?, table, width: text.width })
     }
 
     fn function(&mut self, interp: &mut Interpreter, function: &Function) -> Result<Entry> {
@@ -199,7 +213,7 @@ impl Table {
     }
 
     /// Writes the arrays' entries, and gives the buffers.
-    fn lay_out_arrays(&mut self) -> Result<Vec<(String, Array)>> {
+    fn lay_out_arrays(&mut self) -> Result<Vec<(String, Contents)>> {
         let mut groups: Vec<_> = self.views.values().filter(|views| !views.is_empty()).collect();
         groups.sort_by_key(|views| views[0].0);
         let mut buffers = Vec::new();
@@ -212,7 +226,7 @@ impl Table {
                 let view = (!stands_alone).then(|| Box::new(view_of(array)));
                 self.values[*number] = Entry::Array { buffer: name.clone(), view };
             }
-            buffers.push((name, if stands_alone { first.clone() } else { whole_buffer(views)? }));
+            buffers.push((name, Contents::Numbers(if stands_alone { first.clone() } else { whole_buffer(views)? })));
         }
         Ok(buffers)
     }
