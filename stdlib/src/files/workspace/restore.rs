@@ -137,7 +137,10 @@ impl Reader {
                 self.variables.insert(self.values.len(), Variable::default());
                 Value::None
             }
-            &Entry::Generator { key, block } => Value::object(Generator::new(RandomStream { key, block })),
+            &Entry::Generator { key, block } => {
+                let over = interp.builtin("numpy.random._generator_over")?;
+                interp.call(&over, [Value::object(Generator::new(RandomStream { key, block }))])?
+            }
             Entry::Builtin { path } => {
                 let is_public = path.split('.').all(|name| !name.starts_with('_'));
                 match is_public.then(|| interp.builtin(path)) {

@@ -124,6 +124,7 @@ impl Table {
     /// `Entry::None` also holds the place of an entry that is written later.
     fn add(&mut self, interp: &mut Interpreter, value: &Value) -> Result<Number> {
         interp.check_interrupt()?;
+        let value = &stream_of(value).unwrap_or_else(|| value.clone());
         if let Some(&number) = value.address().and_then(|address| self.numbers.get(&address)) {
             return Ok(number);
         }
@@ -172,6 +173,9 @@ impl Table {
                 views.push((self.values.len(), array.clone()));
                 Entry::None
             }
+            Value::Function(function) if function.attributes.get().is_some_and(|own| !own.is_empty()) => {
+                bail!(TypeError, "a function with attributes cannot be saved")
+            }
             Value::Function(function) if interp.is_users_own(function) => self.function(interp, function)?,
             _ if let Some(text) = value.downcast::<TextArray>() => self.text(interp, text)?,
             _ if let Some(dtype) = value.downcast::<TextDType>() => Entry::DType { dtype: dtype.code() },
@@ -181,6 +185,9 @@ impl Table {
                     Entry::Generator { key, block }
                 }
                 (None, Some(path)) => Entry::Builtin { path },
+                (None, None) if let Value::Class(class) = value => {
+                    bail!(TypeError, "the class {} cannot be saved", class.name)
+                }
                 (None, None) => bail!(TypeError, "this {} cannot be saved", value.type_name()),
             },
         };
@@ -239,6 +246,12 @@ fn check_readable(runtime: &Runtime, array: &Array) -> Result<()> {
     }
     let is_part_of_a_formula = array.is_pending() && bytes_of(array) < array.buffer_bytes() as u64;
     Ok(runtime.sync(&[&if is_part_of_a_formula { runtime.copy(array)? } else { array.clone() }])?)
+}
+
+/// The stream of a `Generator`, which is all that needs saving of it.
+fn stream_of(value: &Value) -> Option<Value> {
+    let generator = value.as_instance().filter(|instance| instance.class().full_name() == "numpy.random.Generator")?;
+    generator.field("_stream")
 }
 
 fn view_of(array: &Array) -> View {
