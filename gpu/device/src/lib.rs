@@ -51,6 +51,8 @@ pub struct Device {
     backend: Box<dyn Backend>,
     target: Target,
     shared: Rc<Shared>,
+    /// The bytes in use past which the collector next runs.
+    collection_due: Cell<usize>,
     queued: Cell<u64>,
     went_backwards: Cell<bool>,
 }
@@ -68,6 +70,7 @@ impl Device {
             target: backend.target(),
             backend,
             shared,
+            collection_due: Cell::new(0),
             queued: Cell::new(0),
             went_backwards: Cell::new(false),
         })

@@ -9,6 +9,9 @@ use super::Device;
 /// Transfers between two cards that cannot reach each other pass through the host in pieces of this size.
 const RELAY_BYTES: usize = 64 << 20;
 
+/// Garbage may hold this much before its growth alone causes a collection.
+const UNCOLLECTED_BYTES: usize = 64 << 20;
+
 pub struct Memory {
     device: Rc<Device>,
     address: u64,
@@ -19,7 +22,20 @@ pub struct Memory {
 impl Device {
     /// Uninitialised memory, aligned to 256 bytes. It may be dropped as soon as its last use is queued.
     pub fn allocate(self: &Rc<Device>, bytes: usize) -> Result<Memory> {
-        let Some((address, capacity)) = self.pool.borrow_mut().take(&*self.backend, bytes)? else {
+        // Collecting each time that the memory in use doubles keeps garbage in proportion, at a cost that does not grow.
+        let wanted = || self.pool.borrow().in_use.saturating_add(bytes);
+        let collect = || self.shared.collector.get().is_some_and(|collect| collect());
+        if wanted() > self.collection_due.get().max(UNCOLLECTED_BYTES) {
+            collect();
+            self.collection_due.set(wanted().saturating_mul(2));
+        }
+        let take = || self.pool.borrow_mut().take(&*self.backend, bytes);
+        let block = match take()? {
+            None if collect() => take()?,
+            block => block,
+        };
+        let Some((address, capacity)) = block else {
+            self.collection_due.set(0);
             let (wanted, free) = (size_text(bytes as u64), size_text(self.backend.free_bytes()?));
             bail!(Memory, "cannot allocate {wanted} on {}, which has {free} free", self.id());
         };

@@ -72,6 +72,8 @@ pub struct Shared {
     pub trace: RefCell<Option<Vec<Step>>>,
     /// Things to tell the user once, and whether each has been told.
     pub notices: RefCell<Vec<(String, bool)>>,
+    /// Drops the arrays that only unreachable values hold, and says whether there may have been any.
+    pub collector: Cell<Option<fn() -> bool>>,
 }
 
 impl Shared {

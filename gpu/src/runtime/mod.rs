@@ -117,6 +117,12 @@ impl Runtime {
         self.shared.fast_math.get()
     }
 
+    /// For a host whose values can keep each other alive. `collect` drops those that are unreachable, and says whether
+    /// it found any. It is called in the midst of allocating: as the memory in use grows, and before a memory error.
+    pub fn set_collector(&self, collect: fn() -> bool) {
+        self.shared.collector.set(Some(collect));
+    }
+
     /// What has run, moved and been allocated so far.
     pub fn stats(&self) -> Result<Stats> {
         Ok(self.device()?.stats())

@@ -44,6 +44,7 @@ fn list(interp: &mut Interpreter) -> Result<Value> {
 
 pub fn memory(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let runtime = interp.runtime().clone();
+    frit_interp::collect_cycles();
     if command.argument == "trim" {
         runtime.trim();
     }

@@ -30,6 +30,7 @@ pub fn variables(interp: &mut Interpreter, _: &Command) -> Result<Value> {
 
 pub fn reset(interp: &mut Interpreter, _: &Command) -> Result<Value> {
     interp.clear_globals();
+    frit_interp::collect_cycles();
     interp.runtime().trim();
     Ok(Value::None)
 }
