@@ -28,6 +28,8 @@ const MOST_ATTEMPTS: u32 = 64;
 const SMALL_MEAN: f64 = 16.0;
 /// No uniform draw is close enough to 1 to reach this count from a small mean, unless rounding has lost the sum.
 const LONGEST_SEARCH: f64 = 100.0;
+/// Past this many items, the difference of their log factorials has lost 9 digits.
+const LARGE_POPULATION: f64 = 1e6;
 /// A draw's number goes in the top byte of its substream, which no loop's iteration reaches.
 const NUMBER_SHIFT: u32 = 56;
 
@@ -116,19 +118,24 @@ fn gamma<'b>(source: Source<'b>, shape: Val<'b>) -> Val<'b> {
 }
 
 fn poisson<'b>(source: Source<'b>, mean: Val<'b>) -> Val<'b> {
-    let count = Count { mean, variance: mean, mode: mean.floor(), most: mean.lit(f64::INFINITY) };
-    count.draw(source, || -mean, |k| mean / (k + 1.0), |k| k * log(mean) - log_factorial(k))
+    let mode = mean.floor();
+    let count = Count { mean, variance: mean, mode, most: mean.lit(f64::INFINITY) };
+    count.draw(source, || -mean, |k| mean / (k + 1.0), |d| d * log(mean / (mode + 1.0)) - factorial_curve(mode, d))
 }
 
 fn binomial<'b>(source: Source<'b>, trials: Val<'b>, chance: Val<'b>) -> Val<'b> {
     let counts_failures = chance.gt(0.5);
     let p = counts_failures.select(1.0 - chance, chance);
     let (mean, odds) = (trials * p, p / (1.0 - p));
-    let count = Count { mean, variance: mean * (1.0 - p), mode: (mean + p).floor(), most: trials }.draw(
+    let mode = (mean + p).floor();
+    let count = Count { mean, variance: mean * (1.0 - p), mode, most: trials }.draw(
         source,
         || trials * log1p(-p),
         |k| odds * (trials - k) / (k + 1.0),
-        |k| k * log(odds) - log_factorial(k) - log_factorial(trials - k),
+        |d| {
+            let slope = log(odds * (trials - mode + 1.0) / (mode + 1.0));
+            d * slope - factorial_curve(mode, d) - factorial_curve(trials - mode, -d)
+        },
     );
     counts_failures.select(trials - count, count)
 }
@@ -142,9 +149,22 @@ fn hypergeometric<'b>(source: Source<'b>, good: Val<'b>, bad: Val<'b>, sample: V
     let mode = ((drawn + 1.0) * (rare + 1.0) / (total + 2.0)).floor();
     let count = Count { mean, variance, mode, most: lesser(rare, drawn) }.draw(
         source,
-        || log_factorial(common) - log_factorial(common - drawn) + log_factorial(total - drawn) - log_factorial(total),
+        || {
+            let small = log_factorial(common) - log_factorial(common - drawn) + log_factorial(total - drawn)
+                - log_factorial(total);
+            // The chance is the same with the two counts swapped, and the smaller one loses fewer digits.
+            let (few, many) = (lesser(rare, drawn), rare.lt(drawn).select(drawn, rare));
+            let large =
+                few * log1p(-many / (total + 1.0)) + factorial_curve(total, -few) - factorial_curve(total - many, -few);
+            total.lt(LARGE_POPULATION).select(small, large)
+        },
         |k| (rare - k) * (drawn - k) / ((k + 1.0) * (common - drawn + k + 1.0)),
-        |k| -log_factorial(k) - log_factorial(rare - k) - log_factorial(drawn - k) - log_factorial(common - drawn + k),
+        |d| {
+            let (rising, falling) = ([mode, common - drawn + mode], [rare - mode, drawn - mode]);
+            let slope = log((falling[0] + 1.0) * (falling[1] + 1.0) / ((rising[0] + 1.0) * (rising[1] + 1.0)));
+            let curves = |[a, b]: [Val<'b>; 2], d| factorial_curve(a, d) + factorial_curve(b, d);
+            d * slope - curves(rising, d) - curves(falling, -d)
+        },
     );
     let rare_in_sample = drawn.lt(sample).select(rare - count, count);
     good.gt(bad).select(sample - rare_in_sample, rare_in_sample)
@@ -158,6 +178,14 @@ fn log_factorial(k: Val<'_>) -> Val<'_> {
     k.builder().call("log_factorial", &[k], |_, args| vec![gammaln(args[0] + 1.0)])[0]
 }
 
+/// `log((n + d)! / n!) - d log(n + 1)`, for `n` from 15 up. The two log factorials themselves would cancel when `n` is
+/// huge; here the error is in proportion to `d` alone. Stirling's series is off by 3e-4 at 0!, and by 1e-9 from 6! on.
+fn factorial_curve<'b>(n: Val<'b>, d: Val<'b>) -> Val<'b> {
+    let series = |x: Val<'b>| (1.0 / 12.0 - (1.0 / 360.0 - 1.0 / 1260.0 / (x * x)) / (x * x)) / x;
+    let from = n + 1.0;
+    (from + d - 0.5) * log1p(d / from) - d + series(from + d) - series(from)
+}
+
 /// A log-concave distribution of the whole numbers from zero to `most`.
 struct Count<'b> {
     mean: Val<'b>,
@@ -167,7 +195,7 @@ struct Count<'b> {
 }
 
 impl<'b> Count<'b> {
-    /// `log_first` is log P(0), `ratio(k)` is P(k + 1) / P(k), and `log_weight(k)` is log P(k) plus any constant.
+    /// `log_first` is log P(0), `ratio(k)` is P(k + 1) / P(k), and `log_weight(d)` is log(P(mode + d) / P(mode)).
     fn draw(
         self,
         source: Source<'b>,
@@ -202,12 +230,12 @@ impl<'b> Count<'b> {
     /// Stadlober's method (1989), with a hat of width sqrt(8 / e) deviations plus 3 - sqrt(12 / e).
     fn by_ratio_of_uniforms(&self, source: Source<'b>, log_weight: impl Fn(Val<'b>) -> Val<'b>) -> Val<'b> {
         let (slope, margin) = ((8.0 / std::f64::consts::E).sqrt(), 3.0 - (12.0 / std::f64::consts::E).sqrt());
-        let (width, peak) = (slope * (self.variance + 0.5).sqrt() + margin, log_weight(self.mode));
+        let width = slope * (self.variance + 0.5).sqrt() + margin;
         source.first_accepted(|attempt| {
             let [u, v] = source.pair(Distribution::Uniform, attempt);
             let u = 1.0 - u;
             let k = (self.mean + 0.5 + width * (v - 0.5) / u).floor();
-            (k, k.ge(0.0) & k.le(self.most) & (2.0 * log(u)).le(log_weight(k) - peak))
+            (k, k.ge(0.0) & k.le(self.most) & (2.0 * log(u)).le(log_weight(k - self.mode)))
         })
     }
 }
