@@ -19,7 +19,7 @@ mod terminal;
 mod text;
 mod ticks;
 
-use frit_interp::{Args, Builtin, CallArgs, Display, Interpreter, Native, Registry, Result, Value, bail};
+use frit_interp::{Args, Builtin, Display, Interpreter, Registry, Result, Value, bail};
 
 use crate::files;
 use crate::tables::library;
@@ -32,23 +32,55 @@ const PLAIN_COLUMNS: usize = 80;
 
 const LIBRARY: &[(&str, &str, &str)] = library! {
     in "plot/";
+    "matplotlib.pyplot": "pyplot.gpu",
     "matplotlib.pyplot": "figures.gpu",
     "matplotlib.pyplot": "axes.gpu",
+    "matplotlib.pyplot": "artists.gpu",
+    "matplotlib.pyplot": "styles.gpu",
+    "matplotlib.pyplot": "decorations.gpu",
     "matplotlib.pyplot": "lines.gpu",
     "matplotlib.pyplot": "areas.gpu",
     "matplotlib.pyplot": "reduce.gpu",
 };
+
+macro_rules! methods {
+    ($class:literal: $($same:ident)*; $($function:ident = $method:ident)*) => {
+        &[
+            $((concat!(stringify!($same), "(*args, **keywords)"), concat!($class, ".", stringify!($same))),)*
+            $((concat!(stringify!($function), "(*args, **keywords)"), concat!($class, ".", stringify!($method))),)*
+        ]
+    };
+}
+
+/// The functions of pyplot that are methods, and the function that gives the object for them.
+const FORWARDED: &[(&[(&str, &str)], &str)] = &[
+    (
+        methods! {
+            "Axes": plot semilogx semilogy loglog step errorbar scatter axhline axvline text bar barh hist fill_between
+                axhspan axvspan imshow legend grid axis cla;
+            title = set_title xlabel = set_xlabel ylabel = set_ylabel xlim = set_xlim ylim = set_ylim
+            xscale = set_xscale yscale = set_yscale xticks = set_xticks yticks = set_yticks
+        },
+        "matplotlib.pyplot.gca",
+    ),
+    (methods! { "Figure": gca clf colorbar suptitle tight_layout; subplot = add_subplot }, "matplotlib.pyplot.gcf"),
+    (methods! { "Figure": savefig; }, "matplotlib.pyplot._figure_to_save"),
+];
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.functions(MODULE, PRIMITIVES);
     for (owner, file, text) in LIBRARY {
         registry.library(owner, file, text);
     }
+    for &(functions, receiver) in FORWARDED {
+        for (signature, method) in functions {
+            registry.forwarded_method(MODULE, signature, method, receiver);
+        }
+    }
     registry.alias("builtins.plt", MODULE);
 }
 
 const PRIMITIVES: &[Builtin] = &[
-    Builtin::private("_aimed(state, key, target, function)", aimed),
     Builtin::private("_display(figure)", display),
     Builtin::private("_write(figure, path, format, dpi, transparent)", write),
     Builtin::private("_limits(figure, axes, which)", |interp, args| {
@@ -64,19 +96,6 @@ const PRIMITIVES: &[Builtin] = &[
     Builtin::private("_marker(name)", |_, args| Ok(args[0].as_str().and_then(chart::Marker::named).is_some().into())),
     Builtin::private("_is_terminal()", |interp, _| Ok(interp.output().columns().is_some().into())),
 ];
-
-/// `function`, with `state[key]` set to `target` while it runs: what makes a function of pyplot a method.
-fn aimed(_: &mut Interpreter, args: &Args) -> Result<Value> {
-    let Value::Dict(state) = args[0].clone() else { return Err(args.wrong_type(0, "a dict")) };
-    let (key, target, function) = (args.str(1)?.to_owned(), args[2].clone(), args[3].clone());
-    Ok(Native::closure("method(*args, **keywords)", move |interp, args| {
-        let before = state.get_str(&key).unwrap_or_default();
-        state.insert_str(&key, target.clone());
-        let result = interp.call(&function, CallArgs::new(args.rest(0).to_vec()).with_keywords(&args[1]));
-        state.insert_str(&key, before);
-        result
-    }))
-}
 
 fn display(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let figure = Fields::of(&args[0])?;
