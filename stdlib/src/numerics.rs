@@ -24,8 +24,11 @@ const LIBRARY: &[(&str, &str, &str)] = library! {
     "scipy.ndimage": "ndimage.gpu",
     "scipy.ndimage": "splines.gpu",
     "scipy.signal": "signal.gpu",
+    "scipy.sparse": "sparse_base.gpu",
     "scipy.sparse": "sparse_build.gpu",
+    "scipy.sparse": "sparse_classes.gpu",
     "scipy.sparse": "sparse_formats.gpu",
+    "scipy.sparse": "sparse_methods.gpu",
     "scipy.sparse": "sparse_operators.gpu",
     "scipy.sparse.linalg": "iterative.gpu",
     "scipy.sparse.linalg": "sparse_linalg.gpu",
@@ -33,7 +36,6 @@ const LIBRARY: &[(&str, &str, &str)] = library! {
     "scipy.special": "beta.gpu",
     "scipy.special": "special.gpu",
     "scipy.stats": "stats.gpu",
-    "sparray": "sparse_methods.gpu",
 };
 
 const ALIASES: &[(&str, &str)] = borrowed! {
@@ -46,14 +48,12 @@ const ALIASES: &[(&str, &str)] = borrowed! {
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.functions("numpy", FUNCTIONS);
-    registry.methods("sparray", &[]);
     for (owner, file, text) in LIBRARY {
         registry.library(owner, file, text);
     }
     for (path, target) in ALIASES {
         registry.alias(path, target);
     }
-    registry.property_alias("sparray.T", "sparray.transpose");
 }
 
 const FUNCTIONS: &[Builtin] = &[

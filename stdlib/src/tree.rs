@@ -16,13 +16,7 @@ pub fn map(interp: &mut Interpreter, nest: &Value, change: &mut Change<'_>) -> R
         |interp: &mut Interpreter, item: &Value| interp.nested("walking a nest", |interp| map(interp, item, change));
     if let Some(items) = nest.sequence_items() {
         let items = items.iter().map(|item| inner(interp, item)).collect::<Result<Vec<_>>>()?;
-        return Ok(match nest {
-            Value::Tuple(tuple) => match &tuple.names {
-                Some(names) => Value::named_tuple(&names.type_name, names.fields.iter().map(Rc::as_ref).zip(items)),
-                None => Value::tuple(items),
-            },
-            _ => Value::list(items),
-        });
+        return Ok(like_sequence(nest, items));
     }
     match nest {
         Value::Dict(dict) => {
@@ -34,6 +28,17 @@ pub fn map(interp: &mut Interpreter, nest: &Value, change: &mut Change<'_>) -> R
         }
         Value::None => Ok(Value::None),
         leaf => change(interp, leaf),
+    }
+}
+
+/// A list if the model is one, and otherwise a tuple with the model's names.
+pub fn like_sequence(model: &Value, items: Vec<Value>) -> Value {
+    match model {
+        Value::Tuple(tuple) => match &tuple.names {
+            Some(names) => Value::named_tuple(&names.type_name, names.fields.iter().map(Rc::as_ref).zip(items)),
+            None => Value::tuple(items),
+        },
+        _ => Value::list(items),
     }
 }
 

@@ -9,6 +9,7 @@ mod operators;
 pub mod print;
 mod quick;
 mod random;
+mod subclass;
 pub mod text;
 mod ufunc;
 

@@ -23,15 +23,9 @@ pub(super) fn build(interp: &mut Interpreter, value: &Value, dtype: Option<DType
             return interp.nested("making an array", |interp| to_array_as(interp, &items, dtype));
         }
         Value::Object(_) if holds_text(value) => return Err(not_numbers()),
-        Value::Object(_) => {
-            let array = match value.downcast::<Flat>() {
-                Some(flat) => flat.raveled(interp)?.into(),
-                None => {
-                    let method = interp.attribute(value, "__array__").map_err(|_| not_a_number(value))?;
-                    interp.call(&method, [])?
-                }
-            };
-            return interp.nested("making an array", |interp| to_array_as(interp, &array, dtype));
+        _ if let Some(flat) = value.downcast::<Flat>() => {
+            let raveled = flat.raveled(interp)?.into();
+            return to_array_as(interp, &raveled, dtype);
         }
         _ => {}
     }
@@ -242,9 +236,6 @@ fn not_a_number(value: &Value) -> Error {
     let error = error!(TypeError, "an array holds numbers, not '{}'", value.type_name());
     match value {
         _ if holds_text(value) => not_numbers(),
-        Value::Object(object) if object.type_name() == "sparray" => {
-            error.with_help("a sparse matrix has methods of its own, such as A.sum(), and A.toarray() makes it dense")
-        }
         Value::Iterator(_) | Value::Dict(_) => error.with_help("collect the items first, with list(...)"),
         _ => error,
     }

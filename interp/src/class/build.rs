@@ -66,7 +66,7 @@ impl Interpreter {
         Ok(class.into())
     }
 
-    fn checked_bases(&self, written: &[Value]) -> Result<Vec<Rc<Class>>> {
+    fn checked_bases(&mut self, written: &[Value]) -> Result<Vec<Rc<Class>>> {
         if written.len() > limits::CLASS_ANCESTORS {
             bail!(TypeError, "a class has at most {} ancestors", limits::CLASS_ANCESTORS);
         }
@@ -75,7 +75,9 @@ impl Interpreter {
             let Value::Class(base) = base else {
                 bail!(TypeError, "a base must be a class, not a {}", base.type_name());
             };
-            if !base.makes_instances() {
+            if self.in_library && base.builtin_path() == Some("numpy.ndarray") {
+                self.has_array_subclass = true;
+            } else if !base.makes_instances() || base.full_name() == "numpy.matrix" {
                 return Err(error!(TypeError, "frit cannot subclass the built-in class '{}'", base.full_name())
                     .with_help("keep such a value in an attribute; a base is object, an exception or your own class"));
             }

@@ -75,10 +75,7 @@ impl Interpreter {
 
     /// `isinstance(value, classes)`
     pub fn is_instance(&mut self, value: &Value, classes: &Value) -> Result<bool> {
-        match classes {
-            Value::Object(class) if let Some(answer) = class.has_instance(value) => Ok(answer),
-            _ => self.is_subclass(&self.class_of(value), classes),
-        }
+        self.is_subclass(&self.class_of(value), classes)
     }
 
     /// `issubclass(class, classes)`

@@ -87,7 +87,7 @@ impl Interpreter {
     /// `target op= right`, giving the value to assign back.
     pub fn in_place(&mut self, op: BinaryOp, target: Value, right: Operand) -> Result<Value> {
         let reflects = |instance: &Rc<Instance>| match &target {
-            Value::Array(_) => instance.outranks_arrays(),
+            Value::Array(_) => instance.outranks_arrays() && !right.value.is_array_subclass(),
             _ => instance.class().defines(op.special_methods()[1]),
         };
         match (op, &target) {

@@ -95,9 +95,4 @@ pub trait Object: Any {
     fn truth(&self, interp: &mut Interpreter) -> Result<bool> {
         Ok(self.length(interp)? != Some(0))
     }
-
-    /// `isinstance(value, self)`, for an object that stands for a class, such as `np.floating`.
-    fn has_instance(&self, value: &Value) -> Option<bool> {
-        None
-    }
 }

@@ -16,6 +16,11 @@ impl Interpreter {
     }
 
     fn call_with(&mut self, callee: &Value, mut args: CallArgs) -> Result<Value> {
+        if self.watches_for_subclass()
+            && let Some(result) = self.call_for_subclass(callee, &args)?
+        {
+            return Ok(result);
+        }
         match callee {
             Value::Function(function) => self.call_function(function, args),
             Value::Native(native) => native.call(self, args),
@@ -92,7 +97,10 @@ impl Interpreter {
         self.blame(at.span());
         match &callee {
             // The commonest call: one plain argument for each parameter, put straight into the new frame.
-            Value::Function(function) if is_direct(call, receiver.is_some(), &function.code.parameters) => {
+            Value::Function(function)
+                if is_direct(call, receiver.is_some(), &function.code.parameters)
+                    && !(function.code.is_library && self.watches_for_subclass()) =>
+            {
                 let base = self.registers.len();
                 self.registers.extend(receiver.map(Register::Own));
                 for argument in &call.positional {

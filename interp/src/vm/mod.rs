@@ -45,6 +45,8 @@ pub struct Interpreter {
     steps: u32,
     /// Whether the innermost frame is the library's.
     pub in_library: bool,
+    /// Whether the library has defined its subclass of `ndarray` yet.
+    pub(crate) has_array_subclass: bool,
     origin: Span,
     /// The iterations of all loops so far, by which a loop learns how much work goes on inside it.
     iterations: u64,
@@ -75,6 +77,7 @@ impl Interpreter {
     pub fn new(runtime: Rc<Runtime>, registry: Registry, output: Box<dyn Output>) -> Interpreter {
         let (registry, sources) = (Rc::new(registry), Sources::default());
         let described = sources.clone();
+        runtime.set_collector(crate::collect_cycles);
         runtime.set_describer(move |origin| described.describe(Span::from_bits(origin.0)));
         Interpreter {
             registers: Vec::new(),
@@ -86,6 +89,7 @@ impl Interpreter {
             steps: 0,
             text_lengths: Default::default(),
             in_library: false,
+            has_array_subclass: false,
             origin: Span::default(),
             iterations: 0,
             gone_with_loop: Vec::new(),

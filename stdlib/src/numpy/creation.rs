@@ -19,7 +19,6 @@ pub(super) fn register(registry: &mut Registry) {
             |interp, args| filled(interp, args, None),
         ),
     );
-    registry.alias("numpy.asanyarray", "numpy.asarray");
     registry.alias("numpy.asnumpy", "numpy.asarray");
     registry.alias("ndarray.astype", "numpy.astype");
 }

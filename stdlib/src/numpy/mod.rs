@@ -35,6 +35,8 @@ const LIBRARY: &[(&str, &str, &str)] = library! {
     "numpy": "numpy/histograms.gpu",
     "numpy": "numpy/indexing.gpu",
     "numpy": "numpy/joining.gpu",
+    "numpy": "numpy/matrix.gpu",
+    "numpy": "numpy/matrix_calls.gpu",
     "numpy": "numpy/missing.gpu",
     "numpy": "numpy/padding.gpu",
     "numpy": "numpy/products.gpu",

@@ -44,6 +44,22 @@ const FUNCTIONS: &[Builtin] = &[
     // `where`, except that scalars give a scalar.
     Builtin::private("_where(condition, x, y)", |interp, args| apply(interp, Func::Where, args)),
     Builtin::private("_checked(value, faults, error, message)", checked),
+    // The present, on a clock that ticks with each array operation.
+    Builtin::private("_moment()", |interp, _| Ok(interp.runtime().moment().into())),
+    Builtin::private("_is_written_since(moment, *arrays)", |interp, args| {
+        let moment = args.int(interp, 0)? as u64;
+        Ok(args
+            .rest(1)
+            .iter()
+            .any(|each| matches!(each, Value::Array(array) if array.has_changed_since(moment)))
+            .into())
+    }),
+    // The array itself if it is the whole of its buffer, in order, and otherwise a copy.
+    Builtin::private("_unless_a_view(a)", |interp, args| {
+        let array = to_array(interp, &args[0])?;
+        let is_whole = array.layout().is_contiguous() && array.size() * array.dtype().size() == array.buffer_bytes();
+        Ok(if is_whole { array } else { interp.runtime().copy(&array)? }.into())
+    }),
     // Strides here count elements.
     Builtin::private("_strides(a)", |interp, args| {
         Ok(Value::tuple(to_array(interp, &args[0])?.layout().strides.iter().map(|&stride| stride.into())))

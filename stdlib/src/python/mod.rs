@@ -10,7 +10,6 @@ mod list;
 mod math;
 mod numbers;
 mod objects;
-mod record;
 mod reductions;
 mod reflection;
 mod sorting;
@@ -22,14 +21,9 @@ mod system;
 use frit_interp::Registry;
 
 pub(crate) fn register(registry: &mut Registry) {
-    for functions in [
-        builtins::FUNCTIONS,
-        iterators::FUNCTIONS,
-        numbers::FUNCTIONS,
-        reductions::FUNCTIONS,
-        record::FUNCTIONS,
-        reflection::FUNCTIONS,
-    ] {
+    for functions in
+        [builtins::FUNCTIONS, iterators::FUNCTIONS, numbers::FUNCTIONS, reductions::FUNCTIONS, reflection::FUNCTIONS]
+    {
         registry.functions("builtins", functions);
     }
     registry.methods("str", str::METHODS);

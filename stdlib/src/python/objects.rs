@@ -15,7 +15,7 @@ pub(super) fn register(registry: &mut Registry) {
     let summary = "What an operator's method returns to let the other operand try.";
     let doc = Doc::new("NotImplemented", summary, ("(1).__add__(0.5)", "NotImplemented"));
     registry.value("builtins", doc, |_| Ok(Value::NotImplemented));
-    registry.functions("builtins", &[BUILD_CLASS]);
+    registry.functions("builtins", &[BUILD_CLASS, NAMED_TUPLE, LIKE_SEQUENCE]);
     registry.static_methods("object", OBJECT_FUNCTIONS);
     registry.methods("object", OBJECT_METHODS);
     registry.methods("type", &[MRO]);
@@ -84,6 +84,16 @@ const BUILD_CLASS: Builtin = Builtin::private("__build_class__(body, name, /, *b
     let (cell, keywords) =
         (closure.variables().next().map(|(_, cell)| cell), CallArgs::default().with_keywords(&args[3]));
     interp.build_class(args.str(1)?.into(), args.rest(2), namespace, keywords.keywords, cell)
+});
+
+const NAMED_TUPLE: Builtin = Builtin::private("_named_tuple(type_name, /, **items)", |_, args| {
+    let items = CallArgs::default().with_keywords(&args[1]).keywords;
+    Ok(Value::named_tuple(args.str(0)?, items.iter().map(|(name, item)| (&**name, item.clone()))))
+});
+
+/// These items in a list or a tuple like the model, with its names if it has any.
+const LIKE_SEQUENCE: Builtin = Builtin::private("_like_sequence(model, items)", |interp, args| {
+    Ok(crate::tree::like_sequence(&args[0], interp.collect(&args[1])?))
 });
 
 const MRO: Builtin = Builtin::new(

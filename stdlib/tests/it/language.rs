@@ -76,9 +76,18 @@ not = a definition
 
 def broken(:
 
-def box(n):
-    return _object("Box", n=n, _inner=n, __add__=lambda k: box(n + k), __rmul__=lambda k: k * n, __len__=lambda: n,
-                   pair=lambda: _named_tuple("Pair", low=0, high=n))
+class box:
+    """A box."""
+
+    def __init__(self, n):
+        self.n = n
+
+    def __add__(self, k):
+        return box(self.n + k)
+
+    def pair(self, low=0):
+        """Both ends."""
+        return _named_tuple("Pair", low=low, high=self.n)
 "#;
 
 fn with_library() -> Prompt {
@@ -99,7 +108,6 @@ fn library_code_is_lazy_and_private() {
     assert_eq!(prompt.enter("len = unit = _twice = None\nr.area(1, scale=2)"), "6.283185307179586");
     assert_eq!(prompt.enter("dir(r)"), "['area', 'box', 'broken', 'unit']");
     assert!(prompt.enter("r._twice").starts_with("AttributeError"));
-    assert!(prompt.enter("r.box(1)._inner").starts_with("AttributeError"));
     assert_eq!(prompt.interp.help("r._twice"), None);
     assert!(prompt.enter("_add").starts_with("NameError"));
     assert!(prompt.enter("r.broken").contains("round.gpu:20"));
@@ -114,9 +122,15 @@ fn an_error_in_the_library_points_at_the_users_line() {
 }
 
 #[test]
-fn library_code_builds_objects() {
-    let shown = with_library().enter("b = r.box(2) + 1\nb.n, 2 * b, len(b), b.pair(), b.pair().high");
-    assert_eq!(shown, "(3, 6, 3, Pair(low=0, high=3), 3)");
+fn library_code_defines_classes() {
+    let mut prompt = with_library();
+    assert_eq!(
+        prompt.interp.registry().help("box", "pair").unwrap().to_string(),
+        "box.pair(self, low=0)\n\nBoth ends."
+    );
+    assert_eq!(prompt.interp.help("r.box").unwrap().to_string(), "shapes.round.box(n)\n\nA box.");
+    let shown = prompt.enter("b = r.box(2) + 1\nb, b.n, b.pair(), b.pair().high");
+    assert_eq!(shown, "(<shapes.round.box object>, 3, Pair(low=0, high=3), 3)");
 }
 
 #[test]

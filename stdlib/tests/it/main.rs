@@ -1,6 +1,7 @@
 //! Tests of the language and its library together, on the CPU.
 
 mod array_errors;
+mod classes;
 mod code;
 mod derivatives;
 mod errors;
