@@ -37,7 +37,6 @@ pub use array::{
     broadcast_shapes, check_shape, normalize_axis, shape_text,
 };
 pub use derive::Trace;
-#[doc(hidden)]
 pub use derive::{Map, Transpose};
 pub use device::{DeviceId, Interrupt, Stats};
 pub use element::{Distribution, Func, RandomStream, Reduction, Variate};

@@ -25,13 +25,11 @@ pub struct Transpose {
 
 impl Runtime {
     /// A copy of `value` that changes with `input` by the first of two maps. The second is its transpose.
-    #[doc(hidden)]
     pub fn linear_map(&self, value: &Array, input: &Array, maps: [Map; 2]) -> Result<Array> {
         self.by_rule(Rule::Linear(Rc::new(maps)), &[input], || self.copy(value))
     }
 
     /// Runs a linear function on an array like this one. All else that it reads counts as constant, as it is now.
-    #[doc(hidden)]
     pub fn transpose_of<E: From<Error>>(
         &self,
         like: &Array,

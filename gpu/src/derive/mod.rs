@@ -67,7 +67,6 @@ impl Runtime {
     }
 
     /// How many derivatives are being taken, one within another.
-    #[doc(hidden)]
     pub fn derivative_order(&self) -> usize {
         self.tracer.depth()
     }
@@ -108,7 +107,6 @@ impl<'r> Trace<'r> {
     }
 
     /// Has `maps` apply those that [`Runtime::linear_map`] recorded.
-    #[doc(hidden)]
     pub fn applying(self, maps: impl FnMut(&Map, Array) -> Result<Array> + 'r) -> Trace<'r> {
         Trace { maps: Box::new(maps), ..self }
     }

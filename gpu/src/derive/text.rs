@@ -18,7 +18,6 @@ pub type Shown = BTreeSet<String>;
 
 impl Runtime {
     /// Notes that `text` was made from `array`.
-    #[doc(hidden)]
     pub fn note_shown(&self, array: &Array, text: &str) {
         if self.is_traced(array) {
             self.tracer.shown.borrow_mut().extend(numerals(text));
@@ -26,7 +25,6 @@ impl Runtime {
     }
 
     /// Fails if `text`, which is about to be read as a float, shows a traced number.
-    #[doc(hidden)]
     pub fn refuse_shown(&self, text: &str) -> Result<()> {
         if !self.is_tracing() {
             return Ok(());

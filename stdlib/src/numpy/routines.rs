@@ -31,7 +31,7 @@ const FUNCTIONS: &[Builtin] = &[
         },
     ),
     // `bincount` with no wait: the length is given, and a bin outside it is left out.
-    Builtin::private("_tally(bins, weights, length)", |interp, args| {
+    Builtin::private("_bin_totals(bins, weights, length)", |interp, args| {
         let (bins, weights, length) = bins_and_weights(interp, args)?;
         Ok(interp.runtime().bincount_within(&bins, weights.as_ref(), length)?.into())
     }),
