@@ -12,9 +12,13 @@ use super::compose::literal;
 use super::fold::Fold;
 use crate::array::{Array, DType, Slice, normalize_axis};
 use crate::derive::Rule;
+use crate::device::DeviceId;
 use crate::element::Func;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::Runtime;
+
+/// A lone thread waits for each load, while a full block would run many instructions.
+const SERIAL_STEP_COST: u64 = 128;
 
 /// Fewer columns than a warp has threads are scanned as rows, if they are also longer than this.
 const NARROW_AND_LONG: (usize, usize) = (32, 1 << 16);
@@ -25,6 +29,10 @@ impl Runtime {
         normalize_axis(axis as i64, array.rank())?;
         if self.is_traced(array) {
             return self.by_rule(Rule::Scan(func, axis), &[array], || self.accumulate(func, array, axis, dtype));
+        }
+        if self.outlasts_watchdog(Fold::new(func, dtype)?, array, array.shape()[axis])? {
+            let on_cpu = self.accumulate(func, &self.to_device(array, DeviceId::Cpu)?, axis, dtype)?;
+            return self.moved(&on_cpu, array.placement());
         }
         let (fold, length) = (Fold::new(func, dtype)?, array.shape()[axis]);
         let columns: usize = array.shape()[axis + 1..].iter().product();
@@ -69,9 +77,22 @@ impl Runtime {
 
     /// Scans `values` in C order, afresh wherever `keys` changes. Equal keys adjoin.
     pub(super) fn scan_runs(&self, fold: Fold, values: &Array, keys: &Array, dtype: DType) -> Result<Array> {
+        if self.outlasts_watchdog(fold, values, values.size())? {
+            let [values_on_cpu, keys] = [values, keys].map(|array| self.to_device(array, DeviceId::Cpu));
+            return self.moved(&self.scan_runs(fold, &values_on_cpu?, &keys?, dtype)?, values.placement());
+        }
         let scan =
             || self.routine(SegmentScan { fold, segments: Segments::Keyed }, &[values, keys], values.shape(), dtype);
         self.by_rule(Rule::ScanRuns(fold.func()), &[values, keys], scan)
+    }
+
+    /// Whether a fold that cannot be regrouped would keep one thread of a card going for too long. The CPU then takes it.
+    fn outlasts_watchdog(&self, fold: Fold, array: &Array, length: usize) -> Result<bool> {
+        if fold.identity.is_some() {
+            return Ok(false);
+        }
+        let limit = self.device_for([array])?.target().block_limit();
+        Ok(limit.is_some_and(|limit| SERIAL_STEP_COST.saturating_mul(length as u64) > limit))
     }
 
     fn checked_starts(&self, func: Func, starts: &Array, length: usize) -> Result<Array> {

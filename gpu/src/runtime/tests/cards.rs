@@ -55,6 +55,19 @@ fn a_card_with_a_watchdog_runs_long_work_in_many_launches() {
 }
 
 #[test]
+fn a_card_with_a_watchdog_leaves_long_serial_work_to_the_cpu() {
+    let card = Runtime::on(Emulated { watchdog_kilohertz: Some(SLOW_CLOCK), ..Emulated::new(1) });
+    let [got, wanted] = [&card, &Runtime::new(Some(DeviceId::Cpu))].map(|runtime| {
+        let (numbers, start) = (scrambled(runtime, &[5000]), runtime.arange(1).unwrap());
+        let running = runtime.accumulate(Func::Subtract, &numbers, 0, DType::Int64).unwrap();
+        let last = runtime.reduce_at(Func::Subtract, &numbers, &start, 0, DType::Int64).unwrap();
+        assert_eq!((running.placement(), last.placement()), (None, None));
+        [running, last].map(|array| values(runtime, &array))
+    });
+    assert!(got == wanted && card.stats().unwrap().bytes_to_device >= 2 * 5000 * 8);
+}
+
+#[test]
 fn scans_and_sorts_need_no_order_of_blocks() {
     let card = Runtime::on(Emulated { runs_backwards: true, ..Emulated::new(1) });
     let [got, wanted] = [card, Runtime::new(Some(DeviceId::Cpu))].map(|runtime| {
