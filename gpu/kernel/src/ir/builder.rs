@@ -29,6 +29,8 @@ struct State {
     prologue: Vec<Stmt>,
     /// The statement list being written.
     stmts: Vec<Stmt>,
+    /// How many statement lists are open around it.
+    depth: u32,
     visible: FxHashMap<(Expr, Type), Value>,
     /// The keys of `visible` that go when their statement list ends.
     scoped: Vec<(Expr, Type)>,
@@ -37,6 +39,10 @@ struct State {
     shared_bytes: u32,
     local_bytes: u32,
 }
+
+/// See [`Builder::open_scope`].
+#[derive(Clone, Copy)]
+pub struct Scope(usize);
 
 /// A mutable register.
 #[derive(Clone, Copy)]
@@ -230,6 +236,41 @@ impl Builder {
         self.call_function(Arc::new(function), &[x, y], None)[0]
     }
 
+    /// A value that no statement here defines: the result of an operation of a richer IR. See [`super::Replay`].
+    pub fn opaque(&self, ty: Ty) -> Val<'_> {
+        let ty = Type { ty, lanes: 1 };
+        Val::new(self, self.state.borrow_mut().new_value(ty, None), ty)
+    }
+
+    /// Takes the statements written so far, for a richer IR to hold between its own operations.
+    pub fn take_piece(&self) -> Vec<Stmt> {
+        debug_assert_eq!(self.state.borrow().depth, 0, "a piece cannot end inside a branch or a loop");
+        std::mem::take(&mut self.state.borrow_mut().stmts)
+    }
+
+    /// How many values there are. Later ones have that number or more.
+    pub fn value_count(&self) -> u32 {
+        self.state.borrow().values.len() as u32
+    }
+
+    /// Starts a stretch of code whose values [`Builder::close_scope`] will put out of sight.
+    pub fn open_scope(&self) -> Scope {
+        Scope(self.state.borrow().scoped.len())
+    }
+
+    pub fn close_scope(&self, scope: Scope) {
+        let state = &mut *self.state.borrow_mut();
+        for key in state.scoped.drain(scope.0..) {
+            state.visible.remove(&key);
+        }
+    }
+
+    /// What the pieces refer to: the type of each value and variable, and the statements that define the constants.
+    pub fn declarations(&self) -> Body {
+        let state = self.state.borrow();
+        Body { values: state.values.clone(), vars: state.vars.clone(), stmts: state.prologue.clone() }
+    }
+
     /// Ends a kernel whose blocks have this many threads.
     pub fn finish(self, name: &str, threads: u32) -> Kernel {
         let State { params, shared_bytes, local_bytes, .. } = *self.state.borrow();
@@ -265,7 +306,7 @@ impl Builder {
         function
     }
 
-    fn call_function<'b>(
+    pub(super) fn call_function<'b>(
         &'b self,
         function: Arc<Function>,
         args: &[Val<'b>],
@@ -320,20 +361,20 @@ impl Builder {
         self.state.borrow_mut().push(stmt);
     }
 
-    fn label(&self) -> Label {
+    pub(super) fn label(&self) -> Label {
         let labels = &mut self.state.borrow_mut().labels;
         *labels += 1;
         Label(*labels - 1)
     }
 
-    fn nested<R>(&self, body: impl FnOnce() -> R) -> (R, Vec<Stmt>) {
+    pub(super) fn nested<R>(&self, body: impl FnOnce() -> R) -> (R, Vec<Stmt>) {
         let outer = std::mem::take(&mut self.state.borrow_mut().stmts);
-        let mark = self.state.borrow().scoped.len();
+        let scope = self.open_scope();
+        self.state.borrow_mut().depth += 1;
         let result = body();
+        self.close_scope(scope);
         let state = &mut *self.state.borrow_mut();
-        for key in state.scoped.drain(mark..) {
-            state.visible.remove(&key);
-        }
+        state.depth -= 1;
         (result, std::mem::replace(&mut state.stmts, outer))
     }
 }

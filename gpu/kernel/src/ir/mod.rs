@@ -9,6 +9,7 @@ mod eval;
 pub mod fold;
 mod pointer;
 mod print;
+mod replay;
 mod slices;
 mod val;
 mod verify;
@@ -16,9 +17,11 @@ mod walk;
 
 use std::sync::Arc;
 
-pub use builder::{Builder, Definition, Variable};
+pub use builder::{Builder, Definition, Scope, Variable};
 pub use pointer::Pointer;
+pub use replay::Replay;
 pub use val::{Like, Val};
+pub use walk::remove_dead_code;
 
 /// The threads of a GPU's block run in groups of this many, which can exchange registers.
 pub const WARP: u32 = 32;

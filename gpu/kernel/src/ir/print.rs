@@ -41,7 +41,8 @@ impl Display for Body {
 }
 
 impl Body {
-    fn write_stmts(&self, f: &mut Formatter<'_>, stmts: &[Stmt], indent: usize) -> fmt::Result {
+    /// Writes statements that refer to this body's values.
+    pub fn write_stmts(&self, f: &mut Formatter<'_>, stmts: &[Stmt], indent: usize) -> fmt::Result {
         for stmt in stmts {
             write!(f, "{:indent$}{}", "", self.heading(stmt))?;
             if let Stmt::If(_, inner, _) | Stmt::Block(_, inner) | Stmt::Loop(_, inner) = stmt {

@@ -44,20 +44,7 @@ impl Expr {
 impl Body {
     /// Visits every statement, outer ones before what they hold.
     pub fn for_each_stmt<'a>(&'a self, mut visit: impl FnMut(&'a Stmt)) {
-        fn walk<'a>(stmts: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
-            for stmt in stmts {
-                visit(stmt);
-                match stmt {
-                    Stmt::If(_, then, otherwise) => {
-                        walk(then, visit);
-                        walk(otherwise, visit);
-                    }
-                    Stmt::Block(_, inner) | Stmt::Loop(_, inner) => walk(inner, visit),
-                    _ => {}
-                }
-            }
-        }
-        walk(&self.stmts, &mut visit);
+        self.stmts.iter().for_each(|stmt| stmt.walk(&mut visit));
     }
 
     /// Every function that this body reaches, once each, callees before their callers.
@@ -81,24 +68,25 @@ impl Body {
     pub(super) fn remove_dead_code(&mut self, results: &[Value]) {
         let mut used = vec![false; self.values.len()];
         results.iter().for_each(|value| used[value.0 as usize] = true);
-        sweep(&mut self.stmts, &mut used);
+        remove_dead_code(&mut self.stmts, &mut used);
     }
 }
 
-/// One backward pass is enough: a value's uses all come after its definition.
-fn sweep(stmts: &mut Vec<Stmt>, used: &mut [bool]) {
+/// Removes what defines no value that is `used`, and marks what the rest reads. One backward pass is enough: a value's
+/// uses all come after its definition.
+pub fn remove_dead_code(stmts: &mut Vec<Stmt>, used: &mut [bool]) {
     stmts.reverse();
     stmts.retain_mut(|stmt| {
         let needed = match stmt {
             Stmt::Let(value, expr) => used[value.0 as usize] || matches!(expr, Expr::Atomic(..)),
             Stmt::Call(call) => call.results.iter().any(|value| used[value.0 as usize]),
             Stmt::If(_, then, otherwise) => {
-                sweep(otherwise, used);
-                sweep(then, used);
+                remove_dead_code(otherwise, used);
+                remove_dead_code(then, used);
                 !(then.is_empty() && otherwise.is_empty())
             }
             Stmt::Block(_, inner) | Stmt::Loop(_, inner) => {
-                sweep(inner, used);
+                remove_dead_code(inner, used);
                 true
             }
             _ => true,
@@ -112,6 +100,16 @@ fn sweep(stmts: &mut Vec<Stmt>, used: &mut [bool]) {
 }
 
 impl Stmt {
+    /// Visits this statement, and then those that it holds.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stmt)) {
+        visit(self);
+        match self {
+            Stmt::If(_, then, otherwise) => then.iter().chain(otherwise).for_each(|stmt| stmt.walk(visit)),
+            Stmt::Block(_, inner) | Stmt::Loop(_, inner) => inner.iter().for_each(|stmt| stmt.walk(visit)),
+            _ => {}
+        }
+    }
+
     /// The values that this statement itself reads, leaving out the statements it holds.
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         match self {
