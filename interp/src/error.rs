@@ -138,6 +138,13 @@ impl Error {
         error
     }
 
+    /// Adds to the message, in brackets.
+    pub fn with_detail(mut self, detail: &str) -> Error {
+        let message = &mut self.0.message;
+        *message = if message.is_empty() { detail.into() } else { format!("{message} ({detail})") };
+        self
+    }
+
     /// Adds the next step: what to write or do instead.
     pub fn with_help(mut self, help: impl Into<String>) -> Error {
         self.0.help = Some(help.into());

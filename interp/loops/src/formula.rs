@@ -1,36 +1,37 @@
-//! What the host can know of an integer that a kernel computes: its value in one iteration, or its bounds in all.
+//! What the host can know of an integer that a kernel computes: how it follows from the loop's inputs and counters.
 //!
 //! Invariant: the true value lies within the interval that its formula evaluates to.
 
+use std::fmt::{self, Display, Formatter};
 use std::rc::Rc;
 
 use frit_interp::CompareOp;
 
 /// The least and the greatest value. No bound is larger than 2^64 in size.
-pub(super) type Interval = (i128, i128);
+pub type Interval = (i128, i128);
 
-pub(super) const INT32: Interval = (i32::MIN as i128, i32::MAX as i128);
-pub(super) const INT64: Interval = (i64::MIN as i128, i64::MAX as i128);
+pub const INT32: Interval = (i32::MIN as i128, i32::MAX as i128);
+pub const INT64: Interval = (i64::MIN as i128, i64::MAX as i128);
 const ANY: Interval = (-1 << 64, 1 << 64);
 
 /// A longer formula says too little to be worth evaluating.
 const MOST_NODES: u8 = 48;
 
-pub(super) fn within(inner: Interval, outer: Interval) -> bool {
+pub fn within(inner: Interval, outer: Interval) -> bool {
     outer.0 <= inner.0 && inner.1 <= outer.1
 }
 
-pub(super) fn hull(a: Interval, b: Interval) -> Interval {
+pub fn hull(a: Interval, b: Interval) -> Interval {
     (a.0.min(b.0), a.1.max(b.1))
 }
 
 /// The value, if there is just one.
-pub(super) fn point((low, high): Interval) -> Option<i128> {
+pub fn point((low, high): Interval) -> Option<i128> {
     (low == high).then_some(low)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Op {
+pub enum Op {
     Add,
     Sub,
     Mul,
@@ -87,7 +88,7 @@ impl Op {
 
 /// An integer that the host reads from one of the loop's inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Field {
+pub enum Field {
     Value,
     Extent(u8),
     Start,
@@ -96,32 +97,35 @@ pub(super) enum Field {
     Count,
 }
 
+/// Names a counted loop of a nest. Each copy that inlining or unrolling makes of a loop has its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CounterId(pub u32);
+
+impl CounterId {
+    /// The parallel loop itself.
+    pub const ROOT: CounterId = CounterId(0);
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
-enum Node {
+pub enum Node {
+    /// Some value within these bounds. Two such nodes need not stand for the same one.
     Between(Interval),
     Input(usize, Field),
-    /// The position, from 0, along an axis of the parallel grid.
-    Grid(u8),
-    /// The position, from 0, in a sequential loop of this many turns.
-    Turn(Formula),
+    /// The position, from 0, in a loop of this many iterations.
+    Position(CounterId, Formula),
     Binary(Op, Formula, Formula),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Formula {
+pub struct Formula {
     node: Rc<Node>,
     nodes: u8,
     /// Whether it has one value, known before the loop.
     pub is_invariant: bool,
 }
 
-/// What a formula is evaluated in.
-pub(super) struct Setting<'a> {
-    pub input: &'a dyn Fn(usize, Field) -> i128,
-    pub grid: &'a [Interval],
-    /// Whether sequential loops are in their first turn, or in any.
-    pub is_first_turn: bool,
-}
+/// The present value of each field of each input.
+pub type Fields<'a> = &'a dyn Fn(usize, Field) -> i128;
 
 impl Formula {
     fn leaf(node: Node, is_invariant: bool) -> Formula {
@@ -140,12 +144,12 @@ impl Formula {
         Formula::leaf(Node::Input(input, field), true)
     }
 
-    pub fn grid(axis: usize) -> Formula {
-        Formula::leaf(Node::Grid(axis as u8), false)
+    pub fn position(counter: CounterId, count: &Formula) -> Formula {
+        Formula { node: Rc::new(Node::Position(counter, count.clone())), nodes: count.nodes, is_invariant: false }
     }
 
-    pub fn turn(count: &Formula) -> Formula {
-        Formula { node: Rc::new(Node::Turn(count.clone())), nodes: count.nodes, is_invariant: false }
+    pub fn node(&self) -> &Node {
+        &self.node
     }
 
     /// `bounds` are known to hold, and stand in for a formula that would be too long.
@@ -168,15 +172,25 @@ impl Formula {
         Formula::within(op, self, other, ANY)
     }
 
-    fn as_constant(&self) -> Option<i128> {
+    pub fn as_constant(&self) -> Option<i128> {
         if let Node::Between(bounds) = *self.node { point(bounds) } else { None }
     }
 
-    /// Whether it depends on the turn of a sequential loop.
-    pub fn has_turn(&self) -> bool {
+    /// Whether it moves with a counter for which `is_wanted` holds.
+    pub fn follows(&self, is_wanted: &impl Fn(CounterId) -> bool) -> bool {
         match &*self.node {
-            Node::Binary(_, a, b) => a.has_turn() || b.has_turn(),
-            node => matches!(node, Node::Turn(_)),
+            Node::Binary(_, a, b) => a.follows(is_wanted) || b.follows(is_wanted),
+            &Node::Position(counter, _) => is_wanted(counter),
+            _ => false,
+        }
+    }
+
+    pub fn for_each_field(&self, visit: &mut impl FnMut(usize, Field)) {
+        match &*self.node {
+            Node::Between(_) => {}
+            &Node::Input(input, field) => visit(input, field),
+            Node::Position(_, count) => count.for_each_field(visit),
+            Node::Binary(_, a, b) => [a, b].into_iter().for_each(|operand| operand.for_each_field(visit)),
         }
     }
 
@@ -190,43 +204,53 @@ impl Formula {
         if let Node::Binary(Op::Add, a, b) = &*self.node { (a == start).then_some(b) } else { None }
     }
 
-    pub fn evaluate(&self, setting: &Setting<'_>) -> Interval {
+    /// Its bounds over all iterations.
+    pub fn evaluate(&self, fields: Fields<'_>) -> Interval {
         match &*self.node {
             &Node::Between(bounds) => bounds,
-            &Node::Input(input, field) => ((setting.input)(input, field), (setting.input)(input, field)),
-            &Node::Grid(axis) => setting.grid.get(usize::from(axis)).copied().unwrap_or((0, INT64.1)),
-            Node::Turn(_) if setting.is_first_turn => (0, 0),
-            Node::Turn(count) => (0, (count.evaluate(setting).1 - 1).max(0)),
-            Node::Binary(op, a, b) => op.apply(a.evaluate(setting), b.evaluate(setting)),
+            &Node::Input(input, field) => (fields(input, field), fields(input, field)),
+            Node::Position(_, count) => (0, (count.evaluate(fields).1 - 1).max(0)),
+            Node::Binary(op, a, b) => op.apply(a.evaluate(fields), b.evaluate(fields)),
         }
     }
 
     /// The grid axes, as bits, whose positions can be told from this value, and the part of the formula that tells.
     /// Two iterations that differ along those axes get different values from any formulas that share that part.
-    pub fn identifies(&self) -> (u8, &Formula) {
+    pub fn identifies(&self, grid: &[CounterId]) -> (u8, &Formula) {
         let axes = match &*self.node {
-            Node::Grid(axis) => 1 << axis,
-            Node::Binary(Op::Tile, major, minor) if minor.identifies().0 == 0 => return major.identifies(),
-            Node::Binary(Op::Tile, major, minor) => major.identifies().0 | minor.identifies().0,
+            Node::Position(counter, _) => grid.iter().position(|axis| axis == counter).map_or(0, |axis| 1 << axis),
+            Node::Binary(Op::Tile, major, minor) if minor.identifies(grid).0 == 0 => return major.identifies(grid),
+            Node::Binary(Op::Tile, major, minor) => major.identifies(grid).0 | minor.identifies(grid).0,
             Node::Binary(op @ (Op::Add | Op::Sub | Op::Mul), a, b) if a.is_invariant || b.is_invariant => {
                 let (varying, fixed) = if b.is_invariant { (a, b) } else { (b, a) };
-                if *op == Op::Mul && fixed.as_constant() == Some(0) { 0 } else { varying.identifies().0 }
+                if *op == Op::Mul && fixed.as_constant() == Some(0) { 0 } else { varying.identifies(grid).0 }
             }
             _ => 0,
         };
         (axes, self)
     }
+}
 
-    /// The invariant factors that [`Formula::identifies`] takes not to be zero.
-    pub fn factors(&self, found: &mut Vec<Formula>) {
-        if let Node::Binary(op, a, b) = &*self.node {
-            for (factor, other) in [(a, b), (b, a)] {
-                if *op == Op::Mul && factor.is_invariant && !other.is_invariant && factor.as_constant().is_none() {
-                    found.push(factor.clone());
-                } else if !factor.is_invariant {
-                    factor.factors(found);
-                }
-            }
+impl Display for Formula {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match &*self.node {
+            Node::Between((low, high)) if low == high => write!(f, "{low}"),
+            Node::Between(_) => f.write_str("?"),
+            Node::Input(input, Field::Value) => write!(f, "in{input}"),
+            Node::Input(input, Field::Extent(axis)) => write!(f, "in{input}.shape[{axis}]"),
+            Node::Input(input, field) => write!(f, "in{input}.{}", format!("{field:?}").to_lowercase()),
+            Node::Position(counter, _) => write!(f, "i{}", counter.0),
+            Node::Binary(op, a, b) => match op {
+                Op::Add | Op::Tile => write!(f, "({a} + {b})"),
+                Op::Sub => write!(f, "({a} - {b})"),
+                Op::Mul => write!(f, "({a} * {b})"),
+                Op::FloorDiv => write!(f, "({a} // {b})"),
+                Op::Mod => write!(f, "({a} % {b})"),
+                Op::Compare(op) => write!(f, "({a} {} {b})", op.symbol()),
+                Op::Min => write!(f, "min({a}, {b})"),
+                Op::Max => write!(f, "max({a}, {b})"),
+                Op::Either => write!(f, "either({a}, {b})"),
+            },
         }
     }
 }

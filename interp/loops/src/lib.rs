@@ -1,31 +1,47 @@
-//! Compiled loops. A `prange` loop becomes one kernel on the current device; a plain loop that has grown hot goes on as
-//! machine code on the CPU.
+//! frit's loop compiler. A `prange` loop becomes one kernel on the current device; a plain loop that has grown hot goes on
+//! as machine code on the CPU.
 //!
-//! `compile` turns the syntax tree into a `program`, for inputs that match certain patterns. `launch` runs it, and
-//! `parallel` and `hot` make its results the interpreter's. Invariant: a loop that cannot be compiled is interpreted.
+//! ```text
+//! register code -> specialise -> nest -> depend -> map -> emit -> kernel IR -> launch
+//! ```
+//!
+//! `driver` chooses how each loop runs, and makes the results the interpreter's. Invariant: compiling a loop changes
+//! nothing but its speed, the order of a `prange`'s float reductions, and its random draws. A loop that cannot be
+//! compiled is interpreted.
+//!
+//! This crate serves the `frit` program. Its items change without notice; `frit-gpu` is the library for other programs.
 
 #![doc(hidden)]
 
-mod compile;
-mod dependence;
+mod depend;
 mod driver;
+mod emit;
 mod formula;
-mod hot;
 mod inputs;
 mod launch;
 mod library;
-mod parallel;
-mod patterns;
+mod map;
+mod nest;
 mod program;
 mod recipe;
-mod root;
-mod settings;
-mod site;
-mod usage;
+mod specialise;
 
-pub use settings::Settings;
+pub use driver::Settings;
+use frit_interp::{Registry, Span};
 
-pub fn register(registry: &mut frit_interp::Registry) {
+pub fn register(registry: &mut Registry) {
     library::register(registry);
     registry.loop_driver = Some(std::rc::Rc::new(driver::Driver));
+}
+
+const OVERFLOW: &str = "an int has 64 bits inside prange, and this one needs more";
+
+/// Why a loop is interpreted, and where in it the cause is.
+#[derive(Clone)]
+struct Refusal(String, Span);
+
+impl Refusal {
+    fn carried(variable: &str, span: Span) -> Refusal {
+        Refusal(format!("'{variable}' is carried from one iteration to the next"), span)
+    }
 }

@@ -6,18 +6,18 @@ use frit_interp::{Interpreter, Registry, Value};
 
 const PREFIX: &str = "_loop_";
 
-pub(crate) fn register(registry: &mut Registry) {
+pub fn register(registry: &mut Registry) {
     registry.library("builtins", "loops/library.gpu", include_str!("library.gpu"));
     registry.library("builtins", "loops/random.gpu", include_str!("random.gpu"));
 }
 
 /// What compiled code inlines in place of the built-in with this dotted name.
-pub(super) fn stand_in(interp: &mut Interpreter, path: &str) -> Option<Value> {
+pub fn stand_in(interp: &mut Interpreter, path: &str) -> Option<Value> {
     interp.builtin(&format!("{PREFIX}{}", path.replace('.', "_"))).ok()
 }
 
 /// The name by which users know a function.
-pub(super) fn public_name(name: &str) -> &str {
+pub fn public_name(name: &str) -> &str {
     let owners = [
         "numpy_linalg_",
         "numpy_random_",

@@ -7,15 +7,13 @@ use std::rc::Rc;
 use frit_gpu::kernel::Const;
 use frit_gpu::{DType, Layout, Scalar};
 
-use super::inputs::Bound;
-use super::patterns::NumType;
-use frit_interp::{BinaryOp, CallArgs, ErrorKind, Interpreter, Result, Value, bail};
+use crate::inputs::{Bound, NumType};
+use frit_interp::{BinaryOp, BoundMethod, CallArgs, Interpreter, Result, Value, bail};
 
 /// What a record's items are.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Form {
+pub enum Form {
     Tuple,
-    /// It cannot be changed.
     List,
     /// Start, stop, step and length.
     Range {
@@ -28,8 +26,12 @@ pub(crate) enum Form {
     /// The iterable and the first number.
     Enumerate,
     Reversed,
-    /// A method of the one item.
+    /// Part of a sequence: the sequence, the first position, the step and the count.
+    Rest,
+    /// A built-in method of the one item.
     Method(Rc<str>),
+    /// A function and its first argument.
+    Bound,
     /// A string whose characters are looked at. The one item is their code points, as a tuple or an array.
     Characters,
     /// The items' texts, joined.
@@ -40,10 +42,11 @@ pub(crate) enum Form {
     Format,
     /// `format % values`
     Percent,
-    Exception(ErrorKind),
+    /// A class of exceptions and its arguments.
+    Exception,
 }
 
-pub(super) enum Recipe {
+pub enum Recipe {
     Known(Value),
     Input(usize),
     Number(NumType),
@@ -59,7 +62,7 @@ pub(super) enum Recipe {
     Small(DType, Vec<usize>),
 }
 
-pub(super) struct Reader<'a> {
+pub struct Reader<'a> {
     pub words: &'a [u64],
     pub bound: &'a Bound,
     /// The address of each input that is an array.
@@ -166,12 +169,16 @@ fn record(interp: &mut Interpreter, form: &Form, items: Vec<Value>) -> Result<Va
             interp.format(&shown, items[1].as_str().unwrap_or_default()).map(Value::from)
         }
         Form::Percent => interp.binary(BinaryOp::Mod, items[0].clone(), items[1].clone()),
-        &Form::Exception(kind) => interp.call(&interp.builtin_class(kind.name()).into(), CallArgs::new(items)),
+        Form::Exception => interp.call(&items[0], CallArgs::new(items[1..].to_vec())),
+        Form::Bound => {
+            Ok(Value::Method(Rc::new(BoundMethod { function: items[0].clone(), receiver: items[1].clone() })))
+        }
+        Form::Rest => unreachable!("only the loop's own iterator has this form, and the interpreter has that"),
     }
 }
 
 /// A reduction's result, whose register may be wider than its dtype.
-pub(super) fn accumulated(dtype: DType, words: &[u64]) -> Scalar {
+pub fn accumulated(dtype: DType, words: &[u64]) -> Scalar {
     match dtype {
         DType::Float16 | DType::BFloat16 => {
             Scalar::from(Const { ty: dtype.register(), bits: words[0] }.as_float()).cast(dtype)

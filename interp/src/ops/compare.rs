@@ -65,7 +65,7 @@ impl Range {
     pub(super) fn canonical(&self) -> Range {
         let len = self.len();
         let (start, stop) = if len == 0 { (1, 0) } else { (self.start, self.at(len - 1)) };
-        Range { start, stop, step: if len > 1 { self.step } else { 1 }, parallel: false }
+        Range::new(start, stop, if len > 1 { self.step } else { 1 })
     }
 }
 

@@ -56,7 +56,7 @@ impl Interpreter {
         let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
         let start = self.slice_bound(&slice.start)?.map_or(first, clamp);
         let stop = self.slice_bound(&slice.stop)?.map_or(last, clamp);
-        Ok(SliceRange { start, stop, step, len: Range { start, stop, step, parallel: false }.len() as usize })
+        Ok(SliceRange { start, stop, step, len: Range::new(start, stop, step).len() as usize })
     }
 
     /// The positions that a slice picks from a list as it is once the bounds have been converted.

@@ -92,11 +92,17 @@ pub struct Range {
     pub stop: i64,
     /// Never zero.
     pub step: i64,
-    /// Made by `prange`: the program promises that a loop's iterations are independent.
+    /// Made by `prange`: a loop's iterations should run at once if they are independent.
     pub parallel: bool,
+    /// Whether such a loop makes sure that they are.
+    pub checked: bool,
 }
 
 impl Range {
+    pub fn new(start: i64, stop: i64, step: i64) -> Range {
+        Range { start, stop, step, parallel: false, checked: true }
+    }
+
     pub fn len(&self) -> u64 {
         let is_empty = if self.step > 0 { self.start >= self.stop } else { self.start <= self.stop };
         if is_empty { 0 } else { self.start.abs_diff(self.stop).div_ceil(self.step.unsigned_abs()) }
@@ -116,7 +122,7 @@ impl Range {
     pub fn reversed(&self) -> Option<Range> {
         let stop = self.start.checked_sub(self.step.signum())?;
         let start = self.len().checked_sub(1).map_or(stop, |last| self.at(last));
-        Some(Range { start, stop, step: self.step.checked_neg()?, parallel: false })
+        Some(Range::new(start, stop, self.step.checked_neg()?))
     }
 
     pub fn iter(self) -> impl DoubleEndedIterator<Item = i64> {

@@ -19,6 +19,8 @@ struct Global {
     value: Option<Value>,
     /// What the name means while it has no value, once that has been looked up.
     builtin: Option<Value>,
+    /// Whether it should have a value, which a `prange` loop did not keep. It then means nothing.
+    is_lost: bool,
     name: Rc<str>,
     namespace: u32,
 }
@@ -49,7 +51,7 @@ impl Globals {
 
     pub(super) fn slot(&mut self, namespace: u32, name: &Rc<str>) -> u32 {
         *self.namespaces[namespace as usize].slots.entry(name.clone()).or_insert_with(|| {
-            self.slots.push(Global { value: None, builtin: None, name: name.clone(), namespace });
+            self.slots.push(Global { value: None, builtin: None, is_lost: false, name: name.clone(), namespace });
             self.slots.len() as u32 - 1
         })
     }
@@ -63,6 +65,17 @@ impl Globals {
     #[inline]
     pub(super) fn value_mut(&mut self, slot: u32) -> &mut Option<Value> {
         &mut self.slots[slot as usize].value
+    }
+
+    /// Says whether it had a value.
+    pub(super) fn delete(&mut self, slot: u32) -> bool {
+        let global = &mut self.slots[slot as usize];
+        std::mem::take(&mut global.is_lost) | global.value.take().is_some()
+    }
+
+    pub(super) fn forget_builtin(&mut self, slot: u32) {
+        let global = &mut self.slots[slot as usize];
+        (global.builtin, global.is_lost) = (None, true);
     }
 
     pub(crate) fn get(&self, namespace: u32, name: &str) -> Option<Value> {
@@ -84,7 +97,9 @@ impl Interpreter {
     /// The built-in that a global with no value stands for, if there is one.
     #[cold]
     pub(super) fn fall_back(&mut self, slot: u32) -> Result<Option<Value>> {
-        let Global { name, namespace, .. } = &self.globals.slots[slot as usize];
+        let Global { name, namespace, is_lost: false, .. } = &self.globals.slots[slot as usize] else {
+            return Ok(None);
+        };
         let Namespace { name: module_name, home, .. } = &self.globals.namespaces[*namespace as usize];
         let value = match (self.registry.bare(name, *home), home.and_then(|_| self.registry.module(name))) {
             (Some(entry), _) => Some(self.entry_value(entry)?),
@@ -128,7 +143,8 @@ impl Interpreter {
     pub fn clear_globals(&mut self) {
         let Globals { slots, namespaces } = &mut self.globals;
         let users = slots.iter_mut().filter(|global| namespaces[global.namespace as usize].home.is_none());
-        users.for_each(|global| global.value = None);
+        users.for_each(|global| (global.value, global.is_lost) = (None, false));
+        self.lost.clear();
         self.user_modules.clear();
     }
 }

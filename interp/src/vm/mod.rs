@@ -27,7 +27,7 @@ use frame::Register;
 use frit_gpu::{Interrupt, Origin, Runtime};
 use globals::Globals;
 pub use run::Program;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::class::BuiltinClasses;
 use crate::code::Place;
@@ -44,14 +44,14 @@ pub struct Interpreter {
     data_depth: usize,
     steps: u32,
     /// Whether the innermost frame is the library's.
-    pub in_library: bool,
+    pub(crate) in_library: bool,
     /// Whether the library has defined its subclass of `ndarray` yet.
     pub(crate) has_array_subclass: bool,
     origin: Span,
     /// The iterations of all loops so far, by which a loop learns how much work goes on inside it.
     iterations: u64,
-    /// The variables that the latest `prange` loop took with it.
-    pub gone_with_loop: Vec<(Place, Rc<str>)>,
+    /// The variables that `prange` loops have left with no value.
+    lost: FxHashSet<(Place, Rc<str>)>,
     /// The long strings measured last, with their lengths in characters, so that a loop over one stays linear.
     pub(crate) text_lengths: [Option<(Weak<str>, usize)>; 4],
 
@@ -92,7 +92,7 @@ impl Interpreter {
             has_array_subclass: false,
             origin: Span::default(),
             iterations: 0,
-            gone_with_loop: Vec::new(),
+            lost: FxHashSet::default(),
             loaded: vec![None; registry.entry_count()],
             classes: BuiltinClasses::new(registry.clone()),
             registry,
@@ -174,6 +174,14 @@ impl Interpreter {
     /// Whether the code that is running is the library's.
     pub fn in_library(&self) -> bool {
         self.in_library
+    }
+
+    /// An attribute as the library's code would see it, or as the user's would.
+    pub fn attribute_seen_from(&mut self, in_library: bool, object: &Value, name: &str) -> Result<Value> {
+        let outer = std::mem::replace(&mut self.in_library, in_library);
+        let found = self.attribute(object, name);
+        self.in_library = outer;
+        found
     }
 
     /// The user's operation that is running now.

@@ -126,10 +126,8 @@ impl Interpreter {
                 "a function's assignments make a name local; for the outer one, write 'global {name}'"
             )),
         };
-        match self.gone_with_loop.iter().any(|(gone, gone_name)| *gone == place && **gone_name == *name) {
-            true => {
-                error.with_help("what a prange loop assigns is gone after it: write to an array, or update it with +=")
-            }
+        match self.lost.contains(&(place, name.into())) {
+            true => error.with_help("a prange loop assigned it, and keeps only the numbers that later code in the same function or input reads"),
             false => error,
         }
     }
@@ -149,6 +147,15 @@ impl Interpreter {
         }
     }
 
+    /// Leaves a variable with no value, and with no built-in in its place.
+    pub fn lose(&mut self, place: Place, name: &Rc<str>) {
+        self.unbind(place);
+        self.lost.insert((place, name.clone()));
+        if let Place::Global(slot) = place {
+            self.globals.forget_builtin(slot);
+        }
+    }
+
     /// Takes a variable's value away, and says whether it had one.
     pub fn unbind(&mut self, place: Place) -> bool {
         match place {
@@ -157,7 +164,7 @@ impl Interpreter {
                 Register::Shared(variable) => variable.take().is_some(),
                 own => matches!(take(own), Register::Own(_)),
             },
-            Place::Global(slot) => self.globals.value_mut(slot).take().is_some(),
+            Place::Global(slot) => self.globals.delete(slot),
         }
     }
 

@@ -64,8 +64,8 @@ const CLASSES: &[Builtin] = &[
 ];
 
 const PRANGE: Builtin = Builtin::new(
-    "prange(start, stop=..., step=1, /)",
-    "A `range` whose iterations are independent, so that a loop over it runs as one kernel.",
+    "prange(start, stop=..., step=1, /, *, checked=True)",
+    "A `range` over which a loop runs as one kernel. With `checked=False`, its iterations are trusted to be independent.",
     ("total = 0\nfor i in prange(5):\n    total += i\nprint(total)", "10"),
     |interp, args| range(interp, args, true),
 );
@@ -86,9 +86,10 @@ fn range(interp: &mut Interpreter, args: &Args, parallel: bool) -> Result<Value>
         Some(stop) => (first, interp.to_index(stop)?),
         None => (0, first),
     };
+    let checked = !parallel || interp.truth(&args[3])?;
     match interp.to_index(&args[2])? {
         0 => bail!(ValueError, "{}() step must not be zero", args.function_name()),
-        step => Ok(Range { start, stop, step, parallel }.into()),
+        step => Ok(Range { start, stop, step, parallel, checked }.into()),
     }
 }
 

@@ -108,7 +108,7 @@ impl Reader {
                 Value::slice(self.at(start)?, self.at(stop)?, self.at(step)?)
             }
             &Entry::Range { bounds: [start, stop, step], parallel } if step != 0 => {
-                Range { start, stop, step, parallel }.into()
+                Range { parallel, ..Range::new(start, stop, step) }.into()
             }
             Entry::Tuple { .. } | Entry::Dict { .. } | Entry::Range { .. } => return Err(damaged()),
             Entry::Strings { strings } => {

@@ -1,14 +1,16 @@
 //! Compiled loops: that they agree with the interpreter, when they are compiled, and what they say when they are not.
 
+mod dependences;
 mod random_bodies;
 
 use frit_loops::Settings;
 
 use crate::Prompt;
 
-const INTERPRETED: Settings = Settings { compiles_parallel: false, hot_after: u64::MAX };
-/// Every plain loop is compiled after its first turn, and entered again after each exit.
-const EAGER: Settings = Settings { compiles_parallel: true, hot_after: 1 };
+const INTERPRETED: Settings = Settings { compiles_parallel: false, may_skip_checks: false, hot_after: u64::MAX };
+/// Every plain loop is compiled after its first iteration, and entered again after each exit. What cannot be proved
+/// independent is checked.
+const EAGER: Settings = Settings { compiles_parallel: true, may_skip_checks: false, hot_after: 1 };
 
 fn prompt(settings: Settings) -> Prompt {
     let mut prompt = Prompt::new();
@@ -42,7 +44,8 @@ fn every_parallel_loop_of_the_suite_is_compiled() {
     for path in paths.iter().filter(|path| path.extension().is_some_and(|extension| extension == "gpu")) {
         let mut prompt = Prompt::new();
         prompt.enter(&std::fs::read_to_string(path).unwrap());
-        assert_eq!(prompt.output.take_stderr(), "", "in {}", path.display());
+        let notices = prompt.output.take_stderr();
+        assert!(notices.lines().all(|notice| notice.contains("runs in order")), "in {}: {notices}", path.display());
     }
 }
 
@@ -128,71 +131,14 @@ fn an_assumption_that_stops_holding_brings_its_check_back() {
 }
 
 #[test]
-fn a_dependence_that_can_be_seen_is_an_error() {
-    for body in [
-        "a[i] = a[i - 1]",
-        "a[i] = a[(i + 300) % 1000]",
-        "if i >= k: a[i] += a[i - k]",
-        "if 4 <= i < 998: a[i] = a[i + 1]",
-        "if 100 <= i < 400: a[i] = a[i - 70]",
-        "a[i] = a[999 - i]",
-        "a[i // 2] = i",
-        "a[0] = i",
-        "shifted[i % 999] = a[i]",
-        "m[i] = m[i - 1] * 2",
-        "a[i] = a.sum()",
-        "s = s * 2 + i",
-        "s += 1; a[i] = s",
-        "s += i; s *= 2",
-        "if i: a[i] = previous\n    previous = i",
-        "if a[i] == 0: t = 1\n    a[i] = t",
-    ] {
-        let mut prompt = Prompt::new();
-        prompt.enter("a, m, s, k = arange(1000.0), ones((1000, 5)), 0, 400; shifted = a[1:]");
-        let shown = prompt.enter(&format!("for i in prange(1000):\n    {body}"));
-        assert!(
-            shown.starts_with("ValueError: the iterations of this prange loop depend on each other"),
-            "{body}: {shown}"
-        );
-    }
-}
-
-#[test]
-fn a_dependence_is_seen_after_runs_that_had_none() {
-    let mut prompt = Prompt::new();
-    prompt.enter("def move(a, k):\n    for i in prange(50): a[i] = a[i + k]\na = zeros(100)");
-    assert_eq!(prompt.enter("move(a, 50); move(a, 50)"), "");
-    assert!(prompt.enter("move(a, 1)").starts_with("ValueError: the iterations"));
-}
-
-#[test]
-fn independent_iterations_are_not_mistaken_for_dependent_ones() {
-    for body in [
-        "a[i] = a[i + 50]",
-        "a[2 * i] = a[2 * i + 1]",
-        "if i % 2: a[i] = a[i - 1]",
-        "a[i], a[99 - i] = a[99 - i], a[i]",
-        "m[1, i] = m[0, i - 1]",
-        "m[i + 1, 50 - i] = m[i, 50 - i] + m[i + 1, 49 - i]",
-        "if i == 7: a[0] = i",
-        "m[i + 1] -= m[i + 1, 0] / 2 * m[0]",
-        "for j in range(50): m[i, j] = min(m[i, j], m[i, 3] + m[3, j])",
-        "if a[i + 1] > 5: a[0] = -1",
-    ] {
-        let setup = "a, m = arange(100.0), arange(3600.0).reshape(60, 60)";
-        assert_agrees(&format!("{setup}\nfor i in prange(50):\n    {body}"), "a.tolist(), m.tolist()");
-    }
-}
-
-#[test]
 fn a_body_that_cannot_be_compiled_runs_with_one_notice() {
     for (body, reason) in [
         ("found.append(i)", "list"),
         ("a[i] = fact(i)", "fact() calls itself"),
-        ("row = [i, 0]; row[1] = 0.5; a[i] = a[row[0]]", "several types"),
+        ("row = [i] * (i + 70); row[1] = 1j; a[i] = a[row[0]]", "complex numbers"),
+        ("pairs = zip(a, a); a[i] = len(list(pairs)) + len(list(pairs))", "has been used"),
         ("if i == 2: break", "'break'"),
         ("a[i] = len(zeros(int(a[i])))", "no bound"),
-        ("if a[i] > 1: a[0] = i", "may depend"),
     ] {
         let program = format!(
             "def fact(n):\n    return n * fact(n - 1) if n else 1\na, found = arange(5.0), []\n\

@@ -12,13 +12,13 @@ def helper(p, q=2):
     return q, k
 ints, floats = arange(12) * 7 % 11 - 3, sin(arange(12.0)) * 5
 bytes_, singles, table = (arange(12) * 37).astype(uint8), floats.astype(float32), zeros((12, 6))
+narrow, shared = ints.astype(int32) * 3, arange(12.0)
 listed = [k * k % 5 for k in range(12)]
 ";
 
 struct Writer {
     state: u64,
-    /// A sequential body may do anything. A parallel one keeps clear of errors, and of the types that a Python number
-    /// may take from the loop.
+    /// A sequential body may do anything. A parallel one keeps clear of errors.
     is_sequential: bool,
     loops: usize,
 }
@@ -45,7 +45,7 @@ impl Writer {
 
     fn int(&mut self, depth: usize) -> String {
         let Some(depth) = depth.checked_sub(self.below(2) + 1) else {
-            return self.expand(&["i", "m", "n", "m", "n", "0", "1", "3", "(-2)", "ints[i]"], &["bytes_[i]", "2**61"], 0);
+            return self.expand(&["i", "m", "n", "m", "n", "0", "1", "3", "(-2)", "ints[i]", "narrow[i]"], &["bytes_[i]", "2**61"], 0);
         };
         self.expand(&[
             "(I + I)", "(I - I)", "(I % 97 * I)", "(I // (I % 5 + 1))", "(I % (-1 - I % 7))", "(I & I)", "(I ^ I | I)",
@@ -57,7 +57,7 @@ impl Writer {
 
     fn float(&mut self, depth: usize) -> String {
         let Some(depth) = depth.checked_sub(self.below(2) + 1) else {
-            return self.expand(&["x", "y", "0.5", "(-1.25)", "floats[i]"], &["singles[i]", "m"], 0);
+            return self.expand(&["x", "y", "0.5", "(-1.25)", "floats[i]", "singles[i]"], &["m"], 0);
         };
         self.expand(&[
             "(F + F)", "(F - I)", "(F * F)", "(F / (abs(F) + 1))", "(I / 8)", "math.sqrt(abs(F))", "min(F, F)",
@@ -101,7 +101,9 @@ impl Writer {
                 ];
                 if !self.is_sequential {
                     common.extend(["work[I % 7] = F", "table[i, :3] += work[I % 4 :][:3] * vector", "vector = vector[::-1] + F",
-                        "vector[I % 3] = work.max()", "work = work * 0.5 + I", "counts[I % 4] += 1"]);
+                        "vector[I % 3] = work.max()", "work = work * 0.5 + I", "counts[I % 4] += 1",
+                        "y = I % 9", "row[I % 3] = I", "row[I % 3] = F", "x = row[I % 3] % 7", "shared[I % 12] = F",
+                        "shared[i] += shared[I % 12] % 5", "shared[i * 5 % 12] = I", "if x > top: top, place = x, i"]);
                 }
                 let sequential = ["m = I", "m *= I", "x = F", "n = F", "ints[I % 12], floats[i] = I, F", "bytes_[i] = I",
                     "listed[I % 12] = I", "singles[I % 12] *= F", "if C: print(m, x)", "assert C or C or C"];
@@ -117,17 +119,20 @@ fn compare(is_sequential: bool, head: &str, shown: &str) {
     for seed in 0..seeds {
         let mut writer = Writer { state: seed, is_sequential, loops: 0 };
         let program = format!("{SETUP}{head}{}{}", writer.block(1), writer.block(1));
-        let [found, expected] = [&mut compiled, &mut interpreted]
-            .map(|prompt| [prompt.enter(&program), prompt.enter(shown), prompt.output.take_stderr()]);
+        let [found, expected] =
+            [&mut compiled, &mut interpreted].map(|prompt| [prompt.enter(&program), prompt.enter(shown)]);
+        let notices = compiled.output.take_stderr();
+        assert!(!notices.contains("in the interpreter"), "seed {seed}: {notices}\n{program}");
         assert_eq!(found, expected, "seed {seed}:\n{program}");
     }
 }
 
 #[test]
 fn parallel_bodies_give_what_the_interpreter_does() {
-    let head = "total, best, counts = 0, -1e9, zeros(4, int)\nfor i in prange(12):\n    \
-                m, n, x, y, work, vector = i, 2, 0.25, floats[i], zeros(7 + len(ints)), ones(3)\n";
-    compare(false, head, "(table + 0).tolist(), int(total), float(best) + 0, counts");
+    let head = "total, best, top, place, counts = 0, -1e9, -1e9, None, zeros(4, int)\nfor i in prange(12):\n    \
+                m, n, x, y, work, vector = i, 2, 0.25, floats[i], zeros(7 + len(ints)), ones(3)\n    \
+                row = [1] * len(ints)\n";
+    compare(false, head, "(table + 0).tolist(), (shared + 0).tolist(), int(total), best, top, place, counts");
 }
 
 #[test]

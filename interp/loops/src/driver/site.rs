@@ -1,0 +1,147 @@
+//! What is kept for one loop in the source: a nest for each set of input types that it has met, and their programs.
+//!
+//! Invariant: a refusal is kept like a nest, so a loop that cannot be compiled is not tried at every run.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use frit_gpu::device::{Device, Target};
+use frit_interp::{Interpreter, Result, Value};
+use rustc_hash::FxHashMap;
+
+use crate::Refusal;
+use crate::depend::{Analysis, Trust};
+use crate::emit::emit;
+use crate::inputs::{Bound, Input};
+use crate::launch::ForGpu;
+use crate::map::{self, Plan};
+use crate::nest::{Counter, Nest};
+use crate::program::Program;
+use crate::specialise::{Options, Root, RootKind, Stop, specialise};
+
+/// How many sets of input types one loop stays compiled for.
+const MOST_VARIANTS: usize = 12;
+
+/// Assumptions that have failed this often are not worth making.
+const MOST_ASSUMING: u32 = 3;
+
+/// How many sets of sizes one nest keeps its plans for. The sweeps of a solver repeat the same few.
+const MOST_PLANS: usize = 4096;
+
+#[derive(Default)]
+pub struct Site {
+    /// The latest first.
+    variants: RefCell<Vec<Rc<Variant>>>,
+    pub compilations: Cell<u32>,
+    pub has_given_notice: Cell<bool>,
+    /// The iterations that a hot loop's compiled code has saved, less what entering it has cost.
+    pub credit: Cell<i64>,
+}
+
+/// The outcome of specialising a loop for inputs that match these patterns.
+pub struct Variant {
+    kind: (RootKind, Target, bool),
+    pub inputs: Rc<[Input]>,
+    pub outcome: std::result::Result<Compiled, Refusal>,
+}
+
+pub struct Compiled {
+    pub nest: Nest,
+    /// The loops that can be axes of a parallel loop's grid.
+    pub axes: Vec<Counter>,
+    pub analysis: Option<Analysis>,
+    /// On the CPU, the nest that a GPU would run.
+    for_gpu: Option<(Rc<Nest>, Target)>,
+    plans: RefCell<FxHashMap<Vec<i128>, Rc<Plan>>>,
+    programs: RefCell<FxHashMap<Rc<Plan>, std::result::Result<Rc<Program>, &'static str>>>,
+}
+
+impl Site {
+    /// The variant for the loop's present inputs, which is made now if there is none.
+    pub fn variant(
+        &self,
+        interp: &mut Interpreter,
+        root: &Root<'_>,
+        given: &[Value],
+        device: &Device,
+    ) -> Result<(Rc<Variant>, Bound)> {
+        let kind = (root.kind.clone(), device.target(), device.fast_math());
+        let known = self.variants.borrow().clone();
+        for variant in known.into_iter().filter(|variant| variant.kind == kind) {
+            if let Some(bound) = Bound::matching(interp, given, &variant.inputs)?
+                && variant.outcome.as_ref().ok().is_none_or(|compiled| compiled.suits(&bound))
+            {
+                return Ok((variant, bound));
+            }
+        }
+
+        let assumes = self.compilations.replace(self.compilations.get().saturating_add(1)) < MOST_ASSUMING;
+        let (options, span) =
+            (Options { target: device.target(), fast_math: device.fast_math(), assumes }, root.each().span);
+        let mut bound = Bound::new(given);
+        let (mut inputs, nest) = specialise(interp, root, options, &mut bound, Vec::new());
+        let mut outcome = match nest {
+            Ok(nest) => Compiled::new(nest, &inputs, span),
+            Err(Stop::Unsupported(reason, span)) => Err(Refusal(reason, span)),
+            Err(Stop::Unreachable) => Err(Refusal("it always fails".into(), span)),
+            Err(Stop::Failed(error)) => return Err(error),
+        };
+        // `%ptx` shows what a GPU would run, by when the loop's inputs may be gone.
+        if let Some(compiled) =
+            outcome.as_mut().ok().filter(|_| root.kind == RootKind::Parallel && options.target.is_host())
+        {
+            let (target, for_gpu);
+            target = interp.runtime().shown_target(true)?;
+            (inputs, for_gpu) = specialise(interp, root, Options { target, ..options }, &mut bound, inputs);
+            compiled.for_gpu = for_gpu.ok().map(|nest| (Rc::new(nest), target));
+        }
+        let variant = Rc::new(Variant { kind, inputs: inputs.into(), outcome });
+        let variants = &mut *self.variants.borrow_mut();
+        variants.insert(0, variant.clone());
+        variants.truncate(MOST_VARIANTS);
+        Ok((variant, bound))
+    }
+}
+
+impl Compiled {
+    fn new(nest: Nest, inputs: &[Input], span: frit_interp::Span) -> std::result::Result<Compiled, Refusal> {
+        let analysis = nest.parallel.as_ref().map(|_| Analysis::of(&nest, inputs, span)).transpose()?;
+        let axes = if nest.parallel.is_some() { map::axes(&nest, inputs) } else { Vec::new() };
+        Ok(Compiled { nest, axes, analysis, for_gpu: None, plans: RefCell::default(), programs: RefCell::default() })
+    }
+
+    fn suits(&self, bound: &Bound) -> bool {
+        self.nest
+            .assumptions
+            .iter()
+            .all(|(formula, value, is_equal)| (bound.evaluate(formula) == (*value, *value)) == *is_equal)
+    }
+
+    /// `counts` has the count of each of `axes`.
+    pub fn plan(&self, analysis: &Analysis, counts: &[i128], bound: &Bound, is_unchecked: bool) -> Rc<Plan> {
+        let mut sizes = analysis.fingerprint(bound);
+        sizes.extend(counts.iter().copied().chain([is_unchecked.into()]));
+        let plans = &mut *self.plans.borrow_mut();
+        if plans.len() == MOST_PLANS {
+            plans.clear();
+        }
+        let trust = Trust { is_unchecked, fast_math: self.nest.fast_math };
+        plans.entry(sizes).or_insert_with(|| Rc::new(map::plan(analysis, &self.axes, counts, bound, trust))).clone()
+    }
+
+    /// The error is why there is none.
+    pub fn program(&self, variant: &Variant, plan: &Rc<Plan>) -> std::result::Result<Rc<Program>, &'static str> {
+        let emitted = || emit(&self.nest, &variant.inputs, &self.axes, plan, variant.kind.1).map(Rc::new);
+        self.programs.borrow_mut().entry(plan.clone()).or_insert_with(emitted).clone()
+    }
+
+    /// It has a grid of the same rank and the same strategies. Its accesses have other numbers, so it shows no checks.
+    pub fn for_gpu(&self, variant: &Variant, plan: &Rc<Plan>) -> Option<ForGpu> {
+        let ((nest, target), inputs, plan) = (self.for_gpu.clone()?, variant.inputs.clone(), plan.clone());
+        Some(Rc::new(move || {
+            let (axes, mut plan) = (map::axes(&nest, &inputs), Plan::clone(&plan));
+            plan.safeguards.claims.clear();
+            emit(&nest, &inputs, &axes, &Plan { rank: plan.rank.min(axes.len()), ..plan }, target).ok()
+        }))
+    }
+}

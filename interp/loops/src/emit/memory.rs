@@ -1,0 +1,103 @@
+//! Loads, stores, and the memory of scratch arrays.
+//!
+//! Each scratch array has a place in each thread's share of an arena. On a GPU the elements of a warp's threads alternate,
+//! so that the warp reads and writes whole lines; and zeroing, which would cost a pass over memory, is put off where that
+//! is likely to pay. Invariant: the elements before such an array's mark are in memory, and the rest are zero.
+
+use frit_gpu::DType;
+use frit_gpu::element::{Elements, Num};
+use frit_gpu::kernel::{Pointer, Sharing, Special, Ty, Val, Variable};
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use crate::formula::INT32;
+use crate::map;
+use crate::nest::{Access, Allocation, Node, Owner, Zeroing};
+use crate::program::{Parameter, ScratchArray, WARP};
+
+/// No arena could hold an array of more elements for each thread.
+const MOST_ELEMENTS: i128 = 1 << 40;
+
+#[derive(Default)]
+pub struct Scratch<'b> {
+    /// Which share of the arena is this thread's.
+    share: Option<Val<'b>>,
+    /// For each array whose zeroing is put off, the offset from which its memory holds nothing yet.
+    marks: FxHashMap<Owner, Variable<'b>>,
+}
+
+impl<'b> Emitter<'_, 'b> {
+    pub(super) fn start_scratch(&mut self, share: Val<'b>) {
+        self.scratch.share = Some(share.to(Ty::U64));
+        self.needs.scratch_limit =
+            if self.nest.offsets == Ty::I64 { MOST_ELEMENTS } else { INT32.1 / i128::from(2 * WARP) };
+        let mut deferred =
+            Vec::from_iter(map::filled_in_order(self.nest).into_iter().filter(|_| self.target.has_warps()));
+        deferred.sort_unstable();
+        for key in deferred {
+            self.scratch.marks.insert(Owner::Scratch(key), self.b.variable(self.b.int(self.nest.offsets, 0)));
+        }
+    }
+
+    pub(super) fn allocate(&mut self, &Allocation { key, dtype, ref size, base, unit }: &Allocation) {
+        match self.needs.scratch.iter_mut().find(|array| array.key == key) {
+            Some(array) => array.sizes.push(size.clone()),
+            None => {
+                self.needs.scratch.push(ScratchArray { key, element_bytes: dtype.size(), sizes: vec![size.clone()] })
+            }
+        }
+        let Some(share) = self.scratch.share else { unreachable!("a parallel loop has an arena") };
+        let [arena, share_bytes, offset] = [Parameter::Arena, Parameter::ArenaShare, Parameter::ScratchOffset(key)]
+            .map(|parameter| self.parameter(parameter, Ty::U64));
+        let lanes = self.target.warp_threads();
+        let lane = self.b.special(Special::Thread) % lanes * dtype.size();
+        self.replay.define(base, arena + share * share_bytes + offset + lane.to(Ty::U64));
+        self.replay.define(unit, self.b.int(self.nest.offsets, lanes));
+    }
+
+    pub(super) fn zero(&mut self, &Zeroing { key, dtype, base, unit, end }: &Zeroing) {
+        let (memory, end) = (elements(dtype, self.value(base), Sharing::Plain), self.value(end));
+        match self.scratch.marks.get(&Owner::Scratch(key)) {
+            Some(mark) => mark.set(0),
+            None => self.b.range(end.lit(0), end, self.value(unit), |offset| memory.store(offset, self.zero_of(dtype))),
+        }
+    }
+
+    fn zero_of(&self, dtype: DType) -> Num<'b> {
+        Num::from_parts(dtype, |_| self.b.int(dtype.register(), 0))
+    }
+
+    /// The buffer of each input that the element may belong to, with that input.
+    pub(super) fn buffers_of(&self, access: &Access) -> Vec<(usize, usize)> {
+        access.owners.iter().filter_map(Owner::input).map(|input| (self.inputs[input].array().buffer, input)).collect()
+    }
+
+    pub(super) fn memory(&self, access: &Access) -> Elements<'b> {
+        let is_written = |buffer| self.needs.written.iter().any(|&input| self.inputs[input].array().buffer == buffer);
+        let is_constant =
+            |owner: &Owner| owner.input().is_some_and(|input| !is_written(self.inputs[input].array().buffer));
+        let sharing = if access.owners.iter().all(is_constant) { Sharing::ReadOnly } else { Sharing::Plain };
+        elements(access.dtype, self.value(access.base), sharing)
+    }
+
+    pub(super) fn load(&mut self, access: &Access) -> Num<'b> {
+        let offset = self.value(access.offset);
+        let held = self.memory(access).load(offset);
+        let mark = self.scratch.marks.get(&access.owners[0]);
+        mark.map_or(held, |mark| held.map(|part| offset.lt(mark.get()).select(part, 0)))
+    }
+
+    pub(super) fn store(&mut self, node: &Node, access: &Access, value: Num<'b>) {
+        let (memory, offset) = (self.memory(access), self.value(access.offset));
+        self.log_write(node, memory.offset(offset).pointer, access.dtype.parts());
+        if let Some(mark) = self.scratch.marks.get(&access.owners[0]) {
+            self.b.range(mark.get(), offset, WARP, |skipped| memory.store(skipped, self.zero_of(access.dtype)));
+            mark.set(mark.get().max(offset + WARP));
+        }
+        memory.store(offset, value);
+    }
+}
+
+fn elements(dtype: DType, base: Val<'_>, sharing: Sharing) -> Elements<'_> {
+    Elements { dtype, pointer: Pointer::global(base, dtype.format(), sharing) }
+}

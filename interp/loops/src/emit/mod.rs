@@ -1,0 +1,202 @@
+//! Lowers a nest to one kernel, as its plan says.
+//!
+//! This file walks the nodes. `grid` and `hot` write the kernel around them, and the other files each lower one kind.
+//! Invariant: emitting makes no decision that could change a result, and never fails but for a kernel's size.
+
+mod grid;
+mod hot;
+mod memory;
+mod merging;
+mod polling;
+mod reporting;
+mod shadow;
+mod updates;
+
+use frit_gpu::DType;
+use frit_gpu::device::Target;
+use frit_gpu::element::Num;
+use frit_gpu::kernel::{self, Builder, Format, Kernel, Pointer, Replay, Sharing, Ty, Type, Val, Value, Variable};
+use rustc_hash::FxHashMap;
+pub use shadow::CLAIM_BITS;
+
+use crate::inputs::Input;
+use crate::map::Plan;
+use crate::nest::{Counter, Label, Loop, Nest, Node};
+use crate::program::{Needs, Parameter, Program, Reports};
+
+struct Emitter<'n, 'b> {
+    b: &'b Builder,
+    nest: &'n Nest,
+    inputs: &'n [Input],
+    plan: &'n Plan,
+    target: Target,
+    replay: Replay<'n, 'b>,
+    parameters: FxHashMap<Parameter, Val<'b>>,
+    labels: FxHashMap<Label, kernel::Label>,
+    /// Where a failure or an exit leads, and where an interrupt does.
+    stops: Option<[kernel::Label; 2]>,
+    /// Which failure or checkpoint it was.
+    site: Variable<'b>,
+    polling: polling::Polling<'b>,
+    grid: grid::Grid<'b>,
+    log: hot::Log<'b>,
+    scratch: memory::Scratch<'b>,
+    needs: Needs,
+    reports: Reports,
+}
+
+/// `axes` are those of [`crate::map::axes`]. The error is why the kernel would be too large.
+pub fn emit(
+    nest: &Nest,
+    inputs: &[Input],
+    axes: &[Counter],
+    plan: &Plan,
+    target: Target,
+) -> Result<Program, &'static str> {
+    let b = Builder::new(nest.fast_math);
+    let mut emitter = Emitter {
+        b: &b,
+        nest,
+        inputs,
+        plan,
+        target,
+        replay: Replay::new(&b, &nest.declarations),
+        parameters: FxHashMap::default(),
+        labels: FxHashMap::default(),
+        stops: None,
+        site: b.variable(b.int(Ty::U32, 0)),
+        polling: polling::Polling::new(&b),
+        grid: grid::Grid::default(),
+        log: hot::Log::default(),
+        scratch: memory::Scratch::default(),
+        needs: Needs { written: nest.written(), ..Needs::default() },
+        reports: Reports::default(),
+    };
+    for (argument, value) in &nest.arguments {
+        let passed = emitter.parameter(Parameter::Nest(argument.clone()), nest.type_of(*value));
+        emitter.replay.define(*value, passed);
+    }
+    let (name, threads) = match nest.parallel {
+        Some(_) => ("prange", emitter.parallel(&axes[..plan.rank])?),
+        None => ("loop", emitter.hot()),
+    };
+    let Emitter { needs, reports, .. } = emitter;
+    if needs.parameters.len() > Kernel::MAX_PARAMS as usize {
+        return Err("it uses too many values from outside");
+    }
+    Ok(Program::new(b.finish(name, threads), needs, reports))
+}
+
+impl<'n, 'b> Emitter<'n, 'b> {
+    fn parameter(&mut self, parameter: Parameter, ty: Ty) -> Val<'b> {
+        let (b, parameters) = (self.b, &mut self.needs.parameters);
+        let passed = self.parameters.entry(parameter.clone()).or_insert_with(|| {
+            parameters.push(parameter);
+            b.param(ty)
+        });
+        passed.to(ty)
+    }
+
+    fn words_at(&mut self, parameter: Parameter, sharing: Sharing) -> Pointer<'b> {
+        Pointer::global(self.parameter(parameter, Ty::U64), Format::Full(Ty::U64), sharing)
+    }
+
+    fn status(&mut self) -> Pointer<'b> {
+        self.words_at(Parameter::Status, Sharing::Plain)
+    }
+
+    fn value(&self, value: Value) -> Val<'b> {
+        self.replay.value(value)
+    }
+
+    fn values(&self, values: &[Value]) -> Vec<Val<'b>> {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    fn number(&self, dtype: DType, parts: &[Value]) -> Num<'b> {
+        Num::from_parts(dtype, |part| self.value(parts[part]))
+    }
+
+    fn define_number(&mut self, parts: &[Value], number: Num<'b>) {
+        parts.iter().zip(number.parts()).for_each(|(&value, part)| self.replay.define(value, part));
+    }
+
+    fn register(&self, ty: Ty) -> Variable<'b> {
+        self.b.unset_variable(Type { ty, lanes: 1 })
+    }
+
+    /// Leaves for the code that reports a failure or an exit.
+    fn stop(&mut self, site: usize) {
+        self.site.set(site);
+        self.stops.into_iter().for_each(|[failed, _]| self.b.leave(failed));
+    }
+
+    fn nodes(&mut self, nodes: &'n [Node]) {
+        stacker::maybe_grow(1 << 18, 4 << 20, || nodes.iter().for_each(|node| self.node(node)));
+    }
+
+    fn node(&mut self, node: &'n Node) {
+        let b = self.b;
+        match node {
+            Node::Compute(piece) => self.replay.piece(piece),
+            Node::If(condition, inner) => b.when(self.value(*condition), || self.nodes(inner)),
+            Node::Block(label, inner) => b.block(|own| {
+                self.labels.insert(*label, own);
+                self.nodes(inner);
+            }),
+            Node::Break(label) => b.leave(self.labels[label]),
+            Node::Loop(each) => self.repeat(each),
+            Node::Gap(_) => unreachable!("a finished nest has no gaps"),
+            Node::Allocate(allocation) => self.allocate(allocation),
+            Node::Zero(zeroing) => self.zero(zeroing),
+            Node::Load(access, parts) => {
+                self.claim(access, None);
+                let element = self.load(access);
+                self.define_number(parts, element);
+            }
+            Node::Store(access, parts) => {
+                self.claim(access, None);
+                self.store(node, access, self.number(access.dtype, parts));
+            }
+            Node::Update(access, update) => self.update(node, access, update),
+            Node::Draw(input, block) => self.draw(node, *input, block),
+            Node::Fail(fault, words) => self.fail(fault, words),
+            Node::Print(print, words) => self.print(print, words),
+            Node::Accumulate(into, parts) => self.accumulate(into, parts),
+            Node::Offer(offer, key, words) => self.offer(offer, key, words),
+            Node::Checkpoint(pc) => self.checkpoint(*pc),
+            Node::Exit => self.exit(),
+            Node::Keep(what, recipe, words) => self.keep(*what, recipe, words),
+        }
+    }
+
+    fn repeat(&mut self, each: &'n Loop) {
+        if let Some((counter, position)) =
+            each.counter.as_ref().and_then(|counter| Some((counter, self.grid.position(counter.id)?)))
+        {
+            self.replay.define(counter.position, position);
+            return self.nodes(&each.body);
+        }
+        let b = self.b;
+        let counter = each
+            .counter
+            .as_ref()
+            .map(|counter| (counter.position, b.variable(b.int(self.nest.type_of(counter.position), 0))));
+        b.repeat(|_| {
+            let position = counter.map(|(value, variable)| (value, variable, variable.get()));
+            position.into_iter().for_each(|(value, _, now)| self.replay.define(value, now));
+            self.nodes(&each.body);
+            position.into_iter().for_each(|(_, variable, now)| variable.set(now + 1));
+            self.end_iteration(each);
+        });
+    }
+}
+
+/// A register's bits, in 64.
+pub fn to_word(val: Val<'_>) -> Val<'_> {
+    if val.ty() == Ty::Bool { val.to(Ty::U64) } else { val.bitcast(val.ty().unsigned()).to(Ty::U64) }
+}
+
+pub fn from_word(word: Val<'_>, ty: Ty) -> Val<'_> {
+    if ty == Ty::Bool { word.ne(0) } else { word.to(ty.unsigned()).bitcast(ty) }
+}

@@ -1,0 +1,91 @@
+//! The memory that a launch needs besides its inputs: the arena of scratch arrays, shadow words, and arrays that stand in
+//! for inputs.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use frit_gpu::device::{Device, Memory};
+use frit_gpu::{Array, Runtime};
+use frit_interp::{Result, bail};
+use rustc_hash::FxHashMap;
+
+use crate::inputs::{Bound, Input};
+use crate::program::{Needs, Parameter};
+
+/// The scratch arrays' places within one share of the arena.
+#[derive(Default)]
+pub struct Arena {
+    pub share_bytes: u64,
+    /// Each one's offset, and its room in elements.
+    pub places: FxHashMap<u64, (u64, u64)>,
+}
+
+impl Arena {
+    pub fn plan(needs: &Needs, bound: &Bound, lanes: u64) -> Result<Arena> {
+        let mut arena = Arena::default();
+        for array in &needs.scratch {
+            let elements = array.sizes.iter().map(|size| bound.evaluate(size).1).fold(1, i128::max);
+            if elements > needs.scratch_limit {
+                bail!(
+                    MemoryError,
+                    "each iteration of this loop may need an array of {elements} elements, which is too many"
+                );
+            }
+            arena.places.insert(array.key, (arena.share_bytes, elements as u64));
+            arena.share_bytes += (elements as u64 * array.element_bytes as u64 * lanes).next_multiple_of(128);
+        }
+        Ok(arena)
+    }
+}
+
+/// A word for each element, from the lowest to the highest, that the checked views of a buffer reach.
+pub struct Shadows {
+    /// By buffer, with the position of the element that the first word is for.
+    memory: BTreeMap<usize, (Memory, i64)>,
+    word_bytes: usize,
+}
+
+impl Shadows {
+    pub fn allocate(device: &Rc<Device>, needs: &Needs, inputs: &[Input], bound: &Bound) -> Result<Shadows> {
+        let mut spans: BTreeMap<usize, (i64, i64)> = BTreeMap::new();
+        for parameter in &needs.parameters {
+            if let &Parameter::Shadow(input) = parameter {
+                let layout = bound.array(input).layout();
+                let own = if layout.size() == 0 { (layout.offset, layout.offset) } else { layout.span() };
+                let span = spans.entry(inputs[input].array().buffer).or_insert(own);
+                *span = (span.0.min(own.0), span.1.max(own.1));
+            }
+        }
+        let word_bytes = needs.shadow_word_bytes;
+        let zeroed = |(buffer, (low, high))| {
+            Ok((buffer, (device.allocate_zeroed((high - low + 1) as usize * word_bytes)?, low)))
+        };
+        Ok(Shadows { memory: spans.into_iter().map(zeroed).collect::<Result<_>>()?, word_bytes })
+    }
+
+    /// The word of an input's first element.
+    pub fn address(&self, input: &Input, array: &Array) -> u64 {
+        let (memory, low) = &self.memory[&input.array().buffer];
+        memory.address() + (array.layout().offset - low) as u64 * self.word_bytes as u64
+    }
+}
+
+/// New memory for each input that the loop overwrites whole, so that its old value, such as zeros, is never computed.
+pub fn fresh_arrays(
+    runtime: &Runtime,
+    device: &Rc<Device>,
+    needs: &Needs,
+    bound: &Bound,
+    counts: &[i128],
+) -> Result<Vec<(usize, Array)>> {
+    let mut fresh = Vec::new();
+    for (input, axes) in &needs.filled {
+        let array = bound.array(*input);
+        let is_covered = array.shape().iter().zip(axes).all(|(&extent, &axis)| extent as i128 == counts[axis]);
+        let is_whole = array.layout().is_contiguous() && array.buffer_bytes() == array.size() * array.dtype().size();
+        if is_covered && is_whole && array.is_pending() && array.placement().is_none() {
+            fresh.push((*input, runtime.uninitialised(device, array.shape(), array.dtype())?.0));
+        }
+    }
+    Ok(fresh)
+}

@@ -1,0 +1,231 @@
+//! Runs a program: sizes its grid and its memory, gathers its arguments, launches it and fetches its status.
+//!
+//! Invariant: everything is allocated before the launch, so a loop with no room changes nothing.
+
+mod describe;
+mod memory;
+
+use std::rc::Rc;
+
+pub use describe::ForGpu;
+use frit_gpu::device::{Device, Memory, Step, Target};
+use frit_gpu::{Array, DType, RandomStream, Runtime, exact_sum};
+use frit_interp::arrays::Generator;
+use frit_interp::{Interpreter, Result, bail};
+use memory::{Arena, Shadows};
+
+use crate::inputs::{Bound, Input, NumType};
+use crate::nest::{Argument, Variable};
+use crate::program::{ITERATIONS_PER_POLL, Needs, Parameter, Program, RECORDS_PER_BUCKET, Spread, WARP};
+use crate::recipe::Reader;
+
+/// The most threads that a multiprocessor holds.
+const RESIDENT_THREADS: u64 = 2048;
+
+/// With nothing to keep for each thread, blocks are small and many, so that the hardware evens out their lengths.
+const MOST_GPU_BLOCKS: u64 = 1 << 17;
+
+/// Enough to even out unequal iterations, and the same on every CPU, so that float sums are too.
+const CPU_BLOCKS: u64 = 256;
+
+/// Scratch arrays beyond this make the CPU use fewer blocks.
+const CPU_ARENA_BYTES: u64 = 64 << 20;
+
+/// A small array's exact sums are copied up to this size, so that threads seldom meet in them.
+const SUMS_BYTES: usize = 1 << 20;
+
+/// The most instructions, in all threads, of a kernel that is not waited for: a few milliseconds on a small card.
+const BRIEF_INSTRUCTIONS: u64 = 1 << 33;
+
+pub struct Launch<'a> {
+    pub program: &'a Rc<Program>,
+    pub inputs: &'a [Input],
+    pub variables: &'a [Variable],
+    pub bound: &'a Bound,
+    /// The iterations along each axis of a parallel loop's grid. A hot loop has none.
+    pub counts: &'a [i128],
+    pub for_gpu: Option<ForGpu>,
+}
+
+/// What a kernel left.
+pub struct Outcome {
+    pub status: Vec<u64>,
+    pub prints: Option<Memory>,
+    addresses: Vec<u64>,
+    sums: Vec<(usize, Array)>,
+    /// The arrays that were written in place of these inputs.
+    fresh: Vec<(usize, Array)>,
+}
+
+impl Outcome {
+    pub fn reader<'a>(&'a self, bound: &'a Bound, words: &'a [u64]) -> Reader<'a> {
+        Reader { words, bound, addresses: &self.addresses }
+    }
+}
+
+impl Launch<'_> {
+    pub fn run(&self, interp: &mut Interpreter, device: &Rc<Device>) -> Result<Outcome> {
+        let Launch { program, bound, counts, .. } = *self;
+        let (needs, reports, runtime) = (&program.needs, &program.reports, interp.runtime().clone());
+        let (target, threads) = (device.target(), u64::from(program.kernel.threads));
+        let Some(iterations) = counts.iter().try_fold(1_i64, |total, &count| total.checked_mul(count as i64)) else {
+            bail!(OverflowError, "these nested prange loops have more than 2**63 iterations");
+        };
+        let (iterations, kernel) = (iterations as u64, device.kernel(&program.key, |_| (*program.kernel).clone())?);
+        let arena = Arena::plan(needs, bound, target.warp_threads().into())?;
+        let block_bytes = arena.share_bytes * threads.div_ceil(WARP);
+        let blocks = blocks_for(needs, target, threads, iterations, block_bytes);
+
+        let sums_for = |input| {
+            Ok((
+                input,
+                runtime.exact_sums_for(bound.array(input), SUMS_BYTES.min((iterations as usize).saturating_mul(64)))?,
+            ))
+        };
+        let summed = needs
+            .parameters
+            .iter()
+            .filter_map(|own| if let &Parameter::Sums(input) = own { Some(input) } else { None });
+        let sums = summed.map(sums_for).collect::<Result<Vec<_>>>()?;
+        let fresh = memory::fresh_arrays(&runtime, device, needs, bound, counts)?;
+        let (addresses, sum_addresses) = self.locate(&runtime, device, &sums, &fresh)?;
+        let allocate = |bytes: u64| (bytes > 0).then(|| device.allocate(bytes as usize)).transpose();
+        let buckets = u64::from(u64::BITS - (iterations - 1).leading_zeros()) + 1;
+        let record_bytes = reports.printing.map_or(0, |(_, words)| 8 * words);
+        let (scratch, prints) =
+            (allocate(blocks * block_bytes)?, allocate(buckets * (RECORDS_PER_BUCKET * record_bytes) as u64)?);
+        let shadows = Shadows::allocate(device, needs, self.inputs, bound)?;
+        let status_bytes = 8 * (reports.status_words + needs.partial_words * blocks as usize);
+        let status = (status_bytes > 0).then(|| device.allocate_zeroed(status_bytes)).transpose()?;
+        let (status_address, cancel) = (status.as_ref().map_or(0, Memory::address), device.backend().cancel_flag()?);
+
+        let summed =
+            |input: usize| sums.iter().position(|(known, _)| *known == input).expect("the input has exact sums");
+        let argument = |parameter: &Parameter| match *parameter {
+            Parameter::Nest(Argument::Formula(ref formula, _)) => bound.evaluate(formula).0 as u64,
+            Parameter::Nest(Argument::Word(input, part)) => {
+                NumType::of(&bound.values[input]).map_or(0, |(_, scalar)| scalar.words()[part])
+            }
+            Parameter::Nest(Argument::Address(input)) => addresses[input],
+            Parameter::Nest(Argument::Stride(input, axis)) => bound.array(input).layout().strides[axis] as u64,
+            Parameter::Nest(Argument::Capacity(key)) => arena.places.get(&key).map_or(u64::MAX, |place| place.1),
+            Parameter::Status => status_address,
+            Parameter::Cancel => cancel,
+            Parameter::Iterations => iterations,
+            Parameter::Chunk => iterations.div_ceil(blocks),
+            Parameter::Partials => status_address + 8 * reports.status_words as u64,
+            Parameter::Prints => prints.as_ref().map_or(0, Memory::address),
+            Parameter::Arena => scratch.as_ref().map_or(0, Memory::address),
+            Parameter::ArenaShare => arena.share_bytes,
+            Parameter::ScratchOffset(key) => arena.places[&key].0,
+            Parameter::Sums(input) => sum_addresses[summed(input)] + exact_sum::first_cell_offset(bound.array(input)),
+            Parameter::SumCopies(input) => sums[summed(input)].1.shape()[0] as u64,
+            Parameter::SumStride(input) => {
+                sums[summed(input)].1.layout().strides[0] as u64 * DType::UInt64.size() as u64
+            }
+            Parameter::Shadow(input) => shadows.address(&self.inputs[input], bound.array(input)),
+            Parameter::RandomKey(input) => self.stream(input).key,
+            Parameter::RandomBlock(input) => self.stream(input).block,
+        };
+        let arguments: Vec<u64> = needs.parameters.iter().map(argument).collect();
+
+        if counts.is_empty() {
+            device.begin_step(|| Step {
+                origin: runtime.origin(),
+                schedule: "a hot loop, on one CPU thread".into(),
+                ..Step::default()
+            });
+        } else {
+            let step = describe::step(self, blocks, runtime.origin());
+            device.begin_step(|| step.clone());
+            describe::remember(&runtime, self, step, iterations, blocks);
+        }
+        device.launch(&kernel, blocks as usize, &arguments)?;
+        let mut bytes = vec![0; 8 * reports.status_words];
+        status.iter().try_for_each(|status| status.read(0, &mut bytes))?;
+        if !counts.is_empty() && !is_brief(program, iterations, blocks * threads) {
+            device.wait_cancellable()?;
+        }
+        Ok(Outcome { status: words(&bytes), prints, addresses, sums, fresh })
+    }
+
+    /// The address of each input that is an array, and of each one's exact sums.
+    fn locate(
+        &self,
+        runtime: &Runtime,
+        device: &Rc<Device>,
+        sums: &[(usize, Array)],
+        fresh: &[(usize, Array)],
+    ) -> Result<(Vec<u64>, Vec<u64>)> {
+        let (needs, bound) = (&self.program.needs, self.bound);
+        let is_passed = |input: &usize| needs.parameters.contains(&Parameter::Nest(Argument::Address(*input)));
+        let (written, read): (Vec<usize>, Vec<usize>) =
+            (0..bound.arrays.len()).filter(is_passed).partition(|input| needs.written.contains(input));
+        let array =
+            |&input: &usize| fresh.iter().find(|(own, _)| *own == input).map_or(bound.array(input), |(_, new)| new);
+        let arrays = |inputs: &[usize]| inputs.iter().map(array).collect::<Vec<_>>();
+        let all_written = [sums.iter().map(|(_, cells)| cells).collect(), arrays(&written)].concat();
+        let mut found =
+            runtime.buffers(device, &all_written, &arrays(&read))?.into_iter().map(|strided| strided.address());
+        let (sum_addresses, mut addresses) = (found.by_ref().take(sums.len()).collect(), vec![0; bound.arrays.len()]);
+        written.into_iter().chain(read).zip(found).for_each(|(input, address)| addresses[input] = address);
+        Ok((addresses, sum_addresses))
+    }
+
+    fn generator(&self, input: usize) -> &Generator {
+        self.bound.values[input].downcast().expect("the input matched a stream's pattern")
+    }
+
+    /// A parallel loop takes one block of each stream, and makes a stream of its own from that block's place.
+    fn stream(&self, input: usize) -> RandomStream {
+        let stream = self.generator(input).stream.get();
+        if self.counts.is_empty() { stream } else { RandomStream::seeded(&[stream.key, stream.block]) }
+    }
+
+    /// Completes what did not go straight to its array, list or stream. The arrays that stood in for inputs are whole
+    /// only if no iteration failed.
+    pub fn commit(&self, interp: &mut Interpreter, outcome: &Outcome, has_failed: bool) -> Result<()> {
+        for &(input, word) in &self.program.reports.streams {
+            let (stream, taken) =
+                (&self.generator(input).stream, if self.counts.is_empty() { outcome.status[word] } else { 1 });
+            stream.set(RandomStream { block: stream.get().block.wrapping_add(taken), ..stream.get() });
+        }
+        for (input, cells) in &outcome.sums {
+            interp.runtime().add_exact_sums(self.bound.array(*input), cells)?;
+        }
+        for (input, fresh) in outcome.fresh.iter().filter(|_| !has_failed) {
+            interp.runtime().assign(self.bound.array(*input), fresh.into())?;
+        }
+        self.program
+            .needs
+            .written
+            .iter()
+            .try_for_each(|&input| self.bound.copy_back(interp, &self.inputs[input].array()))
+    }
+}
+
+/// `block_bytes` is one block's part of the arena.
+fn blocks_for(needs: &Needs, target: Target, threads: u64, iterations: u64, block_bytes: u64) -> u64 {
+    let processors = u64::from(target.processors);
+    let most = match needs.spread {
+        Spread::InOrder => 1,
+        Spread::Chunks => (CPU_ARENA_BYTES / block_bytes.max(1)).clamp(processors.min(CPU_BLOCKS), CPU_BLOCKS),
+        _ if block_bytes == 0 && needs.partial_words == 0 => MOST_GPU_BLOCKS,
+        // With a fixed share each, a block that has to wait for room would hold up the end.
+        Spread::Strides if block_bytes > 0 => processors * RESIDENT_THREADS / 2 / threads,
+        _ => processors * RESIDENT_THREADS / threads,
+    };
+    iterations.div_ceil(threads).min(most).min(target.memory_bytes / 8 / block_bytes.max(1)).max(1)
+}
+
+/// Whether the kernel ends soon, and before any thread looks for an interrupt. The host then need not wait for it.
+fn is_brief(program: &Program, iterations: u64, threads: u64) -> bool {
+    program.needs.most_iterations.is_some_and(|each| {
+        let instructions = iterations.saturating_mul(each).saturating_mul(program.kernel.body.values.len() as u64);
+        instructions <= BRIEF_INSTRUCTIONS && iterations.div_ceil(threads) * each <= ITERATIONS_PER_POLL as u64
+    })
+}
+
+pub fn words(bytes: &[u8]) -> Vec<u64> {
+    bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
+}

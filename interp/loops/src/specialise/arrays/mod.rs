@@ -1,0 +1,37 @@
+//! Arrays inside a loop, whether made there or outside.
+
+mod elements;
+mod expressions;
+mod lists;
+mod reduce;
+mod scratch;
+mod updates;
+mod views;
+mod written_out;
+
+use std::rc::Rc;
+
+pub use elements::Loaded;
+use frit_gpu::kernel::{Value, Variable};
+use frit_interp::Span;
+pub use lists::Items;
+use rustc_hash::FxHashMap;
+pub use updates::Update;
+
+use super::symbols::Owner;
+
+#[derive(Default)]
+pub struct Memory<'b> {
+    /// Counts the writes to arrays so far, and says which was the last for each buffer.
+    pub writes: u32,
+    last_writes: FxHashMap<Owner, u32>,
+    accesses: u32,
+    /// The scratch arrays, in the order that the code makes them, and the registers of those that are small.
+    pub made: Vec<Owner>,
+    registers: FxHashMap<Owner, Rc<[Vec<Variable<'b>>]>>,
+    /// Arrays that a merge copied while another name viewed them, which is unseen unless one is written.
+    shared_copies: Vec<(Owner, Span)>,
+    /// The numbers that are an element combined with a term, by their registers; and the last that made an update.
+    derived: FxHashMap<Value, Vec<written_out::Derived<'b>>>,
+    last_derived: Option<Value>,
+}

@@ -1,0 +1,100 @@
+//! Checks that may fail. A parallel loop reports the error; a hot loop leaves it to the interpreter to raise.
+//!
+//! Invariant: a failed check leaves its iteration at once, so nothing after it sees a bad value.
+
+use std::rc::Rc;
+
+use frit_gpu::kernel::Val;
+use frit_interp::ErrorKind;
+
+use super::symbols::{Sym, Truth};
+use super::{Specialiser, Step, Stop};
+use crate::nest::{Fault, Node};
+use crate::recipe::Form;
+
+impl<'b> Specialiser<'_, 'b> {
+    /// Fails where `bad` holds. Each `{}` in the message stands for one of the values.
+    pub fn check(&mut self, bad: &Truth<'b>, kind: ErrorKind, message: &str, values: &[Sym<'b>]) -> Step<()> {
+        let mut values = values.iter().cloned();
+        let pieces = message.split("{}").flat_map(|text| [Some(Sym::text(text)), values.next()]).flatten();
+        self.check_with(bad, kind, &Sym::record(Form::Text, pieces))
+    }
+
+    pub fn check_with(&mut self, bad: &Truth<'b>, kind: ErrorKind, message: &Sym<'b>) -> Step<()> {
+        if bad.constant() == Some(false) || self.state.facts.rules_out(bad.val.id()) || self.host_rules_out(bad) {
+            return Ok(());
+        }
+        if bad.constant().is_some() {
+            return Err(self.fail_with(kind, message));
+        }
+        let stop = self.when(bad.val, |this| this.fail_with(kind, message));
+        self.state.facts.rely_on(&bad.negated());
+        self.state.facts.rule_out(bad.val.id());
+        if let Stop::Unreachable = stop { Ok(()) } else { Err(stop) }
+    }
+
+    /// Moves a check to the host, if it depends only on the inputs, and passes now.
+    fn host_rules_out(&mut self, bad: &Truth<'b>) -> bool {
+        let is_ruled_out = self.options.assumes && self.assume_false(&bad.formula);
+        if is_ruled_out {
+            self.state.facts.rely_on(&bad.negated());
+        }
+        is_ruled_out
+    }
+
+    pub fn check_that_not(&mut self, bad: Val<'b>, kind: ErrorKind, message: &str) -> Step<()> {
+        self.check(&Truth::new(bad), kind, message, &[])
+    }
+
+    /// In a hot loop, leaves to the interpreter a case in which compiled code would be less exact than it.
+    pub fn interpret_if(&mut self, is_awkward: Val<'b>) -> Step<()> {
+        if self.is_parallel() { Ok(()) } else { self.check_that_not(is_awkward, ErrorKind::RuntimeError, "") }
+    }
+
+    /// Fails whenever control comes here.
+    pub fn fail(&mut self, kind: ErrorKind, message: &str) -> Stop {
+        self.fail_with(kind, &Sym::text(message))
+    }
+
+    /// Makes an error found while specialising into one that is raised if control comes here.
+    pub fn or_fail<T>(&mut self, result: Result<T, impl Into<frit_interp::Error>>) -> Step<T> {
+        result.map_err(Into::into).map_err(|error| self.fail(error.kind(), error.message()))
+    }
+
+    /// `message` may be the exception itself.
+    pub fn fail_with(&mut self, kind: ErrorKind, message: &Sym<'b>) -> Stop {
+        if let Some(guard) = self.control.guard.take() {
+            let stop = self.when(guard, |this| this.fail_with(kind, message));
+            self.control.guard = Some(guard);
+            return stop;
+        }
+        if !self.is_parallel() {
+            return self.exit_to_interpreter();
+        }
+        let mut words = Vec::new();
+        let message = match self.describe(message, &mut words) {
+            Ok(message) => message,
+            Err(stop) => return stop,
+        };
+        let (mut trace, mut frame, mut span) = (Vec::new(), &self.frame, self.span);
+        while let Some((caller, call)) = &frame.caller {
+            trace.extend((!frame.code.is_library).then(|| (span, frame.code.name.clone())));
+            (frame, span) = (caller, *call);
+        }
+        self.nest.push(Node::Fail(Rc::new(Fault { kind, message, trace, span }), words));
+        Stop::Unreachable
+    }
+
+    pub fn exit_to_interpreter(&mut self) -> Stop {
+        self.nest.push(Node::Exit);
+        Stop::Unreachable
+    }
+
+    /// Puts several checks behind one branch.
+    pub fn rarely(&mut self, condition: Val<'b>, checks: impl FnOnce(&mut Self) -> Step<()>) -> Step<()> {
+        match self.when(condition, checks) {
+            Ok(()) | Err(Stop::Unreachable) => Ok(()),
+            Err(stop) => Err(stop),
+        }
+    }
+}

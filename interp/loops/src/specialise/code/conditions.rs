@@ -1,0 +1,87 @@
+//! Tests: truth, `is` and `in`.
+
+use frit_gpu::DType;
+
+use crate::inputs::NumType;
+use crate::recipe::Form;
+use crate::specialise::symbols::{Number, Sym, Truth};
+use crate::specialise::{Specialiser, Step};
+use frit_interp::code::Comparison;
+use frit_interp::{CompareOp, Value};
+
+impl<'b> Specialiser<'_, 'b> {
+    pub(super) fn comparison(&mut self, comparison: Comparison, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+        let holds = match comparison {
+            Comparison::Rich(op) => return self.compare(op, a, b),
+            Comparison::Is | Comparison::IsNot => {
+                self.split_all(&[a.clone(), b.clone()], &mut |this, pair| this.identical(&pair[0], &pair[1]))?
+            }
+            Comparison::In | Comparison::NotIn => self.contains(b, a)?,
+        };
+        let truth = self.truth(&holds)?;
+        Ok(if matches!(comparison, Comparison::Is | Comparison::In) { truth } else { truth.negated() }.into())
+    }
+
+    fn identical(&mut self, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+        let is_flag = |sym: &Sym<'b>| matches!(sym, Sym::Number(number) if number.ty() == NumType::BOOL);
+        let is_same = match (a, b) {
+            (running @ Sym::Running(_), _) | (_, running @ Sym::Running(_)) => {
+                return Err(self.unexpected("'is' on", running));
+            }
+            _ if is_flag(a) && is_flag(b) => return self.compare(CompareOp::Eq, a, b),
+            (Sym::Known(a), Sym::Known(b)) => a.is(b),
+            (Sym::Known(Value::None | Value::Ellipsis | Value::Class(_)), _)
+            | (_, Sym::Known(Value::None | Value::Ellipsis | Value::Class(_))) => false,
+            _ if is_flag(a) || is_flag(b) => false,
+            (Sym::Known(Value::DType(_)), _) | (_, Sym::Known(Value::DType(_))) => false,
+            _ => return Err(self.unexpected("'is' on", a)),
+        };
+        Ok(Truth::new(self.b.bool(is_same)).into())
+    }
+
+    fn contains(&mut self, container: &Sym<'b>, item: &Sym<'b>) -> Step<Sym<'b>> {
+        match (container, self.known_value(item)) {
+            _ if self.is_dict(container) => self.has_key(container, item),
+            (Sym::Known(container), Some(item)) => {
+                let found = self.interp.contains(container, &item);
+                Ok(Truth::new(self.b.bool(self.or_fail(found)?)).into())
+            }
+            _ if container.has_characters() => {
+                let codes = vec![self.codes(container)?, self.codes(item)?];
+                self.call_by_path("builtins.contains_text", codes.into())
+            }
+            _ => self.call_by_path("builtins.contains", vec![container.clone(), item.clone()].into()),
+        }
+    }
+
+    pub fn truth_of(&mut self, number: &Number<'b>) -> Truth<'b> {
+        match number {
+            Number::Bool(_, truth) => truth.clone(),
+            Number::Int(_, int) => self.compare_ints(CompareOp::Ne, int, &self.int(0)),
+            Number::Inexact(_, num) => Truth::new(num.cast(DType::Bool).re),
+        }
+    }
+
+    pub fn truth(&mut self, sym: &Sym<'b>) -> Step<Truth<'b>> {
+        let truth = self.split_numbers(std::slice::from_ref(sym), &mut |this, syms| {
+            let sym = &syms[0];
+            let known = match sym {
+                Sym::Number(number) => return Ok(this.truth_of(number).into()),
+                Sym::Known(value) => this.interp.truth(value)?,
+                Sym::Closure(_) | Sym::Generator(_) | Sym::Record(Form::Bound, _) => true,
+                Sym::Record(Form::Dict, parts) => parts[0].items().is_some_and(|keys| !keys.is_empty()),
+                Sym::Record(Form::Tuple | Form::List, items) => !items.is_empty(),
+                Sym::Array(view) if view.extents.is_empty() => {
+                    return this.element(sym, &[]).map(|element| this.truth_of(&element).into());
+                }
+                _ if matches!(sym, Sym::Record(Form::Characters, _)) || sym.is_table() => {
+                    return this.length(sym).map(|length| this.truth_of(&length.into()).into());
+                }
+                _ => return Err(this.unexpected("the truth of", sym)),
+            };
+            Ok(Truth::new(this.b.bool(known)).into())
+        })?;
+        let Sym::Number(number) = truth else { unreachable!("booleans merge into a boolean") };
+        Ok(self.truth_of(&number))
+    }
+}

@@ -1,0 +1,20 @@
+//! Goes through register code, an instruction at a time.
+
+mod calls;
+mod conditions;
+mod dicts;
+mod flow;
+mod instances;
+mod instructions;
+mod lists;
+mod loops;
+mod masked;
+mod members;
+mod outline;
+mod outside;
+mod strings;
+mod variables;
+
+pub use calls::Args;
+pub use members::is_index_array;
+pub use outline::Outline;

@@ -1,0 +1,164 @@
+//! The rest of a hot `for` or `while` loop.
+//!
+//! Whatever has no compiled form, and any error, is an exit: the interpreter runs that statement again. Invariant: at the
+//! start of each of the loop's own statements, the variables and the positions of its iterators have been kept for that.
+
+use std::rc::Rc;
+
+use frit_interp::code::{LoopId, LoopKind, Pc};
+
+use super::{RootKind, Source};
+use crate::formula::{Field, Formula, INT64};
+use crate::inputs::Path;
+use crate::nest::{Kept, Node};
+use crate::recipe::Form;
+use crate::specialise::symbols::{Frame, Int, Sym};
+use crate::specialise::{Specialiser, Step, Stop, unsupported};
+
+impl<'b> Specialiser<'_, 'b> {
+    pub(super) fn hot(&mut self) -> Step<()> {
+        let (root, each) = (self.root, self.root.each());
+        for variable in 0..self.variables.len() {
+            let (cell, place) = (self.cell_of(variable), self.variables[variable].place);
+            let is_live =
+                self.frame.outline.liveness.is_live(each.head, place) || self.inferred.always_live.contains(&cell);
+            let first = if is_live { self.input(Path::Variable(place))? } else { Sym::Dropped(cell) };
+            self.set_cell(cell, first);
+        }
+        let live = self.live_at(each.head);
+        let repeats = match &root.kind {
+            RootKind::For(source) => {
+                let left = self.given_count(0)?;
+                let iterable = self.rest_of(source, &left)?;
+                // A range's own count lets its items be bounded by its end.
+                let left = if let Source::Range(_) = source { self.length(&iterable)? } else { left };
+                let repeats = self.count(&left, live, None, &mut |this, position| {
+                    this.iteration(root.id, Some(position), &|this| this.nth(&iterable, position))
+                })?;
+                self.keep_position(root.id, &left)?;
+                self.exit_to_interpreter();
+                repeats
+            }
+            _ => self.repeat(&live, None, i128::MAX, &mut |this| this.body(each, each.head))?,
+        };
+        if !repeats {
+            unsupported!(self, "no iteration can be compiled to its end");
+        }
+        Ok(())
+    }
+
+    fn given_count(&mut self, given: usize) -> Step<Int<'b>> {
+        let input = self.input_number(Path::Given(given))?;
+        Ok(self.invariant(Formula::input(input, Field::Value), (0, INT64.1 / 2)))
+    }
+
+    /// The items that an iterator has left, of which at least `left` exist.
+    fn rest_of(&mut self, source: &Source, left: &Int<'b>) -> Step<Sym<'b>> {
+        Ok(match source {
+            &Source::Range(given) => {
+                Sym::record(Form::Range { is_parallel: false }, self.given_range(given)?.map(Sym::from))
+            }
+            &Source::Items(given, step) => {
+                let (sequence, first) = (self.input(Path::Given(given))?, self.given_count(given + 1)?);
+                Sym::record(Form::Rest, [sequence, first.into(), self.int(step.into()).into(), left.clone().into()])
+            }
+            Source::Enumerate(items, count) => {
+                Sym::record(Form::Enumerate, [self.rest_of(items, left)?, self.input(Path::Given(*count))?])
+            }
+            Source::Zip(sources) => {
+                Sym::Record(Form::Zip, sources.iter().map(|own| self.rest_of(own, left)).collect::<Step<_>>()?)
+            }
+        })
+    }
+
+    /// Whether the interpreter could take over here, as it could not inside a call.
+    fn is_resumable(&self) -> bool {
+        !self.is_parallel() && self.frame.id == Frame::ROOT
+    }
+
+    fn is_statement(&self, id: LoopId) -> bool {
+        self.is_resumable() && self.frame.code.loops[id as usize].kind != LoopKind::Clause
+    }
+
+    /// Comes before the instruction at `pc`.
+    pub fn checkpoint(&mut self, pc: Pc) -> Step<()> {
+        if !(self.is_resumable() && self.frame.code.begins_statement(pc)) {
+            return Ok(());
+        }
+        self.publish_at(pc)?;
+        self.nest.push(Node::Checkpoint(pc));
+        if self.inferred.interpreted.contains(&pc) { Err(self.exit_to_interpreter()) } else { Ok(()) }
+    }
+
+    /// Infers that a statement is left to the interpreter, if the instruction at `pc` could not be specialised.
+    pub fn or_interpreted<T>(&mut self, result: Step<T>, pc: Pc) -> Step<T> {
+        let statements = &self.root.code.statements;
+        let start = statements[..statements.partition_point(|statement| statement.pc <= pc)]
+            .last()
+            .map(|statement| statement.pc);
+        match (result, start) {
+            (Err(stop @ Stop::Unsupported(..)), Some(start))
+                if self.is_resumable() && start > self.root.each().head =>
+            {
+                // A start that is out of date may fail only for that reason.
+                self.control.has_new_exits |= !self.is_stale && self.inferred.interpreted.insert(start);
+                Err(if self.is_stale || self.control.has_new_exits { Stop::Unreachable } else { stop })
+            }
+            (result, _) => result,
+        }
+    }
+
+    /// Starts an iteration of a `for` loop.
+    pub fn keep_position(&mut self, id: LoopId, position: &Int<'b>) -> Step<()> {
+        if self.is_statement(id) {
+            self.keep(Kept::Position(id), &position.clone().into())?;
+            self.nest.push(Node::Checkpoint(self.frame.code.loops[id as usize].head));
+        }
+        Ok(())
+    }
+
+    pub fn keep_iterable(&mut self, id: LoopId, iterable: &Sym<'b>) -> Step<()> {
+        if self.is_statement(id) { self.keep(Kept::Iterable(id), iterable) } else { Ok(()) }
+    }
+
+    fn keep(&mut self, what: Kept, sym: &Sym<'b>) -> Step<()> {
+        let mut words = Vec::new();
+        let recipe = self.describe(sym, &mut words)?;
+        self.nest.push(Node::Keep(what, Rc::new(recipe), words));
+        Ok(())
+    }
+
+    /// Hands the interpreter a variable's new value, once the statement has ended.
+    pub(super) fn publish_later(&mut self, variable: usize, sym: &Sym<'b>) -> Step<()> {
+        if has_identity(sym) {
+            unsupported!(self, "a variable is given a list or a function");
+        }
+        if !self.state.unpublished.contains(&variable) {
+            self.state.unpublished.push(variable);
+        }
+        Ok(())
+    }
+
+    /// Comes before control passes to `pc`.
+    pub fn publish_at(&mut self, pc: Pc) -> Step<()> {
+        if self.state.unpublished.is_empty() || !(self.is_resumable() && self.frame.code.begins_statement(pc)) {
+            return Ok(());
+        }
+        for variable in std::mem::take(&mut self.state.unpublished) {
+            let value = self.state.variables[&self.cell_of(variable)].clone();
+            self.keep(Kept::Variable(variable), &value)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether rebuilding the value from its parts would make a different object, in a way that shows.
+fn has_identity(sym: &Sym<'_>) -> bool {
+    match sym {
+        Sym::Record(Form::Tuple | Form::Slice | Form::Range { .. } | Form::Characters, items) => {
+            items.iter().any(has_identity)
+        }
+        Sym::Either(_, choices) => choices.iter().any(|(_, choice)| has_identity(choice)),
+        _ => !matches!(sym, Sym::Known(_) | Sym::Outer(_) | Sym::Number(_) | Sym::Array(_)),
+    }
+}

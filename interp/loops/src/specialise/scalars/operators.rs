@@ -1,0 +1,147 @@
+//! Operators. Python's numbers follow Python's rules among themselves, and NumPy's with anything of NumPy's.
+//!
+//! Invariant: every result has the type that the interpreter would give it, and in a hot loop its bits too.
+
+use frit_gpu::kernel::Ty;
+use frit_gpu::{DType, Func, Kind};
+
+use crate::inputs::NumType;
+use crate::recipe::Form;
+use crate::specialise::symbols::{Number, Sym, Truth};
+use crate::specialise::{Specialiser, Step};
+use frit_interp::arrays::{binary_func, compare_func};
+use frit_interp::{BinaryOp, CompareOp, ErrorKind, UnaryOp, Value, number};
+
+impl<'b> Specialiser<'_, 'b> {
+    pub fn binary(&mut self, op: BinaryOp, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+        if let Some(result) = self.known_value(a).zip(self.known_value(b)).and_then(|(a, b)| number::binary(op, &a, &b))
+        {
+            return self.or_fail(result).and_then(|result| self.constant(&result));
+        }
+        let operands = [a.clone(), b.clone()];
+        match &operands {
+            [Sym::Running(_), _] | [_, Sym::Running(_)] => return self.running_binary(op, a, b),
+            [array, _] | [_, array] if array.is_array() && op != BinaryOp::MatMul => {
+                return self.ufunc(self.func_of(op)?, &operands);
+            }
+            _ => {}
+        }
+        // A power of integers is a loop.
+        let is_loop = op == BinaryOp::MatMul
+            || (op == BinaryOp::Pow
+                && self.known_value(b).is_none_or(|exponent| exponent.as_int().is_some_and(|n| !(0..64).contains(&n))));
+        (if is_loop { Self::split_all } else { Self::split_numbers })(self, &operands, &mut |this, operands| {
+            match operands {
+                [Sym::Running(_), _] | [_, Sym::Running(_)] => this.running_binary(op, &operands[0], &operands[1]),
+                _ if op == BinaryOp::MatMul => this.call_by_path("numpy.matmul", operands.to_vec().into()),
+                [Sym::Number(a), Sym::Number(b)] => this.arithmetic(op, a, b),
+                [a, b] if a.is_array() || b.is_array() => this.ufunc(this.func_of(op)?, operands),
+                [Sym::Known(Value::Str(_)), _] if op == BinaryOp::Mod => {
+                    Ok(Sym::record(Form::Percent, operands.to_vec()))
+                }
+                [a, b] if op == BinaryOp::Add && is_text(a) && is_text(b) => {
+                    this.bounded(Sym::record(Form::Text, operands.to_vec()))
+                }
+                [Sym::Record(form @ (Form::Tuple | Form::List), a), Sym::Record(other, b)]
+                    if op == BinaryOp::Add && form == other =>
+                {
+                    this.bounded(Sym::record(form.clone(), a.iter().chain(b.iter()).cloned()))
+                }
+                [Sym::Record(form @ (Form::Tuple | Form::List), items), times]
+                | [times, Sym::Record(form @ (Form::Tuple | Form::List), items)]
+                    if op == BinaryOp::Mul
+                        && let Some(times @ ..=16) = times.as_constant_int() =>
+                {
+                    this.bounded(Sym::record(form.clone(), (0..times).flat_map(|_| items.iter().cloned())))
+                }
+                [Sym::Record(Form::List, items), times @ Sym::Number(_)] if op == BinaryOp::Mul && items.len() == 1 => {
+                    this.repeated(&items[0], times)
+                }
+                [Sym::Number(a), Sym::Known(huge @ Value::BigInt(_))]
+                    if op == BinaryOp::Div || a.ty().kind() == Kind::Float =>
+                {
+                    this.arithmetic(op, a, &Number::float(this.b.float(Ty::F64, huge.as_float().unwrap_or_default())))
+                }
+                [Sym::Number(_), other] | [other, _] => Err(this.unexpected(&format!("'{}' on", op.symbol()), other)),
+                _ => unreachable!("there are two operands"),
+            }
+        })
+    }
+
+    pub fn func_of(&self, op: BinaryOp) -> Step<Func> {
+        binary_func(op).ok_or_else(|| self.unsupported(format!("'{}=' has no compiled form", op.symbol())))
+    }
+
+    pub fn unary(&mut self, op: UnaryOp, operand: &Sym<'b>) -> Step<Sym<'b>> {
+        let func = match op {
+            UnaryOp::Neg => Func::Negative,
+            UnaryOp::Pos => Func::Positive,
+            UnaryOp::Invert => Func::Invert,
+        };
+        self.split_numbers(std::slice::from_ref(operand), &mut |this, operands| match &operands[0] {
+            Sym::Number(number) if number.ty().weak => match (op, number.as_int()) {
+                (UnaryOp::Pos, Some(int)) => Ok(int.into()),
+                (_, Some(int)) => {
+                    this.python_ints(BinaryOp::Sub, &this.int(-i128::from(op == UnaryOp::Invert)), &int).map(Sym::from)
+                }
+                (_, None) => Ok(this.scalar_ufunc(func, std::slice::from_ref(number))?.cast(number.ty()).into()),
+            },
+            operand @ Sym::Record(..) => Err(this.unexpected(&format!("'{}' on", op.symbol()), operand)),
+            _ => this.ufunc(func, operands),
+        })
+    }
+
+    pub fn compare(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+        let is_equality = matches!(op, CompareOp::Eq | CompareOp::Ne);
+        let constant =
+            |this: &Self, is_equal: bool| Ok(Truth::new(this.b.bool(is_equal == (op == CompareOp::Eq))).into());
+        self.split_numbers(&[a.clone(), b.clone()], &mut |this, operands| match operands {
+            [running @ Sym::Running(_), _] | [_, running @ Sym::Running(_)] => {
+                Err(this.unexpected("comparing", running))
+            }
+            [Sym::Number(a), Sym::Number(b)] => this.compare_numbers(op, a, b).map(Sym::from),
+            [a, b] if a.is_array() || b.is_array() => this.ufunc(compare_func(op), operands),
+            [Sym::Record(form @ (Form::Tuple | Form::List), _), Sym::Record(other, _)] if form == other => {
+                let symbol = Sym::text(op.symbol());
+                this.call_by_path(
+                    "builtins.compare_items",
+                    vec![operands[0].clone(), symbol, operands[1].clone()].into(),
+                )
+            }
+            [Sym::Known(a), Sym::Known(b)] => {
+                let result = this.interp.compare(op, a.clone(), b.clone());
+                let result = this.or_fail(result)?;
+                this.constant(&result)
+            }
+            [a, b] if a.has_characters() && b.has_characters() => {
+                let args = vec![this.codes(a)?, Sym::text(op.symbol()), this.codes(b)?];
+                this.call_by_path("builtins.compare_items", args.into())
+            }
+            [Sym::Known(Value::None), _] | [_, Sym::Known(Value::None)] if is_equality => constant(this, false),
+            [text, Sym::Number(_)] | [Sym::Number(_), text] if is_equality && text.has_characters() => {
+                constant(this, false)
+            }
+            [Sym::Number(_), other] | [other, _] => Err(this.unexpected("comparing", other)),
+            _ => unreachable!("there are two operands"),
+        })
+    }
+
+    pub fn compare_numbers(&mut self, op: CompareOp, a: &Number<'b>, b: &Number<'b>) -> Step<Number<'b>> {
+        let is_python = a.ty().weak && b.ty().weak;
+        if is_python
+            && [a, b].iter().any(|each| each.ty().kind() == Kind::Complex)
+            && !matches!(op, CompareOp::Eq | CompareOp::Ne)
+        {
+            return Err(self.fail(ErrorKind::TypeError, "complex numbers have no order"));
+        }
+        if is_python && let Some(holds) = self.compare_exactly(op, a, b)? {
+            return Ok(Number::Bool(NumType::BOOL, Truth::new(holds)));
+        }
+        let result = self.scalar_ufunc(compare_func(op), &[a.clone(), b.clone()])?;
+        Ok(result.cast(NumType { dtype: DType::Bool, weak: is_python }))
+    }
+}
+
+fn is_text(sym: &Sym<'_>) -> bool {
+    sym.has_characters() || matches!(sym, Sym::Record(Form::Text | Form::Percent | Form::Format, _))
+}

@@ -1,0 +1,67 @@
+//! Sends a value to the host as words, with the recipe that makes it again.
+
+use frit_gpu::element::Num;
+use frit_gpu::kernel::{Ty, Value};
+
+use crate::emit::to_word;
+use crate::recipe::Form;
+use crate::recipe::Recipe;
+use crate::specialise::symbols::{Owner, Sym, small_shape};
+use crate::specialise::{Specialiser, Step, unsupported};
+
+/// The most words in one record, such as a message's values.
+const MOST_WORDS: usize = 64;
+
+impl<'b> Specialiser<'_, 'b> {
+    /// Adds the words from which the host can make this value, and says how.
+    pub fn describe(&mut self, sym: &Sym<'b>, words: &mut Vec<Value>) -> Step<Recipe> {
+        let mut add = |num: Num<'b>| words.extend(num.parts().map(|part| to_word(part).id()));
+        let recipe = match sym {
+            Sym::Known(value) => Recipe::Known(value.clone()),
+            &Sym::Outer(input) => Recipe::Input(input),
+            Sym::Number(number) => {
+                add(number.num());
+                Recipe::Number(number.ty())
+            }
+            Sym::Record(form, items) => {
+                Recipe::Record(form.clone(), items.iter().map(|item| self.describe(item, words)).collect::<Step<_>>()?)
+            }
+            Sym::Either(tag, choices) => {
+                words.push(to_word(*tag).id());
+                let choices = choices.iter().map(|(number, choice)| Ok((*number, self.describe(choice, words)?)));
+                Recipe::Either(choices.collect::<Step<_>>()?)
+            }
+            // Only the interpreter's own variables can go on viewing an array.
+            Sym::Array(view) if !self.is_parallel() => {
+                let inputs: Vec<usize> = view.owners.iter().filter_map(Owner::input).collect();
+                if view.is_table && inputs.iter().any(|&input| self.array_pattern(input).rank != view.extents.len()) {
+                    unsupported!(self, "a row of a list of lists is kept in a variable");
+                }
+                let layout =
+                    view.extents.iter().map(|extent| extent.val.to(Ty::I64)).chain(view.strides.iter().copied());
+                words.extend(view.base.into_iter().chain([view.offset]).chain(layout).map(|part| to_word(part).id()));
+                Recipe::View { inputs, rank: view.extents.len() }
+            }
+            Sym::Array(view) if view.is_outer_table() => unsupported!(self, "a list from outside is shown whole"),
+            Sym::Array(view) if view.is_table => {
+                let items = Sym::record(Form::List, self.fixed_items(sym)?);
+                self.describe(&items, words)?
+            }
+            Sym::Array(_) | Sym::Lazy(_) => {
+                let extents = self.settled(sym.extents());
+                let (Some(shape), Some(element)) = (small_shape(&extents), sym.element_type()) else {
+                    unsupported!(self, "only arrays of a few elements can be shown");
+                };
+                self.for_each_index(&extents, &mut |this, index| {
+                    this.element(sym, index).map(|element| add(element.num()))
+                })?;
+                Recipe::Small(element.dtype, shape)
+            }
+            _ => return Err(self.unexpected("showing", sym)),
+        };
+        if words.len() > MOST_WORDS {
+            unsupported!(self, "too many values are shown at once");
+        }
+        Ok(recipe)
+    }
+}
