@@ -1,5 +1,5 @@
 //! What a program needs to time itself honestly: frit's own functions, and the module `time`.
-//! Invariant: only `sync` starts or waits for array work, and a sleep can be interrupted.
+//! Invariant: `sync` and the clocks of `time` finish array work, `clock` never does, and a sleep can be interrupted.
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
@@ -37,26 +37,38 @@ const FUNCTIONS: &[Builtin] = &[
 ];
 
 const TIME: &[Builtin] = &[
-    Builtin::new("time()", "Seconds since 1970.", ("import time\ntime.time() > 1e9", "True"), |_, _| {
-        Ok(since_1970().as_secs_f64().into())
-    }),
-    Builtin::new("time_ns()", "Nanoseconds since 1970.", ("import time\ntime.time_ns() > 10**18", "True"), |_, _| {
-        Ok((since_1970().as_nanos() as i128).into())
-    }),
+    Builtin::new(
+        "time()",
+        "Seconds since 1970, once pending arrays are computed.",
+        ("import time\ntime.time() > 1e9", "True"),
+        |interp, _| after_work(interp, || since_1970().as_secs_f64()),
+    ),
+    Builtin::new(
+        "time_ns()",
+        "`time` in nanoseconds.",
+        ("import time\ntime.time_ns() > 10**18", "True"),
+        |interp, _| after_work(interp, || since_1970().as_nanos() as i128),
+    ),
     Builtin::new(
         "perf_counter()",
-        "Seconds on a clock that never goes back. Call `sync` first, or pending array work is not timed.",
+        "Seconds on a clock that never goes back, once pending arrays are computed.",
         ("import time\ntime.perf_counter() <= time.perf_counter()", "True"),
-        |_, _| Ok(START.elapsed().as_secs_f64().into()),
+        |interp, _| after_work(interp, || START.elapsed().as_secs_f64()),
     ),
     Builtin::new(
         "perf_counter_ns()",
         "`perf_counter` in nanoseconds.",
         ("import time\ntime.perf_counter_ns() <= time.perf_counter_ns()", "True"),
-        |_, _| Ok((START.elapsed().as_nanos() as i128).into()),
+        |interp, _| after_work(interp, || START.elapsed().as_nanos() as i128),
     ),
     Builtin::new("sleep(seconds, /)", "Waits.", ("import time\nprint(time.sleep(0.001))", "None"), sleep),
 ];
+
+/// A program written for NumPy takes each statement to be done when the next begins.
+fn after_work<T: Into<Value>>(interp: &mut Interpreter, read_clock: fn() -> T) -> Result<Value> {
+    interp.runtime().finish()?;
+    Ok(read_clock().into())
+}
 
 fn sync(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     // A plan takes memory for each of its arrays.

@@ -12,6 +12,9 @@ const SMALL_BYTES: usize = 1 << 20;
 /// A flush leaves a large value as an expression until that takes this many instructions.
 const LAZY_COST: u32 = 200;
 
+/// A value is huge if it would take more than one part in this many of the device's memory.
+pub const HUGE_SHARE: u64 = 8;
+
 #[derive(Clone, Copy)]
 pub struct Estimate {
     /// Instructions for one element, with everything beneath it fused that can be.
@@ -78,7 +81,7 @@ pub fn is_elementwise(item: &Item) -> bool {
 
 /// Too large to store merely in the hope of saving time.
 pub fn is_huge(item: &Item, target: &Target) -> bool {
-    item.bytes() as u64 > target.memory_bytes / 8
+    item.bytes() as u64 > target.memory_bytes / HUGE_SHARE
 }
 
 fn reason_to_store(item: &Item, op: &Op, estimate: &Estimate, target: &Target) -> Option<Reason> {

@@ -10,6 +10,7 @@ mod items;
 mod reduce;
 mod reuse;
 
+pub(crate) use estimate::HUGE_SHARE;
 use std::fmt;
 use std::rc::Rc;
 

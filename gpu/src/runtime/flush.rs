@@ -9,6 +9,7 @@ use std::rc::{Rc, Weak};
 use super::Runtime;
 use crate::error::{ErrorKind, Result};
 use crate::graph::{Input, Node, Snapshot};
+use crate::plan::HUGE_SHARE;
 
 /// A batch ends at the first back edge after this many nodes, so that a loop repeats one plan.
 pub(super) const BATCH_NODES: usize = 96;
@@ -37,6 +38,8 @@ pub(super) struct Backlog {
     nodes: RefCell<Vec<Weak<Node>>>,
     /// How many of them belong to the batch before this one.
     earlier: Cell<usize>,
+    /// The older nodes that a flush has left as expressions.
+    passed_over: RefCell<Vec<Weak<Node>>>,
     allocated_before: Cell<u64>,
     /// How many batches in a row have compiled something.
     novel_batches: Cell<u32>,
@@ -53,11 +56,21 @@ impl Backlog {
     /// end at the same places, and so needs no new kernels.
     pub fn tidy(&self, allocated: u64) {
         let nodes = &mut *self.nodes.borrow_mut();
-        let is_pending = |node: &Weak<Node>| node.upgrade().is_some_and(|node| node.expression().is_some());
         self.earlier.set(nodes[..self.earlier.get()].iter().filter(|node| is_pending(node)).count());
         nodes.retain(is_pending);
         if nodes.len() == self.earlier.get() {
             self.allocated_before.set(allocated);
+        }
+    }
+
+    fn pass_over(&self, flushed: Vec<Weak<Node>>) {
+        let nodes = &mut *self.passed_over.borrow_mut();
+        for node in flushed.into_iter().filter(is_pending) {
+            if nodes.len() == nodes.capacity() {
+                nodes.retain(is_pending);
+                nodes.reserve(nodes.len());
+            }
+            nodes.push(node);
         }
     }
 
@@ -69,6 +82,10 @@ impl Backlog {
     fn batch_size(&self) -> usize {
         self.nodes.borrow().len() - self.earlier.get()
     }
+}
+
+fn is_pending(node: &Weak<Node>) -> bool {
+    node.upgrade().is_some_and(|node| node.expression().is_some())
 }
 
 impl Runtime {
@@ -92,20 +109,43 @@ impl Runtime {
         self.end_batch()
     }
 
+    /// Computes every live array, but for formulas too large to store, and waits for the devices.
+    pub fn finish(&self) -> Result<()> {
+        // A plan takes memory for each of its arrays.
+        const PLANNED_TOGETHER: usize = 4096;
+        let mut pending = self.backlog.passed_over.take();
+        pending.extend(self.backlog.nodes.borrow().iter().cloned());
+        pending.retain(is_pending);
+        if !pending.is_empty() {
+            let largest = self.device()?.target().memory_bytes / HUGE_SHARE;
+            let snapshot = Snapshot::take(&[], pending.iter().filter_map(Weak::upgrade).collect());
+            let is_wanted = |node: &Node| node.expression().is_some() && node.bytes() as u64 <= largest;
+            let live = snapshot.nodes.into_iter().filter(|(node, interest)| interest.live && is_wanted(node));
+            let live: Vec<Rc<Node>> = live.map(|(node, _)| node).collect();
+            match live.chunks(PLANNED_TOGETHER).try_for_each(|some| self.store_nodes(some)) {
+                Err(error) if error.kind == ErrorKind::Memory => {}
+                other => other?,
+            }
+            self.flush()?;
+        }
+        self.wait()
+    }
+
     #[inline]
     pub(super) fn keep_within_budget(&self) -> Result<()> {
         if self.backlog.batch_size() < STRAIGHT_LINE_NODES { Ok(()) } else { self.end_batch() }
     }
 
     fn end_batch(&self) -> Result<()> {
-        let due: Vec<Rc<Node>> = {
+        let batch: Vec<Weak<Node>> = {
             let mut nodes = self.backlog.nodes.borrow_mut();
-            let due = nodes.drain(..self.backlog.earlier.get()).filter_map(|node| node.upgrade()).collect();
+            let batch = nodes.drain(..self.backlog.earlier.get()).collect();
             self.backlog.earlier.set(nodes.len());
-            due
+            batch
         };
         let compiles = || self.shared.stats.borrow().compiles;
-        let (before, flushed) = (compiles(), self.run(&[], due));
+        let (before, flushed) = (compiles(), self.run(&[], batch.iter().filter_map(Weak::upgrade).collect()));
+        self.backlog.pass_over(batch);
         self.backlog.novel_batches.update(|count| if compiles() > before { count + 1 } else { 0 });
         if self.backlog.novel_batches.get() >= IRREGULAR_BATCHES {
             self.backlog.single_iterations_left.set(SINGLE_ITERATIONS);
