@@ -11,7 +11,7 @@ use crate::tree;
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.functions("builtins", FUNCTIONS);
-    registry.functions("numpy", FOR_THE_LIBRARY);
+    registry.pure(|registry| registry.functions("numpy", FOR_THE_LIBRARY));
 }
 
 const FUNCTIONS: &[Builtin] = &[

@@ -25,7 +25,7 @@ pub fn registry() -> Registry {
     frit_loops::register(&mut registry);
     python::register(&mut registry);
     numpy::register(&mut registry);
-    numerics::register(&mut registry);
+    registry.pure(numerics::register);
     files::register(&mut registry);
     plot::register(&mut registry);
     derivatives::register(&mut registry);

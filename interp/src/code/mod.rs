@@ -66,6 +66,8 @@ pub struct Code {
     pub is_generator: bool,
     /// Whether the code is part of frit's own library.
     pub is_library: bool,
+    /// The file or session whose globals it uses.
+    pub(crate) namespace: u32,
     pub docstring: Option<Rc<str>>,
     /// The whole definition.
     pub span: Span,

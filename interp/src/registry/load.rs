@@ -22,6 +22,22 @@ impl Registry {
         self.table_numbers.get(name).copied().filter(|&table| !self.tables[table as usize].is_module)
     }
 
+    /// The tables of the classes that have a pure primitive. No pure code makes an object of any other.
+    pub(crate) fn pure_class_tables(&self) -> impl Iterator<Item = u32> {
+        (0..)
+            .zip(&self.tables)
+            .filter(|(_, table)| !table.is_module && table.has_pure_primitive)
+            .map(|(number, _)| number)
+    }
+
+    pub(crate) fn is_pure(&self, entry: u32) -> bool {
+        self.entries[entry as usize].is_pure
+    }
+
+    pub(crate) fn python_entry(&self, name: &str) -> Option<u32> {
+        self.python_entries.get(name).copied()
+    }
+
     pub(crate) fn table_name(&self, table: u32) -> &'static str {
         self.tables[table as usize].name
     }
@@ -79,13 +95,23 @@ impl Interpreter {
 
     /// The module or type, and the name, under which a built-in is declared.
     pub fn path_of(&self, value: &Value) -> Option<(&'static str, &'static str)> {
+        let entry = &self.registry().entries[self.entry_of(value)? as usize];
+        Some((self.registry().table_name(entry.table), entry.name))
+    }
+
+    /// Whether this is one of `Registry::python_functions`, whose path is that of the other meaning.
+    pub fn is_python_function(&self, value: &Value) -> bool {
+        let mut entries = self.registry().python_entries.values();
+        entries.any(|&entry| self.loaded[entry as usize].as_ref().is_some_and(|loaded| loaded.is(value)))
+    }
+
+    pub(crate) fn entry_of(&self, value: &Value) -> Option<u32> {
         let (registry, address) = (self.registry(), value.address()?);
-        let is_declaration = |(loaded, entry): &(&Option<Value>, &super::Entry)| {
+        let is_declaration = |(loaded, entry): (&Option<Value>, &super::Entry)| {
             loaded.as_ref().is_some_and(|loaded| loaded.address() == Some(address))
                 && !matches!(entry.definition, Definition::Alias(_))
         };
-        let (_, entry) = self.loaded.iter().zip(&registry.entries).find(is_declaration)?;
-        Some((registry.table_name(entry.table), entry.name))
+        self.loaded.iter().zip(&registry.entries).position(is_declaration).map(|entry| entry as u32)
     }
 
     pub(crate) fn builtin_module(&mut self, table: u32) -> Value {
@@ -111,7 +137,7 @@ impl Interpreter {
         let registry = self.registry().clone();
         let entry = &registry.entries[number as usize];
         let value = match &entry.definition {
-            &Definition::Native(Builtin { doc, call, overload: Some(overload) }) => {
+            &Definition::Native(Builtin { doc, call, overload: Some(overload), .. }) => {
                 Native::closure(doc.signature, move |interp, args| match call(interp, args) {
                     Err(error) if error.is(crate::ErrorKind::TypeError) => overload(interp, args, call)?.ok_or(error),
                     result => result,

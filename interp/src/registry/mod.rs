@@ -35,6 +35,7 @@ pub struct Builtin {
     doc: Doc,
     call: NativeFn,
     overload: Option<Overload>,
+    has_effects: bool,
 }
 
 impl Builtin {
@@ -46,12 +47,17 @@ impl Builtin {
         example: (&'static str, &'static str),
         call: NativeFn,
     ) -> Builtin {
-        Builtin { doc: Doc::new(signature, summary, example), call, overload: None }
+        Builtin { doc: Doc::new(signature, summary, example), call, overload: None, has_effects: false }
     }
 
     /// A function whose name starts with `_`, for library code alone.
     pub const fn private(signature: &'static str, call: NativeFn) -> Builtin {
         Builtin::new(signature, "", ("", ""), call)
+    }
+
+    /// Marks an exception among functions that are declared inside `Registry::pure`.
+    pub const fn with_effects(self) -> Builtin {
+        Builtin { has_effects: true, ..self }
     }
 }
 
@@ -98,6 +104,7 @@ struct Entry {
     name: &'static str,
     definition: Definition,
     binding: Binding,
+    is_pure: bool,
 }
 
 /// What becomes of the object on which an entry of its type is looked up.
@@ -114,6 +121,7 @@ pub(crate) enum Binding {
 struct Table {
     name: &'static str,
     is_module: bool,
+    has_pure_primitive: bool,
     members: FxHashMap<&'static str, u32>,
 }
 
@@ -125,6 +133,9 @@ pub struct Registry {
     library_classes: FxHashMap<&'static str, u32>,
     /// What calling a built-in class does, by its module and name.
     constructors: FxHashMap<(&'static str, &'static str), Rc<Native>>,
+    /// The built-ins that mean something else once a file has imported NumPy for itself: see `python_functions`.
+    python_entries: FxHashMap<&'static str, u32>,
+    is_declaring_pure: bool,
     pub loop_driver: Option<Rc<dyn LoopDriver>>,
 }
 
@@ -136,6 +147,8 @@ impl Default for Registry {
             entries: Vec::new(),
             library_classes: FxHashMap::default(),
             constructors: FxHashMap::default(),
+            python_entries: FxHashMap::default(),
+            is_declaring_pure: false,
             loop_driver: None,
         };
         registry.table("builtins", true);
@@ -144,6 +157,25 @@ impl Default for Registry {
 }
 
 impl Registry {
+    /// Declares primitives that depend on nothing but their arguments, and that change and call nothing but them. Any
+    /// other primitive is taken to have effects. Those of library code are inferred, wherever it is declared.
+    pub fn pure(&mut self, declare: impl FnOnce(&mut Registry)) {
+        let outer = std::mem::replace(&mut self.is_declaring_pure, true);
+        declare(self);
+        self.is_declaring_pure = outer;
+    }
+
+    /// Python's own meaning of names in `builtins` that otherwise stand for NumPy's function on an array. It holds in a
+    /// `.py` file, and in any other file or session from when it imports NumPy in another way than with `*`.
+    pub fn python_functions(&mut self, builtins: &[Builtin]) {
+        let table = self.table("builtins", true);
+        for builtin in builtins {
+            let name = name_in(builtin.doc.signature);
+            let entry = self.push(table, name, Definition::Native(*builtin), Binding::Method);
+            self.python_entries.insert(name, entry);
+        }
+    }
+
     pub fn functions(&mut self, module: &'static str, builtins: &[Builtin]) {
         self.natives(module, true, builtins, Binding::Method);
     }
@@ -256,8 +288,16 @@ impl Registry {
     }
 
     fn add(&mut self, table: u32, name: &'static str, definition: Definition, binding: Binding) {
-        self.tables[table as usize].members.insert(name, self.entries.len() as u32);
-        self.entries.push(Entry { table, name, definition, binding });
+        let entry = self.push(table, name, definition, binding);
+        self.tables[table as usize].members.insert(name, entry);
+    }
+
+    fn push(&mut self, table: u32, name: &'static str, definition: Definition, binding: Binding) -> u32 {
+        let is_pure =
+            self.is_declaring_pure && !matches!(definition, Definition::Native(Builtin { has_effects: true, .. }));
+        self.tables[table as usize].has_pure_primitive |= is_pure && matches!(definition, Definition::Native(_));
+        self.entries.push(Entry { table, name, definition, binding, is_pure });
+        self.entries.len() as u32 - 1
     }
 
     /// The number of the table called `name`, which is made, with the modules around it, if it is new.
@@ -267,7 +307,7 @@ impl Registry {
             return number;
         }
         let number = self.tables.len() as u32;
-        self.tables.push(Table { name, is_module, members: FxHashMap::default() });
+        self.tables.push(Table { name, is_module, has_pure_primitive: false, members: FxHashMap::default() });
         self.table_numbers.insert(name, number);
         if is_module && let Some((parent, last)) = name.rsplit_once('.') {
             let parent = self.table(parent, true);
@@ -300,7 +340,7 @@ impl Registry {
         sorted(self.members("builtins").into_iter().chain(self.members("numpy")))
     }
 
-    fn member(&self, table: u32, name: &str) -> Option<u32> {
+    pub(crate) fn member(&self, table: u32, name: &str) -> Option<u32> {
         self.tables[table as usize].members.get(name).copied()
     }
 

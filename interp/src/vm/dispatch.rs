@@ -104,7 +104,7 @@ impl Interpreter {
             Instr::Iterate { dst, iterable } => {
                 (Place::Temp(dst), self.value(at, iterable).and_then(|v| self.iterator(v))?)
             }
-            Instr::Import { dst, ref module, ref what } => (dst, self.run_import(module, what)?),
+            Instr::Import { dst, ref module, ref what } => (dst, self.run_import(at.code, module, what)?),
             Instr::Command { dst, ref command } => (dst, self.run_command(command)?),
             _ => return self.run_for_effect(at, instr),
         };
@@ -133,7 +133,7 @@ impl Interpreter {
             }
             Instr::Raise(exception) => Err(self.value(at, exception).and_then(|value| self.raised(&value))?),
             Instr::FailAssertion(message) => Err(self.failed_assertion(at, message)?),
-            Instr::ImportAll(ref module) => self.import_all(module),
+            Instr::ImportAll(ref module) => self.import_all(at.code, module),
             _ => unreachable!("`dispatch` and `run_other` run the other instructions"),
         }
     }

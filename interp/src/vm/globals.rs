@@ -30,6 +30,8 @@ struct Namespace {
     slots: FxHashMap<Rc<str>, u32>,
     /// The registry's table, for library code.
     home: Option<u32>,
+    /// Whether `sum`, `max` and their like are Python's own, also on arrays.
+    has_python_functions: bool,
 }
 
 impl Globals {
@@ -40,13 +42,25 @@ impl Globals {
     }
 
     pub(super) fn new_namespace(&mut self, name: &str, home: Option<u32>) -> u32 {
-        self.namespaces.push(Namespace { name: name.into(), slots: FxHashMap::default(), home });
+        self.namespaces.push(Namespace {
+            name: name.into(),
+            slots: FxHashMap::default(),
+            home,
+            has_python_functions: false,
+        });
         self.namespaces.len() as u32 - 1
     }
 
     pub(super) fn library_namespace(&mut self, table: u32, name: &str) -> u32 {
         let known = self.namespaces.iter().position(|namespace| namespace.home == Some(table));
         known.map_or_else(|| self.new_namespace(name, Some(table)), |position| position as u32)
+    }
+
+    pub(super) fn set_python_functions(&mut self, namespace: u32, are_used: bool) {
+        let Namespace { slots, has_python_functions, .. } = &mut self.namespaces[namespace as usize];
+        if std::mem::replace(has_python_functions, are_used) != are_used {
+            slots.values().for_each(|&slot| self.slots[slot as usize].builtin = None);
+        }
     }
 
     pub(super) fn slot(&mut self, namespace: u32, name: &Rc<str>) -> u32 {
@@ -100,8 +114,13 @@ impl Interpreter {
         let Global { name, namespace, is_lost: false, .. } = &self.globals.slots[slot as usize] else {
             return Ok(None);
         };
-        let Namespace { name: module_name, home, .. } = &self.globals.namespaces[*namespace as usize];
-        let value = match (self.registry.bare(name, *home), home.and_then(|_| self.registry.module(name))) {
+        let Namespace { name: module_name, home, has_python_functions, .. } =
+            &self.globals.namespaces[*namespace as usize];
+        let pythons = self.registry.python_entry(name).filter(|_| *has_python_functions);
+        let value = match (
+            pythons.or_else(|| self.registry.bare(name, *home)),
+            home.and_then(|_| self.registry.module(name)),
+        ) {
             (Some(entry), _) => Some(self.entry_value(entry)?),
             (None, Some(table)) => Some(self.builtin_module(table)),
             (None, None) => (&**name == "__name__").then(|| module_name.clone().into()),
@@ -145,6 +164,7 @@ impl Interpreter {
         let users = slots.iter_mut().filter(|global| namespaces[global.namespace as usize].home.is_none());
         users.for_each(|global| (global.value, global.is_lost) = (None, false));
         self.lost.clear();
+        self.globals.set_python_functions(MAIN, false);
         self.user_modules.clear();
     }
 }

@@ -3,13 +3,14 @@
 
 use std::rc::Rc;
 
-use crate::code::Imported;
+use crate::code::{Code, Imported};
 use crate::{Error, ErrorKind, Interpreter, Module, Result, Value, advice, error, script};
 
 impl Interpreter {
     #[cold]
-    pub(super) fn run_import(&mut self, name: &str, what: &Imported) -> Result<Value> {
+    pub(super) fn run_import(&mut self, code: &Code, name: &str, what: &Imported) -> Result<Value> {
         let module = self.import(name)?;
+        self.note_import(code, name);
         match (what, name.split_once('.')) {
             (Imported::Root, Some((root, _))) => self.import(root),
             (Imported::Root | Imported::Module, _) => Ok(module),
@@ -23,9 +24,12 @@ impl Interpreter {
     }
 
     #[cold]
-    pub(super) fn import_all(&mut self, name: &str) -> Result<()> {
+    pub(super) fn import_all(&mut self, code: &Code, name: &str) -> Result<()> {
         let module = self.import(name)?;
         let is_numpy = self.registry.module(name).is_some_and(|table| Some(table) == self.registry.module("numpy"));
+        if !is_numpy {
+            self.note_import(code, name);
+        }
         for member in self.attribute_names(&module) {
             // Most of NumPy's names stand bare already, and need not be loaded or listed as the user's variables.
             let is_bare = is_numpy && self.registry.help("builtins", &member).is_none();
@@ -35,6 +39,14 @@ impl Interpreter {
             }
         }
         Ok(())
+    }
+
+    /// A file starts as if after `from numpy import *`. Any other import of NumPy shows that it was written for Python.
+    fn note_import(&mut self, code: &Code, name: &str) {
+        let root = name.split('.').next().and_then(|root| self.registry.module(root));
+        if !code.is_library && root == self.registry.module("numpy") {
+            self.globals.set_python_functions(code.namespace, true);
+        }
     }
 
     fn import(&mut self, name: &str) -> Result<Value> {

@@ -80,6 +80,7 @@ impl Interpreter {
         let entry =
             self.loaded.iter().position(|loaded| value.is_callable() && loaded.as_ref().is_some_and(|v| v.is(value)));
         match (value, entry) {
+            _ if self.is_python_function(value) => self.registry.bare_help(self.path_of(value)?.1),
             (_, Some(entry)) => self.registry.entry_help(entry as u32),
             (Value::Class(class), _) if class.builtin_path().is_none() => Some(self.class_help(class)),
             (Value::Method(method), _) => self.help_for(&method.function),

@@ -11,7 +11,6 @@ use crate::{Command, Error, ErrorKind, Interpreter, Result, Source, Span, Value,
 /// Compiled top-level code, which can run many times.
 pub struct Program {
     pub code: Rc<Code>,
-    namespace: u32,
 }
 
 impl Error {
@@ -63,17 +62,20 @@ impl Interpreter {
     }
 
     pub(super) fn compile_in(&mut self, source: &Rc<Source>, span: Span, namespace: u32) -> Result<Program> {
+        if Path::new(&source.name).extension().is_some_and(|extension| extension == "py") {
+            self.globals.set_python_functions(namespace, true);
+        }
         // The resolver recurses over the tree, whose height is bounded.
         stacker::maybe_grow(limits::STACK_RESERVE / 4, limits::STACK_RESERVE, || {
             let mut block = syntax::parse(source.slice(span), span.start)?;
             let scope = syntax::resolve(&mut block, Some(source), &mut |name| self.globals.slot(namespace, name))?;
-            Ok(Program { code: code::lower(&block, &scope, source), namespace })
+            Ok(Program { code: code::lower(&block, &scope, source, namespace) })
         })
     }
 
     /// Gives the value as `run_input` does, but leaves array work and its errors pending.
     pub fn execute(&mut self, program: &Program) -> Result<Value> {
-        let outer = std::mem::replace(&mut self.namespace, program.namespace);
+        let outer = std::mem::replace(&mut self.namespace, program.code.namespace);
         let result = self.run_frame(self.registers.len(), &program.code, &[]);
         self.namespace = outer;
         result.map_err(Error::leaving_top_level)

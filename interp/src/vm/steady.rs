@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use frit_gpu::Array;
 
-use super::reach::Reach;
+use super::effects::Reach;
 use crate::code::{Code, Flow, Instr, Loop, LoopId, LoopKind, Place};
 use crate::{Interpreter, Iter, Result, Value};
 
@@ -70,6 +70,7 @@ impl Interpreter {
     fn watch(&mut self, code: &Rc<Code>, each: &Loop, reach: &Reach, since: u64) -> Result<Flow> {
         let watched =
             reach.values(self).and_then(|before| Some((self.runtime().watch_turn(arrays_in(&before), since)?, before)));
+        let watched = watched.filter(|_| reach.is_library_pure(self));
         let flow = self.run_until(code, each.head, each.back_edge)?;
         let Some((turn, before)) = watched.filter(|_| matches!(flow, Flow::At(pc) if pc == each.back_edge)) else {
             return Ok(flow);

@@ -78,16 +78,18 @@ const ALIASES: &[(&str, &str)] = &[
 ];
 
 pub(crate) fn register(registry: &mut Registry) {
-    attributes::register(registry);
-    creation::register(registry);
-    dtypes::register(registry);
+    registry.pure(|registry| {
+        attributes::register(registry);
+        creation::register(registry);
+        dtypes::register(registry);
+        private::register(registry);
+        reductions::register(registry);
+        routines::register(registry);
+        shapes::register(registry);
+        ufuncs::register(registry);
+    });
     printing::register(registry);
-    private::register(registry);
     random::register(registry);
-    reductions::register(registry);
-    routines::register(registry);
-    shapes::register(registry);
-    ufuncs::register(registry);
     text::register(registry);
     for (owner, file, text) in LIBRARY {
         registry.library(owner, file, text);

@@ -12,7 +12,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         "Writes the values, with `sep` between them and `end` after.",
         ("print(1, 'a', 2.5, sep=', ')", "1, a, 2.5"),
         print,
-    ),
+    )
+    .with_effects(),
     Builtin::new(
         "len(value, /)",
         "The number of items, or of an array's rows.",
@@ -48,7 +49,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         "Shows what a function does, as `name?` would.",
         ("help(lambda x: x)", "<lambda>(x)"),
         help,
-    ),
+    )
+    .with_effects(),
     Builtin::new("ord(character, /)", "The code of a character.", ("ord('A')", "65"), ord),
     Builtin::new("chr(code, /)", "The character with a code.", ("chr(960)", "'π'"), |interp, args| {
         let code = args.int(interp, 0)?;

@@ -21,6 +21,11 @@ mod system;
 use frit_interp::Registry;
 
 pub(crate) fn register(registry: &mut Registry) {
+    registry.pure(register_pure);
+    system::register(registry);
+}
+
+fn register_pure(registry: &mut Registry) {
     for functions in
         [builtins::FUNCTIONS, iterators::FUNCTIONS, numbers::FUNCTIONS, reductions::FUNCTIONS, reflection::FUNCTIONS]
     {
@@ -35,5 +40,5 @@ pub(crate) fn register(registry: &mut Registry) {
     list::register(registry);
     numbers::register(registry);
     math::register(registry);
-    system::register(registry);
+    reductions::register(registry);
 }

@@ -17,7 +17,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     ),
     Builtin::new(
         "round(number, ndigits=None, **keywords)",
-        "The nearest integer, or the nearest number with `ndigits` decimals. Given an array, it is `np.round`.",
+        "The nearest integer, or the nearest number with `ndigits` decimals. Given an array, it is `np.round`; after `import numpy`, only with keywords.",
         ("round(2.5), round(3.14159, 2)", "(2, 3.14)"),
         round,
     ),
@@ -140,7 +140,7 @@ fn abs(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     }
 }
 
-fn round(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+pub(super) fn round(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let has_keywords = interp.truth(&args[2])?;
     match (&args[0], args.optional(1)) {
         (number, Some(_)) if number.is_numpy() => return as_numpy(interp, args, &args[..2]),

@@ -1,38 +1,40 @@
 //! `sum`, `min`, `max`, `any`, `all` and `sorted`.
-//! Invariant: given one array, each of the first five is NumPy's function and takes its keywords.
+//! Invariant: given one array and NumPy's keywords, each of the first five is NumPy's function. With no keyword it is
+//! NumPy's or Python's, by how the program imports NumPy: see `Registry::python_functions`.
 
-use frit_interp::{Args, BinaryOp, Builtin, CallArgs, CompareOp, Interpreter, Result, Value, bail, error};
+use frit_interp::{Args, BinaryOp, Builtin, CallArgs, CompareOp, Interpreter, Registry, Result, Value, bail, error};
 
+use super::numbers::round;
 use super::sorting::sort;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     Builtin::new(
         "sum(items, /, start=..., **keywords)",
-        "Adds up the items. Given an array, it is `np.sum` and takes its keywords.",
+        "Adds up the items. Given an array, it is `np.sum`; after `import numpy`, only with keywords.",
         ("sum(k * k for k in range(4))", "14"),
         sum,
     ),
     Builtin::new(
         "min(*items, key=None, default=..., **keywords)",
-        "The least argument, or the least item of one. Given one array, it is `np.min` and takes its keywords.",
+        "The least argument, or the least item of one. Given one array, it is `np.min`; after `import numpy`, only with keywords.",
         ("min(3, 1, 2)", "1"),
         |interp, args| extreme(interp, args, CompareOp::Lt),
     ),
     Builtin::new(
         "max(*items, key=None, default=..., **keywords)",
-        "The greatest argument, or the greatest item of one. Given one array, it is `np.max` and takes its keywords.",
+        "The greatest argument, or the greatest item of one. Given one array, it is `np.max`; after `import numpy`, only with keywords.",
         ("max(['a', 'ccc', 'bb'], key=len)", "'ccc'"),
         |interp, args| extreme(interp, args, CompareOp::Gt),
     ),
     Builtin::new(
         "any(items, /, **keywords)",
-        "Whether some item is true. Given an array, it is `np.any` and takes its keywords.",
+        "Whether some item is true. Given an array, it is `np.any`; after `import numpy`, only with keywords.",
         ("any([0, 2])", "True"),
         |interp, args| search(interp, args, true),
     ),
     Builtin::new(
         "all(items, /, **keywords)",
-        "Whether every item is true. Given an array, it is `np.all` and takes its keywords.",
+        "Whether every item is true. Given an array, it is `np.all`; after `import numpy`, only with keywords.",
         ("all([0, 2])", "False"),
         |interp, args| search(interp, args, false),
     ),
@@ -46,6 +48,53 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         },
     ),
 ];
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.library("builtins", "python/reductions.gpu", include_str!("../../library/python/reductions.gpu"));
+    registry.python_functions(PYTHON_FUNCTIONS);
+}
+
+/// Each leaves all but one array with no keywords to its other meaning, whose help it shares.
+const PYTHON_FUNCTIONS: &[Builtin] = &[
+    Builtin::private("sum(items, /, start=..., **keywords)", |interp, args| {
+        as_python(interp, args, &args[..1], args.given(1)).unwrap_or_else(|| sum(interp, args))
+    }),
+    Builtin::private("min(*items, key=None, default=..., **keywords)", |interp, args| {
+        python_extreme(interp, args, CompareOp::Lt)
+    }),
+    Builtin::private("max(*items, key=None, default=..., **keywords)", |interp, args| {
+        python_extreme(interp, args, CompareOp::Gt)
+    }),
+    Builtin::private("any(items, /, **keywords)", |interp, args| {
+        as_python(interp, args, &args[..1], None).unwrap_or_else(|| search(interp, args, true))
+    }),
+    Builtin::private("all(items, /, **keywords)", |interp, args| {
+        as_python(interp, args, &args[..1], None).unwrap_or_else(|| search(interp, args, false))
+    }),
+    Builtin::private("round(number, ndigits=None, **keywords)", |interp, args| {
+        let array = if args[0].is_numpy_scalar() { &[] } else { &args[..1] };
+        as_python(interp, args, array, None).unwrap_or_else(|| round(interp, args))
+    }),
+];
+
+/// Calls the library's `_python_sum` or its like, if `items` is one array and none of NumPy's keywords is given.
+fn as_python(interp: &mut Interpreter, args: &Args, items: &[Value], start: Option<&Value>) -> Option<Result<Value>> {
+    let [only] = items else { return None };
+    let mut call = || {
+        if args.function_name() != "round" {
+            interp.iterate(only)?;
+        }
+        let function = interp.builtin(&format!("_python_{}", args.function_name()))?;
+        interp.call(&function, CallArgs::new([only].into_iter().chain(start).cloned()))
+    };
+    (only.is_numpy() && args.last()?.item_count() == Some(0)).then(&mut call)
+}
+
+fn python_extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Value> {
+    let is_empty = matches!(args.rest(0), [Value::Array(array)] if array.shape().first() == Some(&0));
+    let items = if args.optional(1).is_some() || (is_empty && args.given(2).is_some()) { &[] } else { args.rest(0) };
+    as_python(interp, args, items, None).unwrap_or_else(|| extreme(interp, args, beats))
+}
 
 /// Calls NumPy's function of the same name, with the keywords that the last parameter collected.
 pub(super) fn as_numpy(interp: &mut Interpreter, args: &Args, positional: &[Value]) -> Result<Value> {

@@ -27,7 +27,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
             Some(default) => Ok(interp.find_attribute(&args[0], args.str(1)?)?.unwrap_or_else(|| default.clone())),
             None => interp.attribute(&args[0], args.str(1)?),
         },
-    ),
+    )
+    .with_effects(),
     Builtin::new(
         "hasattr(value, name, /)",
         "Whether a value has an attribute.",
@@ -39,13 +40,15 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         "Sets an attribute by its name.",
         ("error = ValueError(); setattr(error, 'line', 3); error.line", "3"),
         |interp, args| interp.set_attribute(&args[0], args.str(1)?, args[2].clone()).map(Value::from),
-    ),
+    )
+    .with_effects(),
     Builtin::new(
         "delattr(value, name, /)",
         "Deletes an attribute by its name.",
         ("error = ValueError(); error.line = 3; delattr(error, 'line'); vars(error)", "{}"),
         |interp, args| interp.delete_attribute(&args[0], args.str(1)?).map(Value::from),
-    ),
+    )
+    .with_effects(),
     Builtin::new(
         "vars(value, /)",
         "The dict in which an object keeps its attributes.",
@@ -53,13 +56,15 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         |interp, args| {
             interp.find_attribute(&args[0], "__dict__")?.ok_or_else(|| args.wrong_type(0, "an object with a __dict__"))
         },
-    ),
+    )
+    .with_effects(),
     Builtin::new(
         "dir(value=..., /)",
         "The names of a value's attributes, or of the variables.",
         ("dir(())", "['count', 'index']"),
         dir,
-    ),
+    )
+    .with_effects(),
     Builtin::new(
         "id(value, /)",
         "A number that no other living object has. Numbers, strings and arrays have none.",
@@ -68,7 +73,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
             let error = || args.wrong_type(0, "an object or a container").with_help("to compare two, write a is b");
             args[0].address().map(Value::from).ok_or_else(error)
         },
-    ),
+    )
+    .with_effects(),
 ];
 
 fn dir(interp: &mut Interpreter, args: &Args) -> Result<Value> {

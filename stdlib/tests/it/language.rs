@@ -202,3 +202,48 @@ fn an_interrupt_stops_any_endless_work() {
         assert_eq!(prompt.enter("[kept for _ in 'a']"), "[7]");
     }
 }
+
+#[test]
+fn imports_decide_what_a_bare_sum_makes_of_an_array() {
+    const TOTAL: &str = "np.float64(6.0)";
+    const ROWS: &str = "array([3., 3.])";
+    for (import, expected) in [
+        ("import math", TOTAL),
+        ("from numpy import *", TOTAL),
+        ("import numpy as np\nfrom numpy import *", TOTAL),
+        ("import numpy", ROWS),
+        ("import cupy as np", ROWS),
+        ("from numpy.linalg import norm", ROWS),
+        ("def load():\n  import numpy\nload()", ROWS),
+    ] {
+        let mut prompt = Prompt::new();
+        assert_eq!(prompt.enter("def added(): return sum(ones((3, 2)))\nadded()"), TOTAL);
+        assert_eq!(prompt.enter(&format!("{import}\nadded()")), expected, "{import}");
+        assert_eq!(
+            prompt.enter("sum(ones((3, 2)), axis=None), np.mean(ones((3, 2))) * 6"),
+            format!("({TOTAL}, {TOTAL})")
+        );
+        prompt.interp.clear_globals();
+        assert_eq!(prompt.enter("sum(ones((3, 2)))"), TOTAL);
+    }
+    let mut prompt = Prompt::new();
+    prompt.interp.run_script("program.py", "rows = sum(np.ones((3, 2)))").unwrap();
+    assert_eq!(prompt.enter("rows"), ROWS);
+    for call in ["max(ones((3, 2)))", "any(ones((3, 2)))", "round(ones(2))"] {
+        assert!(prompt.enter(call).contains("write np."), "{call}");
+    }
+}
+
+#[test]
+fn the_clocks_of_time_finish_what_variables_hold() {
+    let mut prompt = Prompt::new();
+    prompt.enter("import time\nx = rand(1000)\nsync(x)\ndef launches(): return stats()['launches']");
+    for work in ["y = sin(x)", "y = [{'outer': x[:, None] * x}]", "y = x[:, None] + x\nfor i in range(300): x = x + i"]
+    {
+        let program = format!("{work}\ntime.time()\nbefore = launches()\nsync(x, y)\nlaunches() - before");
+        assert_eq!(prompt.enter(&program), "0", "{work}");
+    }
+    assert_eq!(prompt.enter("before = launches()\ny = cos(x)\nclock()\nlaunches() - before"), "0");
+    let vast = "i = arange(1e7)\ny = i[:, None] * i\ndel i\ntime.perf_counter()\nstats()['peak_bytes'] < 1e9";
+    assert_eq!(prompt.enter(vast), "True");
+}

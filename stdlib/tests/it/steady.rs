@@ -35,9 +35,50 @@ fn run(prompt: &mut Prompt, body: &str, turns: usize) -> (String, u64) {
 #[test]
 fn a_steady_loop_builds_no_graph_for_most_of_its_turns() {
     let mut prompt = Prompt::new();
-    for body in ["  v = v + 0.01 * force(x)\n  x = x + 0.01 * v", "  w[1:-1] += 0.1 * (w[2:] - w[:-2])"] {
+    for body in [
+        "  v = v + 0.01 * force(x)\n  x = x + 0.01 * v",
+        "  w[1:-1] += 0.1 * (w[2:] - w[:-2])",
+        "  x = np.flip(x) * 0.5 + v.mean()",
+    ] {
         let (_, nodes) = run(&mut prompt, body, 20_000);
         assert!(nodes < 400, "{nodes} nodes for\n{body}");
+    }
+}
+
+#[test]
+fn effects_are_inferred_from_the_primitives() {
+    let mut prompt = Prompt::new();
+    prompt.enter("def square(x): return x * x\ndef noisy(x): return x + rand()\ndef shifted(x): return x + offset");
+    let mut is_pure = |name: &str| {
+        let value = prompt.interp.run_input("input", name).unwrap();
+        prompt.interp.is_pure(&value)
+    };
+    let pure = "square sin len int str.upper np.mean np.std np.clip np.roll np.diff np.pad np.dot np.cross np.stack \
+                np.linalg.norm np.finfo np.iinfo np.issubdtype np.cumsum np.gradient np.einsum";
+    let impure = "noisy shifted print rand np.random.normal np.save np.set_printoptions plt.plot plt.gcf clock getattr";
+    let wrong: Vec<_> = (pure.split(' ').map(|name| (name, true)).chain(impure.split(' ').map(|name| (name, false))))
+        .filter(|&(name, expected)| is_pure(name) != expected)
+        .collect();
+    assert_eq!(wrong, []);
+}
+
+#[test]
+fn a_loop_with_an_effect_runs_every_iteration() {
+    let mut prompt = Prompt::new();
+    prompt.enter("class Counter:\n  count = 0\n  def __radd__(self, x):\n    Counter.count += 1\n    return x");
+    for (effect, count) in [
+        ("seen.append(1)", "len(seen)"),
+        ("np.apply_along_axis(lambda row: seen.append(1) or row, 0, x)", "len(seen)"),
+        ("Counter.count += 1", "Counter.count"),
+        ("1 + counter", "Counter.count"),
+        ("next(numbers)", "next(numbers)"),
+    ] {
+        prompt.enter("x, seen, counter, Counter.count, numbers = ones(4), [], Counter(), 0, iter(range(999))");
+        assert_eq!(
+            prompt.enter(&format!("for i in range(300):\n  x = sin(x)\n  {effect}\n{count}")),
+            "300",
+            "{effect}"
+        );
     }
 }
 

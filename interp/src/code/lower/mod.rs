@@ -17,8 +17,8 @@ use crate::{Source, Span, Value};
 
 /// Lowers top-level code. It returns the value of its last statement, if that is an expression or a command. The
 /// library's code is one `def` or assignment, and returns the value that it defines.
-pub(crate) fn lower(block: &[Stmt], scope: &Scope, source: &Rc<Source>) -> Rc<Code> {
-    let mut lowering = Lowering::new("", scope, source, source.span());
+pub(crate) fn lower(block: &[Stmt], scope: &Scope, source: &Rc<Source>, namespace: u32) -> Rc<Code> {
+    let mut lowering = Lowering::new("", scope, source, namespace, source.span());
     match block {
         [first, ..] if source.is_library => lowering.definition(first),
         [before @ .., last] => {
@@ -52,7 +52,7 @@ struct Lowering {
 }
 
 impl Lowering {
-    fn new(name: &str, scope: &Scope, source: &Rc<Source>, span: Span) -> Lowering {
+    fn new(name: &str, scope: &Scope, source: &Rc<Source>, namespace: u32, span: Span) -> Lowering {
         let count = scope.names.len();
         let mut is_cell = vec![false; count];
         let captured = scope.captures.iter().map(|capture| capture.inner);
@@ -71,6 +71,7 @@ impl Lowering {
             captures: scope.captures.clone(),
             is_generator: scope.is_generator,
             is_library: source.is_library,
+            namespace,
             docstring: None,
             span,
             source: source.clone(),
@@ -105,7 +106,7 @@ impl Lowering {
 
     fn function(&mut self, def: &Rc<FunctionDef>, dst: Place) {
         let written = &def.parameters;
-        let mut inner = Lowering::new(&def.name, &def.scope, &self.code.source, def.span);
+        let mut inner = Lowering::new(&def.name, &def.scope, &self.code.source, self.code.namespace, def.span);
         let list = written.list.iter().map(|parameter| Parameter {
             name: parameter.name.clone(),
             default: parameter.default.as_ref().map(|default| default.span),
@@ -127,7 +128,7 @@ impl Lowering {
 
     /// The code of a generator expression, whose one parameter is the iterator of its first clause.
     fn generator_code(&self, generator: &Generator, span: Span) -> Rc<Code> {
-        let mut inner = Lowering::new("<generator>", &generator.scope, &self.code.source, span);
+        let mut inner = Lowering::new("<generator>", &generator.scope, &self.code.source, self.code.namespace, span);
         let list = vec![Parameter { name: generator.scope.names[0].clone(), default: None }];
         inner.code.parameters = Parameters { list, positional: 1, ..Parameters::default() };
         inner.clauses(&generator.clauses, Operand::Read(Place::Local(0)), None, &mut |this| {
