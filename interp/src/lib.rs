@@ -1,8 +1,8 @@
 //! The parser and evaluator of frit's language.
 //!
 //! Source text becomes tokens and then a tree (`syntax`), which is lowered to register code (`code`). The
-//! `Interpreter` runs that (`vm`), applying Python's rules to values (`ops`) and NumPy's to arrays (`arrays`). What a program can call is
-//! declared in a `Registry`; output leaves through an `Output`.
+//! `Interpreter` runs that (`vm`), applying Python's rules to values (`ops`) and NumPy's to arrays (`arrays`). What
+//! a program can call is declared in a `Registry`; output leaves through an `Output`.
 //!
 //! This crate serves the `frit` program. Its items change without notice; `frit-gpu` is the library for other programs.
 
@@ -16,6 +16,8 @@ mod decimal;
 mod error;
 pub mod limits;
 pub mod math;
+pub mod number;
+mod operator;
 mod ops;
 mod output;
 mod registry;
@@ -28,11 +30,11 @@ mod vm;
 
 pub use class::{Class, ClassMember, ClassMethod, Instance, MemberKind, Property, StaticMethod, Super};
 pub use error::{Error, ErrorKind, Result};
-pub use ops::{Operand, SliceRange, float_repr, number};
+pub use operator::{BinaryOp, CompareOp, UnaryOp};
+pub use ops::{Operand, SliceRange, float_repr};
 pub use output::{Captured, Command, Display, Host, Output, Table};
 pub use registry::{Args, Builtin, Doc, Help, Native, Overload, Primitive, Registry};
 pub use source::{Location, Source, Sources, Span};
-pub use syntax::ast::{BinaryOp, CompareOp, UnaryOp};
 pub use value::{
     BoundMethod, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Object, Range, Slice, Tuple,
     TupleNames, Value, Variable, collect_cycles,

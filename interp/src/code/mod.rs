@@ -28,7 +28,8 @@ pub use instr::{AttributeName, Call, Instr, Item, Operand, Place, Subscript, Upd
 pub use liveness::Liveness;
 pub(crate) use lower::lower;
 
-pub use crate::syntax::ast::{Capture, Comparison, Imported};
+pub use crate::operator::Comparison;
+pub use crate::syntax::ast::{Capture, Imported};
 use crate::syntax::ast::{FunctionDef, StmtKind};
 use crate::{Source, Span, Value};
 

@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use super::number;
+use crate::number;
 use crate::{CompareOp, Interpreter, Operand, Range, Result, Value, arrays, bail};
 
 impl CompareOp {

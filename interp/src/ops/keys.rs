@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use num_complex::Complex64;
 
-use super::number;
+use crate::number;
 use crate::{Dict, Error, Interpreter, Key, Result, Value, arrays, bail, error, limits};
 
 impl Interpreter {

@@ -7,7 +7,6 @@ mod convert;
 mod format;
 mod index;
 mod keys;
-pub mod number;
 mod percent;
 mod repr;
 mod special;
@@ -17,6 +16,7 @@ use std::rc::Rc;
 pub use format::float_repr;
 pub use index::SliceRange;
 
+use crate::number;
 use crate::{
     BinaryOp, Dict, Error, ErrorKind, Instance, Interpreter, Result, Tuple, UnaryOp, Value, arrays, error, limits,
 };

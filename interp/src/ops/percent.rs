@@ -3,8 +3,8 @@
 
 use super::format::{Spec, checked_count, take, take_count};
 use super::index::spread;
-use super::number;
 use crate::limits::push_text;
+use crate::number;
 use crate::{Interpreter, Result, Value, bail, error};
 
 type Values<'a> = std::slice::Iter<'a, Value>;

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::name_in;
-use crate::value::Positional;
+use crate::value::{Positional, bind};
 use crate::{CallArgs, Error, ErrorKind, Function, Interpreter, Result, Value, error};
 
 type Body = dyn Fn(&mut Interpreter, &Args) -> Result<Value>;
@@ -52,7 +52,7 @@ impl Native {
                 self.parsed.get_or_init(|| function)
             }
         };
-        let args = Args { function, values: crate::vm::bind(function, args)? };
+        let args = Args { function, values: bind(function, args)? };
         (self.body)(interp, &args).map_err(|error| interp.naming_traced_read(error, self.name()))
     }
 }

@@ -7,7 +7,7 @@ use super::ast::{Expr, ExprKind, FormatPart};
 use super::input::{self, Parsed, Tokens, fail};
 use super::scanner::{self, Kind, Token, quote_length};
 use super::{advice, expr, layout, syntax_error};
-use crate::ops::number::{parse_float, parse_int};
+use crate::number::{parse_float, parse_int};
 use crate::{ErrorKind, Result, Span, Value};
 
 pub(super) fn number(token: &Token) -> Result<Value> {

@@ -3,7 +3,7 @@
 
 use super::ast::{Block, Clause, Expr, ExprKind, FormatPart, Stmt, StmtKind};
 use super::input::too_deep;
-use crate::ops::number;
+use crate::number;
 use crate::{Result, Span, Value, limits};
 
 impl Stmt {

@@ -1,6 +1,7 @@
 //! The values of the language.
 //! Invariant: a value is at most 24 bytes and cheap to clone, and dropping one never recurses deeply.
 
+mod binding;
 mod containers;
 mod cycles;
 mod dict;
@@ -11,6 +12,7 @@ mod release;
 
 use std::rc::Rc;
 
+pub(crate) use binding::bind;
 pub use containers::{List, Range, Slice, Tuple, TupleNames};
 pub use cycles::collect_cycles;
 use cycles::{Tracked, track};

@@ -4,7 +4,7 @@
 use std::any::Any;
 
 use super::{CallArgs, Iter, Value};
-use crate::syntax::ast::{BinaryOp, CompareOp, UnaryOp};
+use crate::operator::{BinaryOp, CompareOp, UnaryOp};
 use crate::{Interpreter, Result, bail};
 
 /// Methods are best declared with `Registry::methods`, under the object's `type_name`; they get the object as their

@@ -3,11 +3,11 @@
 
 use std::rc::Rc;
 
-use super::bind;
 use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{AttributeName, Call, Code, Instr, Operand, Parameters, Place, Reg};
 use crate::registry::Member;
+use crate::value::bind;
 use crate::{CallArgs, Error, Function, Interpreter, Result, Value, bail, error, limits};
 
 impl Interpreter {

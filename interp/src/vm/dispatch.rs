@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::operands::Cursor;
 use crate::code::{Code, Comparison, Flow, Instr, Operand, Pc, Place};
-use crate::ops::number;
+use crate::number;
 use crate::{Command, Error, ErrorKind, Interpreter, Result, Value, error};
 
 impl Interpreter {

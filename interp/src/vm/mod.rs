@@ -1,7 +1,6 @@
 //! The interpreter: a machine that runs register code.
 //! Invariant: it keeps no value that the program cannot name, so an array's memory goes with its last name.
 
-mod binding;
 mod call;
 mod containers;
 mod dispatch;
@@ -21,7 +20,6 @@ use std::any::{Any, TypeId};
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
-pub(crate) use binding::bind;
 pub use frame::Frame;
 use frame::Register;
 use frit_gpu::{Interrupt, Origin, Runtime};

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{Comparison, Instr, Operand, Pc, Place, Subscript, Update};
-use crate::ops::number;
+use crate::number;
 use crate::{BinaryOp, Interpreter, Result, Value, arrays};
 
 impl Interpreter {

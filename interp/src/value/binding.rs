@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use crate::value::Positional;
+use super::Positional;
 use crate::{CallArgs, Dict, Error, Function, Result, Value, bail, error};
 
 /// One value for each parameter, in order.
