@@ -49,7 +49,9 @@ pub fn pull_back(
             });
             found.insert(age, curvature.array()?);
         }
-        if round == MOST_ROUNDS || !any_of_each(runtime, &changes)?.contains(&true) {
+        // To a third derivative, even a curvature of zero matters.
+        let goes_on = (round == 1 && runtime.derivative_order() > 1) || any_of_each(runtime, &changes)?.contains(&true);
+        if round == MOST_ROUNDS || !goes_on {
             return Ok(walked.gradients);
         }
         (curvatures, round) = (found, round + 1);
