@@ -38,7 +38,7 @@ pub(super) fn read_text(interp: &mut Interpreter, path: &str, encoding: &'static
     if let Some(stray) = text.find(|c| c == '\0' || (has_errors && c == char::REPLACEMENT_CHARACTER)) {
         let line = 1 + text[..stray].matches('\n').count();
         return Err(error!(ValueError, "line {line} is not text in {}", used.name()).with_help(
-            "give the file's encoding=, such as 'cp1252' (Western Windows), 'cp1250', 'cp1251', 'shift_jis' or 'utf-16'",
+            "give encoding=, such as 'cp1252' (Western Windows), 'cp1250', 'cp1251', 'shift_jis' or 'utf-16'",
         ));
     }
     Ok(text)

@@ -101,8 +101,7 @@ fn is_drawn(row: &Row, rules: &Rules, is_first: bool) -> bool {
 fn wrong_width(row: &Row, width: usize) -> Error {
     let found = if row.used() > width { row.used() } else { row.cells.len() };
     let cells = if found == 1 { "cell" } else { "cells" };
-    error!(ValueError, "line {} has {found} {cells}, but the table has {width}", row.line).with_help(format!(
-        "give sep= if the cells are split wrongly; leave the line out with {}, or other text with skiprows= or skipfooter=",
-        row.exclusion()
-    ))
+    let advice = format!("leave the line out with {}, or other text with skiprows= or skipfooter=", row.exclusion());
+    error!(ValueError, "line {} has {found} {cells}, but the table has {width}", row.line)
+        .with_help(format!("give sep= if the cells are split wrongly; {advice}"))
 }

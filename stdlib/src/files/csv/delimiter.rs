@@ -58,9 +58,12 @@ impl Split {
         self.cells().all(|cell| cell.split(',').skip(1).all(|after| after.starts_with(' ')) || is_number(cell))
     }
 
-    /// Aligned numbers touch where one is wide, so a single space beside a number parts cells.
-    fn joins_a_number(&self) -> bool {
-        self.cells().any(|cell| cell.contains(' ') && cell.split(' ').any(is_number))
+    /// Aligned values touch where one is wide, so a single space beside a number or a date parts cells.
+    fn joins_a_value(&self) -> bool {
+        let is_value = |word: &str| is_number(word) || word.starts_with(char::is_numeric);
+        let is_date_and_time = |words: &[&str]| matches!(words, [date, time] if !is_number(date) && time.contains(':'));
+        let mut joined = self.cells().filter(|cell| cell.contains(' ')).map(|cell| cell.split(' ').collect::<Vec<_>>());
+        joined.any(|words| words.iter().any(|word| is_value(word)) && !is_date_and_time(&words))
     }
 }
 
@@ -74,7 +77,7 @@ pub fn find(text: &str, excluded: Option<char>) -> Delimiter {
     let spaced = ([Delimiter::Spaces, Delimiter::Gaps].into_iter().filter_map(|blank| Split::by(blank, text)))
         .filter(Split::is_mostly_data)
         .min_by_key(|split| {
-            (Reverse(split.rows.len()), split.joins_a_number(), !split.cells().any(|c| c.contains(' ')))
+            (Reverse(split.rows.len()), split.joins_a_value(), !split.cells().any(|c| c.contains(' ')))
         });
     let beats = |spaced: &Split, marked: &Split| match marked.delimiter {
         Delimiter::Mark(',') => spaced.merit() > marked.merit() && spaced.explains_its_commas(),

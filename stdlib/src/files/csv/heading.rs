@@ -80,9 +80,8 @@ impl<'a> Top<'a> {
         let layout = self.layout;
         let splits = [Some(layout.delimiter), layout.delimiter.is_blank().then_some(Delimiter::Gaps)];
         let rows = splits.into_iter().flatten().filter_map(|split| Rows::sample(remark, line, split).pop());
-        rows.map(|row| Row { is_remark: true, ..self.with_units_joined(&row) }).find(|row| {
-            row.used() == layout.width && !row.has_number() && !layout.is_caption(row) && !layout.is_sentence(row)
-        })
+        rows.map(|row| Row { is_remark: true, ..self.with_units_joined(&row) })
+            .find(|row| row.used() == layout.width && !row.has_number() && !layout.is_caption(row))
     }
 
     /// Between spaces, `t (s) v (m/s)` and `t, v` are two names each.
@@ -153,6 +152,7 @@ impl<'a> Top<'a> {
             [] if layout.may_label(first) => Err(data_or_header(first, self.rows[0].line)),
             [] => Ok((None, first.line)),
             [remark] if layout.is_prose(remark) && layout.may_label(first) => Err(remark_or_header(remark, first)),
+            [remark] if layout.is_sentence(remark) => Err(remark_or_names(remark)),
             [remark] => Ok((Some(remark.clone()), first.line)),
             [lower, upper, ..] => Err(either(upper, lower)),
         }
@@ -235,6 +235,11 @@ fn title_or_header(row: &Row) -> Error {
         as_header(row),
         row.exclusion()
     ))
+}
+
+fn remark_or_names(remark: &Row) -> Error {
+    error!(ValueError, "line {} may be a remark or the header", remark.line)
+        .with_help(format!("give {} if it names the columns, or comment='#' if not", names_keyword(&remark.cells)))
 }
 
 fn remark_or_header(remark: &Row, first: &Row) -> Error {

@@ -27,8 +27,8 @@ use missing::Missing;
 use records::{Delimiter, Row, Rows};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[Builtin::new(
-    "read_csv(path, *, sep=None, decimal=None, header='infer', names=None, skiprows=0, skipfooter=None, na_values=None, \
-     text=None, numbers=None, comment=None, skip_blank_lines=None, encoding=None)",
+    "read_csv(path, *, sep=None, decimal=None, header='infer', names=None, skiprows=0, skipfooter=None, \
+     na_values=None, text=None, numbers=None, comment=None, skip_blank_lines=None, encoding=None)",
     "Reads a table, as a dict from each column's name to an array. It finds the delimiter, the header and the decimal \
      mark itself, and says which keyword to give where the file is ambiguous.",
     (

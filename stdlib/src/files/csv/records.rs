@@ -190,11 +190,10 @@ impl<'a> Rows<'a> {
             let length = field.len() + if is_quoted { 2 + field.matches('"').count() } else { 0 };
             let is_closed = source.get(..length).is_some_and(|own| own.trim_ascii_end().ends_with(b"\""));
             if is_quoted && !is_free_text && (!is_closed || field.contains(LEFT_OUT)) {
+                let advice =
+                    format!("leave out the line with skiprows=[{}], or a preamble with skiprows=", row.line - 1);
                 return Err(error!(ValueError, "a quote at line {} does not enclose a whole cell", row.line)
-                    .with_help(format!(
-                        "double any quote within a cell, or leave out the line with skiprows=[{}], or a preamble with skiprows=",
-                        row.line - 1
-                    )));
+                    .with_help(format!("double any quote within a cell, or {advice}")));
             }
             source = source.get(length + 1..).unwrap_or_default();
             row.is_spaced |= !row.cells.is_empty() && !is_quoted && field.starts_with(' ');
