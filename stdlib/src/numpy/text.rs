@@ -160,6 +160,8 @@ fn property(interp: &mut Interpreter, args: &Args, _: Primitive) -> Result<Optio
         "nbytes" => (bytes as i128 * text.map_or(0, |text| text.codes.size()) as i128).into(),
         "name" => dtype.width().map_or("str".to_owned(), |_| format!("str{}", 8 * bytes)).into(),
         "str" => dtype.code().into(),
+        // The library calls it to make a zero, which as text would be "0".
+        "type" if interp.in_library() => return Ok(None),
         "type" => interp.builtin_class("str").into(),
         _ => "U".into(),
     }))
