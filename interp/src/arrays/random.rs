@@ -15,7 +15,8 @@ const LOOKAHEAD_BLOCKS: usize = 1024;
 
 pub struct Generator {
     pub stream: Cell<RandomStream>,
-    children: Cell<u64>,
+    /// How many it has spawned.
+    pub children: Cell<u64>,
     lookaheads: RefCell<Vec<Lookahead>>,
 }
 
@@ -40,7 +41,7 @@ impl Generator {
 
     /// The next of a series of independent generators, which does not depend on how far this one has drawn.
     pub fn spawn(&self) -> Generator {
-        let child = self.children.replace(self.children.get() + 1);
+        let child = self.children.replace(self.children.get().wrapping_add(1));
         Generator::new(RandomStream::seeded(&[self.stream.get().key, child]))
     }
 

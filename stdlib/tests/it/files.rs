@@ -158,6 +158,15 @@ fn a_workspace_keeps_the_random_state_once_it_has_been_used() {
 }
 
 #[test]
+fn a_restored_generator_does_not_spawn_the_same_children_again() {
+    let ((mut prompt, _directory, path), mut later) = (workplace("random.frit"), Prompt::new());
+    prompt.enter("rng = np.random.default_rng(1)\nfirst = rng.spawn(1)[0].random()");
+    save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
+    restore(&mut later.interp, path.to_str().unwrap()).unwrap();
+    assert_eq!(later.enter("rng.spawn(1)[0].random()"), prompt.enter("rng.spawn(1)[0].random()"));
+}
+
+#[test]
 fn a_version_1_workspace_still_opens() {
     let (mut prompt, _directory, path) = workplace("old.frit");
     fs::write(&path, include_bytes!("fixtures/version1.frit")).unwrap();

@@ -67,7 +67,12 @@ pub enum Entry {
     Function { source: String, defaults: BTreeMap<String, Number>, captured: BTreeMap<String, Number> },
     /// One that closures share, with its value if it has one.
     Variable { items: Vec<Number> },
-    Generator { key: u64, block: u64 },
+    Generator {
+        key: u64,
+        block: u64,
+        #[serde(default)]
+        children: u64,
+    },
     Builtin { path: String },
     /// The table that arrays of text share.
     Strings { strings: Vec<String> },

@@ -137,9 +137,11 @@ impl Reader {
                 self.variables.insert(self.values.len(), Variable::default());
                 Value::None
             }
-            &Entry::Generator { key, block } => {
+            &Entry::Generator { key, block, children } => {
+                let stream = Generator::new(RandomStream { key, block });
+                stream.children.set(children);
                 let over = interp.builtin("numpy.random._generator_over")?;
-                interp.call(&over, [Value::object(Generator::new(RandomStream { key, block }))])?
+                interp.call(&over, [Value::object(stream)])?
             }
             Entry::Builtin { path } => {
                 let is_public = path.split('.').all(|name| !name.starts_with('_'));

@@ -182,7 +182,7 @@ impl Table {
             _ => match (value.downcast::<Generator>(), builtin_path(interp, value)) {
                 (Some(generator), _) => {
                     let RandomStream { key, block } = generator.stream.get();
-                    Entry::Generator { key, block }
+                    Entry::Generator { key, block, children: generator.children.get() }
                 }
                 (None, Some(path)) => Entry::Builtin { path },
                 (None, None) if let Value::Class(class) = value => {
