@@ -73,6 +73,8 @@ impl Interpreter {
             }
             Value::List(_) => return Err(unhashable(value).with_help("use a tuple as the key")),
             Value::Dict(_) | Value::Slice(_) => return Err(unhashable(value)),
+            _ if value.downcast::<arrays::text::TextArray>().is_some() => return Err(unhashable(value)),
+            _ if let Some(dtype) = value.downcast::<arrays::text::TextDType>() => Key::Str(dtype.code().into()),
             _ if value.is_numpy_scalar() => {
                 let number = arrays::to_python(self, value)?;
                 self.key_within(&number, items_left)?
