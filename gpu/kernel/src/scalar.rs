@@ -75,7 +75,7 @@ impl Scalar {
         Ok(Scalar::converted(dtype, number))
     }
 
-    /// Converts as `astype` does: integers wrap, floats saturate, and an imaginary part is dropped.
+    /// Converts as `astype` does: integers wrap, floats are truncated, and an imaginary part is dropped.
     pub fn converted(dtype: DType, number: Number) -> Scalar {
         let ty = dtype.register();
         let (re, im) = number.parts();
@@ -84,7 +84,8 @@ impl Scalar {
             (Some((least, greatest)), Number::Int(value)) => {
                 Const::int(ty, (value.wrapping_sub(least) & (greatest - least)) + least)
             }
-            (Some((least, greatest)), _) => Const::int(ty, (re as i128).clamp(least, greatest)),
+            (Some((least, greatest)), _) if (least as f64..greatest as f64).contains(&re) => Const::int(ty, re as i128),
+            (Some(_), _) => return crate::element::float_to_integer(re, dtype),
             (None, _) if dtype == DType::Float16 => Const::f32(f16::from_f32(round_to_odd(re)).to_f32()),
             (None, _) if dtype == DType::BFloat16 => Const::f32(bf16::from_f32(round_to_odd(re)).to_f32()),
             (None, Number::Int(value)) => Const::int(ty, value),

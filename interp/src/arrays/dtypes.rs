@@ -110,6 +110,7 @@ pub(crate) fn call(interp: &mut Interpreter, dtype: DType, args: CallArgs) -> Re
             let array = to_array_as(interp, value, Some(dtype))?;
             Ok(fresh(if array.rank() == 0 { interp.runtime().copy(&array)? } else { array }))
         }
+        ([Value::Scalar(scalar)], true) => Ok(scalar.cast(dtype).into()),
         ([value], true) => Ok(nested::element(interp, value, dtype)?.into()),
         _ => bail!(TypeError, "{dtype}() takes at most one argument, by position"),
     }

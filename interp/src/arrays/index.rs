@@ -5,6 +5,7 @@ use frit_gpu::{Array, DType, Element, Index, Operand as Input, Slice};
 use smallvec::SmallVec;
 
 use super::convert::{Held, as_number, fresh, from_element, to_array, to_array_as, to_operand};
+use super::packing::{packed, packed_later};
 use super::{dtype_of, in_place, nested};
 use crate::{BinaryOp, CompareOp, Error, Interpreter, Iter, Object, Operand, Result, Value, bail, error};
 
@@ -34,8 +35,13 @@ pub(crate) fn set_item(interp: &mut Interpreter, target: &Value, index: &[Value]
         return set_element(interp, array, &position, &value.value);
     }
     let indices = to_indices(interp, index)?;
+    let is_view = || indices.iter().all(|index| !matches!(index, Index::Array(_)));
     let held = match (&value.value, as_number(&value.value)) {
         (_, Some(number)) if value.is_literal => Held::Host(Input::Literal(number)),
+        (Value::Scalar(scalar), _) if is_view() => Held::Host(packed(*scalar, array.dtype())?.into()),
+        (Value::LazyScalar(scalar), _) if is_view() => {
+            Held::Array(std::borrow::Cow::Owned(packed_later(interp.runtime(), scalar, array.dtype())?))
+        }
         (Value::Array(_) | Value::LazyScalar(_) | Value::Scalar(_), _) | (_, Some(_)) => {
             to_operand(interp, &value.value)?
         }
@@ -79,8 +85,15 @@ fn whole_mask<'a>(array: &Array, index: &'a [Value]) -> Option<&'a Value> {
 fn set_element(interp: &mut Interpreter, array: &Array, position: &[i64], value: &Value) -> Result<()> {
     let runtime = interp.runtime();
     let scalar = match value {
-        Value::Scalar(scalar) => *scalar,
-        Value::LazyScalar(source) | Value::Array(source) if source.rank() == 0 => match runtime.element(source, &[])? {
+        Value::Scalar(scalar) => packed(*scalar, array.dtype())?,
+        Value::LazyScalar(source) => match runtime.element(source, &[])? {
+            Element::Known(scalar) => packed(scalar, array.dtype())?,
+            Element::Pending(source) => {
+                let source = packed_later(runtime, &source, array.dtype())?;
+                return Ok(runtime.assign_element(array, position, (&source).into())?);
+            }
+        },
+        Value::Array(source) if source.rank() == 0 => match runtime.element(source, &[])? {
             Element::Known(scalar) => scalar,
             Element::Pending(source) => return Ok(runtime.assign_element(array, position, (&source).into())?),
         },

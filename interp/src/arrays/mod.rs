@@ -6,6 +6,7 @@ mod dtypes;
 mod index;
 mod nested;
 mod operators;
+mod packing;
 pub mod print;
 mod quick;
 mod random;

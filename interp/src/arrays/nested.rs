@@ -5,6 +5,7 @@ use frit_gpu::{Array, DType, Func, MAX_RANK, Number, Operand, Scalar, Shape, che
 
 use super::convert::{as_number, to_array_as};
 use super::index::Flat;
+use super::packing::{packed, packed_later};
 use super::text::{holds_text, not_numbers};
 use crate::{Error, Interpreter, Range, Result, Value, bail, error, limits, number};
 
@@ -21,6 +22,9 @@ pub(super) fn build(interp: &mut Interpreter, value: &Value, dtype: Option<DType
                 None => Value::list(interp.collect(value)?),
             };
             return interp.nested("making an array", |interp| to_array_as(interp, &items, dtype));
+        }
+        Value::Scalar(scalar) => {
+            return Ok(interp.runtime().full(&[], scalar.cast(dtype.unwrap_or(scalar.dtype())))?);
         }
         Value::Object(_) if holds_text(value) => return Err(not_numbers()),
         _ if let Some(flat) = value.downcast::<Flat>() => {
@@ -172,7 +176,14 @@ fn join(interp: &mut Interpreter, value: &Value, shape: &[usize], dtype: DType) 
     if is_on_host(value) && !shape.is_empty() {
         return upload(interp, value, shape, dtype);
     }
-    let Some(items) = value.sequence_items() else { return to_array_as(interp, value, Some(dtype)) };
+    let Some(items) = value.sequence_items() else {
+        let leaf = match value {
+            Value::Scalar(scalar) => packed(*scalar, dtype)?.into(),
+            Value::LazyScalar(scalar) => packed_later(interp.runtime(), scalar, dtype)?.into(),
+            _ => value.clone(),
+        };
+        return to_array_as(interp, &leaf, Some(dtype));
+    };
     let mut rows = Vec::with_capacity(items.len());
     for item in &items {
         interp.check_interrupt()?;
@@ -212,8 +223,9 @@ fn upload(interp: &Interpreter, value: &Value, shape: &[usize], dtype: DType) ->
 /// One leaf as an element of `dtype`.
 pub(super) fn element(interp: &Interpreter, value: &Value, dtype: DType) -> Result<Scalar> {
     let number = match value {
-        Value::Scalar(scalar) => return Ok(scalar.cast(dtype)),
-        Value::LazyScalar(array) | Value::Array(array) => return Ok(interp.runtime().item(array)?.cast(dtype)),
+        Value::Scalar(scalar) => return packed(*scalar, dtype),
+        Value::LazyScalar(array) => return packed(interp.runtime().item(array)?, dtype),
+        Value::Array(array) => return Ok(interp.runtime().item(array)?.cast(dtype)),
         Value::None if dtype.is_float() || dtype.is_complex() => Number::Float(f64::NAN),
         Value::Str(text) if dtype.is_integer() => Number::Int(number::parse_int(text, 10)?),
         Value::Str(text) if dtype != DType::Bool => {

@@ -12,6 +12,7 @@ mod reduce;
 mod variate;
 
 pub use apply::compare;
+pub(crate) use cast::float_to_integer;
 pub use func::{Func, Signature};
 pub use host::{Argument, NEGATIVE_POWER, Resolved};
 pub use num::{Elements, Num, decode, encode};
