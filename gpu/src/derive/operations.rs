@@ -77,7 +77,7 @@ fn reduce(step: &Step<'_>, Reducer { reduction, dtype }: Reducer) -> Result<Arra
             wins.choose(step.term(&spread(&(step.term(g) / step.term(&count)).array()?)), 0.0).array()
         }
         // The product of the others, with no division, which a zero would spoil.
-        Reduction::Product => {
+        Reduction::Product | Reduction::ScaledProduct => {
             let rows = flat(runtime, &runtime.as_dtype(&step.input(0), dtype)?, kept)?;
             let before =
                 |rows: &Array| shifted(runtime, &runtime.accumulate(Func::Multiply, rows, kept, dtype)?, kept, 1, 1.0);

@@ -16,6 +16,7 @@ use std::rc::Rc;
 
 use group::Group;
 use items::{Arg, Item, Precautions};
+pub use reduce::ALWAYS_NESTED;
 use reuse::Lifetimes;
 
 use crate::array::Layout;

@@ -7,7 +7,7 @@ use super::items::Arg;
 use crate::schedule::{Role, keeps_rows_whole};
 
 /// A reduction of no more elements than this is never worth sharing among threads.
-const ALWAYS_NESTED: usize = 4;
+pub const ALWAYS_NESTED: usize = 4;
 
 /// One of no more than this nests rather than being stored.
 const MAY_NEST: usize = 64;

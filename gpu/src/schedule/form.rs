@@ -250,7 +250,7 @@ impl Form {
     /// The bytes in which a split kernel's blocks leave their results: eight for each register of each row.
     pub fn scratch_bytes(&self, grid: &Grid) -> usize {
         let registers = |term: usize| match self.terms[term].kind {
-            TermKind::Reduce { reducer, position, .. } => reducer.dtype.parts() + usize::from(position.is_some()),
+            TermKind::Reduce { reducer, .. } => reducer.registers(),
             _ => 0,
         };
         let over_rows = self.tiling.lanes.filter(|lanes| self.axes[lanes.axis].0 == Role::Outer);

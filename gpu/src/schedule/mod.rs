@@ -11,6 +11,7 @@ mod producer;
 mod rows;
 mod simplify;
 mod tiling;
+mod totals;
 mod weave;
 
 use std::cell::RefCell;

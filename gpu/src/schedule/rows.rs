@@ -7,9 +7,9 @@ use std::cmp::Ordering;
 use super::combine::{Crew, merge_lanes};
 use super::form::{Param, Stride};
 use super::fused::{Role, Sink, TermKind};
-use super::lower::Accumulator;
 use super::point::{Context, Packet, Point};
-use super::tiling::Resident;
+use super::tiling::{Resident, SINGLE_PRECISION_RUN};
+use super::totals::Totals;
 use crate::element::{Partial, Reducer};
 use crate::kernel::Val;
 
@@ -34,6 +34,8 @@ struct Row<'c, 'b> {
 /// One trip along the row.
 struct Pass {
     reductions: Vec<(usize, Reducer)>,
+    /// For each reduction, how the results of its chunks, threads and blocks merge.
+    mergers: Vec<Reducer>,
     sinks: Vec<Sink>,
 }
 
@@ -66,14 +68,13 @@ impl<'c, 'b> Row<'c, 'b> {
                 None => self.pass_in_a_loop(pass),
             };
             let partials: Vec<Partial<'b>> = pass
-                .reductions
+                .mergers
                 .iter()
                 .zip(partials)
-                .map(|(&(_, reducer), partial)| self.crew.combine(reducer, partial))
+                .map(|(&merger, partial)| self.crew.combine(merger, partial))
                 .collect();
             if form.tiling.split {
-                let reducers: Vec<Reducer> = pass.reductions.iter().map(|&(_, reducer)| reducer).collect();
-                return self.crew.when_last(&reducers, &partials, |totals| {
+                return self.crew.when_last(&pass.mergers, &partials, |totals| {
                     let mut point = self.point.clone();
                     learn(&mut point, pass, &totals);
                     self.store_row(point, &row_sinks);
@@ -135,25 +136,22 @@ impl<'c, 'b> Row<'c, 'b> {
         let (context, b) = (self.context, self.context.b);
         self.hoist(pass);
         let first = self.from + self.crew.member;
-        if !context.form.tiling.chunked {
-            return self.sweep(pass, first, self.to);
+        let (tiling, totals) = (context.form.tiling, Totals::new(context, &pass.mergers, self.point.lanes()));
+        if !tiling.chunked {
+            self.sweep(pass, &totals, first, self.to);
+            return totals.finish();
         }
-        let totals: Vec<Accumulator<'b>> = pass
-            .reductions
-            .iter()
-            .map(|&(_, reducer)| Accumulator::new(context, reducer, self.point.lanes()))
-            .collect();
-        let chunk = CHUNK_PACKETS * context.form.tiling.members;
+        let reducers: Vec<Reducer> = pass.reductions.iter().map(|&(_, reducer)| reducer).collect();
+        let chunk = if tiling.widens { SINGLE_PRECISION_RUN } else { CHUNK_PACKETS } * tiling.members;
         b.block(|cancelled| {
             b.range(first, self.to, chunk, |start| {
                 b.leave_if(context.is_cancelled(), cancelled);
-                totals
-                    .iter()
-                    .zip(self.sweep(pass, start, (start + chunk).min(self.to)))
-                    .for_each(|(total, partial)| total.add(&partial));
+                let subtotals = Totals::new(context, &reducers, self.point.lanes());
+                self.sweep(pass, &subtotals, start, (start + chunk).min(self.to));
+                totals.absorb(&subtotals);
             });
         });
-        totals.iter().map(Accumulator::get).collect()
+        totals.finish()
     }
 
     fn hoist(&mut self, pass: &Pass) {
@@ -171,33 +169,19 @@ impl<'c, 'b> Row<'c, 'b> {
         }
     }
 
-    /// This thread's packets from `first`, and below `end`.
-    fn sweep(&self, pass: &Pass, first: Val<'b>, end: Val<'b>) -> Vec<Partial<'b>> {
-        let (context, tiling, row_lanes) = (self.context, self.context.form.tiling, self.point.lanes());
-        // Lanes along the row are merged at once on the GPU, where that costs nothing, and at the end on the CPU.
-        let kept_apart = tiling.lanes.filter(|_| !tiling.across && context.form.has_vectors).map(|lanes| lanes.count);
-        let accumulators =
-            |lanes: u8| pass.reductions.iter().map(|&(_, reducer)| Accumulator::new(context, reducer, lanes)).collect();
-        let (totals, wide): (Vec<Accumulator<'b>>, Option<Vec<Accumulator<'b>>>) =
-            (accumulators(row_lanes), kept_apart.map(accumulators));
+    /// Adds this thread's packets from `first`, and below `end`, to `totals`.
+    fn sweep(&self, pass: &Pass, totals: &Totals<'b>, first: Val<'b>, end: Val<'b>) {
+        let context = self.context;
         let step = |mut point: Point<'b>| {
-            for (number, &(term, reducer)) in pass.reductions.iter().enumerate() {
+            for (number, &(term, _)) in pass.reductions.iter().enumerate() {
                 let partial = context.contribution(&mut point, term);
-                match &wide {
-                    _ if point.lanes() == row_lanes => totals[number].add(&partial),
-                    Some(wide) => wide[number].add(&partial),
-                    None => totals[number].add(&merge_lanes(reducer, &partial, 0, point.lanes())),
-                }
+                totals.add(number, &partial, point.lanes());
             }
             context.store_all(&mut point, &pass.sinks, &|_| context.b.bool(true));
         };
-        self.crew.for_each_own(first, end, tiling.unroll, &|packet| {
+        self.crew.for_each_own(first, end, context.form.tiling.unroll, &|packet| {
             context.visit_packet(&self.point, Role::Inner, packet, &step)
         });
-        for ((total, wide), &(_, reducer)) in totals.iter().zip(wide.iter().flatten()).zip(&pass.reductions) {
-            total.add(&merge_lanes(reducer, &wide.get(), 0, kept_apart.unwrap_or(1)));
-        }
-        totals.iter().map(Accumulator::get).collect()
     }
 }
 
@@ -209,15 +193,18 @@ fn passes(context: &Context<'_>, sinks: Vec<Sink>) -> Vec<Pass> {
     let reduction = |term: usize| {
         if let TermKind::Reduce { reducer, .. } = form.terms[term].kind { Some((term, reducer)) } else { None }
     };
-    let pass = |depth: usize| Pass {
-        reductions: form.shared_reductions().filter(|&term| form.depths[term] == depth).filter_map(reduction).collect(),
-        sinks: if depth == count { sinks.clone() } else { Vec::new() },
+    let merger = |&(_, reducer): &(usize, Reducer)| reducer.widened().filter(|_| form.tiling.widens).unwrap_or(reducer);
+    let pass = |depth: usize| {
+        let reductions: Vec<_> =
+            form.shared_reductions().filter(|&term| form.depths[term] == depth).filter_map(reduction).collect();
+        let sinks = if depth == count { sinks.clone() } else { Vec::new() };
+        Pass { mergers: reductions.iter().map(merger).collect(), reductions, sinks }
     };
     (1..=count).map(pass).collect()
 }
 
 fn learn<'b>(point: &mut Point<'b>, pass: &Pass, totals: &[Partial<'b>]) {
-    for (&(term, reducer), total) in pass.reductions.iter().zip(totals) {
-        point.known[term] = Some(reducer.result(total));
+    for ((&(term, reducer), merger), total) in pass.reductions.iter().zip(&pass.mergers).zip(totals) {
+        point.known[term] = Some(merger.result(total).cast(reducer.reduction.output(reducer.dtype)));
     }
 }

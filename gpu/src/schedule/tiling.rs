@@ -3,7 +3,7 @@
 //! A thread works on a *packet*: a few elements along one axis, side by side in the lanes of wide values. A *row* is one
 //! point of the outer axes, or one packet of them. The CPU is a device whose blocks have one thread, with wide lanes.
 
-use super::fused::{Fused, Place, Role, Slot, TermKind};
+use super::fused::{Fused, Place, Role, Slot, Term, TermKind};
 use super::is_small;
 use super::lanes::{LaneChooser, Lanes};
 use super::weave::Weave;
@@ -70,6 +70,9 @@ const MOST_BANDS: i64 = 1 << 18;
 /// So that a grid's size fits 31 bits.
 const MOST_BLOCKS: i64 = 1 << 30;
 
+/// How many packets a widened sum adds in single precision. NumPy's pairwise sum has runs of this length too.
+pub const SINGLE_PRECISION_RUN: u32 = 16;
+
 /// The part of a schedule that is compiled in.
 #[derive(Clone, Copy, Hash)]
 pub struct Tiling {
@@ -87,6 +90,8 @@ pub struct Tiling {
     pub resident: Option<Resident>,
     /// Whether a thread adds up in two levels, which keeps a long float sum accurate, and gives it a place to poll.
     pub chunked: bool,
+    /// Whether single-precision sums take short chunks, and keep all that is above those in double precision.
+    pub widens: bool,
     pub polls: bool,
     /// Whether a launch can go backwards, to start among what the one before it left in the cache.
     pub is_reversible: bool,
@@ -163,6 +168,7 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         split: false,
         resident: None,
         chunked: false,
+        widens: false,
         polls,
         is_reversible: target.has_warps() && fused.results.is_empty() && !is_small(fused.points() as f64),
     };
@@ -193,8 +199,9 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
     let packets_per_split = div_up(div_up(length, splits), members) * members;
     let splits = div_up(length, packets_per_split);
     tiling.split = splits > 1;
-    tiling.chunked =
-        inner.is_some() && tiling.resident.is_none() && (polls || packets_per_split / members > LONG_SUM_PACKETS);
+    tiling.chunked = inner.is_some()
+        && tiling.resident.is_none()
+        && (polls || tiling.widens || packets_per_split / members > LONG_SUM_PACKETS);
     let units = tiles * splits;
     let unit_work = (fused.points() / units).max(1).saturating_mul(chooser.cost);
     let units_per_block =
@@ -295,6 +302,12 @@ impl Rows<'_> {
         tiling.across = outer.is_some();
         tiling.lanes = outer.map_or_else(|| self.chooser.along(self.inner), |outer| self.chooser.across(outer));
         let (tiles, length) = (tiling.packets(fused, Role::Outer), fused.size_of(Role::Inner));
+        // NumPy too adds the rows of memory to one another in single precision.
+        let is_single_sum =
+            |term: &Term| matches!(term.kind, TermKind::Reduce { reducer, .. } if reducer.widened().is_some());
+        tiling.widens = across <= along
+            && tiling.packets(fused, Role::Inner) > SINGLE_PRECISION_RUN.into()
+            && fused.terms.iter().any(is_single_sum);
         if self.passes > 1 {
             1
         } else if across > along {

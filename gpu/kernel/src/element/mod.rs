@@ -9,6 +9,7 @@ pub mod integer;
 mod num;
 mod random;
 mod reduce;
+mod scaled;
 mod variate;
 
 pub use apply::compare;
@@ -18,4 +19,5 @@ pub use host::{Argument, NEGATIVE_POWER, Resolved};
 pub use num::{Elements, Num, decode, encode};
 pub use random::{Distribution, Draws, RandomStream, draws_per_block, philox};
 pub use reduce::{Partial, Reducer, Reduction};
+pub use scaled::Scaled;
 pub use variate::Variate;

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::apply::compare;
 use super::func::{Func, Signature};
 use super::num::Num;
+use super::scaled::Scaled;
 use crate::ir::{Builder, Compare, Ty, Val};
 use crate::{DType, Kind, Number, Scalar};
 
@@ -15,6 +16,8 @@ use crate::{DType, Kind, Number, Scalar};
 pub enum Reduction {
     Sum,
     Product,
+    /// A product of floats whose partial results cannot leave the range, in whatever order they are taken.
+    ScaledProduct,
     /// A NaN wins, as it does for `Min`, `ArgMax` and `ArgMin`.
     Max,
     Min,
@@ -33,7 +36,7 @@ impl Reduction {
     pub fn name(self) -> &'static str {
         match self {
             Reduction::Sum => "sum",
-            Reduction::Product => "prod",
+            Reduction::Product | Reduction::ScaledProduct => "prod",
             Reduction::Max => "max",
             Reduction::Min => "min",
             Reduction::And => "all",
@@ -63,7 +66,7 @@ impl Reduction {
         };
         let number = match self {
             Reduction::Sum | Reduction::Or | Reduction::Xor | Reduction::FirstNonzero => Number::Int(0),
-            Reduction::Product => Number::Int(1),
+            Reduction::Product | Reduction::ScaledProduct => Number::Int(1),
             Reduction::And => Number::Int(-1),
             Reduction::Max | Reduction::ArgMax => extreme(false),
             Reduction::Min | Reduction::ArgMin => extreme(true),
@@ -72,7 +75,7 @@ impl Reduction {
     }
 }
 
-/// An accumulator's registers: the value's parts, then its position if the reduction needs one.
+/// An accumulator's registers: the value's parts, then its position or its exponent if the reduction needs one.
 pub type Partial<'b> = SmallVec<[Val<'b>; 3]>;
 
 /// A reduction of elements of one dtype.
@@ -83,6 +86,17 @@ pub struct Reducer {
 }
 
 impl Reducer {
+    /// How many registers an accumulator has.
+    pub fn registers(self) -> usize {
+        self.dtype.parts() + usize::from(self.reduction.needs_position() || self.reduction == Reduction::ScaledProduct)
+    }
+
+    /// The same sum in double precision, if this is one in single.
+    pub fn widened(self) -> Option<Reducer> {
+        let is_single_sum = self.reduction == Reduction::Sum && self.dtype.register() == Ty::F32;
+        is_single_sum.then(|| Reducer { dtype: self.dtype.promote(DType::Float64), ..self })
+    }
+
     /// An accumulator that has seen nothing, for positions of the given signed type.
     pub fn identity(self, b: &Builder, position: Ty) -> Partial<'_> {
         let last = b.int(position, (1_i128 << (position.bits() - 1)) - 1);
@@ -91,8 +105,11 @@ impl Reducer {
 
     /// An accumulator that has seen one element.
     pub fn single<'b>(self, value: Num<'b>, position: Option<Val<'b>>) -> Partial<'b> {
-        let position = position.filter(|_| self.reduction.needs_position());
-        value.cast(self.dtype).cast(self.working_dtype()).parts().chain(position).collect()
+        let value = value.cast(self.dtype).cast(self.working_dtype());
+        match self.reduction {
+            Reduction::ScaledProduct => Scaled::new(value).registers().collect(),
+            _ => value.parts().chain(position.filter(|_| self.reduction.needs_position())).collect(),
+        }
     }
 
     pub fn merge<'b>(self, first: &[Val<'b>], second: &[Val<'b>]) -> Partial<'b> {
@@ -101,6 +118,7 @@ impl Reducer {
         let func = match self.reduction {
             Reduction::Sum => Func::Add,
             Reduction::Product => Func::Multiply,
+            Reduction::ScaledProduct => return self.scaled(first).times(self.scaled(second)).registers().collect(),
             Reduction::Max => Func::Maximum,
             Reduction::Min => Func::Minimum,
             Reduction::And => Func::BitwiseAnd,
@@ -118,6 +136,7 @@ impl Reducer {
     pub fn result<'b>(self, partial: &[Val<'b>]) -> Num<'b> {
         match self.reduction {
             Reduction::ArgMax | Reduction::ArgMin => Num::real(DType::Int64, partial[self.dtype.parts()].to(Ty::I64)),
+            Reduction::ScaledProduct => self.scaled(partial).value().cast(self.dtype),
             _ => self.value(partial).cast(self.dtype),
         }
     }
@@ -129,6 +148,10 @@ impl Reducer {
 
     fn value<'b>(self, partial: &[Val<'b>]) -> Num<'b> {
         Num::from_parts(self.working_dtype(), |part| partial[part])
+    }
+
+    fn scaled<'b>(self, partial: &[Val<'b>]) -> Scaled<'b> {
+        Scaled { fraction: self.value(partial), exponent: partial[self.dtype.parts()] }
     }
 
     fn beats<'b>(self, a: Num<'b>, b: Num<'b>) -> Val<'b> {

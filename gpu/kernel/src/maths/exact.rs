@@ -2,7 +2,7 @@
 //!
 //! Invariant: each gives the bits that C's does.
 
-use super::float::{Float, NAN, two_to, unless};
+use super::float::{Float, INF, NAN, two_to, unless};
 use crate::ir::{Ty, Unary, Val};
 
 /// `x * 2^n`, rounded once, for an `I32` `n`.
@@ -20,6 +20,15 @@ pub fn scale_far<'b>(mut x: Val<'b>, mut n: Val<'b>) -> Val<'b> {
         (x, n) = (x * power_of_two(x, step), n - step);
     }
     x * power_of_two(x, n.max(least).min(most))
+}
+
+/// A normal power of two that brings `size` near 1, and the `I64` exponent that takes it back. `size` is not negative.
+pub fn binary_scale(size: Val<'_>) -> (Val<'_>, Val<'_>) {
+    let (least, most) = (size.lit(size.min_normal()), size.lit(1.0 / size.min_normal()));
+    let within = size.lt(most).select(size.gt(least).select(size, least), most);
+    let field = within.bits() & size.lit(INF).bits();
+    let scale = size.with_bits((size.lit(1.0).bits() << 1) - field);
+    (scale, (field >> size.fraction_bits()).to(Ty::I64) - size.bias())
 }
 
 fn power_of_two<'b>(like: Val<'b>, n: Val<'b>) -> Val<'b> {

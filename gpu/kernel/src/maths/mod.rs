@@ -22,7 +22,7 @@ mod twofold;
 
 pub use arc::{acos, asin, atan, atan2};
 pub use erf::{erf, erfc, erfinv, ndtri};
-pub use exact::{fmod, ldexp, nextafter};
+pub use exact::{binary_scale, fmod, ldexp, nextafter};
 pub use exp::{exp, exp2, expm1};
 pub use gamma::{digamma, gamma, gammaln};
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
