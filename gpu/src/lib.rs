@@ -33,8 +33,8 @@ pub use frit_device::{self as device, cpu, cuda};
 pub use frit_kernel::{self as kernel, element, maths};
 
 pub use array::{
-    Array, DType, Kind, Layout, MAX_RANK, Number, Operand, OperandType, Scalar, Shape, Slice, Strides,
-    broadcast_shapes, check_shape, normalize_axis, shape_text,
+    Array, AxisOrder, DType, Kind, Layout, MAX_RANK, Number, Operand, OperandType, Order, Scalar, Shape, Slice,
+    Strides, broadcast_shapes, check_shape, normalize_axis, shape_text,
 };
 pub use derive::Trace;
 pub use derive::{Map, Transpose};

@@ -3,6 +3,7 @@
 //! Invariant: a write swaps the cell's node. Every view sees that, and whoever read the old node keeps the old value.
 
 mod layout;
+mod order;
 mod view;
 
 use std::cell::{Cell, RefCell};
@@ -11,6 +12,7 @@ use std::rc::Rc;
 
 pub use frit_kernel::{DType, Kind, Number, OperandType, Scalar};
 pub use layout::{Layout, MAX_RANK, Shape, Strides, broadcast_shapes, check_shape, normalize_axis, shape_text};
+pub use order::{AxisOrder, Order};
 pub use view::Slice;
 
 use crate::element::Argument;

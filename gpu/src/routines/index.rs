@@ -3,7 +3,7 @@
 //! Invariant: a position that is read lies within the buffer, and one that would not is -1 for a write.
 
 use super::compose::{literal, whole, with_trailing_axes};
-use crate::array::{Array, DType, Layout, Shape, Slice};
+use crate::array::{Array, AxisOrder, DType, Layout, Shape, Slice};
 use crate::array::{broadcast_shapes, check_shape, shape_text};
 use crate::element::Func;
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -50,6 +50,13 @@ pub(super) struct Picker {
     pub view_axis: usize,
     /// The axis as the user counts it.
     axis: usize,
+}
+
+impl Picker {
+    /// How many of the view's axes it chooses from.
+    fn axes(&self) -> usize {
+        if self.array.dtype() == DType::Bool { self.array.rank() } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,8 +114,13 @@ impl Runtime {
             return self.compact(&selection.view, mask);
         }
         let positions = self.positions(&selection, access)?;
-        let gathered = self.gather(&selection.view, &positions.array)?;
-        positions.checks.iter().try_fold(gathered, |value, check| self.checked(&value, &check.faults, check.describe()))
+        let order = (access == Access::Read).then(|| selection.result_order(positions.array.rank())).flatten();
+        let sorted = order.as_ref().map_or(positions.array.clone(), |order| order.sorted(&positions.array));
+        let mut gathered = self.gather(&selection.view, &sorted)?;
+        for check in &positions.checks {
+            gathered = self.checked(&gathered, &check.faults, check.describe())?;
+        }
+        Ok(order.map_or(gathered.clone(), |order| order.restored(&gathered)))
     }
 
     pub(super) fn positions(&self, selection: &Selection, access: Access) -> Result<Positions> {
@@ -204,6 +216,28 @@ impl Runtime {
 }
 
 impl Selection {
+    /// How NumPy lays out the result, unless in C order: the pickers' axes are the slowest, wherever they stand.
+    fn result_order(&self, rank: usize) -> Option<AxisOrder> {
+        if rank < 2 {
+            return None;
+        }
+        let is_picked = |axis: usize| {
+            self.pickers.iter().any(|picker| (picker.view_axis..picker.view_axis + picker.axes()).contains(&axis))
+        };
+        let strides = self.view.layout().strides.iter().enumerate();
+        let steps: Vec<i64> = strides.filter(|&(axis, _)| !is_picked(axis)).map(|(_, stride)| stride.abs()).collect();
+        let mut others: Shape = (0..steps.len()).collect();
+        others.sort_by_key(|&other| -steps[other]);
+        let count = rank - others.len();
+        let integers = self.pickers.iter().map(|picker| &picker.array).filter(|array| array.dtype() != DType::Bool);
+        // The index arrays have a say only when each picks single elements.
+        let picks_elements = (0..self.view.rank()).all(|axis| is_picked(axis) || self.view.shape()[axis] == 1);
+        let picked = AxisOrder::of_operands(integers.filter(|_| picks_elements).map(|array| &**array.layout()));
+        let picked = picked.unwrap_or(AxisOrder::new(0..count));
+        let others = others.into_iter().map(|other| if other < self.leading { other } else { other + count });
+        AxisOrder::new(picked.axes().iter().map(|axis| axis + self.leading).chain(others)).unless_c()
+    }
+
     /// The one picker, if it is a mask.
     pub fn lone_mask(&self) -> Option<&Picker> {
         match &self.pickers[..] {

@@ -1,4 +1,6 @@
 //! Operations that make a new array from others. Each adds a node or two, and computes nothing.
+//!
+//! A result is in C order unless its operation says otherwise.
 
 use std::rc::Rc;
 
@@ -6,18 +8,42 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Runtime;
 use super::build::dense_like;
-use crate::array::{Array, DType, Kind, Layout, Operand, OperandType, Shape, Slice};
+use crate::array::{Array, AxisOrder, DType, Kind, Layout, Operand, OperandType, Order, Shape, Slice};
 use crate::array::{broadcast_shapes, check_shape, normalize_axis, shape_text};
 use crate::element::{Func, NEGATIVE_POWER, Reducer, Reduction, Resolved};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::graph::{Input, Inputs, Op};
+use crate::plan::ALWAYS_NESTED;
 
 /// More pieces than this are written one by one, rather than told apart by branches in one kernel.
 const FUSED_PIECES: usize = 12;
 
 impl Runtime {
-    /// An element-wise function, with broadcasting and promotion.
+    /// An element-wise function, with broadcasting and promotion. The result lies in memory as its operands do.
+    #[inline]
     pub fn apply(&self, func: Func, operands: &[Operand<'_>]) -> Result<Array> {
+        match AxisOrder::of_operands(arrays_among(operands).map(|array| &**array.layout())) {
+            None => self.apply_in_c_order(func, operands),
+            Some(order) => self.apply_in_order(func, operands, &order),
+        }
+    }
+
+    fn apply_in_order(&self, func: Func, operands: &[Operand<'_>], order: &AxisOrder) -> Result<Array> {
+        // An error names the shapes as they were given.
+        result_layout(operands)?;
+        let sorted: SmallVec<[Option<Array>; 3]> = operands
+            .iter()
+            .map(|operand| if let Operand::Array(array) = operand { Some(order.sorted(array)) } else { None })
+            .collect();
+        let operands: SmallVec<[Operand<'_>; 3]> = operands
+            .iter()
+            .zip(&sorted)
+            .map(|(&given, sorted)| sorted.as_ref().map_or(given, Operand::Array))
+            .collect();
+        Ok(order.restored(&self.apply_in_c_order(func, &operands)?))
+    }
+
+    pub(crate) fn apply_in_c_order(&self, func: Func, operands: &[Operand<'_>]) -> Result<Array> {
         let resolved = func.resolve_operands(operands)?;
         let layout = result_layout(operands)?;
         let signature = match resolved {
@@ -54,6 +80,15 @@ impl Runtime {
             });
         }
         self.node(dtype, dense_like(array), Op::Cast, smallvec![Input::View(node, layout)]).map(Array::new)
+    }
+
+    /// NumPy's `astype`: a new array of these values as `dtype`, laid out as `order` says.
+    pub fn astype(&self, array: &Array, dtype: DType, order: Order) -> Result<Array> {
+        let convert = |array: &Array| if array.dtype() == dtype { self.copy(array) } else { self.cast(array, dtype) };
+        match AxisOrder::like(array.layout(), order, array.rank()).unless_c() {
+            None => convert(array),
+            Some(order) => Ok(order.restored(&convert(&order.sorted(array))?)),
+        }
     }
 
     /// A new array of the same values, in C order.
@@ -97,8 +132,23 @@ impl Runtime {
             let axes = kept.iter().chain(&reduced).map(|&axis| (layout.shape[axis], layout.strides[axis]));
             layout = Rc::new(Layout::from_axes(axes, layout.offset));
         }
+        // A nested reduction takes its elements in order, as NumPy does.
+        let is_regrouped = reduced.iter().map(|&axis| array.shape()[axis]).product::<usize>() > ALWAYS_NESTED;
+        let reduction = match reduction {
+            Reduction::Product if is_regrouped && dtype.kind() >= Kind::Float => Reduction::ScaledProduct,
+            other => other,
+        };
         let (op, inputs) = (Op::Reduce(Reducer { reduction, dtype }), smallvec![Input::View(node, layout)]);
         self.node(reduction.output(dtype), Rc::new(Layout::dense(&shape)), op, inputs).map(Array::new)
+    }
+
+    /// Joins arrays into one that lies in memory as the pieces do.
+    pub fn concatenate_keeping_order(&self, arrays: &[Array], axis: usize) -> Result<Array> {
+        let Some(order) = AxisOrder::of_pieces(arrays) else { return self.concatenate(arrays, axis) };
+        // An error names the shapes as they were given.
+        joined_shape(arrays, axis)?;
+        let sorted: Vec<Array> = arrays.iter().map(|array| order.sorted(array)).collect();
+        Ok(order.restored(&self.concatenate(&sorted, order.position(axis))?))
     }
 
     /// Joins arrays along an axis that they all have.
@@ -135,9 +185,13 @@ impl Runtime {
 }
 
 #[inline]
+fn arrays_among<'a>(operands: &'a [Operand<'a>]) -> impl Iterator<Item = &'a Array> + Clone {
+    operands.iter().filter_map(|operand| if let Operand::Array(array) = operand { Some(*array) } else { None })
+}
+
+#[inline]
 fn result_layout(operands: &[Operand<'_>]) -> Result<Rc<Layout>> {
-    let mut arrays =
-        operands.iter().filter_map(|operand| if let Operand::Array(array) = operand { Some(*array) } else { None });
+    let mut arrays = arrays_among(operands);
     match arrays.next() {
         Some(first) if arrays.all(|other| other.rank() == 0 || other.shape().iter().eq(first.shape())) => {
             Ok(dense_like(first))

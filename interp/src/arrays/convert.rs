@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use frit_gpu::{Array, DType, Element, Number, Operand, OperandType, Scalar, shape_text};
+use frit_gpu::{Array, DType, Element, Number, Operand, OperandType, Order, Scalar, shape_text};
 use num_complex::Complex64;
 
 use super::{is_same_kind, nested};
@@ -84,7 +84,7 @@ pub fn to_array_as(interp: &mut Interpreter, value: &Value, dtype: Option<DType>
     match value {
         Value::Array(array) if dtype.is_none_or(|dtype| dtype == array.dtype()) => Ok(array.clone()),
         Value::Array(array) | Value::LazyScalar(array) => {
-            Ok(interp.runtime().cast(array, dtype.unwrap_or(array.dtype()))?)
+            Ok(interp.runtime().astype(array, dtype.unwrap_or(array.dtype()), Order::Keep)?)
         }
         _ => nested::build(interp, value, dtype),
     }

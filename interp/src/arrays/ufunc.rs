@@ -1,7 +1,7 @@
 //! NumPy's universal functions as objects. Their methods, such as `reduce`, are declared in the library.
 //! Invariant: a call with no keywords is exactly the operator's path.
 
-use frit_gpu::{DType, Func, Number, Operand, OperandType, Scalar};
+use frit_gpu::{Array, DType, Func, Layout, Number, Operand, OperandType, Order, Runtime, Scalar};
 
 use super::convert::{as_number, destination, to_operand, write_result};
 use super::operators::apply;
@@ -10,7 +10,7 @@ use crate::{CallArgs, Interpreter, Object, Result, Value, bail, error};
 
 pub struct Ufunc(pub Func);
 
-const KEYWORDS: [&str; 4] = ["out", "where", "dtype", "casting"];
+const KEYWORDS: [&str; 5] = ["out", "where", "dtype", "casting", "order"];
 
 #[derive(Default)]
 struct Keywords {
@@ -18,6 +18,7 @@ struct Keywords {
     mask: Option<Value>,
     dtype: Option<DType>,
     is_unsafe: bool,
+    order: Option<Order>,
 }
 
 impl Ufunc {
@@ -46,9 +47,11 @@ impl Ufunc {
             match (&*keyword, value) {
                 ("out", _) if !keywords.out.is_none() => bail!(TypeError, "{name}() got multiple values for 'out'"),
                 ("out", out) => keywords.out = out,
-                ("where", Value::Bool(true)) | ("dtype", Value::None) => {}
+                ("where", Value::Bool(true)) | ("dtype" | "order", Value::None) => {}
                 ("where", mask) => keywords.mask = Some(mask),
                 ("dtype", dtype) => keywords.dtype = Some(to_dtype(&dtype)?),
+                ("order", Value::Str(order)) => keywords.order = Some(order.parse()?),
+                ("order", other) => bail!(TypeError, "order must be str, not {}", other.type_name()),
                 ("casting", rule) => match rule.as_str() {
                     Some(rule @ ("unsafe" | "same_kind")) => keywords.is_unsafe = rule == "unsafe",
                     _ => bail!(ValueError, "frit's {name}() takes casting='same_kind' or 'unsafe'"),
@@ -79,7 +82,7 @@ impl Ufunc {
                 Some(number) => Scalar::new(dtype, number)?.into(),
                 None => {
                     let array = to_array(interp, operand)?;
-                    fresh(interp.runtime().cast(&array, dtype)?)
+                    fresh(cast_operand(interp.runtime(), &array, dtype)?)
                 }
             };
         }
@@ -142,18 +145,41 @@ impl Object for Ufunc {
         let (target, dtype) = (destination(&keywords.out)?, dtype_of(&result).unwrap_or(DType::Bool));
         if let Some(target) = target.filter(|target| keywords.is_unsafe || is_same_kind(dtype, target.dtype())) {
             let array = to_array(interp, &result)?;
-            result = interp.runtime().cast(&array, target.dtype())?.into();
+            result = interp.runtime().astype(&array, target.dtype(), Order::Keep)?.into();
         }
         if let Some(mask) = mask {
             let zero = Scalar::converted(dtype, Number::Int(0));
             let elsewhere = target.map_or(zero.into(), |target| target.clone().into());
             result = apply(interp, Func::Where, &[mask.into(), result, elsewhere])?;
         }
-        let Some(target) = target else { return Ok(result) };
+        let Some(target) = target else { return laid_out(interp, result, keywords.order, &args.positional) };
         let result = to_array(interp, &result)?;
         write_result(interp, Operand::Array(&result), target)?;
         Ok(target.clone().into())
     }
+}
+
+/// A cast that leaves an operand the say that it has in the order of a result: none along an axis that it repeats.
+fn cast_operand(runtime: &Runtime, array: &Array, dtype: DType) -> Result<Array> {
+    let distinct =
+        array.layout().axes().map(|(extent, stride)| (if stride == 0 { extent.min(1) } else { extent }, stride));
+    let distinct = array.with_layout(Layout::from_axes(distinct, array.layout().offset));
+    Ok(runtime.astype(&distinct, dtype, Order::Keep)?.broadcast_to(array.shape())?)
+}
+
+/// The result in the order that the `order` keyword asks for.
+fn laid_out(interp: &Interpreter, result: Value, order: Option<Order>, operands: &[Value]) -> Result<Value> {
+    let is_fortran = |operand: &Value| match operand {
+        Value::Array(array) => array.layout().is_fortran_contiguous(),
+        _ => true,
+    };
+    let (array, order) = match (&result, order) {
+        (Value::Array(array), Some(Order::Any)) if operands.iter().all(is_fortran) => (array, Order::Fortran),
+        (Value::Array(array), Some(Order::Any | Order::C)) => (array, Order::C),
+        (Value::Array(array), Some(Order::Fortran)) => (array, Order::Fortran),
+        _ => return Ok(result),
+    };
+    Ok(interp.runtime().astype(array, array.dtype(), order)?.into())
 }
 
 fn masked_exponent(interp: &mut Interpreter, mask: Value, exponent: &Value) -> Result<Value> {

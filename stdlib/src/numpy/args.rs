@@ -1,7 +1,7 @@
 //! The arguments that many of NumPy's functions share: shapes, axes, dtypes and orders.
 //! Invariant: what comes out is checked, so an axis is in range and a shape can be represented.
 
-use frit_gpu::{Array, DType, MAX_RANK, Shape, check_shape, normalize_axis};
+use frit_gpu::{Array, AxisOrder, DType, MAX_RANK, Order, Shape, check_shape, normalize_axis};
 use frit_interp::arrays::{to_array, to_dtype};
 use frit_interp::{Args, Interpreter, Result, Value, bail, error, limits};
 
@@ -56,16 +56,27 @@ pub(crate) fn dtype(value: &Value) -> Result<Option<DType>> {
     (!value.is_none()).then(|| to_dtype(value)).transpose()
 }
 
-/// The array laid out as the `order` argument at `position` asks: itself if it is, and otherwise a copy.
-pub(crate) fn in_order(interp: &Interpreter, array: Array, args: &Args, position: usize) -> Result<Array> {
-    match args.optional(position).map(|_| args.str(position)).transpose()? {
-        Some("C") if !array.layout().is_contiguous() => Ok(interp.runtime().copy(&array)?),
-        Some("F") if !array.transpose().layout().is_contiguous() => {
-            Ok(interp.runtime().copy(&array.transpose())?.transpose())
-        }
-        None | Some("C" | "F" | "K" | "A") => Ok(array),
-        Some(other) => bail!(ValueError, "order must be 'C', 'F', 'A' or 'K', not '{other}'"),
-    }
+/// The `order` argument at `position`.
+pub(crate) fn order(args: &Args, position: usize, default: Order) -> Result<Order> {
+    args.optional(position).map_or(Ok(default), |_| Ok(args.str(position)?.parse()?))
+}
+
+/// Does `work`, whose result has the array's axes, along one of them, and lays that result out in `order`.
+pub(crate) fn along_in_order(
+    order: Option<AxisOrder>,
+    array: &Array,
+    axis: usize,
+    work: impl FnOnce(&Array, usize) -> frit_gpu::Result<Array>,
+) -> Result<Array> {
+    Ok(match order {
+        None => work(array, axis)?,
+        Some(order) => order.restored(&work(&order.sorted(array), order.position(axis))?),
+    })
+}
+
+/// The order of a reduction or a scan of `array`, unless it is C's.
+pub(crate) fn memory_order(array: &Array) -> Option<AxisOrder> {
+    AxisOrder::of_operands([&**array.layout()].into_iter())
 }
 
 /// The items of a sequence, each as an array.

@@ -143,7 +143,7 @@ fn flags(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let array = this(interp, args)?;
     Ok(Value::object(Flags([
         array.layout().is_contiguous(),
-        array.transpose().layout().is_contiguous(),
+        array.layout().is_fortran_contiguous(),
         array.is_writable(),
     ])))
 }
@@ -169,7 +169,15 @@ impl frit_interp::Object for Flags {
     }
 
     fn attribute(&self, _: &mut Interpreter, name: &str) -> Result<Option<Value>> {
-        Ok(FLAG_NAMES.iter().position(|known| *known == name).map(|position| self.0[position].into()))
+        let [c, fortran, writeable] = self.0;
+        Ok(Some(Value::from(match name {
+            "c_contiguous" | "contiguous" => c,
+            "f_contiguous" | "fortran" => fortran,
+            "writeable" => writeable,
+            "forc" => fortran || c,
+            "fnc" => fortran && !c,
+            _ => return Ok(None),
+        })))
     }
 
     fn attribute_names(&self) -> Vec<String> {
@@ -177,7 +185,13 @@ impl frit_interp::Object for Flags {
     }
 
     fn get_item(&self, interp: &mut Interpreter, index: &Value) -> Result<Value> {
-        let flag = self.attribute(interp, &index.as_str().unwrap_or_default().to_lowercase())?;
+        let name = match index.as_str().unwrap_or_default() {
+            "C" => "c_contiguous",
+            "F" => "f_contiguous",
+            "W" => "writeable",
+            name => name,
+        };
+        let flag = self.attribute(interp, &name.to_lowercase())?;
         flag.ok_or_else(|| frit_interp::error!(KeyError, "the flags are C_CONTIGUOUS, F_CONTIGUOUS and WRITEABLE"))
     }
 }

@@ -1,11 +1,11 @@
 //! New arrays: from values, from a shape, from a range.
 //! Invariant: only an array made from the program's own numbers takes memory at once; the rest are formulas.
 
-use frit_gpu::{Array, DType, Func, Number, Operand, OperandType, Scalar, Shape};
+use frit_gpu::{Array, AxisOrder, DType, Func, Number, Operand, OperandType, Order, Scalar, Shape};
 use frit_interp::arrays::{as_number, dtype_of, fresh, to_array, to_array_as, to_dtype, to_operand};
 use frit_interp::{Args, Builtin, Interpreter, Registry, Result, Value, bail, error};
 
-use super::args::{self, in_order};
+use super::args;
 use super::dtypes::check_cast;
 
 pub(super) fn register(registry: &mut Registry) {
@@ -34,23 +34,19 @@ const FUNCTIONS: &[Builtin] = &[
         "asarray(a, dtype=None, order=None, *, copy=None)",
         "The argument as an array, which is itself if it is one already.",
         ("asarray((1, 2), float32)", "array([1., 2.], dtype=float32)"),
-        |interp, args| {
-            let array = converted(interp, &args[0], &args[1], &args[3])?;
-            Ok(in_order(interp, array, args, 2)?.into())
-        },
+        |interp, args| Ok(converted(interp, &args[0], &args[1], &args[3], args::order(args, 2, Order::Keep)?)?.into()),
     ),
     Builtin::new(
         "copy(a, order=None)",
         "A new array with the same elements.",
         ("copy(arange(3))", "array([0, 1, 2])"),
         |interp, args| {
-            let copy = converted(interp, &args[0], &Value::None, &true.into())?;
-            Ok(in_order(interp, copy, args, 1)?.into())
+            Ok(converted(interp, &args[0], &Value::None, &true.into(), args::order(args, 1, Order::Keep)?)?.into())
         },
     ),
     Builtin::new(
         "astype(x, dtype, order=None, casting='unsafe', *, copy=True)",
-        "The elements converted to a dtype. Floats become integers by truncation, and saturate.",
+        "The elements converted to a dtype. Floats become integers by truncation.",
         ("array([1.7, -1.7]).astype(int)", "array([ 1, -1])"),
         astype,
     ),
@@ -77,9 +73,8 @@ const FUNCTIONS: &[Builtin] = &[
         "An array of one value, or of one array broadcast.",
         ("full(2, 1.5)", "array([1.5, 1.5])"),
         |interp, args| {
-            let shape = args::shape(interp, &args[0])?;
-            let array = full(interp, &shape, &args[1], args::dtype(&args[2])?)?;
-            Ok(in_order(interp, array, args, 3)?.into())
+            let outline = Outline::of_shape(interp, args, 3)?;
+            Ok(full(interp, &outline, &args[1], args::dtype(&args[2])?)?.into())
         },
     ),
     Builtin::new(
@@ -87,8 +82,8 @@ const FUNCTIONS: &[Builtin] = &[
         "Unspecified values, in the shape and dtype of an array.",
         ("empty_like(arange(3)).shape", "(3,)"),
         |interp, args| {
-            let (shape, dtype) = imitated(interp, args, 1)?;
-            Ok(in_order(interp, interp.runtime().empty(&shape, dtype)?, args, 2)?.into())
+            let (outline, dtype) = Outline::like(interp, args, 1)?;
+            Ok(outline.make(|shape| interp.runtime().empty(shape, dtype))?.into())
         },
     ),
     Builtin::new(
@@ -118,71 +113,111 @@ const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn array(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let mut array = converted(interp, &args[0], &args[1], &args[2])?;
+    let mut array = converted(interp, &args[0], &args[1], &args[2], args::order(args, 3, Order::Keep)?)?;
     for _ in array.rank() as i64..args.int(interp, 4)? {
         array = array.insert_axis(0)?;
     }
-    Ok(in_order(interp, array, args, 3)?.into())
+    Ok(array.into())
 }
 
 /// `copy` is true for always, false for never, and `None` for when it is needed.
-fn converted(interp: &mut Interpreter, value: &Value, dtype: &Value, copy: &Value) -> Result<Array> {
-    let array = to_array_as(interp, value, args::dtype(dtype)?)?;
-    let is_same = matches!(value, Value::Array(given) if given.is(&array));
-    match (!copy.is_none()).then(|| interp.truth(copy)).transpose()? {
-        Some(true) if is_same || matches!(value, Value::Object(_) | Value::Instance(_)) => {
-            Ok(interp.runtime().copy(&array)?)
+fn converted(interp: &mut Interpreter, value: &Value, dtype: &Value, copy: &Value, order: Order) -> Result<Array> {
+    let (copy, dtype) = ((!copy.is_none()).then(|| interp.truth(copy)).transpose()?, args::dtype(dtype)?);
+    let array = if let Value::Array(array) = value { array.clone() } else { to_array_as(interp, value, dtype)? };
+    let dtype = dtype.unwrap_or(array.dtype());
+    let will_do = dtype == array.dtype() && (order == Order::Any || is_in_order(&array, order));
+    match copy {
+        Some(false) if !will_do || !matches!(value, Value::Array(_)) => {
+            bail!(ValueError, "unable to avoid a copy while creating an array as requested")
         }
-        Some(false) if !is_same => bail!(ValueError, "unable to avoid a copy while creating an array as requested"),
-        _ => Ok(array),
+        Some(true) if matches!(value, Value::Array(_) | Value::Object(_) | Value::Instance(_)) => {}
+        _ if will_do => return Ok(array),
+        _ => {}
+    }
+    let order = if order == Order::Any && dtype != array.dtype() { Order::Keep } else { order };
+    Ok(interp.runtime().astype(&array, dtype, order)?)
+}
+
+fn is_in_order(array: &Array, order: Order) -> bool {
+    match order {
+        Order::C => array.layout().is_contiguous(),
+        Order::Fortran => array.layout().is_fortran_contiguous(),
+        Order::Any => is_in_order(array, Order::C) || is_in_order(array, Order::Fortran),
+        Order::Keep => true,
     }
 }
 
 fn astype(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (dtype, from) = (to_dtype(&args[1])?, dtype_of(&args[0]).ok_or_else(|| args.wrong_type(0, "an array"))?);
     check_cast(from, dtype, args.str(3)?)?;
-    let may_share = from == dtype && !args.bool(interp, 4)?;
+    let (may_share, order) = (from == dtype && !args.bool(interp, 4)?, args::order(args, 2, Order::Keep)?);
     Ok(match &args[0] {
         Value::Scalar(scalar) => scalar.cast(dtype).into(),
         Value::LazyScalar(array) => fresh(interp.runtime().cast(array, dtype)?),
-        Value::Array(array) if may_share => in_order(interp, array.clone(), args, 2)?.into(),
-        Value::Array(array) => in_order(interp, interp.runtime().cast(array, dtype)?, args, 2)?.into(),
+        Value::Array(array) if !(may_share && is_in_order(array, order)) => {
+            interp.runtime().astype(array, dtype, order)?.into()
+        }
         same => same.clone(),
     })
 }
 
-fn filled(interp: &mut Interpreter, args: &Args, fill: Option<bool>) -> Result<Value> {
-    let (shape, dtype) = (args::shape(interp, &args[0])?, to_dtype(&args[1])?);
-    let array = match fill {
-        Some(fill) => interp.runtime().full(&shape, Scalar::from(fill).cast(dtype))?,
-        None => interp.runtime().empty(&shape, dtype)?,
-    };
-    Ok(in_order(interp, array, args, 2)?.into())
+/// The shape of a new array, and the order of its axes unless that is C's.
+struct Outline {
+    shape: Shape,
+    order: Option<AxisOrder>,
 }
 
-fn full(interp: &mut Interpreter, shape: &[usize], fill: &Value, dtype: Option<DType>) -> Result<Array> {
+impl Outline {
+    /// From the first argument, and the `order` at this position.
+    fn of_shape(interp: &mut Interpreter, args: &Args, order: usize) -> Result<Outline> {
+        let shape = args::shape(interp, &args[0])?;
+        let is_fortran = args::order(args, order, Order::C)? == Order::Fortran;
+        Ok(Outline { order: is_fortran.then(|| AxisOrder::new((0..shape.len()).rev())), shape })
+    }
+
+    /// With the dtype, for a `*_like` function, whose `dtype`, `order` and `shape` start at `first`.
+    fn like(interp: &mut Interpreter, args: &Args, first: usize) -> Result<(Outline, DType)> {
+        let model = to_array(interp, &args[0])?;
+        let shape = args.optional(first + 2).map_or(Ok(model.shape().into()), |shape| args::shape(interp, shape))?;
+        let order = AxisOrder::like(model.layout(), args::order(args, first + 1, Order::Keep)?, shape.len());
+        Ok((Outline { shape, order: order.unless_c() }, args::dtype(&args[first])?.unwrap_or(model.dtype())))
+    }
+
+    /// `c_ordered` makes an array of any shape that it is given.
+    fn make(&self, c_ordered: impl FnOnce(&[usize]) -> frit_gpu::Result<Array>) -> Result<Array> {
+        let Some(order) = &self.order else { return Ok(c_ordered(&self.shape)?) };
+        let sorted: Shape = order.axes().iter().map(|&axis| self.shape[axis]).collect();
+        Ok(order.restored(&c_ordered(&sorted)?))
+    }
+}
+
+fn filled(interp: &mut Interpreter, args: &Args, fill: Option<bool>) -> Result<Value> {
+    let (outline, dtype) = (Outline::of_shape(interp, args, 2)?, to_dtype(&args[1])?);
+    let array = outline.make(|shape| match fill {
+        Some(fill) => interp.runtime().full(shape, Scalar::from(fill).cast(dtype)),
+        None => interp.runtime().empty(shape, dtype),
+    })?;
+    Ok(array.into())
+}
+
+fn full(interp: &mut Interpreter, outline: &Outline, fill: &Value, dtype: Option<DType>) -> Result<Array> {
     let dtype = dtype.or(matches!(fill, Value::BigInt(_)).then_some(DType::UInt64));
     let fill = to_operand(interp, fill)?;
     let (runtime, dtype) = (interp.runtime(), dtype.unwrap_or(DType::common(&[fill.operand_type()])));
-    Ok(match fill.operand() {
-        Operand::Array(array) => runtime.cast(&array.broadcast_to(shape)?, dtype)?,
-        Operand::Number(int @ Number::Int(_)) => runtime.full(shape, Scalar::new(dtype, int)?)?,
-        Operand::Scalar(scalar) => runtime.full(shape, scalar.cast(dtype))?,
-        Operand::Number(number) | Operand::Literal(number) => runtime.full(shape, Scalar::converted(dtype, number))?,
+    outline.make(|shape| match fill.operand() {
+        Operand::Array(array) => {
+            let spread = array.broadcast_to(&outline.shape)?;
+            runtime.cast(&outline.order.as_ref().map_or(spread.clone(), |order| order.sorted(&spread)), dtype)
+        }
+        Operand::Number(int @ Number::Int(_)) => runtime.full(shape, Scalar::new(dtype, int)?),
+        Operand::Scalar(scalar) => runtime.full(shape, scalar.cast(dtype)),
+        Operand::Number(number) | Operand::Literal(number) => runtime.full(shape, Scalar::converted(dtype, number)),
     })
 }
 
-/// The shape and dtype for a `*_like` function, whose `dtype`, `order` and `shape` start at `first`.
-fn imitated(interp: &mut Interpreter, args: &Args, first: usize) -> Result<(Shape, DType)> {
-    let model = to_array(interp, &args[0])?;
-    let shape = args.optional(first + 2).map_or(Ok(model.shape().into()), |shape| args::shape(interp, shape))?;
-    Ok((shape, args::dtype(&args[first])?.unwrap_or(model.dtype())))
-}
-
 fn full_like(interp: &mut Interpreter, args: &Args, fill: &Value, first: usize) -> Result<Value> {
-    let (shape, dtype) = imitated(interp, args, first)?;
-    let array = full(interp, &shape, fill, Some(dtype))?;
-    Ok(in_order(interp, array, args, first + 1)?.into())
+    let (outline, dtype) = Outline::like(interp, args, first)?;
+    Ok(full(interp, &outline, fill, Some(dtype))?.into())
 }
 
 fn arange(interp: &mut Interpreter, args: &Args) -> Result<Value> {

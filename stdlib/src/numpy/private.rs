@@ -1,7 +1,7 @@
 //! What the `.gpu` library needs beyond the public names.
 //! Invariant: every name here starts with `_`, so no program can see it.
 
-use frit_gpu::{DType, Func, Kind};
+use frit_gpu::{AxisOrder, DType, Func, Kind, Order};
 use frit_interp::arrays::{apply, as_number, store, to_array, to_array_as};
 use frit_interp::{Args, Builtin, ErrorKind, Interpreter, Registry, Result, Value};
 
@@ -60,6 +60,7 @@ const FUNCTIONS: &[Builtin] = &[
         let is_whole = array.layout().is_contiguous() && array.size() * array.dtype().size() == array.buffer_bytes();
         Ok(if is_whole { array } else { interp.runtime().copy(&array)? }.into())
     }),
+    Builtin::private("_laid_out(result, model, order='K', reduced=())", laid_out),
     // Strides here count elements.
     Builtin::private("_strides(a)", |interp, args| {
         Ok(Value::tuple(to_array(interp, &args[0])?.layout().strides.iter().map(|&stride| stride.into())))
@@ -76,6 +77,21 @@ const FUNCTIONS: &[Builtin] = &[
 fn strided(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (array, shape) = (to_array(interp, &args[0])?, args::shape(interp, &args[1])?);
     Ok(array.as_strided(&shape, &args::integers(interp, &args[2])?, 0)?.into())
+}
+
+/// `result`, or a copy, that lies in memory as `empty_like(model, order=order)` would without the `reduced` axes.
+fn laid_out(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let result = match &args[0] {
+        Value::Array(result) if result.rank() > 1 => result,
+        other => return Ok(other.clone()),
+    };
+    let model = if let Value::Array(model) = &args[1] { model.clone() } else { to_array(interp, &false.into())? };
+    let reduced = args::axes(interp, &args[3], model.rank())?;
+    let order = AxisOrder::like(model.layout(), args::order(args, 2, Order::Keep)?, result.rank() + reduced.len());
+    let order = order.without(&reduced);
+    let sorted = order.sorted(result);
+    Ok(if sorted.layout().is_contiguous() { result.clone() } else { order.restored(&interp.runtime().copy(&sorted)?) }
+        .into())
 }
 
 /// `value`, which fails later if any of `faults` is not zero, or at once if that is a number on the host.

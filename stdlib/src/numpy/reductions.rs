@@ -1,7 +1,7 @@
 //! The reductions that a kernel does directly.
 //! Invariant: a reduction over every axis is a NumPy scalar, and stays on the device until its value is needed.
 
-use frit_gpu::{Array, DType, Func, Reduction, Shape};
+use frit_gpu::{Array, DType, Func, Kind, Order, Reduction, Runtime, Shape, Slice};
 use frit_interp::arrays::{accumulator, destination, fresh, store, to_array, to_array_as};
 use frit_interp::{Args, Builtin, Interpreter, Registry, Result, Value, bail};
 
@@ -120,7 +120,7 @@ pub(super) fn reduce(interp: &mut Interpreter, func: Func, request: Request<'_>)
         (Func::Add | Func::Multiply, ..) => accumulator(array.dtype()),
         _ => array.dtype(),
     };
-    let initial =
+    let mut initial =
         (!request.initial.is_none()).then(|| to_array_as(interp, request.initial, Some(dtype))).transpose()?;
     if initial.as_ref().is_some_and(|initial| initial.rank() > 0) {
         bail!(ValueError, "initial must be a scalar");
@@ -134,17 +134,36 @@ pub(super) fn reduce(interp: &mut Interpreter, func: Func, request: Request<'_>)
         if initial.is_none() && matches!(reduction, Reduction::Max | Reduction::Min) {
             bail!(ValueError, "{} has no identity, so where= needs initial= too", reduction.name());
         }
-        array =
-            runtime.apply(Func::Where, &[(&mask).into(), (&runtime.cast(&array, dtype)?).into(), identity.into()])?;
+        array = runtime.apply(
+            Func::Where,
+            &[(&mask).into(), (&runtime.astype(&array, dtype, Order::Keep)?).into(), identity.into()],
+        )?;
     }
-    let mut result = match &initial {
-        Some(_) if array.size() == 0 => runtime.full(&shape_after(&array, &axes, false), identity)?,
-        _ => runtime.reduce(reduction, &array, &axes, dtype)?,
+    // A product that starts from `initial` may stay in range where that of the elements alone does not.
+    let is_float_product = reduction == Reduction::Product && dtype.kind() >= Kind::Float && array.size() > 0;
+    if let Some(initial) = initial.take_if(|_| is_float_product) {
+        array = with_first_scaled(&runtime, &array, &axes, &initial)?;
+    }
+    let mut result = match (&initial, args::memory_order(&array)) {
+        (Some(_), _) if array.size() == 0 => runtime.full(&shape_after(&array, &axes, false), identity)?,
+        (_, None) => runtime.reduce(reduction, &array, &axes, dtype)?,
+        (_, Some(order)) => {
+            let positions: Shape = axes.iter().map(|&axis| order.position(axis)).collect();
+            order.without(&axes).restored(&runtime.reduce(reduction, &order.sorted(&array), &positions, dtype)?)
+        }
     };
     if let Some(initial) = &initial {
         result = runtime.apply(func, &[initial.into(), (&result).into()])?;
     }
     finish(interp, result, &array, &axes, &request)
+}
+
+/// A copy, of the dtype of `factor`, in which the first element along `axes` is multiplied by it.
+fn with_first_scaled(runtime: &Runtime, array: &Array, axes: &[usize], factor: &Array) -> Result<Array> {
+    let copy = runtime.astype(array, factor.dtype(), Order::Keep)?;
+    let first = axes.iter().try_fold(copy.clone(), |view, &axis| view.slice(axis, Slice::range(0, 1)))?;
+    runtime.assign(&first, (&runtime.apply(Func::Multiply, &[factor.into(), (&first).into()])?).into())?;
+    Ok(copy)
 }
 
 fn position_of(interp: &mut Interpreter, args: &Args, reduction: Reduction) -> Result<Value> {
@@ -173,7 +192,7 @@ fn finish(
         result = interp.runtime().reshape(&result, &shape_after(array, axes, true))?;
     }
     if let Some(out) = destination(request.out)? {
-        result = interp.runtime().cast(&result, out.dtype())?;
+        result = interp.runtime().astype(&result, out.dtype(), Order::Keep)?;
     }
     store(interp, fresh(result), request.out)
 }

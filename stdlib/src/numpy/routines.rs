@@ -1,7 +1,7 @@
 //! The primitives that bring their own kernels: sorts, searches, scans, scatters and compaction.
 //! Invariant: nothing is composed here. Each function checks its arguments and hands them to the runtime.
 
-use frit_gpu::{Array, DType, Func, OperandType};
+use frit_gpu::{Array, AxisOrder, DType, Func, OperandType, Order, Slice};
 use frit_interp::arrays::{Ufunc, accumulator, destination, fresh, store, to_array, to_indices, to_operand};
 use frit_interp::{Args, Builtin, Interpreter, Registry, Result, Value, bail};
 
@@ -37,7 +37,8 @@ const FUNCTIONS: &[Builtin] = &[
     }),
     Builtin::private("_sort(a, axis)", |interp, args| {
         let (array, axis) = along(interp, &args[0], &args[1])?;
-        Ok(interp.runtime().sort(&array, axis)?.into())
+        let order = AxisOrder::like(array.layout(), Order::Keep, array.rank()).unless_c();
+        Ok(args::along_in_order(order, &array, axis, |array, axis| interp.runtime().sort(array, axis))?.into())
     }),
     Builtin::private("_argsort(a, axis)", |interp, args| {
         let (array, axis) = along(interp, &args[0], &args[1])?;
@@ -55,13 +56,18 @@ const FUNCTIONS: &[Builtin] = &[
     }),
     Builtin::private("_ufunc_accumulate(ufunc, array, axis, dtype, out)", |interp, args| {
         let (func, (array, axis)) = (func_of(args)?, along(interp, &args[1], &args[2])?);
-        let running = interp.runtime().accumulate(func, &array, axis, folded_dtype(func, &array, &args[3..])?)?;
+        let dtype = folded_dtype(func, &array, &args[3..])?;
+        let scan = |array: &Array, axis| interp.runtime().accumulate(func, array, axis, dtype);
+        let running = args::along_in_order(args::memory_order(&array), &array, axis, scan)?;
         store_as_is(interp, running, &args[4])
     }),
     Builtin::private("_ufunc_reduceat(ufunc, array, indices, axis, dtype, out)", |interp, args| {
         let (func, (array, axis)) = (func_of(args)?, along(interp, &args[1], &args[3])?);
         let (starts, dtype) = (to_array(interp, &args[2])?, folded_dtype(func, &array, &args[4..])?);
-        let totals = interp.runtime().reduce_at(func, &array, &starts, axis, dtype)?;
+        let reduce = |array: &Array, axis| interp.runtime().reduce_at(func, array, &starts, axis, dtype);
+        // The reduced axis has no say in the order.
+        let first = array.slice(axis, Slice::range(0, 1))?;
+        let totals = args::along_in_order(args::memory_order(&first), &array, axis, reduce)?;
         store_as_is(interp, totals, &args[5])
     }),
     Builtin::private("_ufunc_at(ufunc, a, indices, b)", update_at),
@@ -99,7 +105,7 @@ fn folded_dtype(func: Func, array: &Array, dtype_and_out: &[Value]) -> Result<DT
 /// As a reduction stores: with any cast.
 fn store_as_is(interp: &mut Interpreter, result: Array, out: &Value) -> Result<Value> {
     let result = match destination(out)? {
-        Some(out) => interp.runtime().cast(&result, out.dtype())?,
+        Some(out) => interp.runtime().astype(&result, out.dtype(), Order::Keep)?,
         None => result,
     };
     store(interp, result.into(), out)

@@ -1,7 +1,7 @@
 //! Reshaping, transposing, broadcasting and joining.
 //! Invariant: whatever NumPy gives as a view is a view here, and shares its writes.
 
-use frit_gpu::{Array, Shape, Slice, broadcast_shapes, check_shape};
+use frit_gpu::{Array, AxisOrder, Order, Shape, Slice, broadcast_shapes, check_shape};
 use frit_interp::arrays::{store, to_array};
 use frit_interp::{Args, Builtin, Interpreter, Registry, Result, Value, bail, error};
 
@@ -20,7 +20,7 @@ const FUNCTIONS: &[Builtin] = &[
         "reshape(a, shape, order='C')",
         "The same elements in another shape, as a view if that is possible. One extent may be -1.",
         ("reshape(arange(4), (2, -1))", "array([[0, 1],\n       [2, 3]])"),
-        |interp, args| reshape(interp, &args[0], &args[1], args.str(2)?),
+        |interp, args| reshape(interp, args, &args[1]),
     ),
     Builtin::new(
         "ravel(a, order='C')",
@@ -28,7 +28,11 @@ const FUNCTIONS: &[Builtin] = &[
         ("ravel([[1, 2], [3, 4]])", "array([1, 2, 3, 4])"),
         |interp, args| {
             let array = to_array(interp, &args[0])?;
-            let array = if is_fortran(args.str(1)?)? { array.transpose() } else { array };
+            let array = match args::order(args, 1, Order::C)? {
+                Order::Keep => args::memory_order(&array).map_or(array.clone(), |order| order.sorted(&array)),
+                order if is_fortran(&array, order) => array.transpose(),
+                _ => array,
+            };
             let packed = if array.layout().is_contiguous() { array } else { interp.runtime().copy(&array)? };
             Ok(interp.runtime().reshape(&packed, &[packed.size()])?.into())
         },
@@ -97,8 +101,8 @@ const METHODS: &[Builtin] = &[
         ("arange(6).reshape(3, -1).shape", "(3, 2)"),
         |interp, args| match args.rest(1) {
             [] => bail!(TypeError, "reshape() needs a shape"),
-            [shape] => reshape(interp, &args[0], shape, args.str(2)?),
-            _ => reshape(interp, &args[0], &args[1], args.str(2)?),
+            [shape] => reshape(interp, args, shape),
+            _ => reshape(interp, args, &args[1]),
         },
     ),
     Builtin::new(
@@ -113,14 +117,17 @@ const METHODS: &[Builtin] = &[
     ),
 ];
 
-fn is_fortran(order: &str) -> Result<bool> {
-    match order {
-        "C" | "F" => Ok(order == "F"),
-        _ => bail!(ValueError, "frit lacks order='{order}' here: write 'C' or 'F'"),
-    }
+/// Whether `order` counts the elements of `array` with the first axis varying fastest.
+fn is_fortran(array: &Array, order: Order) -> bool {
+    let layout = array.layout();
+    order == Order::Fortran || (order == Order::Any && !layout.is_contiguous() && layout.is_fortran_contiguous())
 }
 
-fn reshape(interp: &mut Interpreter, value: &Value, shape: &Value, order: &str) -> Result<Value> {
+fn reshape(interp: &mut Interpreter, args: &Args, shape: &Value) -> Result<Value> {
+    let (value, order) = (&args[0], args::order(args, 2, Order::C)?);
+    if order == Order::Keep {
+        bail!(ValueError, "order 'K' is not permitted for reshaping");
+    }
     let (array, wanted) = (to_array(interp, value)?, args::integers(interp, shape)?);
     let mut shape: Shape = wanted.iter().map(|&extent| usize::try_from(extent).unwrap_or(1)).collect();
     check_shape(&shape)?;
@@ -135,7 +142,7 @@ fn reshape(interp: &mut Interpreter, value: &Value, shape: &Value, order: &str) 
             error!(ValueError, "cannot reshape array of size {size} into shape ({})", wanted.join(", "))
         })?;
     }
-    if is_fortran(order)? {
+    if is_fortran(&array, order) {
         shape.reverse();
         return Ok(like(value, interp.runtime().reshape(&array.transpose(), &shape)?.transpose()));
     }
@@ -168,9 +175,11 @@ fn concatenate(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 /// In Rust because periodic stencils call it several times in every step.
 fn roll(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (array, shifts) = (to_array(interp, &args[0])?, args::integers(interp, &args[1])?);
+    let order = (!args[2].is_none()).then(|| AxisOrder::like(array.layout(), Order::Keep, array.rank()));
+    let order = order.and_then(AxisOrder::unless_c);
     let (mut rolled, axes) = match &args[2] {
         Value::None => (interp.runtime().reshape(&array, &[array.size()])?, vec![0]),
-        axes => (array.clone(), args::integers(interp, axes)?),
+        axes => (order.as_ref().map_or(array.clone(), |order| order.sorted(&array)), args::integers(interp, axes)?),
     };
     let count = if shifts.len() == 1 { axes.len() } else { shifts.len() };
     if axes.len() != count && axes.len() != 1 {
@@ -181,12 +190,15 @@ fn roll(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     }
     for (&shift, &axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(count) {
         let axis = frit_gpu::normalize_axis(axis, rolled.rank())?;
+        let axis = order.as_ref().map_or(axis, |order| order.position(axis));
         let extent = rolled.shape()[axis];
         let cut = extent - shift.rem_euclid(extent.max(1) as i64) as usize;
         let pieces = [rolled.slice(axis, Slice::range(cut, extent))?, rolled.slice(axis, Slice::range(0, cut))?];
         rolled = interp.runtime().concatenate(&pieces, axis)?;
     }
-    Ok(interp.runtime().reshape(&rolled, array.shape())?.into())
+    Ok(order
+        .map_or_else(|| interp.runtime().reshape(&rolled, array.shape()), |order| Ok(order.restored(&rolled)))?
+        .into())
 }
 
 fn stack(interp: &mut Interpreter, args: &Args) -> Result<Value> {
@@ -205,10 +217,10 @@ fn join(interp: &mut Interpreter, args: &Args, mut pieces: Vec<Array>, axis: usi
     if let Some(dtype) = args::dtype(&args[3])? {
         for piece in &mut pieces {
             check_cast(piece.dtype(), dtype, args.str(4)?)?;
-            *piece = interp.runtime().cast(piece, dtype)?;
+            *piece = interp.runtime().astype(piece, dtype, Order::Keep)?;
         }
     }
-    let joined = interp.runtime().concatenate(&pieces, axis)?;
+    let joined = interp.runtime().concatenate_keeping_order(&pieces, axis)?;
     pieces.iter().try_for_each(|piece| check_cast(piece.dtype(), joined.dtype(), args.str(4)?))?;
     store(interp, joined.into(), &args[2])
 }
