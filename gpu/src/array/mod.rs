@@ -8,7 +8,7 @@ mod view;
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 pub use frit_kernel::{DType, Kind, Number, OperandType, Scalar};
 pub use layout::{Layout, MAX_RANK, Shape, Strides, broadcast_shapes, check_shape, normalize_axis, shape_text};
@@ -44,13 +44,32 @@ pub(crate) struct ArrayCell {
     pub touches: Cell<u8>,
     /// The age of its first node. The cell itself is no older.
     pub born: u64,
+    /// Checks up to this moment need no care from a write: the cell is younger, or the journal has its value since.
+    pub safe_since: Cell<u64>,
+}
+
+/// An array's cell, which this does not keep alive.
+pub(crate) struct WeakArray(Weak<Handle>);
+
+impl WeakArray {
+    /// Gives the cell an earlier value back, if anything still views it.
+    pub fn restore(&self, node: Rc<Node>) {
+        if let Some(Handle { cell: Owner::Own(cell), .. }) = self.0.upgrade().as_deref() {
+            cell.node.replace(node);
+        }
+    }
 }
 
 impl Array {
     #[inline]
     pub(crate) fn new(node: Rc<Node>) -> Array {
         let (dtype, layout, born) = (node.dtype, node.layout.clone(), node.age);
-        let cell = Owner::Own(ArrayCell { node: RefCell::new(node), touches: Cell::new(0), born });
+        let cell = Owner::Own(ArrayCell {
+            node: RefCell::new(node),
+            touches: Cell::new(0),
+            born,
+            safe_since: Cell::new(born),
+        });
         Array { handle: Rc::new(Handle { dtype, writable: true, cell }), layout }
     }
 
@@ -152,11 +171,25 @@ impl Array {
     }
 
     fn seen_as(&self, dtype: DType, writable: bool, layout: Layout) -> Array {
-        let owner = match &self.handle.cell {
-            Owner::Own(_) => self.handle.clone(),
-            Owner::Other(owner) => owner.clone(),
-        };
-        Array { handle: Rc::new(Handle { dtype, writable, cell: Owner::Other(owner) }), layout: Rc::new(layout) }
+        let cell = Owner::Other(self.owner().clone());
+        Array { handle: Rc::new(Handle { dtype, writable, cell }), layout: Rc::new(layout) }
+    }
+
+    /// Whether no other array has this one's cell.
+    pub(crate) fn is_only_view(&self) -> bool {
+        Rc::strong_count(&self.handle) == 1 && Rc::strong_count(self.owner()) == 1
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakArray {
+        WeakArray(Rc::downgrade(self.owner()))
+    }
+
+    /// The handle that holds the cell.
+    fn owner(&self) -> &Rc<Handle> {
+        match &self.handle.cell {
+            Owner::Own(_) => &self.handle,
+            Owner::Other(owner) => owner,
+        }
     }
 }
 

@@ -63,19 +63,19 @@ impl Guard {
         order
     }
 
-    /// Reaches the verdict, once every older guard has its own. Returns the error if it starts here.
+    /// Reaches the verdict, once every older guard has its own. Returns the error of a check that fails.
     pub fn settle(&self, read: impl FnOnce(&Rc<Node>) -> Result<i64>) -> Result<Option<Error>> {
-        let (inherited, own) = match &*self.0.borrow() {
+        let (error, is_check) = match &*self.0.borrow() {
             Verdict::Open(fault, describe) => match fault.guard.as_ref().and_then(|guard| guard.result().err()) {
-                Some(error) => (Some(error), None),
+                Some(error) => (Some(error), true),
                 None => {
-                    (None, Some(read(fault)?).filter(|&value| value != 0).map(|value| describe(value).at(fault.origin)))
+                    (Some(read(fault)?).filter(|&value| value != 0).map(|value| describe(value).at(fault.origin)), true)
                 }
             },
-            Verdict::Both(first, second) => (first.result().and(second.result()).err(), None),
+            Verdict::Both(first, second) => (first.result().and(second.result()).err(), false),
             Verdict::Passed | Verdict::Failed(_) => return Ok(None),
         };
-        self.0.replace(inherited.or(own.clone()).map_or(Verdict::Passed, Verdict::Failed));
-        Ok(own)
+        self.0.replace(error.clone().map_or(Verdict::Passed, Verdict::Failed));
+        Ok(error.filter(|_| is_check))
     }
 }

@@ -27,6 +27,8 @@ pub struct Node {
     pub placement: Cell<Option<DeviceId>>,
     /// Whether a kernel has already computed this value without storing it.
     pub computed: Cell<bool>,
+    /// How many of its references serve only to restore it after a failed check.
+    pub kept: Cell<u32>,
     /// Scratch space for [`super::Snapshot`].
     pub(super) mark: Cell<u32>,
     state: RefCell<State>,
@@ -100,6 +102,7 @@ impl Node {
             guard,
             placement: Cell::new(None),
             computed: Cell::new(false),
+            kept: Cell::new(0),
             mark: Cell::new(0),
             state: RefCell::new(state),
         }

@@ -20,6 +20,8 @@ pub struct Interest {
     pub due: bool,
     /// Something outside the snapshot refers to it, or to its buffer.
     pub live: bool,
+    /// A failed check would bring it back, so it must stay possible to compute. That alone does not make it live.
+    pub kept: bool,
     /// An earlier kernel computed it without storing it.
     pub computed: bool,
 }
@@ -58,7 +60,8 @@ impl Snapshot {
             node.mark.set(index as u32);
             let shared = node.buffer().is_some_and(|buffer| Rc::strong_count(&buffer) > 1);
             let interest = Interest {
-                live: shared || Rc::strong_count(&node) > readers + 1,
+                live: shared || Rc::strong_count(&node) > readers + 1 + node.kept.get() as usize,
+                kept: node.kept.get() > 0,
                 computed: node.computed.get(),
                 ..interest
             };
@@ -88,16 +91,16 @@ impl Snapshot {
     pub fn describe(&self) -> (Key, Bindings) {
         let mut writer = KeyWriter { key: Key::with_capacity(16 + 12 * self.nodes.len()), previous: std::ptr::null() };
         let mut bindings = Bindings { origins: Vec::with_capacity(self.nodes.len()), ..Bindings::default() };
-        for (node, Interest { needed, due, live, computed }) in &self.nodes {
+        for (node, Interest { needed, due, live, kept, computed }) in &self.nodes {
             bindings.origins.push(node.origin);
-            let flags = [needed, due, live, computed]
+            let flags = [needed, due, live, kept, computed]
                 .iter()
                 .fold(node.dtype as u64, |word, &&flag| word << 1 | u64::from(flag));
             let Some(pending) = node.expression() else {
                 writer.tagged_layout(flags, &node.layout);
                 continue;
             };
-            writer.tagged_layout((pending.inputs.len() as u64 + 1) << 8 | flags, &node.layout);
+            writer.tagged_layout((pending.inputs.len() as u64 + 1) << 9 | flags, &node.layout);
             writer.op(&pending.op);
             if let Op::Routine(routine) = &pending.op {
                 bindings.routines.push(routine.clone());

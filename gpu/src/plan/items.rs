@@ -173,6 +173,7 @@ impl Item {
         self.interest.needed |= twin.interest.needed;
         self.interest.due |= twin.interest.due;
         self.interest.live |= twin.interest.live;
+        self.interest.kept |= twin.interest.kept;
         self.interest.computed |= twin.interest.computed;
     }
 }

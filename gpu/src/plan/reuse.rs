@@ -27,7 +27,8 @@ impl<'a> Lifetimes<'a> {
             group.outputs.iter().for_each(|&(item, _)| stored[item] = true);
             buffers_read(items, group).for_each(|item| last_reader[item] = Some(number));
         }
-        let mut survives: Vec<bool> = items.iter().map(|item| item.interest.live || item.interest.needed).collect();
+        let mut survives: Vec<bool> =
+            items.iter().map(|item| item.interest.live || item.interest.kept || item.interest.needed).collect();
         for (index, item) in items.iter().enumerate().rev() {
             if survives[index] && !stored[index] {
                 item.inputs().for_each(|input| survives[input] = true);
@@ -92,6 +93,7 @@ impl<'a> Lifetimes<'a> {
                 .filter(|&(index, item)| index != update && item.inputs().any(|input| input == base))
         };
         let worthwhile = !self.items[base].interest.live
+            && !self.items[base].interest.kept
             && readers().all(|(index, _)| index < update)
             && readers().any(|(_, item)| !item.early)
             && readers().map(|(_, item)| item.bytes()).sum::<usize>() + REUSED_BYTES / 2

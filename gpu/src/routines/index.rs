@@ -1,6 +1,6 @@
 //! NumPy's indexing. Basic indices make a view; arrays among them become lazy positions for a gather or a scatter.
 //!
-//! Invariant: a position that is read lies within the buffer, and one that would not is -1 for a write.
+//! Invariant: every position lies within the buffer. That of a bad index is clamped, and a check fails.
 
 use super::compose::{literal, whole, with_trailing_axes};
 use crate::array::{Array, AxisOrder, DType, Layout, Shape, Slice};
@@ -61,9 +61,8 @@ impl Picker {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
-    Read,
-    TrustedRead,
-    Write,
+    Checked,
+    Trusted,
 }
 
 /// Where in the buffer each selected element lies.
@@ -91,12 +90,13 @@ impl BoundsCheck {
 impl Runtime {
     /// `array[indices]`: a view, unless an index is an array.
     pub fn index(&self, array: &Array, indices: &[Index]) -> Result<Array> {
-        self.read_selection(select(&self.indexable(array, indices)?, indices)?, Access::Read)
+        self.read_selection(select(&self.indexable(array, indices)?, indices)?, Access::Checked)
     }
 
-    /// The same for code that knows its index arrays to be in bounds: no check runs, and a stray index is clamped.
+    /// The same for code that knows its index arrays to be in bounds: no check runs, a stray index is clamped, and the
+    /// result is in C order.
     pub fn index_trusted(&self, array: &Array, indices: &[Index]) -> Result<Array> {
-        self.read_selection(select(&self.indexable(array, indices)?, indices)?, Access::TrustedRead)
+        self.read_selection(select(&self.indexable(array, indices)?, indices)?, Access::Trusted)
     }
 
     /// A gather would read `.real` or `.imag` as plain bytes, which a derivative cannot follow.
@@ -114,7 +114,7 @@ impl Runtime {
             return self.compact(&selection.view, mask);
         }
         let positions = self.positions(&selection, access)?;
-        let order = (access == Access::Read).then(|| selection.result_order(positions.array.rank())).flatten();
+        let order = (access == Access::Checked).then(|| selection.result_order(positions.array.rank())).flatten();
         let sorted = order.as_ref().map_or(positions.array.clone(), |order| order.sorted(&positions.array));
         let mut gathered = self.gather(&selection.view, &sorted)?;
         for check in &positions.checks {
@@ -142,17 +142,13 @@ impl Runtime {
         let shape: Shape = [&extents(before)[..], &picked, &extents(after)].concat().into();
         check_shape(&shape)?;
 
-        let (mut total, mut stray, mut checks) = (self.full(&[], layout.offset.into())?, None::<Array>, Vec::new());
+        let (mut total, mut checks) = (self.full(&[], layout.offset.into())?, Vec::new());
         for (array, view_axis, unchecked_axis) in chosen {
             let (extent, stride) = (layout.shape[view_axis], layout.strides[view_axis]);
             let mut index = self.as_indices(&array)?;
             if let Some(axis) = unchecked_axis.filter(|_| !picked.contains(&0)) {
-                if !self.is_known_in_bounds(&array, axis, extent)? && access != Access::TrustedRead {
+                if !self.is_known_in_bounds(&array, axis, extent)? && access == Access::Checked {
                     let faults = self.faults_outside(&index, -(extent as i64), extent)?;
-                    if access == Access::Write {
-                        let both = |other: Array| self.binary(Func::BitwiseOr, &other, &faults);
-                        stray = Some(stray.map_or(Ok(faults.clone()), both)?);
-                    }
                     checks.push(BoundsCheck { faults, axis, extent });
                 }
                 index = self.wrapped(&index, extent)?;
@@ -164,10 +160,6 @@ impl Runtime {
         for (&(extent, stride), axis) in spans {
             total =
                 self.add_scaled(&total, &with_trailing_axes(&self.arange(extent)?, shape.len() - 1 - axis), stride)?;
-        }
-        if let Some(stray) = stray {
-            let stray = with_trailing_axes(&stray, after.len());
-            total = self.choose(&stray, literal(-1), &total)?;
         }
         Ok(Positions { array: total, checks })
     }

@@ -1,6 +1,7 @@
 //! Errors that depend on data. A check is a reduction, which fuses beside the work that it guards.
 //!
-//! Invariant: every check runs, and its error is raised, by the next [`Runtime::settle`], even if its value was dropped.
+//! Invariant: the first check to fail raises its error by the next [`Runtime::settle`], even if its value was dropped.
+//! What the program did after that check is then taken back: see `journal.rs`.
 
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use super::Runtime;
 use crate::array::{Array, DType, Number, Scalar, Shape};
 use crate::element::Reduction;
 use crate::error::{Error, Result};
-use crate::graph::{Expression, Guard, Node, Op};
+use crate::graph::{Expression, Guard, Input, Node, Op};
 
 impl Runtime {
     /// A copy of `value` that fails if any of `faults` is not zero. `describe` is given the first such, as an `int64`.
@@ -39,26 +40,43 @@ impl Runtime {
     }
 
     fn settle_outstanding(&self) -> Result<()> {
-        let listed = self.unsettled.take();
-        self.unsettled.replace(Guard::outstanding(listed.into()).into());
+        self.list_outstanding();
         let settled = self.store_nodes(&[]).and_then(|()| self.read_verdicts());
-        // Checks that were interrupted, or cannot run, must not hold up every later statement. Reading a value that
-        // depends on one takes it up again.
-        if settled.is_err() {
-            self.unsettled.take();
-        }
-        settled?.map_or(Ok(()), Err)
+        // Checks that were interrupted, or cannot run, must not hold up every later statement, and nor must those that
+        // came after a failure. Reading a value that depends on one takes it up again.
+        self.unsettled.take();
+        self.journal.commit(None);
+        settled
     }
 
-    fn read_verdicts(&self) -> Result<Option<Error>> {
-        let mut first = None;
+    /// Settles the oldest checks as far as they have been computed, which frees what the journal kept for them.
+    pub(super) fn settle_computed(&self) -> Result<()> {
+        self.list_outstanding();
+        self.read_verdicts()
+    }
+
+    fn list_outstanding(&self) {
+        let listed = self.unsettled.take();
+        self.unsettled.replace(Guard::outstanding(listed.into()).into());
+    }
+
+    fn read_verdicts(&self) -> Result<()> {
         loop {
-            let Some(guard) = self.unsettled.borrow().front().cloned() else { return Ok(first) };
+            let guard = self.unsettled.borrow().front().cloned();
+            let fault = guard.as_ref().and_then(|guard| guard.fault());
+            let Some(guard) = guard.filter(|_| fault.as_ref().is_none_or(|fault| fault.buffer().is_some())) else {
+                self.journal.commit(fault.as_deref());
+                return Ok(());
+            };
             let error = guard.settle(|fault| match super::host::read_element(fault, 0).map(Scalar::number)? {
                 Number::Int(value) => Ok(value as i64),
                 other => unreachable!("a fault is an integer, not {other:?}"),
             })?;
-            first = first.or(error);
+            if let Some((error, fault)) = error.zip(fault) {
+                self.unsettled.take();
+                self.journal.roll_back(&fault);
+                return Err(error);
+            }
             self.unsettled.borrow_mut().pop_front();
         }
     }
@@ -66,9 +84,31 @@ impl Runtime {
     fn add_check(&self, faults: &Array, describe: Box<dyn Fn(i64) -> Error>) -> Result<Rc<Guard>> {
         let first =
             self.reduce(Reduction::FirstNonzero, faults, &(0..faults.rank()).collect::<Shape>(), DType::Int64)?;
-        let guard = Guard::open(self.node_of(&first)?, describe);
+        let fault = self.node_of(&first)?;
+        self.journal.add_check(&fault);
+        let guard = Guard::open(fault, describe);
         self.enlist(&guard);
         Ok(guard)
+    }
+
+    /// The same values, for a write that is conditional on their checks. A failure must leave its target readable.
+    pub(crate) fn without_guard(&self, array: &Array) -> Result<Array> {
+        let input = self.input(&array.into(), array.dtype(), array.shape())?;
+        if self.take_up_guard(&input)?.is_none() {
+            return Ok(array.clone());
+        }
+        let expression = Expression { op: Op::Cast, inputs: smallvec::smallvec![input] };
+        self.guarded_node(array.dtype(), super::build::dense_like(array), None, expression).map(Array::new)
+    }
+
+    /// Sees to it that the checks which a value depends on are settled, and gives them if they are still waiting.
+    pub(super) fn take_up_guard(&self, value: &Input) -> Result<Option<Rc<Guard>>> {
+        let doubt = value.node().and_then(|node| node.guard.clone()).filter(|guard| !guard.has_passed());
+        if let Some(guard) = &doubt {
+            guard.result()?;
+            self.enlist(guard);
+        }
+        Ok(doubt)
     }
 
     pub(super) fn enlist(&self, guard: &Rc<Guard>) {

@@ -15,6 +15,9 @@ use crate::plan::{Plan, plan};
 impl Runtime {
     /// Stores these nodes, and runs the outstanding checks beside them.
     pub(super) fn store_nodes(&self, nodes: &[Rc<Node>]) -> Result<()> {
+        if !nodes.is_empty() {
+            self.bound_journal()?;
+        }
         let mut needed: SmallVec<[Rc<Node>; 4]> = nodes.iter().cloned().collect();
         needed.extend(self.unsettled.borrow().iter().filter_map(|guard| guard.fault()));
         needed.retain(|node| node.buffer().is_none());
@@ -22,8 +25,9 @@ impl Runtime {
             return Ok(());
         }
         match self.run(&needed, Vec::new()) {
-            // Small pending values may be all that keeps large buffers alive.
+            // The journal, or small pending values, may be all that keeps large buffers alive.
             Err(error) if error.kind == ErrorKind::Memory => {
+                self.settle_computed()?;
                 self.flush().and_then(|()| self.run(&needed, Vec::new()))?
             }
             outcome => outcome?,

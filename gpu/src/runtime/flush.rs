@@ -41,6 +41,7 @@ pub(super) struct Backlog {
     /// The older nodes that a flush has left as expressions.
     passed_over: RefCell<Vec<Weak<Node>>>,
     allocated_before: Cell<u64>,
+    allocated_at_verdicts: Cell<u64>,
     /// How many batches in a row have compiled something.
     novel_batches: Cell<u32>,
     single_iterations_left: Cell<u32>,
@@ -92,6 +93,7 @@ impl Runtime {
     /// Marks the end of a loop's iteration, which is the best place for pending work to be started.
     #[inline]
     pub fn back_edge(&self) -> Result<()> {
+        self.bound_journal()?;
         match self.backlog.batch_size() {
             0 => Ok(()),
             _ if self.backlog.single_iterations_left.get() > 0 => {
@@ -137,6 +139,12 @@ impl Runtime {
     }
 
     fn end_batch(&self) -> Result<()> {
+        // The last flush has had a batch's time to compute its checks, so this seldom waits long.
+        if self.waiting_check().is_some() && self.allocated() - self.backlog.allocated_at_verdicts.get() >= BATCH_BYTES
+        {
+            self.backlog.allocated_at_verdicts.set(self.allocated());
+            self.settle_computed()?;
+        }
         let batch: Vec<Weak<Node>> = {
             let mut nodes = self.backlog.nodes.borrow_mut();
             let batch = nodes.drain(..self.backlog.earlier.get()).collect();

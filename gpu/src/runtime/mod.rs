@@ -12,6 +12,7 @@ mod flush;
 mod host;
 mod inspect;
 mod interop;
+mod journal;
 mod operate;
 mod placement;
 mod repeat;
@@ -48,6 +49,7 @@ pub struct Runtime {
     awaited: Cell<Option<u64>>,
     /// Guards with no verdict yet, oldest first.
     unsettled: RefCell<VecDeque<Rc<Guard>>>,
+    journal: journal::Journal,
     plans: RefCell<Cache<Rc<Plan>>>,
     inspector: inspect::Inspector,
     devices: devices::Devices,
@@ -82,6 +84,7 @@ impl Runtime {
             backlog: flush::Backlog::default(),
             awaited: Cell::new(None),
             unsettled: RefCell::default(),
+            journal: journal::Journal::default(),
             plans: RefCell::new(Cache::new(CACHED_PLANS)),
             inspector: inspect::Inspector::default(),
             devices: devices::Devices::start(card, &shared),

@@ -73,6 +73,7 @@ impl Runtime {
         // Nodes never change, so a copy of a whole one is that same node.
         if node.dtype == dtype && layout.is_contiguous() && layout.size() == node.layout.size() {
             let copy = Array::new(node);
+            copy.cell().safe_since.set(self.moment());
             return Ok(if copy.shape() == array.shape() {
                 copy
             } else {

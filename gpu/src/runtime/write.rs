@@ -6,7 +6,7 @@ use smallvec::smallvec;
 
 use super::Runtime;
 use super::build::dense_like;
-use crate::array::{Array, Layout, Operand};
+use crate::array::{Array, AxisOrder, Layout, Operand};
 use crate::error::{Result, bail};
 use crate::graph::{Expression, Input, Node, Op};
 
@@ -19,8 +19,19 @@ impl Runtime {
         {
             return self.assign(target, (&array.pick(0, 0)?).into());
         }
+        // Seen in its memory's order, a write to the whole of a transposed array replaces it, and so fuses.
+        if target.rank() > 1
+            && target.size() * target.dtype().size() == target.buffer_bytes()
+            && let Some(order) = AxisOrder::of_operands([&**target.layout()].into_iter())
+            && order.sorted(target).layout().is_contiguous()
+        {
+            let Operand::Array(array) = value else { return self.assign(&order.sorted(target), value) };
+            if let Some(spread) = array.layout().broadcast_to(target.shape()) {
+                return self.assign(&order.sorted(target), (&order.sorted(&array.with_layout(spread))).into());
+            }
+        }
         let (dtype, region) = (target.dtype(), target.layout());
-        let value = self.input(&value, dtype, target.shape())?;
+        let mut value = self.input(&value, dtype, target.shape())?;
         let base = self.writable_node(target)?;
         // `a[i] += x` ends by assigning a view to itself.
         let unchanged = matches!(&value, Input::View(node, layout) if Rc::ptr_eq(node, &base) && layout == region);
@@ -31,10 +42,11 @@ impl Runtime {
         let covers_all =
             target.size() == base.layout.size() && region.is_contiguous() && base.placement.get().is_none();
         // A check that fails on the way to the value is raised once, and must leave the target readable.
-        let doubt = value.node().and_then(|node| node.guard.clone()).filter(|guard| !guard.has_passed());
-        if let Some(guard) = &doubt {
-            guard.result()?;
-            self.enlist(guard);
+        let doubt = self.take_up_guard(&value)?;
+        if covers_all {
+            self.record_array(target);
+        } else if let Some(failure) = self.failure_before_write(target)? {
+            value = self.unless_failed(&failure, target, value)?;
         }
         let guard = base.guard.clone().filter(|guard| !guard.has_passed() && (!covers_all || doubt.is_some()));
         let is_whole = |node: &Node, layout: &Layout| {
@@ -75,6 +87,9 @@ impl Runtime {
 
     /// Gives `target`'s cell a stored node that nothing else shares, so that its buffer may be changed at once.
     pub(super) fn make_exclusive(&self, target: &Array) -> Result<Rc<Node>> {
+        if self.is_at_risk(target) {
+            self.settle()?;
+        }
         let node = self.writable_node(target)?;
         replace_node(target, node.clone());
         self.store_nodes(std::slice::from_ref(&node))?;

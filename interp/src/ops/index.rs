@@ -186,6 +186,7 @@ impl Interpreter {
     }
 
     pub fn delete_item(&mut self, container: &Value, index: &Value) -> Result<()> {
+        self.before_change()?;
         match (container, index) {
             (Value::List(list), Value::Slice(slice)) => {
                 let range = self.list_range(slice, list)?;

@@ -129,6 +129,9 @@ impl Interpreter {
             }
             Instr::SetAttr { value, object, ref name } => {
                 let (value, object) = (self.value(at, value)?, self.value(at, object)?);
+                if !object.is_numpy() {
+                    self.before_change()?;
+                }
                 self.set_attribute(&object, name, value)
             }
             Instr::Raise(exception) => Err(self.value(at, exception).and_then(|value| self.raised(&value))?),

@@ -16,15 +16,6 @@ pub(super) enum Register {
     Shared(Variable),
 }
 
-impl Register {
-    pub fn set(&mut self, value: Value) {
-        match self {
-            Register::Shared(variable) => drop(variable.replace(Some(value))),
-            own => *own = Register::Own(value),
-        }
-    }
-}
-
 /// A generator's frame, while it waits.
 pub struct Frame {
     code: Rc<Code>,

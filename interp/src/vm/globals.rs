@@ -21,6 +21,8 @@ struct Global {
     builtin: Option<Value>,
     /// Whether it should have a value, which a `prange` loop did not keep. It then means nothing.
     is_lost: bool,
+    /// The waiting check for which the journal has its earlier value.
+    recorded_for: Option<u64>,
     name: Rc<str>,
     namespace: u32,
 }
@@ -65,7 +67,14 @@ impl Globals {
 
     pub(super) fn slot(&mut self, namespace: u32, name: &Rc<str>) -> u32 {
         *self.namespaces[namespace as usize].slots.entry(name.clone()).or_insert_with(|| {
-            self.slots.push(Global { value: None, builtin: None, is_lost: false, name: name.clone(), namespace });
+            self.slots.push(Global {
+                value: None,
+                builtin: None,
+                is_lost: false,
+                recorded_for: None,
+                name: name.clone(),
+                namespace,
+            });
             self.slots.len() as u32 - 1
         })
     }
@@ -90,6 +99,10 @@ impl Globals {
     pub(super) fn forget_builtin(&mut self, slot: u32) {
         let global = &mut self.slots[slot as usize];
         (global.builtin, global.is_lost) = (None, true);
+    }
+
+    pub(super) fn recorded_for(&mut self, slot: u32) -> &mut Option<u64> {
+        &mut self.slots[slot as usize].recorded_for
     }
 
     pub(crate) fn get(&self, namespace: u32, name: &str) -> Option<Value> {

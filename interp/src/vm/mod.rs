@@ -15,6 +15,7 @@ mod operators;
 mod rebuild;
 mod run;
 mod steady;
+mod undo;
 
 use std::any::{Any, TypeId};
 use std::path::PathBuf;

@@ -141,8 +141,10 @@ impl Interpreter {
                 plain @ (Register::Empty | Register::Own(Value::Int(_) | Value::Float(_))) => {
                     forget(replace(plain, Register::Own(value)));
                 }
-                other => other.set(value),
+                own @ Register::Own(_) => *own = Register::Own(value),
+                Register::Shared(_) => self.write_shared(register, value),
             },
+            Place::Global(slot) if self.is_provisional() => self.change_global(slot, Some(value)),
             Place::Global(slot) => *self.globals.value_mut(slot) = Some(value),
         }
     }
@@ -156,6 +158,14 @@ impl Interpreter {
         }
     }
 
+    fn write_shared(&self, register: Reg, value: Value) {
+        match self.register(register) {
+            Register::Shared(variable) if self.is_provisional() => self.change_captured(variable, Some(value)),
+            Register::Shared(variable) => drop(variable.replace(Some(value))),
+            _ => unreachable!("the caller found it shared"),
+        }
+    }
+
     /// Takes a variable's value away, and says whether it had one.
     pub fn unbind(&mut self, place: Place) -> bool {
         match place {
@@ -164,6 +174,11 @@ impl Interpreter {
                 Register::Shared(variable) => variable.take().is_some(),
                 own => matches!(take(own), Register::Own(_)),
             },
+            Place::Global(slot) if self.is_provisional() && self.globals.value_mut(slot).is_some() => {
+                self.change_global(slot, None);
+                self.globals.delete(slot);
+                true
+            }
             Place::Global(slot) => self.globals.delete(slot),
         }
     }

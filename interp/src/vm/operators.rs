@@ -57,6 +57,9 @@ impl Interpreter {
             return arrays::update_item(self, &array, &indices, op, right).map(|()| at.pc + 2);
         }
         let (current, right) = (self.value(at, left)?, self.side(at, right)?);
+        if let Value::List(_) | Value::Dict(_) = current {
+            self.before_change()?;
+        }
         let updated =
             number::quick(op, &current, &right.value).map_or_else(|| self.in_place(op, current, right), Ok)?;
         self.write(dst, updated);
@@ -156,7 +159,10 @@ impl Interpreter {
             return arrays::set_item(self, &container, &indices, value);
         }
         let index = self.index(at, index)?;
-        self.set_item(&container, &index, value)
+        match self.is_provisional() {
+            true => self.change_item(&container, &index, value),
+            false => self.set_item(&container, &index, value),
+        }
     }
 
     #[inline]

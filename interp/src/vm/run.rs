@@ -32,6 +32,8 @@ impl Interpreter {
     /// Runs typed input, and gives the value of its last statement if that is an expression (or else `None`).
     pub fn run_input(&mut self, name: &str, text: &str) -> Result<Value> {
         let program = self.compile(name, text)?;
+        // A check that Ctrl-C left waiting may have failed between two inputs.
+        self.undo_changes_after_failure();
         match self.execute(&program) {
             Err(error) if error.kind() == ErrorKind::KeyboardInterrupt => Err(error),
             // An array error that is still outstanding came first.
@@ -41,6 +43,7 @@ impl Interpreter {
             if error.kind() == ErrorKind::KeyboardInterrupt {
                 self.interrupt.clear();
             }
+            self.undo_changes_after_failure();
         })
     }
 

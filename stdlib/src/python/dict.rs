@@ -31,6 +31,7 @@ const METHODS: &[Builtin] = &[
         "The key's value, which is first set to `default` if there is none.",
         ("d = {}; d.setdefault('a', []).append(1); d", "{'a': [1]}"),
         |interp, args| {
+            interp.before_change()?;
             let (dict, key) = (dict(args)?, interp.key_in(dict(args)?, &args[1])?);
             dict.get(&key)
                 .map_or_else(|| dict.insert(key, args[1].clone(), args[2].clone()).map(|()| args[2].clone()), Ok)
@@ -41,6 +42,7 @@ const METHODS: &[Builtin] = &[
         "Removes a key, and gives its value or `default`.",
         ("{'a': 1}.pop('a')", "1"),
         |interp, args| {
+            interp.before_change()?;
             let removed = dict(args)?.remove(&interp.key_in(dict(args)?, &args[1])?);
             removed.or_else(|| args.given(2).cloned()).ok_or_else(|| interp.missing_key(&args[0], &args[1]))
         },
@@ -49,7 +51,8 @@ const METHODS: &[Builtin] = &[
         "popitem(self)",
         "Removes the newest key, and gives it with its value.",
         ("{'a': 1}.popitem()", "('a', 1)"),
-        |_, args| {
+        |interp, args| {
+            interp.before_change()?;
             let (key, value) =
                 dict(args)?.pop_last().ok_or_else(|| error!(KeyError, "popitem(): dictionary is empty"))?;
             Ok(Value::tuple([key, value]))
@@ -59,13 +62,17 @@ const METHODS: &[Builtin] = &[
         "update(self, pairs=(), /, **items)",
         "Sets keys from pairs, a dict or keywords.",
         ("d = {'a': 1}; d.update(b=2); d", "{'a': 1, 'b': 2}"),
-        |interp, args| args[1..].iter().try_for_each(|source| interp.update_dict(dict(args)?, source)).map(Value::from),
+        |interp, args| {
+            interp.before_change()?;
+            args[1..].iter().try_for_each(|source| interp.update_dict(dict(args)?, source)).map(Value::from)
+        },
     ),
     Builtin::new("copy(self)", "A new dict of the same items.", ("{'a': 1}.copy()", "{'a': 1}"), |interp, args| {
         let copy = Dict::default();
         interp.update_dict(&copy, &args[0]).map(|()| copy.into())
     }),
-    Builtin::new("clear(self)", "Removes all items.", ("d = {'a': 1}; d.clear(); d", "{}"), |_, args| {
+    Builtin::new("clear(self)", "Removes all items.", ("d = {'a': 1}; d.clear(); d", "{}"), |interp, args| {
+        interp.before_change()?;
         dict(args).map(|dict| dict.clear()).map(Value::from)
     }),
 ];

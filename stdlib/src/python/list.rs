@@ -36,13 +36,20 @@ const METHODS: &[Builtin] = &[
         "append(self, item, /)",
         "Adds an item at the end.",
         ("a = [1]; a.append(2); a", "[1, 2]"),
-        |_, args| list(args)?.push(args[1].clone()).map(Value::from),
+        |interp, args| {
+            interp.before_append(&args[0]);
+            list(args)?.push(args[1].clone()).map(Value::from)
+        },
     ),
     Builtin::new(
         "extend(self, items, /)",
         "Adds each item at the end.",
         ("a = [1]; a.extend((2, 3)); a", "[1, 2, 3]"),
-        |interp, args| list(args)?.extend(interp.collect(&args[1])?).map(Value::from),
+        |interp, args| {
+            let items = interp.collect(&args[1])?;
+            interp.before_append(&args[0]);
+            list(args)?.extend(items).map(Value::from)
+        },
     ),
     Builtin::new(
         "insert(self, index, item, /)",
@@ -50,6 +57,7 @@ const METHODS: &[Builtin] = &[
         ("a = [1]; a.insert(0, 2); a", "[2, 1]"),
         |interp, args| {
             let index = args.int(interp, 1)?;
+            interp.before_change()?;
             let mut items = list(args)?.borrow_mut();
             reserve_items(&mut items, 1)?;
             let len = items.len() as i64;
@@ -74,7 +82,8 @@ const METHODS: &[Builtin] = &[
             interp.delete_item(&args[0], &position.into()).map(Value::from)
         },
     ),
-    Builtin::new("clear(self)", "Removes all items.", ("a = [1]; a.clear(); a", "[]"), |_, args| {
+    Builtin::new("clear(self)", "Removes all items.", ("a = [1]; a.clear(); a", "[]"), |interp, args| {
+        interp.before_change()?;
         list(args)?.take();
         Ok(Value::None)
     }),
@@ -85,7 +94,8 @@ const METHODS: &[Builtin] = &[
         "reverse(self)",
         "Reverses the list in place.",
         ("a = [1, 2]; a.reverse(); a", "[2, 1]"),
-        |_, args| {
+        |interp, args| {
+            interp.before_change()?;
             list(args)?.borrow_mut().reverse();
             Ok(Value::None)
         },
@@ -96,7 +106,9 @@ const METHODS: &[Builtin] = &[
         ("a = [1, 3, 2]; a.sort(reverse=True); a", "[3, 2, 1]"),
         |interp, args| {
             let (items, reverse) = (interp.collect(&args[0])?, args.bool(interp, 2)?);
-            list(args)?.replace(sort(interp, &items, &args[1], reverse)?);
+            let sorted = sort(interp, &items, &args[1], reverse)?;
+            interp.before_change()?;
+            list(args)?.replace(sorted);
             Ok(Value::None)
         },
     ),

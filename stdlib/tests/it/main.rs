@@ -8,6 +8,7 @@ mod errors;
 mod examples;
 mod files;
 mod language;
+mod late_errors;
 mod library;
 mod limits;
 mod loops;

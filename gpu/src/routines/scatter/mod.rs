@@ -28,7 +28,7 @@ const CLAIMS_PER_UPDATE: usize = 16;
 const FEW_CLAIMS: usize = 1 << 22;
 
 impl Runtime {
-    /// `target[indices] = value`. Of repeated indices the last wins. Elements with a bad index are skipped.
+    /// `target[indices] = value`. Of repeated indices the last wins. With a bad index, nothing is written.
     pub fn assign_index(&self, target: &Array, indices: &[Index], value: Operand<'_>) -> Result<()> {
         let selection = select(target, indices)?;
         if selection.pickers.is_empty() {
@@ -118,16 +118,22 @@ impl Runtime {
     }
 
     fn update_selection(&self, selection: &Selection, update: Update, value: &Array) -> Result<()> {
-        let (target, positions) = (&selection.view, self.positions(selection, Access::Write)?);
-        let values = fitted(value, positions.array.shape())?;
+        let (target, positions) = (&selection.view, self.positions(selection, Access::Checked)?);
+        let mut values = fitted(value, positions.array.shape())?;
+        positions.checks.iter().try_for_each(|check| self.check(&check.faults, check.describe()))?;
+        let mut positions = positions.array;
+        if let Some(failure) = self.failure_before_write(target)? {
+            // A position outside the buffer is skipped.
+            positions = self.without_guard(&self.choose(&failure, literal(-1), &positions)?)?;
+            values = fitted(&self.without_guard(value)?, positions.shape())?;
+        }
         let is_distinct = selection.pickers.iter().all(|picker| picker.array.dtype() == DType::Bool);
         let is_traced = self.is_traced(target) || self.is_traced(value);
         if !is_traced && (is_distinct || (update == Update::Assign && value.size() == 1)) {
-            self.update_by(Scatter { update, method: Method::AnyOrder }, target, &[&positions.array, &values])?;
+            self.update_by(Scatter { update, method: Method::AnyOrder }, target, &[&positions, &values])
         } else {
-            self.scatter(target, update, &positions.array, &values)?;
+            self.scatter(target, update, &positions, &values)
         }
-        positions.checks.iter().try_for_each(|check| self.check(&check.faults, check.describe()))
     }
 
     /// [`Runtime::scatter`] by `func`, or else by assignment, for values of the target's dtype.
