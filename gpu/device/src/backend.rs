@@ -7,6 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use frit_kernel::{Error, Kernel, Result, bail};
 
@@ -49,6 +50,9 @@ impl FromStr for DeviceId {
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
+    /// How often a thread that waits for another looks for an interrupt.
+    pub(crate) const PATIENCE: Duration = Duration::from_millis(20);
+
     /// Makes running work, and any that follows, fail with [`frit_kernel::ErrorKind::Interrupted`].
     pub fn raise(&self) {
         self.0.store(true, Ordering::Relaxed);

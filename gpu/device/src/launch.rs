@@ -2,12 +2,14 @@
 //!
 //! A card that drives a display has a watchdog, which ends a launch of more than a few seconds, and with it every array
 //! on the card. There each kernel is compiled so that its grid can run in slices, and a long one is launched so.
+//! On any device, slices also let an interrupt stop a kernel made by [`Device::long_kernel`].
 //! Invariant: a kernel cannot tell whether it ran in slices, and how it is sliced depends on sizes alone.
 
+use std::hash::Hash;
 use std::rc::Rc;
 use std::time::Instant;
 
-use frit_kernel::{Kernel, Result};
+use frit_kernel::{Builder, Kernel, Result};
 use smallvec::SmallVec;
 
 use crate::{Device, Key, Launch, Program};
@@ -41,9 +43,22 @@ impl Effort {
 impl Device {
     /// Compiles several kernels at once, and caches each under its key.
     pub fn compile(&self, keys: Vec<Key>, kernels: &[Kernel]) -> Result<Vec<Rc<Compiled>>> {
+        self.compile_as(keys, kernels, self.target.launch_limit.is_some())
+    }
+
+    /// [`Device::kernel`] for one whose launch may last long, and which does not poll for an interrupt.
+    pub fn long_kernel(&self, key: &impl Hash, build: impl FnOnce(Builder) -> Kernel) -> Result<Rc<Compiled>> {
+        let key = self.key(key);
+        match self.cached(&key) {
+            Some(compiled) => Ok(compiled),
+            None => Ok(self.compile_as(vec![key], &[build(Builder::new(self.fast_math()))], true)?.remove(0)),
+        }
+    }
+
+    fn compile_as(&self, keys: Vec<Key>, kernels: &[Kernel], in_slices: bool) -> Result<Vec<Rc<Compiled>>> {
         kernels.iter().for_each(Kernel::debug_verify);
-        let in_slices = |kernel: &Kernel| kernel.in_slices().unwrap_or_else(|| kernel.clone());
-        let sliced: Option<Vec<Kernel>> = self.target.launch_limit.map(|_| kernels.iter().map(in_slices).collect());
+        let slice = |kernel: &Kernel| kernel.in_slices().unwrap_or_else(|| kernel.clone());
+        let sliced: Option<Vec<Kernel>> = in_slices.then(|| kernels.iter().map(slice).collect());
         sliced.iter().flatten().for_each(Kernel::debug_verify);
         let (given, start) = (sliced.as_deref().unwrap_or(kernels), Instant::now());
         let programs = self.backend.compile(given)?;
@@ -83,10 +98,10 @@ impl Device {
             seconds: 0.0,
             kernel: kernel.program.downcast_ref::<Kernel>().cloned(),
         };
-        self.traced(describe, || match self.target.launch_limit {
-            Some(limit) if kernel.takes_slices => self.launch_slices(kernel, blocks as u64, args, effort, limit),
+        self.traced(describe, || match kernel.takes_slices {
+            true => self.launch_slices(kernel, blocks as u64, args, effort, self.target.slice_limit()),
             // SAFETY: kernels are trusted.
-            _ => unsafe { self.backend.launch(&kernel.program, blocks as u32, args) },
+            false => unsafe { self.backend.launch(&kernel.program, blocks as u32, args) },
         })
     }
 

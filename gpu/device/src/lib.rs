@@ -14,6 +14,7 @@ mod memory;
 mod pool;
 mod probe;
 mod recorder;
+mod stray;
 mod target;
 mod trace;
 
@@ -55,6 +56,7 @@ pub struct Device {
     collection_due: Cell<usize>,
     queued: Cell<u64>,
     went_backwards: Cell<bool>,
+    stray: RefCell<Option<stray::Stray>>,
 }
 
 impl Device {
@@ -73,6 +75,7 @@ impl Device {
             collection_due: Cell::new(0),
             queued: Cell::new(0),
             went_backwards: Cell::new(false),
+            stray: RefCell::default(),
         })
     }
 
@@ -188,6 +191,7 @@ impl Device {
 
     /// Waits for queued work, which an interrupt does not fail.
     pub fn wait(&self) -> Result<()> {
+        self.wait_for_stray()?;
         self.queued.set(0);
         self.backend.wait()
     }
@@ -222,6 +226,7 @@ impl Device {
     /// # Safety
     /// As for [`Backend::download`].
     pub unsafe fn download(&self, address: u64, destination: &mut [u8]) -> Result<()> {
+        self.wait_for_stray()?;
         self.queued.set(0);
         self.shared.count(|stats| stats.bytes_to_host += destination.len() as u64);
         // SAFETY: the caller's promise.
@@ -244,12 +249,15 @@ impl Device {
 
     /// Gives cached memory back to the driver or the system.
     pub fn trim(&self) {
-        self.pool.borrow_mut().trim(&*self.backend);
+        if !self.has_stray() {
+            self.pool.borrow_mut().trim(&*self.backend);
+        }
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
+        _ = self.stray.take().map(|running| running.recv());
         self.trim();
         if let Some(counters) = self.counters.get() {
             // SAFETY: it came from `allocate` with this size, and the device is going.

@@ -22,6 +22,7 @@ pub struct Memory {
 impl Device {
     /// Uninitialised memory, aligned to 256 bytes. It may be dropped as soon as its last use is queued.
     pub fn allocate(self: &Rc<Device>, bytes: usize) -> Result<Memory> {
+        self.wait_for_stray()?;
         // Collecting each time that the memory in use doubles keeps garbage in proportion, at a cost that does not grow.
         let wanted = || self.pool.borrow().in_use.saturating_add(bytes);
         let collect = || self.shared.collector.get().is_some_and(|collect| collect());

@@ -44,6 +44,17 @@ impl Target {
         self.launch_limit.map(|limit| (limit / (u64::from(self.processors) * RESIDENT_BLOCKS)).max(1))
     }
 
+    /// The most instructions to run between two chances of an interrupt: well under a second's worth.
+    pub fn slice_limit(&self) -> u64 {
+        let each: u64 = if self.is_gpu { 1 << 34 } else { 1 << 31 };
+        self.launch_limit.unwrap_or(each * u64::from(self.processors))
+    }
+
+    /// The same for work that one thread does alone.
+    pub fn serial_limit(&self) -> u64 {
+        if self.is_gpu { 1 << 28 } else { 1 << 34 }
+    }
+
     /// Whether its addresses are the host's, so that code in Rust can work on its arrays.
     pub fn is_host(&self) -> bool {
         !self.is_gpu

@@ -10,7 +10,7 @@ use crate::device::{Device, Effort};
 use crate::element::Num;
 use crate::error::Result;
 use crate::graph::Invocation;
-use crate::kernel::{Special, Ty, Val};
+use crate::kernel::{Format, Like, Pointer, Sharing, Special, Ty, Val};
 use crate::schedule::{Producer, Source};
 
 /// Chunks are multiples of this, which every tile and every run of lanes divides.
@@ -25,6 +25,12 @@ pub const LONGEST_CHUNK: usize = 1 << 30;
 /// A generous figure for what a routine itself spends on an element, as a search or a random draw does.
 const ROUTINE_COST: u64 = 256;
 
+/// A thread that polls for an interrupt does so once in this many steps. It is a power of two.
+const STEPS_PER_POLL: u32 = 1024;
+
+/// That figure is so generous that a pass of this many slices is still over in about a second.
+const LONG_PASS_SLICES: u64 = 8;
+
 /// One way to share the elements among blocks.
 #[derive(Clone, Copy)]
 pub struct Pass<'a> {
@@ -34,6 +40,8 @@ pub struct Pass<'a> {
     pub chunk: usize,
     /// Whether an interrupt may leave the work half done.
     pub may_stop: bool,
+    /// Whether a thread may work for so long that [`Feed::range`] must look for an interrupt.
+    pub polls: bool,
     /// For blocks that wait for earlier ones: the counter of [`Block::take_ticket`].
     pub tickets: Option<u64>,
 }
@@ -49,12 +57,28 @@ impl<'a> Pass<'a> {
         let within_limit = |limit: u64| ((limit / element_work(producer)) as usize).clamp(least, LONGEST_CHUNK);
         let longest = target.block_limit().map_or(LONGEST_CHUNK, within_limit);
         let chunk = producer.size().div_ceil(chunks as usize).clamp(least, longest).next_multiple_of(CHUNK_UNIT);
-        Pass { device: call.device, producer, threads, chunk, may_stop: true, tickets: None }
+        Pass { device: call.device, producer, threads, chunk, may_stop: true, polls: false, tickets: None }
     }
 
     /// One thread takes every element, in order.
     pub fn alone(self) -> Pass<'a> {
-        Pass { threads: 1, chunk: self.producer.size(), ..self }
+        Pass { threads: 1, chunk: self.producer.size(), ..self }.with_runs_of(self.producer.size())
+    }
+
+    /// For a kernel in which one thread may take this many elements.
+    pub fn with_runs_of(self, elements: usize) -> Pass<'a> {
+        Pass { polls: self.may_stop && self.is_long_run(elements), ..self }
+    }
+
+    /// Whether one thread would take long over this many elements.
+    pub fn is_long_run(&self, elements: usize) -> bool {
+        element_work(self.producer).saturating_mul(elements as u64) > self.device.target().serial_limit()
+    }
+
+    /// Whether the whole device would take long over all of the elements.
+    pub fn is_long(&self) -> bool {
+        element_work(self.producer).saturating_mul(self.producer.size() as u64) / LONG_PASS_SLICES
+            > self.device.target().slice_limit()
     }
 
     pub fn has_warps(&self) -> bool {
@@ -79,14 +103,15 @@ impl<'a> Pass<'a> {
         args: &[u64],
         build: impl FnOnce(&Feed<'_>),
     ) -> Result<()> {
-        let Pass { device, producer, threads, chunk, may_stop, tickets } = *self;
-        let kernel = device.kernel(&(name, key, producer, threads, tickets.is_some()), |b| {
+        let Pass { device, producer, threads, chunk, may_stop, polls, tickets } = *self;
+        let kernel = device.kernel(&(name, key, producer, threads, polls, tickets.is_some()), |b| {
             let (block, index) = (Block::new(&b, threads), producer.index_type().unsigned());
             let block = match tickets {
                 Some(_) => block.take_ticket(b.param(Ty::U64), || ()),
                 None => Block { number: block.number + b.param(Ty::U32), ..block },
             };
             let (size, chunk) = (b.param(index), b.param(index));
+            let cancel_flag = Some(b.pointer_param(Format::U8, Sharing::Volatile)).filter(|_| polls);
             let start = block.number.to(index) * chunk;
             // 16 bytes of float32 on the GPU; on the CPU, two vectors of them.
             let lanes = producer.run_lanes().min(if self.has_warps() { 4 } else { 8 });
@@ -95,13 +120,15 @@ impl<'a> Pass<'a> {
             let is_padded = self.has_warps() && threads == 1;
             let takes_part = if is_padded { b.special(Special::Thread).eq(0) } else { b.bool(true) };
             let end = (start + chunk).min(size);
-            b.when(takes_part, || build(&Feed { block, size, start, end, lanes, dtypes, source }));
+            b.when(takes_part, || build(&Feed { block, size, start, end, lanes, dtypes, source, cancel_flag }));
             b.finish(name, if is_padded { WARP } else { threads })
         })?;
         // An expression may have far more elements than memory holds, so its blocks go in waves.
         let resident = device.target().processors as usize * if self.has_warps() { 8 } else { 1 };
-        let wave = if may_stop { resident * (LONGEST_CHUNK / chunk).max(1) } else { blocks };
         let block_work = element_work(producer).saturating_mul(producer.size().div_ceil(blocks.max(1)) as u64);
+        let rounds = (device.target().slice_limit() / block_work.max(1)) as usize / resident;
+        let wave = if may_stop { resident * rounds.max(1) } else { blocks };
+        let cancel_flag = if polls { device.backend().cancel_flag()? } else { 0 };
         for first in (0..blocks).step_by(wave.max(1)) {
             if first > 0 {
                 device.wait_cancellable()?;
@@ -109,9 +136,14 @@ impl<'a> Pass<'a> {
             let sizes = [tickets.unwrap_or(first as u64), producer.size() as u64, chunk.min(producer.size()) as u64];
             let count = wave.min(blocks - first);
             let effort = Effort { work: block_work.saturating_mul(count as u64), may_stop };
-            device.launch_long(&kernel, count, &[&sizes, producer.args(), args].concat(), effort)?;
+            device.launch_long(
+                &kernel,
+                count,
+                &[&sizes[..], &[cancel_flag], producer.args(), args].concat(),
+                effort,
+            )?;
         }
-        Ok(())
+        if polls { device.wait_cancellable() } else { Ok(()) }
     }
 }
 
@@ -131,6 +163,7 @@ pub struct Feed<'b> {
     pub lanes: u8,
     pub dtypes: Vec<DType>,
     source: Source<'b>,
+    cancel_flag: Option<Pointer<'b>>,
 }
 
 impl<'b> Feed<'b> {
@@ -144,6 +177,20 @@ impl<'b> Feed<'b> {
         values.into_iter().map(|value| value.map(|part| part.widen(lanes))).collect()
     }
 
+    /// A counted loop with no barrier in it, which an interrupt ends early if the pass polls.
+    pub fn range(&self, start: Val<'b>, end: Val<'b>, step: impl Like<'b>, body: impl FnOnce(Val<'b>)) {
+        let b = self.block.b;
+        let Some(flag) = self.cancel_flag else { return b.range(start, end, step, body) };
+        let steps = b.variable(b.int(Ty::U32, 0));
+        b.block(|cancelled| {
+            b.range(start, end, step, |index| {
+                steps.set(steps.get() + 1);
+                b.when((steps.get() & (STEPS_PER_POLL - 1)).eq(0), || b.leave_if(flag.load(0).ne(0), cancelled));
+                body(index);
+            });
+        });
+    }
+
     /// Visits the chunk from `from`, a multiple of the lanes, with values of that many lanes or of one.
     /// A block of one thread visits in order.
     pub fn sweep(&self, from: Val<'b>, visit: impl Fn(Val<'b>, &[Num<'b>])) {
@@ -152,7 +199,7 @@ impl<'b> Feed<'b> {
         // Two loads in flight for each thread are what it takes to keep a GPU's memory busy.
         let runs = if threads > 1 { 2 } else { 1 };
         let rest = self.end - (self.end - from) % (runs * stride);
-        b.range(from + thread * self.lanes, rest, runs * stride, |index| {
+        self.range(from + thread * self.lanes, rest, runs * stride, |index| {
             let indices = (0..runs).map(|run| index + run * stride);
             let values: Vec<_> = indices.map(|index| (index, self.at(index, self.lanes))).collect();
             values.iter().for_each(|(index, values)| visit(*index, values));

@@ -1,7 +1,7 @@
 //! A binary function as it is applied along a sequence.
 
 use super::block::zero;
-use crate::array::{DType, Number, OperandType, Scalar};
+use crate::array::{DType, Kind, Number, OperandType, Scalar};
 use crate::element::{Func, Num, Reduction, Signature};
 use crate::error::{Result, bail};
 use crate::kernel::Builder;
@@ -30,6 +30,17 @@ impl Fold {
 
     pub fn func(self) -> Func {
         self.signature.func
+    }
+
+    /// Whether a regrouped partial result may overflow or underflow where those from left to right do not. Such a fold
+    /// is regrouped only as [`crate::element::Scaled`] numbers.
+    pub fn needs_scaling(self) -> bool {
+        self.identity.is_some() && self.func() == Func::Multiply && self.dtype.kind() >= Kind::Float
+    }
+
+    /// The same fold, strictly from left to right.
+    pub fn in_order(self) -> Fold {
+        Fold { identity: None, ..self }
     }
 
     /// The identity. Without one, any value will do, since a sequence then starts from its first element.

@@ -1,10 +1,17 @@
 //! A routine's arrays as plain bytes, for the work that the CPU does in Rust.
 
+use std::sync::atomic::AtomicBool;
+
 use frit_dense::{Failure, Field};
 
 use crate::array::DType;
+use crate::cpu::run_abandonable;
+use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Invocation, Strided};
+
+/// An interrupt is heard between copies of this size.
+const COPIED_BYTES: usize = 64 << 20;
 
 /// The bytes from an array's lowest position to its highest.
 pub struct Spanned<'a> {
@@ -36,44 +43,76 @@ pub fn on_host(
     })
 }
 
-/// Runs `work` on the contiguous inputs and the output, with the number of threads to use. A GPU's arrays travel to
-/// the host and back.
+/// What [`through_host`] gives its work.
+pub struct Job<'a> {
+    pub inputs: &'a [&'a [u8]],
+    pub output: &'a mut [u8],
+    pub threads: usize,
+    /// Once this is raised, the output is no longer wanted.
+    pub stop: &'a AtomicBool,
+}
+
+/// Runs `work` on the contiguous inputs and the output. A GPU's arrays travel to the host and back. Work that
+/// `is_long`, between two looks at its `stop`, gets copies on the CPU too, so that an interrupt can leave it behind.
 pub fn through_host(
     call: &Invocation<'_>,
     name: &str,
-    work: impl Fn(&[&[u8]], &mut [u8], usize) -> Result<()>,
+    is_long: bool,
+    work: impl Fn(Job<'_>) -> Result<()> + Clone + Send + 'static,
 ) -> Result<()> {
     let (device, title) = (call.device, format!("{name} on the host"));
-    if device.target().is_host() {
+    let (target, interrupt) = (device.target(), &device.shared().interrupt);
+    let threads = if target.is_host() { target.processors as usize } else { rayon::current_num_threads() };
+    if target.is_host() && !is_long {
         return on_host(call, &title, |inputs, output| {
-            work(
-                &inputs.iter().map(|input| input.bytes).collect::<Vec<_>>(),
-                output,
-                device.target().processors as usize,
-            )
+            let inputs: Vec<&[u8]> = inputs.iter().map(|input| input.bytes).collect();
+            work(Job { inputs: &inputs, output, threads, stop: interrupt.flag() })
         });
     }
     device.external(&title, || {
-        let arrays = || call.inputs.iter().chain([&call.output]);
-        let length = |array: &Strided| array.layout.size() * array.dtype.size();
-        let room = |array| bytemuck::try_zeroed_vec::<u64>(length(array).div_ceil(8));
-        let mut words = (arrays().map(room).collect::<std::result::Result<Vec<_>, ()>>())
-            .map_err(|()| failed(Failure::NoMemory, name))?;
-        let mut bytes: Vec<&mut [u8]> = words
-            .iter_mut()
-            .zip(arrays())
-            .map(|(words, array)| &mut bytemuck::cast_slice_mut(words)[..length(array)])
-            .collect();
-        let (output, inputs) = bytes.split_last_mut().expect("there is an output");
-        for (bytes, input) in inputs.iter_mut().zip(call.inputs) {
-            assert!(input.layout.is_contiguous());
-            // SAFETY: a contiguous view has this many bytes within its buffer.
-            unsafe { device.download(input.address(), bytes)? };
-        }
-        work(&inputs.iter().map(|bytes| &**bytes).collect::<Vec<_>>(), output, rayon::current_num_threads())?;
+        let inputs = call.inputs.iter().map(|input| HostCopy::of(device, input, name)).collect::<Result<Vec<_>>>()?;
+        let (mut output, work) = (HostCopy::zeroed(&call.output, name)?, work.clone());
+        let run = move |stop: &AtomicBool| {
+            let inputs: Vec<&[u8]> = inputs.iter().map(HostCopy::bytes).collect();
+            work(Job { inputs: &inputs, output: output.bytes_mut(), threads, stop }).map(|()| output)
+        };
+        let output = if is_long { run_abandonable(interrupt, threads, run)? } else { run(interrupt.flag()) }?;
         // SAFETY: the output is dense, and has this many bytes.
-        unsafe { device.upload(call.output.address(), output) }
+        unsafe { device.upload(call.output.address(), output.bytes()) }
     })
+}
+
+/// The bytes of a contiguous array, aligned for any dtype.
+struct HostCopy {
+    words: Vec<u64>,
+    length: usize,
+}
+
+impl HostCopy {
+    fn zeroed(array: &Strided, name: &str) -> Result<HostCopy> {
+        let length = array.layout.size() * array.dtype.size();
+        let words = bytemuck::try_zeroed_vec(length.div_ceil(8)).map_err(|()| failed(Failure::NoMemory, name))?;
+        Ok(HostCopy { words, length })
+    }
+
+    fn of(device: &Device, array: &Strided, name: &str) -> Result<HostCopy> {
+        assert!(array.layout.is_contiguous());
+        let mut copy = HostCopy::zeroed(array, name)?;
+        for (number, piece) in copy.bytes_mut().chunks_mut(COPIED_BYTES).enumerate() {
+            device.wait_cancellable()?;
+            // SAFETY: a contiguous view has this many bytes within its buffer.
+            unsafe { device.download(array.address() + (number * COPIED_BYTES) as u64, piece)? };
+        }
+        Ok(copy)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.length]
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.length]
+    }
 }
 
 /// The dtype as linear algebra knows it.

@@ -78,7 +78,7 @@ impl Routine for SparseProduct {
         let counter = if entries.max(inner * k).max(rows * k) <= i32::MAX as usize { Ty::U32 } else { Ty::U64 };
         let (dtype, index) = (call.output.dtype, call.inputs[0].dtype);
         let variant = Variant { dtype, index, counter, threads, sharers, is_vector: k == 1 };
-        let kernel = call.device.kernel(&variant, |b| {
+        let kernel = call.device.long_kernel(&variant, |b| {
             variant.build(&b);
             b.finish("sparse_product", threads)
         })?;

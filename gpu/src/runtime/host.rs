@@ -130,7 +130,12 @@ impl Runtime {
     pub fn to_scalars(&self, array: &Array) -> Result<Vec<Scalar>> {
         let (dtype, mut scalars) = (array.dtype(), room_for(array.size())?);
         self.read_pieces(array, |piece| {
-            scalars.extend(piece.chunks(dtype.size()).map(|bytes| Scalar::read(dtype, bytes)));
+            for part in piece.chunks(PICKED_ON_HOST) {
+                if self.interrupt().is_raised() {
+                    return Err(Error::interrupted());
+                }
+                scalars.extend(part.chunks(dtype.size()).map(|bytes| Scalar::read(dtype, bytes)));
+            }
             Ok::<(), Error>(())
         })?;
         Ok(scalars)

@@ -2,6 +2,7 @@
 //!
 //! Invariant: nothing is queued. Work is done when the call that asks for it returns.
 
+mod abandon;
 mod access;
 mod arithmetic;
 mod compile;
@@ -15,6 +16,7 @@ mod translate;
 use std::time::Instant;
 
 use crate::{Backend, DeviceId, Interrupt, Program, Target};
+pub use abandon::run_abandonable;
 use compile::{Code, Compiler};
 use frit_kernel::Kernel;
 use frit_kernel::error::{Result, bail};

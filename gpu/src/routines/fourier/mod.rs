@@ -4,19 +4,25 @@
 
 mod passes;
 
+use std::sync::atomic::Ordering;
+
 use frit_dense::Transform;
 
-use super::host::{failed, field, through_host};
+use super::host::{Job, failed, field, through_host};
 use crate::array::{Array, DType, Shape, shape_text};
 use crate::cuda::Cuda;
 use crate::cuda::libraries::Cufft;
 use crate::derive::Rule;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::graph::{Invocation, Routine};
 use crate::runtime::Runtime;
 
 /// With no more elements than this, a transform is over long before cuFFT could load and make a plan.
 const WORTH_CUFFT: usize = 1 << 14;
+
+/// One core takes most of a second over this many elements, or over so many times fewer with a large prime factor.
+const LONG_ON_HOST: usize = 1 << 24;
+const LARGE_PRIME_SLOWNESS: usize = 8;
 
 impl Runtime {
     /// Transforms the last one to three axes, which for real numbers have these `lengths`. The spectrum that
@@ -67,14 +73,29 @@ impl Routine for Fourier {
                 return call.device.pace(64 * elements as u64);
             }
         }
-        through_host(call, "fft", |inputs, output, _| {
-            frit_dense::fourier(is_double, self.transform, &self.sizes[1..], inputs[0], output)
-                .map_err(|why| failed(why, "fft"))
-        })
+        self.on_host(call, is_double)
     }
 }
 
 impl Fourier {
+    /// Transforms a few arrays at a time, so that an interrupt is heard between them.
+    fn on_host(&self, call: &Invocation<'_>, is_double: bool) -> Result<()> {
+        let (transform, count, lengths) = (self.transform, self.sizes[0], Shape::from(&self.sizes[1..]));
+        let is_smooth = lengths.iter().all(|&length| passes::factors(length).is_some());
+        let each = lengths.iter().product::<usize>() * if is_smooth { 1 } else { LARGE_PRIME_SLOWNESS };
+        through_host(call, "fft", each > LONG_ON_HOST, move |Job { inputs, output, threads, stop }| {
+            let together = (LONG_ON_HOST / each).max(1) * threads;
+            let (input_bytes, output_bytes) = (inputs[0].len() / count * together, output.len() / count * together);
+            for (input, output) in inputs[0].chunks(input_bytes).zip(output.chunks_mut(output_bytes)) {
+                if stop.load(Ordering::Relaxed) {
+                    return Err(Error::interrupted());
+                }
+                frit_dense::fourier(is_double, transform, &lengths, input, output).map_err(|why| failed(why, "fft"))?;
+            }
+            Ok(())
+        })
+    }
+
     fn by_cufft(&self, call: &Invocation<'_>, is_double: bool) -> Result<bool> {
         let (device, input) = (call.device, &call.inputs[0]);
         let Some(cuda) = device.backend_as::<Cuda>() else { return Ok(false) };

@@ -80,7 +80,7 @@ pub(super) fn transform(call: &Invocation<'_>, transform: Transform, sizes: &[us
     Ok(true)
 }
 
-fn factors(mut length: usize) -> Option<Vec<u32>> {
+pub(super) fn factors(mut length: usize) -> Option<Vec<u32>> {
     let mut factors = if length == 1 { vec![1] } else { Vec::new() };
     while length > 1 {
         let radix = RADICES.into_iter().find(|&radix| length.is_multiple_of(radix as usize))?;

@@ -80,7 +80,7 @@ pub(super) fn solve(device: &Rc<Device>, stack: Stack) -> Result<()> {
         matrices = _factors.insert(device.allocate(stack.count * step * dtype.size())?).address();
         lu(device, Stack { problem, records: matrices, ..stack })?;
     }
-    let kernel = device.kernel(&("substitute", operation, dtype), |b| {
+    let kernel = device.long_kernel(&("substitute", operation, dtype), |b| {
         build_substitution(&b, operation, dtype);
         b.finish("substitute", SOLO_THREADS)
     })?;

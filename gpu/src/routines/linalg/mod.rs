@@ -1,6 +1,7 @@
 //! Factorisations and solves, and who computes them: a generated kernel, the host, or cuSOLVER.
 //!
-//! Invariant: sizes alone make the choice, unless a library is missing. All three fill the same record for each matrix.
+//! Invariant: sizes alone make the choice, unless a library is missing. All three fill the same record for each matrix,
+//! and compute in double precision as NumPy does, unless fast maths is on.
 
 mod elimination;
 mod householder;
@@ -10,7 +11,7 @@ mod vendor;
 
 use frit_dense::{Operation, Problem};
 
-use super::host::{failed, field, through_host};
+use super::host::{Job, failed, field, through_host};
 use crate::array::{Array, DType, Layout, Shape, shape_text};
 use crate::derive::Rule;
 use crate::error::{Result, bail};
@@ -19,6 +20,13 @@ use crate::runtime::Runtime;
 
 /// The host is through a matrix that takes this many multiply-adds about as soon as cuSOLVER, and needs no loading.
 const HOST_WORK: usize = 1 << 24;
+
+/// One core takes a few tenths of a second over this many multiply-adds, or over this many entries of a thin matrix.
+const LONG_WORK: usize = 1 << 31;
+const LONG_ENTRIES: usize = 1 << 25;
+
+/// Eigenvalues and singular values take this much longer for each multiply-add, since few are in products.
+const ITERATION_SLOWNESS: usize = 8;
 
 /// A kernel takes any matrix with sides up to the first, and stacks of at least `STACK` up to the second.
 const KERNEL_SIDES: [usize; 2] = [16, 256];
@@ -70,8 +78,13 @@ impl Runtime {
         let records = if m * n == 0 || sides.is_some_and(|_| k == 0) {
             self.full(&shape, crate::Scalar::from(false).cast(dtype))?
         } else {
-            let inputs = inputs.iter().map(|input| self.by_columns(input)).collect::<Result<Vec<_>>>()?;
-            self.routine(Factor(problem), &inputs.iter().collect::<Vec<_>>(), &shape, dtype)?
+            // The host widens for itself, a matrix at a time.
+            let widens = self.device_for(inputs.iter().copied())?.target().has_warps() && !self.fast_math();
+            let working = |dtype: DType| if widens { dtype.promote(DType::Float64) } else { dtype };
+            let prepare = |input: &&Array| self.as_dtype(&self.by_columns(input)?, working(input.dtype()));
+            let inputs = inputs.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+            let records = self.routine(Factor(problem), &inputs.iter().collect::<Vec<_>>(), &shape, working(dtype))?;
+            self.as_dtype(&records, dtype)?
         };
         Ok([0, 1, 2, 3].map(|part| {
             let ([rows, columns], rank) = (parts[part], [2, 2, 1, 0][part]);
@@ -136,11 +149,21 @@ impl Routine for Factor {
         if device.target().has_warps() && (by_kernel(call, stack)? || vendor::factor(device, stack)?) {
             return device.pace(problem.work().saturating_mul(count) as u64 / 8);
         }
-        let (field, stop) = (field(first.dtype).expect("checked when built"), device.shared().interrupt.flag());
-        through_host(call, self.name(), |inputs, records, threads| {
+        let (field, name) = (field(first.dtype).expect("checked when built"), self.name());
+        through_host(call, name, stack.is_long(), move |Job { inputs, output, threads, stop }| {
             let inputs = [inputs[0], inputs.get(1).copied().unwrap_or_default()];
-            frit_dense::factor(field, problem, inputs, records, threads, stop).map_err(|why| failed(why, self.name()))
+            frit_dense::factor(field, problem, inputs, output, threads, stop).map_err(|why| failed(why, name))
         })
+    }
+}
+
+impl Stack {
+    /// Whether one matrix may take so long, on the host or on a slow card, that an interrupt must not wait for it.
+    fn is_long(self) -> bool {
+        let Problem { operation, m, n, .. } = self.problem;
+        let is_iterative = matches!(operation, Operation::Svd | Operation::Eigh | Operation::Eig);
+        let slowness = self.dtype.parts().pow(2) * if is_iterative { ITERATION_SLOWNESS } else { 1 };
+        self.problem.work().saturating_mul(slowness) > LONG_WORK || m * n > LONG_ENTRIES
     }
 }
 

@@ -60,7 +60,7 @@ impl Stack {
     pub(super) fn launch(self, device: &Rc<Device>, size: u32, scratch: u64, body: fn(Job<'_>)) -> Result<()> {
         let (dtype, name) = (self.dtype, super::name(self.problem.operation));
         let threads = if size == 1 { SOLO_THREADS } else { size };
-        let kernel = device.kernel(&("small matrices", name, dtype, size), |b| {
+        let kernel = device.long_kernel(&("small matrices", name, dtype, size), |b| {
             build(&b, self, size, body);
             b.finish(name, threads)
         })?;

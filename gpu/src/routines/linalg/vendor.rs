@@ -1,6 +1,7 @@
 //! Large matrices by cuSOLVER and cuBLAS, one call after another.
 //!
-//! Invariant: the libraries overwrite what they are given, so they get copies, and nothing here waits for them.
+//! Invariant: the libraries overwrite what they are given, so they get copies. cuSOLVER gets only finite numbers, since
+//! it can lose a NaN on the way to a pivot.
 
 use std::rc::Rc;
 
@@ -13,10 +14,13 @@ use crate::cuda::{Cuda, Diagnosis};
 use crate::device::Device;
 use crate::element::Elements;
 use crate::error::Result;
-use crate::kernel::{Sharing, Special, Ty};
+use crate::kernel::{Atomic, Format, Sharing, Special, Ty};
 use crate::routines::entry::from_real;
 
 const THREADS: u32 = 128;
+
+/// This many blocks of that size fill a multiprocessor.
+const BLOCKS_PER_PROCESSOR: u32 = 16;
 
 /// False if the host should do it instead.
 pub(super) fn factor(device: &Rc<Device>, stack: Stack) -> Result<bool> {
@@ -43,7 +47,7 @@ pub(super) fn factor(device: &Rc<Device>, stack: Stack) -> Result<bool> {
     if let Operation::Triangular { lower, unit } = operation {
         match &*device.extension(|| Cublas::open(cuda)) {
             Ok(cublas) => device.external(&title, || {
-                is_done = each_matrix(stack, |[a, sides, x]| {
+                is_done = each_matrix(device, stack, |[a, sides, x]| {
                     // SAFETY: the addresses are those of a matrix, its right sides and its record, on this device.
                     unsafe {
                         device.backend().copy(x, sides, n * k * stack.dtype.size())?;
@@ -56,17 +60,50 @@ pub(super) fn factor(device: &Rc<Device>, stack: Stack) -> Result<bool> {
         }
         return Ok(is_done);
     }
+    if !is_finite(device, stack)? {
+        return Ok(false);
+    }
     match &*device.extension(|| Cusolver::open(cuda)) {
-        Ok(cusolver) => by_cusolver(device, &cusolver.solver(device, cuda, stack.dtype), stack, &title),
+        Ok(cusolver) => {
+            by_cusolver(device, &cusolver.solver(device, cuda, stack.dtype, stack.is_long()), stack, &title)
+        }
         Err(diagnosis) => do_without(diagnosis),
     }
 }
 
+/// Whether every entry of the matrices is finite. It waits for them.
+fn is_finite(device: &Rc<Device>, stack: Stack) -> Result<bool> {
+    let dtype = stack.dtype.real();
+    let kernel = device.kernel(&("find_non_finite", dtype), |b| {
+        let parts = Elements::param(&b, dtype, Sharing::ReadOnly);
+        let found = b.pointer_param(Format::Full(Ty::U32), Sharing::Plain);
+        let (count, stride) = (b.param(Ty::U64), b.param(Ty::U64));
+        let first = (b.special(Special::Block) * THREADS + b.special(Special::Thread)).to(Ty::U64);
+        b.range(first, count, stride, |at| {
+            b.when(!parts.load(at).re.abs().lt(f64::INFINITY), || _ = found.atomic(Atomic::Or, at.lit(0), 1));
+        });
+        b.finish("find_non_finite", THREADS)
+    })?;
+    let (found, blocks) = (device.allocate_zeroed(4)?, BLOCKS_PER_PROCESSOR * device.target().processors);
+    let count = stack.count * stack.problem.m * stack.problem.n * stack.dtype.parts();
+    device.launch(
+        &kernel,
+        blocks as usize,
+        &[stack.matrices, found.address(), count as u64, (blocks * THREADS).into()],
+    )?;
+    let mut answer = [0; 4];
+    found.read(0, &mut answer)?;
+    Ok(answer == [0; 4])
+}
+
 /// Gives `work` the addresses of each matrix, its right sides and its record, until it declines.
-fn each_matrix(stack: Stack, mut work: impl FnMut([u64; 3]) -> Result<bool>) -> Result<bool> {
+fn each_matrix(device: &Device, stack: Stack, mut work: impl FnMut([u64; 3]) -> Result<bool>) -> Result<bool> {
     let Problem { m, n, k, .. } = stack.problem;
     let starts = [(stack.matrices, m * n), (stack.sides, m * k), (stack.records, stack.problem.offsets()[4])];
     for which in 0..stack.count {
+        if which > 0 {
+            device.wait_cancellable()?;
+        }
         if !work(starts.map(|(start, step)| start + (which * step * stack.dtype.size()) as u64))? {
             return Ok(false);
         }
@@ -82,7 +119,7 @@ fn by_cusolver(device: &Rc<Device>, solver: &Solver<'_>, stack: Stack, title: &s
     // Pivots or real values, and two statuses: what the library writes in types of its own.
     let (values, statuses) = (device.allocate(8 * rank)?, device.allocate_zeroed(8)?);
     let (values, status) = (values.address(), statuses.address());
-    each_matrix(stack, |[matrix, sides, record]| {
+    each_matrix(device, stack, |[matrix, sides, record]| {
         let [first, second, vector, failed, _] = offsets.map(|offset| record + (offset * size) as u64);
         let (a, mut is_done) = (if keeps_matrix { first } else { scratch.address() }, false);
         device.external(title, || {

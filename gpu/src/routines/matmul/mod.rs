@@ -1,10 +1,8 @@
 //! Matrix products: NumPy's rules for their shapes, and who computes them.
 
+mod host;
 mod tiled;
 
-use frit_dense::Field;
-
-use super::host::on_host;
 use crate::array::{Array, DType, Kind, MAX_RANK, Shape, broadcast_shapes, shape_text};
 use crate::cuda::Cuda;
 use crate::cuda::libraries::{Cublas, Gemm, Matrices};
@@ -69,7 +67,8 @@ impl Runtime {
     fn multiply_and_reduce(&self, a: &Array, b: &Array, dtype: DType) -> Result<Array> {
         let working = at_least_single(dtype);
         let (a, b) = (self.as_dtype(a, working)?, self.as_dtype(b, working)?);
-        let terms = self.binary(Func::Multiply, &a.insert_axis(a.rank())?, &b.insert_axis(b.rank() - 2)?)?;
+        let (a, b) = (a.insert_axis(a.rank())?, b.insert_axis(b.rank() - 2)?);
+        let terms = self.apply_in_c_order(Func::Multiply, &[(&a).into(), (&b).into()])?;
         let reduction = if dtype == DType::Bool { Reduction::Or } else { Reduction::Sum };
         self.reduce(reduction, &terms, &[terms.rank() - 2], working)
     }
@@ -132,29 +131,11 @@ impl Routine for Product {
         let [a, b, c] = [&call.inputs[0], &call.inputs[1], &call.output].map(matrices);
         let ([batch, m, n], k) = ([0, 1, 2].map(|axis| call.output.layout.shape[axis]), call.inputs[0].layout.shape[2]);
         let gemm = Gemm { dtype: call.output.dtype, batch, m, n, k, a, b, c, fast_math: call.device.fast_math() };
-        if !(by_faer(call, &gemm)? || (self.by_cublas && by_cublas(call.device, &gemm)?)) {
+        if !(host::multiply(call, &gemm)? || (self.by_cublas && by_cublas(call.device, &gemm)?)) {
             tiled::multiply(call.device, &gemm)?;
         }
         call.device.pace(self.work as u64 / 8)
     }
-}
-
-fn by_faer(call: &Invocation<'_>, gemm: &Gemm) -> Result<bool> {
-    let field = match gemm.dtype {
-        _ if !call.device.target().is_host() => return Ok(false),
-        DType::Float32 => Field::F32,
-        DType::Float64 => Field::F64,
-        DType::Complex64 => Field::C32,
-        DType::Complex128 => Field::C64,
-        _ => return Ok(false),
-    };
-    on_host(call, "faer matmul", |inputs, product| {
-        let [a, b] = [(&inputs[0], gemm.a.strides), (&inputs[1], gemm.b.strides)]
-            .map(|(input, strides)| frit_dense::Matrices { bytes: input.bytes, first: input.first, strides });
-        frit_dense::matmul(field, [gemm.m, gemm.n, gemm.k], a, b, product, call.device.target().processors as usize);
-        Ok(())
-    })?;
-    Ok(true)
 }
 
 /// Loads cuBLAS for a card, or says once why that cannot be done.
@@ -177,8 +158,7 @@ fn by_cublas(device: &Device, gemm: &Gemm) -> Result<bool> {
         if let Some(cuda) = device.backend_as::<Cuda>()
             && let Ok(cublas) = &*device.extension(|| Cublas::open(cuda))
         {
-            let pieces = device.target().launch_limit.map(|limit| gemm.pieces(limit));
-            for (number, piece) in pieces.as_deref().unwrap_or(std::slice::from_ref(gemm)).iter().enumerate() {
+            for (number, piece) in gemm.pieces(device.target().slice_limit()).iter().enumerate() {
                 if number > 0 {
                     device.wait_cancellable()?;
                 }

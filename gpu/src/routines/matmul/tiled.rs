@@ -51,7 +51,7 @@ pub fn multiply(device: &Rc<Device>, gemm: &Gemm) -> Result<()> {
 
     let is_along_sum = [a.strides[2] == 1, b.strides[1] == 1];
     let tiling = Tiling { dtype, output: if parts > 1 { sums } else { dtype }, side, run, runs, is_along_sum };
-    let kernel = device.kernel(&tiling, |b| {
+    let kernel = device.long_kernel(&tiling, |b| {
         tiling.build(&b);
         b.finish("matmul", side * side)
     })?;

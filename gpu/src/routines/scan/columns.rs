@@ -53,6 +53,7 @@ impl Routine for ColumnScan {
             }
             _ => length,
         };
+        let pass = pass.with_runs_of(band * usize::from(lanes));
         let bands = length.div_ceil(band);
         let walks = strips * bands;
         let per_block = if pass.has_warps() { 256 } else { CPU_CHUNK.div_ceil(band * usize::from(lanes)) };
@@ -96,7 +97,7 @@ impl Walk {
                 });
             }
             emit(first);
-            b.range(first + columns, end, columns, |index| {
+            feed.range(first + columns, end, columns, |index| {
                 running.set(fold.merge(running.get(), value_at(index)));
                 emit(index);
             });

@@ -23,6 +23,9 @@ const SERIAL_STEP_COST: u64 = 128;
 /// Fewer columns than a warp has threads are scanned as rows, if they are also longer than this.
 const NARROW_AND_LONG: (usize, usize) = (32, 1 << 16);
 
+/// So are fewer than this for a product on a GPU, since a thread would take the whole of each in order.
+const NARROW_AND_LONG_PRODUCT: (usize, usize) = (1 << 14, 256);
+
 impl Runtime {
     /// `func.accumulate(array, axis, dtype)`. Sums, products and the like are grouped in frit's own, fixed way.
     pub fn accumulate(&self, func: Func, array: &Array, axis: usize, dtype: DType) -> Result<Array> {
@@ -36,8 +39,12 @@ impl Runtime {
         }
         let (fold, length) = (Fold::new(func, dtype)?, array.shape()[axis]);
         let columns: usize = array.shape()[axis + 1..].iter().product();
-        let is_narrow = length > NARROW_AND_LONG.1 && array.size() / length < NARROW_AND_LONG.0;
-        if fold.identity.is_none() || (columns > 1 && !is_narrow) {
+        let (narrow, long) = if fold.needs_scaling() { NARROW_AND_LONG_PRODUCT } else { NARROW_AND_LONG };
+        let is_narrow = length > long && array.size() / length < narrow;
+        // Only a GPU gains enough from regrouping to pay for scaling.
+        let is_in_order = fold.identity.is_none() || (fold.needs_scaling() && !self.has_warps()?);
+        if is_in_order || (columns > 1 && !is_narrow) {
+            let fold = if fold.needs_scaling() { fold.in_order() } else { fold };
             return self.routine(ColumnScan { fold, length, columns }, &[array], array.shape(), dtype);
         }
         self.along_last_axis(array, axis, |rows| {

@@ -37,13 +37,14 @@ impl Routine for SegmentScan {
         if pass.has_warps() && fold.identity.is_some() {
             let pass = Pass { chunk: (pass.threads * tiles::items_for(fold.dtype)) as usize, ..pass };
             // The counter of tickets follows the records. A lone tile needs neither.
-            let (is_shared, bytes) = (pass.blocks() > 1, tiles::record_bytes(pass.blocks(), fold.dtype));
+            let (is_shared, bytes) = (pass.blocks() > 1, tiles::record_bytes(pass.blocks(), fold));
             let records = if is_shared { call.device.allocate_zeroed(bytes + 4)? } else { call.device.allocate(0)? };
             let pass = Pass { tickets: Some(if is_shared { records.address() + bytes as u64 } else { 0 }), ..pass };
             let args = [length, records.address(), pass.blocks() as u64, call.output.address()];
             return pass.launch("scan", (fold, dtype), &args, |feed| tiles::build(&Scan::declare(feed, fold, dtype)));
         }
-        let pass = if fold.identity.is_some() { pass } else { pass.alone() };
+        let pass =
+            if fold.identity.is_some() && !fold.needs_scaling() { pass.with_runs_of(pass.chunk) } else { pass.alone() };
         let blocks = pass.blocks();
         let (totals, keys) = (call.device.allocate(blocks * fold.dtype.size())?, call.device.allocate(blocks * 8)?);
         let args = [length, totals.address(), keys.address(), call.output.address()];

@@ -8,8 +8,8 @@
 
 use super::segments::Scan;
 use crate::array::DType;
-use crate::element::{Elements, Num};
-use crate::kernel::{Format, Like, Pointer, Sharing, Shuffle, Ty, Unary, Val};
+use crate::element::{Elements, Num, Scaled};
+use crate::kernel::{Format, Like, Pointer, Sharing, Shuffle, Ty, Unary, Val, Variable};
 use crate::routines::block::{Block, Slot, WARP, lane_of};
 use crate::routines::fold::Fold;
 
@@ -20,13 +20,13 @@ pub fn items_for(dtype: DType) -> u32 {
 }
 
 /// The room for the records of this many tiles, which must start as zeros. Level `l` starts at `tiles >> l`.
-pub fn record_bytes(tiles: usize, dtype: DType) -> usize {
-    8 * words_for(dtype) as usize * 2 * tiles
+pub fn record_bytes(tiles: usize, fold: Fold) -> usize {
+    8 * words_for(fold) as usize * 2 * tiles
 }
 
 /// Each word of a record has 32 bits of the total, and above them a state, so that it needs no fence.
-fn words_for(dtype: DType) -> u32 {
-    dtype.parts() as u32 * dtype.register().bits().div_ceil(32)
+fn words_for(fold: Fold) -> u32 {
+    fold.dtype.parts() as u32 * fold.dtype.register().bits().div_ceil(32) + 2 * u32::from(fold.needs_scaling())
 }
 
 const UNWRITTEN: u32 = 0;
@@ -37,17 +37,29 @@ const WITH_HEAD: u32 = 2;
 #[derive(Clone, Copy)]
 struct Span<'b> {
     total: Num<'b>,
+    /// If the fold needs scaling, `total` is the fraction of a [`Scaled`] number with this exponent.
+    exponent: Option<Val<'b>>,
     has_head: Val<'b>,
 }
 
 impl<'b> Span<'b> {
     fn shuffle(self, mode: Shuffle, source: impl Like<'b>) -> Span<'b> {
-        Span { total: self.total.map(|part| part.shuffle(mode, source)), has_head: self.has_head.shuffle(mode, source) }
+        let moved = |register: Val<'b>| register.shuffle(mode, source);
+        Span { total: self.total.map(moved), exponent: self.exponent.map(moved), has_head: moved(self.has_head) }
     }
 
     fn or_else(self, condition: Val<'b>, other: Span<'b>) -> Span<'b> {
         let total = Num::select(condition, self.total, other.total);
-        Span { total, has_head: condition.select(self.has_head, other.has_head) }
+        let exponent = self.exponent.zip(other.exponent).map(|(own, other)| condition.select(own, other));
+        Span { total, exponent, has_head: condition.select(self.has_head, other.has_head) }
+    }
+
+    fn scaled(self) -> Option<Scaled<'b>> {
+        self.exponent.map(|exponent| Scaled { fraction: self.total, exponent })
+    }
+
+    fn value(self) -> Num<'b> {
+        self.scaled().map_or(self.total, Scaled::value)
     }
 }
 
@@ -58,7 +70,7 @@ pub fn build<'b>(scan: &Scan<'_, 'b>) {
     let (tile, staged) = (Tile { block, fold: scan.fold, records, tiles }, Staged::load(scan));
     b.barrier();
     let before = tile.before(staged.scan_own(&tile, tile.nothing(), |_, _| ()));
-    staged.scan_own(&tile, before, |place, total| staged.values.store(place, total));
+    staged.scan_own(&tile, before, |place, span| staged.values.store(place, span.value()));
     b.barrier();
     staged.sweep(1, |within| {
         let (index, total) = (staged.index(within), staged.values.load(staged.place(within)));
@@ -121,11 +133,12 @@ impl<'s, 'b> Staged<'s, 'b> {
     }
 
     /// Goes through this thread's run from `before`, with each element's place and running total.
-    fn scan_own(&self, tile: &Tile<'b>, before: Span<'b>, visit: impl FnOnce(Val<'b>, Num<'b>)) -> Span<'b> {
+    fn scan_own(&self, tile: &Tile<'b>, before: Span<'b>, visit: impl FnOnce(Val<'b>, Span<'b>)) -> Span<'b> {
         let (Block { b, thread, .. }, length) = (tile.block, self.scan.row_length);
         let (total, has_head) = (Slot::new(before.total), b.variable(before.has_head));
         let column = self.heads.is_none().then(|| b.variable(self.index(thread * self.items) % length));
-        let so_far = || Span { total: total.get(), has_head: has_head.get() };
+        let exponent = before.exponent.map(|exponent| b.variable(exponent));
+        let so_far = || Span { total: total.get(), exponent: exponent.map(Variable::get), has_head: has_head.get() };
         b.range(thread.lit(0), self.items, 1, |item| {
             let place = thread * (self.items + 1) + item;
             let starts_row = column.map_or(b.bool(false), |column| {
@@ -134,10 +147,11 @@ impl<'s, 'b> Staged<'s, 'b> {
                 this.eq(0)
             });
             let is_head = self.heads.map_or(starts_row, |heads| heads.load(place).re);
-            let longer = tile.join(so_far(), Span { total: self.values.load(place), has_head: is_head });
+            let longer = tile.join(so_far(), tile.single(self.values.load(place), is_head));
             total.set(longer.total);
             has_head.set(longer.has_head);
-            visit(place, longer.total);
+            exponent.iter().zip(longer.exponent).for_each(|(variable, exponent)| variable.set(exponent));
+            visit(place, longer);
         });
         so_far()
     }
@@ -152,12 +166,29 @@ struct Tile<'b> {
 
 impl<'b> Tile<'b> {
     fn nothing(&self) -> Span<'b> {
-        Span { total: self.fold.start(self.block.b), has_head: self.block.b.bool(false) }
+        self.single(self.fold.start(self.block.b), self.block.b.bool(false))
+    }
+
+    fn single(&self, value: Num<'b>, has_head: Val<'b>) -> Span<'b> {
+        match self.fold.needs_scaling().then(|| Scaled::new(value)) {
+            Some(Scaled { fraction, exponent }) => Span { total: fraction, exponent: Some(exponent), has_head },
+            None => Span { total: value, exponent: None, has_head },
+        }
+    }
+
+    /// `later`, with the total of `earlier` merged into its own.
+    fn merge(&self, earlier: Span<'b>, later: Span<'b>) -> Span<'b> {
+        match earlier.scaled().zip(later.scaled()).map(|(earlier, later)| earlier.times(later)) {
+            Some(Scaled { fraction, exponent }) => Span { total: fraction, exponent: Some(exponent), ..later },
+            None => Span { total: self.fold.merge(earlier.total, later.total), ..later },
+        }
     }
 
     fn join(&self, earlier: Span<'b>, later: Span<'b>) -> Span<'b> {
-        let total = Num::select(later.has_head, later.total, self.fold.merge(earlier.total, later.total));
-        Span { total, has_head: earlier.has_head | later.has_head }
+        Span {
+            has_head: earlier.has_head | later.has_head,
+            ..later.or_else(later.has_head, self.merge(earlier, later))
+        }
     }
 
     /// All that comes before this thread's span, in any tile.
@@ -166,9 +197,14 @@ impl<'b> Tile<'b> {
         // In order: what each level has before this tile, from the highest, and then each warp's own span.
         let (totals, heads) =
             (self.block.shared(self.fold.dtype, 2 * warps), self.block.shared(DType::Bool, 2 * warps));
-        let part = |at: Val<'b>| Span { total: totals.load(at), has_head: heads.load(at).re };
+        let exponents = self.fold.needs_scaling().then(|| b.shared(Format::Full(Ty::I64), 2 * warps));
+        let part = |at: Val<'b>| {
+            let exponent = exponents.map(|exponents| exponents.load(at));
+            Span { total: totals.load(at), exponent, has_head: heads.load(at).re }
+        };
         let set_part = |at: Val<'b>, span: Span<'b>| {
             totals.store(at, span.total);
+            exponents.iter().zip(span.exponent).for_each(|(exponents, exponent)| exponents.store(at, exponent));
             heads.store(at, Num::real(DType::Bool, span.has_head));
         };
         let is_last = lane.eq(WARP - 1);
@@ -197,11 +233,12 @@ impl<'b> Tile<'b> {
     fn scan_warp(&self, own: Span<'b>, count: u32) -> Span<'b> {
         let heads = own.has_head.ballot() << (self.block.lane ^ (WARP - 1));
         let reach = heads.unary(Unary::LeadingZeros).min(self.block.lane);
-        let total = (0..count.ilog2()).map(|step| 1_u32 << step).fold(own.total, |total, distance| {
-            let earlier = total.map(|part| part.shuffle(Shuffle::Up, distance));
-            Num::select(reach.ge(distance), self.fold.merge(earlier, total), total)
+        let span = (0..count.ilog2()).map(|step| 1_u32 << step).fold(own, |span, distance| {
+            let moved = |register: Val<'b>| register.shuffle(Shuffle::Up, distance);
+            let earlier = Span { total: span.total.map(moved), exponent: span.exponent.map(moved), ..span };
+            self.merge(earlier, span).or_else(reach.ge(distance), span)
         });
-        Span { total, has_head: heads.ne(0) }
+        Span { has_head: heads.ne(0), ..span }
     }
 
     /// Which of a level's records a tile belongs to.
@@ -228,7 +265,7 @@ impl<'b> Tile<'b> {
 
     fn write(&self, record: Val<'b>, span: Span<'b>) {
         let state = span.has_head.select(record.lit(WITH_HEAD), WITHOUT_HEAD).to(Ty::U64) << 32;
-        let halves = span.total.parts().flat_map(|part| match part.ty() {
+        let halves = span.total.parts().chain(span.exponent).flat_map(|part| match part.ty() {
             Ty::Bool => vec![part.to(Ty::U32)],
             ty if ty.bits() == 32 => vec![part.bitcast(Ty::U32)],
             _ => vec![part.bitcast(Ty::U64).to(Ty::U32), (part.bitcast(Ty::U64) >> 32).to(Ty::U32)],
@@ -240,7 +277,7 @@ impl<'b> Tile<'b> {
     /// Waits for the record in each thread of the warp that wants it. The others get nothing.
     fn read(&self, record: Val<'b>, is_wanted: Val<'b>) -> Span<'b> {
         let (b, dtype, place) = (self.block.b, self.fold.dtype, self.words_of(record));
-        let words: Vec<_> = (0..words_for(dtype)).map(|_| b.variable(b.int(Ty::U64, 0))).collect();
+        let words: Vec<_> = (0..words_for(self.fold)).map(|_| b.variable(b.int(Ty::U64, 0))).collect();
         let state = |word: Val<'b>| (word >> 32).to(Ty::U32);
         let is_missing =
             || is_wanted & words.iter().fold(b.bool(false), |any, word| any | state(word.get()).eq(UNWRITTEN));
@@ -248,15 +285,17 @@ impl<'b> Tile<'b> {
             b.leave_if(is_missing().ballot().eq(0), done);
             b.when(is_missing(), || words.iter().enumerate().for_each(|(at, word)| word.set(place.load(at))));
         });
+        let long = |first: usize, ty| ((words[first].get() & u32::MAX) | (words[first + 1].get() << 32)).bitcast(ty);
+        let exponent = self.fold.needs_scaling().then(|| long(words.len() - 2, Ty::I64));
         let total = Num::from_parts(dtype, |part| match dtype.register() {
             Ty::Bool => words[part].get().to(Ty::U32).ne(0),
             ty if ty.bits() == 32 => words[part].get().to(Ty::U32).bitcast(ty),
-            ty => ((words[2 * part].get() & u32::MAX) | (words[2 * part + 1].get() << 32)).bitcast(ty),
+            ty => long(2 * part, ty),
         });
-        Span { total, has_head: state(words[0].get()).eq(WITH_HEAD) }.or_else(is_wanted, self.nothing())
+        Span { total, exponent, has_head: state(words[0].get()).eq(WITH_HEAD) }.or_else(is_wanted, self.nothing())
     }
 
     fn words_of(&self, record: Val<'b>) -> Pointer<'b> {
-        self.records.offset(record.to(Ty::U64) * words_for(self.fold.dtype))
+        self.records.offset(record.to(Ty::U64) * words_for(self.fold))
     }
 }

@@ -95,17 +95,24 @@ impl Routine for Scatter {
     }
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
-        // Half an update could not be taken up again, but counts that fail are dropped.
-        let pass = Pass { may_stop: self.update == Update::Count, ..Pass::new(call) };
-        let launch = Launch { update: self.update, call, pass };
-        match self.method {
-            _ if pass.producer.size() == 0 => Ok(()),
-            Method::AnyOrder => launch.plain("scatter", pass),
-            Method::InOrder => launch.in_order(),
-            Method::Atomic => launch.atomic(),
-            Method::Claim => launch.claim(),
-            Method::LastOfRun | Method::Runs => launch.runs(self.method),
+        let (pass, device, output) = (Pass::new(call), call.device, &call.output);
+        // Any method on the CPU may come down to one thread.
+        let may_be_serial = matches!(self.method, Method::InOrder | Method::Runs) || !pass.has_warps();
+        let is_long = pass.is_long() || (may_be_serial && pass.is_long_run(pass.producer.size()));
+        // Counts that fail are dropped. Half of any other update could not be taken up again, so it has to be undone.
+        let is_count = self.update == Update::Count;
+        if is_count || !is_long {
+            return Launch { update: self.update, call, pass: Pass { may_stop: is_count, ..pass } }.by(self.method);
         }
+        let before = device.allocate(output.layout.size() * output.dtype.size())?;
+        // SAFETY: the output is dense, and the two are allocations of this size.
+        let copy = |to: u64, from: u64| unsafe { device.backend().copy(to, from, before.bytes()) };
+        copy(before.address(), output.address())?;
+        let outcome = Launch { update: self.update, call, pass }.by(self.method);
+        if outcome.is_err() {
+            copy(output.address(), before.address())?;
+        }
+        outcome
     }
 }
 
@@ -141,6 +148,17 @@ impl<'b> Destination<'b> {
 }
 
 impl Launch<'_> {
+    fn by(&self, method: Method) -> Result<()> {
+        match method {
+            _ if self.pass.producer.size() == 0 => Ok(()),
+            Method::AnyOrder => self.plain("scatter", self.pass),
+            Method::InOrder => self.in_order(),
+            Method::Atomic => self.atomic(),
+            Method::Claim => self.claim(),
+            Method::LastOfRun | Method::Runs => self.runs(method),
+        }
+    }
+
     fn places(&self) -> usize {
         self.call.output.layout.size()
     }
@@ -220,7 +238,8 @@ impl Launch<'_> {
     }
 
     fn runs(&self, method: Method) -> Result<()> {
-        self.launch("scatter_sorted", self.pass, method as usize, &[], |feed, target| {
+        let pass = self.pass.with_runs_of(if method == Method::Runs { self.pass.producer.size() } else { 1 });
+        self.launch("scatter_sorted", pass, method as usize, &[], |feed, target| {
             let (b, key_at) = (feed.block.b, |index| feed.at(index, 1)[0].re);
             feed.block.spread(feed.end - feed.start, |offset| {
                 let (index, last) = (feed.start + offset, feed.size - 1);
@@ -231,7 +250,7 @@ impl Launch<'_> {
                 }
                 b.block(|done| {
                     b.leave_if(index.ne(0) & key_at(index.max(1) - 1).eq(key), done);
-                    b.range(index, feed.size, 1, |index| {
+                    feed.range(index, feed.size, 1, |index| {
                         let inputs = feed.at(index, 1);
                         b.leave_if(inputs[0].re.ne(key), done);
                         target.update(&inputs);

@@ -223,7 +223,7 @@ fn grouped(signature: Signature, dtype: DType) -> Result<Option<Fold>> {
     if func.arity() != 2 || !(signature.output == dtype || wraps_alike || rounds_alike) {
         return Ok(None);
     }
-    Ok(Some(Fold::new(func, signature.inputs[1])?).filter(|fold| fold.identity.is_some()))
+    Ok(Some(Fold::new(func, signature.inputs[1])?).filter(|fold| fold.identity.is_some() && !fold.needs_scaling()))
 }
 
 /// Broadcasts a value as assignment does, which may drop leading axes of extent 1.

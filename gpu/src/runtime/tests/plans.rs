@@ -235,13 +235,13 @@ fn a_failed_check_is_raised_though_dropped_and_again_when_its_value_is_read() {
 }
 
 #[test]
-fn a_failed_write_leaves_its_target_readable() {
+fn a_failed_write_leaves_its_target_as_it_was() {
     for (bench, length) in Bench::each().iter().flat_map(|bench| [(bench, 2), (bench, 4)]) {
         let target = bench.0.arange(4).unwrap();
         let bad = bench.op(Func::Power, 2, &bench.op(Func::Subtract, &bench.0.arange(length).unwrap(), 1));
         bench.0.assign(&target.slice(0, Slice::range(0, length)).unwrap(), (&bad).into()).unwrap();
         assert_eq!(bench.0.to_vec::<i64>(&target).unwrap_err().kind, ErrorKind::Value);
-        assert_eq!(bench.0.to_vec::<i64>(&target).unwrap()[3], if length == 4 { 4 } else { 3 });
+        assert_eq!(bench.0.to_vec::<i64>(&target), Ok(vec![0, 1, 2, 3]));
     }
 }
 
@@ -274,5 +274,38 @@ fn an_interrupt_stops_a_long_reduction_and_leaves_it_pending() {
         assert!(endless.is_pending());
         let total = bench.0.reduce(Reduction::Sum, &bench.0.arange(1_000_000).unwrap(), &[0], DType::Int64).unwrap();
         assert_eq!(bench.0.item(&total).unwrap(), 499_999_500_000_i64.into());
+    }
+}
+
+#[test]
+fn an_interrupted_update_in_place_is_undone_and_can_run_again() {
+    let (runtime, count) = (Runtime::new(Some(crate::DeviceId::Cpu)), (1 << 27) + 1);
+    let target = runtime.full(&[1], 2.0_f64.into()).unwrap();
+    runtime.sync(&[&target]).unwrap();
+    let places = runtime.full(&[count], 0_i64.into()).unwrap();
+    runtime.apply_at(Func::NextAfter, &target, &[crate::Index::Array(places)], Some(3.0.into())).unwrap();
+    let interrupt = runtime.interrupt().clone();
+    let raiser = std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(400));
+        interrupt.raise();
+    });
+    // Wherever the interrupt lands, each update must count once.
+    _ = runtime.sync(&[&target]);
+    raiser.join().unwrap();
+    runtime.interrupt().clear();
+    assert_eq!(runtime.to_vec::<f64>(&target), Ok(vec![f64::from_bits(2.0_f64.to_bits() + count as u64)]));
+}
+
+#[test]
+fn work_in_fortran_order_fuses_as_work_in_c_order_does() {
+    for bench in Bench::each() {
+        let a = bench.stored(&[512, 1024]).transpose();
+        let cost = bench.cost(|| {
+            let b = bench.op(Func::Multiply, &a, 2.0);
+            bench.0.assign(&b, (&bench.op(Func::Add, &b, &a)).into()).unwrap();
+            assert!(b.layout().is_fortran_contiguous());
+            b
+        });
+        assert_eq!(cost, Cost { launches: 1, allocated: 2 });
     }
 }

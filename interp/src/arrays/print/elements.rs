@@ -1,13 +1,20 @@
 //! The text of each element of a printed array, and of a float on its own.
 //! Invariant: the elements shown decide one notation and one width for them all, as NumPy's do.
 
-use frit_gpu::{DType, Kind, Number, Scalar};
+use frit_gpu::{DType, Interrupt, Kind, Number, Scalar};
 
 use super::{FloatMode, Options};
 use crate::decimal::{Decimal, round_to};
+use crate::{Error, Result};
 
-pub(super) fn words(elements: &[Scalar], dtype: DType, options: &Options, is_lone: bool) -> Vec<String> {
-    let part = |pick: fn((f64, f64)) -> f64| elements.iter().map(|e| pick(e.number().parts())).collect::<Vec<_>>();
+pub(super) fn words(
+    elements: &[Scalar],
+    dtype: DType,
+    options: &Options,
+    is_lone: bool,
+    interrupt: &Interrupt,
+) -> Result<Vec<String>> {
+    let part = |pick: fn((f64, f64)) -> f64| map_all(elements, interrupt, |e| pick(e.number().parts()));
     match dtype.kind() {
         Kind::Bool => {
             let word = |flag: &Scalar| match flag.number() {
@@ -15,32 +22,44 @@ pub(super) fn words(elements: &[Scalar], dtype: DType, options: &Options, is_lon
                 Number::Bool(true) => " True",
                 _ => "False",
             };
-            elements.iter().map(|flag| word(flag).to_owned()).collect()
+            map_all(elements, interrupt, |flag| word(flag).to_owned())
         }
-        Kind::Signed | Kind::Unsigned => integers(elements, options.sign),
-        Kind::Float => floats(&part(|z| z.0), dtype, options, options.sign),
+        Kind::Signed | Kind::Unsigned => integers(elements, options.sign, interrupt),
+        Kind::Float => floats(&part(|z| z.0)?, dtype, options, options.sign, interrupt),
         Kind::Complex => {
-            let real = floats(&part(|z| z.0), dtype.real(), options, options.sign);
-            let imaginary = floats(&part(|z| z.1), dtype.real(), options, '+');
+            let real = floats(&part(|z| z.0)?, dtype.real(), options, options.sign, interrupt)?;
+            let imaginary = floats(&part(|z| z.1)?, dtype.real(), options, '+', interrupt)?;
             let join = |(re, im): (String, String)| {
                 let (digits, padding) = im.split_at(im.trim_end().len());
                 format!("{re}{digits}j{padding}")
             };
-            real.into_iter().zip(imaginary).map(join).collect()
+            map_all(real.into_iter().zip(imaginary), interrupt, join)
         }
     }
 }
 
-fn integers(elements: &[Scalar], sign: char) -> Vec<String> {
+/// Millions of elements take seconds, so Ctrl-C is heard at each.
+fn map_all<T, U>(
+    items: impl IntoIterator<Item = T>,
+    interrupt: &Interrupt,
+    mut convert: impl FnMut(T) -> U,
+) -> Result<Vec<U>> {
+    items
+        .into_iter()
+        .map(|item| if interrupt.is_raised() { Err(Error::interrupted()) } else { Ok(convert(item)) })
+        .collect()
+}
+
+fn integers(elements: &[Scalar], sign: char, interrupt: &Interrupt) -> Result<Vec<String>> {
     let values = || elements.iter().map(|element| if let Number::Int(int) = element.number() { int } else { 0 });
     let positive = match sign {
         '+' => "+",
         ' ' if values().all(|int| int >= 0) => " ",
         _ => "",
     };
-    let texts: Vec<String> = values().map(|int| format!("{}{int}", if int < 0 { "" } else { positive })).collect();
+    let texts = map_all(values(), interrupt, |int| format!("{}{int}", if int < 0 { "" } else { positive }))?;
     let width = texts.iter().map(String::len).max().unwrap_or(0);
-    texts.iter().map(|text| right_aligned(text, width)).collect()
+    map_all(&texts, interrupt, |text| right_aligned(text, width))
 }
 
 fn right_aligned(text: &str, width: usize) -> String {
@@ -130,22 +149,21 @@ fn needs_exponent(finite: &[f64], dtype: DType, options: &Options) -> bool {
     greatest >= exponent_threshold(dtype, 1e8) || (has_small && !options.suppress)
 }
 
-fn floats(values: &[f64], dtype: DType, options: &Options, sign: char) -> Vec<String> {
+fn floats(values: &[f64], dtype: DType, options: &Options, sign: char, interrupt: &Interrupt) -> Result<Vec<String>> {
     let finite: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
     let is_scientific = needs_exponent(&finite, dtype, options);
-    let all =
-        |places| finite.iter().map(|&value| pieces(value, dtype, is_scientific, places, sign)).collect::<Vec<_>>();
+    let all = |places| map_all(&finite, interrupt, |&value| pieces(value, dtype, is_scientific, places, sign));
     let mut numbers = all(match options.float_mode {
         FloatMode::Fixed => Places::Exactly(options.precision),
         FloatMode::Unique => Places::AtMost(usize::MAX),
         FloatMode::MaxPrecision | FloatMode::MaxPrecisionEqual => Places::AtMost(options.precision),
-    });
+    })?;
     let widest = |numbers: &[Pieces], width: fn(&Pieces) -> usize| numbers.iter().map(width).max().unwrap_or(0);
     let places = widest(&numbers, |number| number.fraction.len());
     let exponent_width = widest(&numbers, |number| number.scientific.as_ref().map_or(0, |d| d.exponent_text(2).len()));
     let mut left = widest(&numbers, |number| number.whole.len());
     if options.float_mode != FloatMode::Fixed && (is_scientific || options.float_mode == FloatMode::MaxPrecisionEqual) {
-        numbers = all(Places::Filled(places));
+        numbers = all(Places::Filled(places))?;
     }
     left += usize::from(sign == ' ' && finite.iter().all(|value| value.is_sign_positive()));
     let mut width = left + 1 + places + exponent_width;
@@ -154,12 +172,12 @@ fn floats(values: &[f64], dtype: DType, options: &Options, sign: char) -> Vec<St
         width = width.max(options.nan.chars().count()).max(options.infinity.chars().count() + signed);
     }
     let mut numbers = numbers.into_iter();
-    let word = |&value: &f64| match value.is_finite().then(|| numbers.next()).flatten() {
+    let mut word = |&value: &f64| match value.is_finite().then(|| numbers.next()).flatten() {
         Some(Pieces { whole, fraction, scientific }) => {
             let exponent = scientific.map_or(String::new(), |decimal| decimal.exponent_text(exponent_width - 2));
             format!("{whole}.{fraction:<places$}{exponent}")
         }
         None => sign_text(value, sign).to_owned() + if value.is_nan() { &options.nan } else { &options.infinity },
     };
-    values.iter().map(word).map(|word| right_aligned(&word, width)).collect()
+    map_all(values, interrupt, |value| right_aligned(&word(value), width))
 }

@@ -3,10 +3,10 @@
 
 mod elements;
 
-use frit_gpu::{Array, DType, Number, Scalar, shape_text};
+use frit_gpu::{Array, DType, Interrupt, Number, Scalar, shape_text};
 
 use super::{host_scalar, to_python};
-use crate::{Interpreter, Result, Value, bail, error};
+use crate::{Error, Interpreter, Result, Value, bail, error};
 
 /// No more elements than this are printed at once, whatever the threshold.
 const MOST_SHOWN: usize = 10_000_000;
@@ -168,7 +168,7 @@ pub fn array_text(
     }
     let elements = interp.runtime().corners(array, edge)?;
     let words = match formatter_for(array.dtype(), options) {
-        None => elements::words(&elements, array.dtype(), options, array.rank() == 0),
+        None => elements::words(&elements, array.dtype(), options, array.rank() == 0, interp.runtime().interrupt())?,
         Some(formatter) => {
             let word = |&element: &Scalar| match interp.call(&formatter, [element.into()])? {
                 Value::Str(text) => Ok(text.to_string()),
@@ -177,8 +177,9 @@ pub fn array_text(
             elements.iter().map(word).collect::<Result<_>>()?
         }
     };
-    let mut writer = Writer { words: words.into_iter(), edge, separator, text: String::new() };
-    writer.axis(array.shape(), margins.0 + 1, options.line_width.saturating_sub(margins.1));
+    let interrupt = interp.runtime().interrupt();
+    let mut writer = Writer { words: words.into_iter(), edge, separator, text: String::new(), interrupt };
+    writer.axis(array.shape(), margins.0 + 1, options.line_width.saturating_sub(margins.1))?;
     interp.runtime().note_shown(array, &writer.text);
     Ok(writer.text)
 }
@@ -205,17 +206,24 @@ struct Writer<'a> {
     edge: usize,
     separator: &'a str,
     text: String,
+    interrupt: &'a Interrupt,
 }
 
 impl Writer<'_> {
     /// Writes one bracket, whose entries start at column `indent` and whose lines end by column `width`.
-    fn axis(&mut self, shape: &[usize], indent: usize, width: usize) {
-        let Some((&extent, inner)) = shape.split_first() else { return self.text.extend(self.words.next()) };
+    fn axis(&mut self, shape: &[usize], indent: usize, width: usize) -> Result<()> {
+        let Some((&extent, inner)) = shape.split_first() else {
+            self.text.extend(self.words.next());
+            return Ok(());
+        };
         let gap = (extent > self.edge.saturating_mul(2)).then_some(self.edge);
         let (count, mark) = (gap.map_or(extent, |edge| 2 * edge + 1), self.separator.trim_end());
         let (mut column, room) = (indent, width.saturating_sub(mark.len().max(1)));
         self.text.push('[');
         for entry in 0..count {
+            if self.interrupt.is_raised() {
+                return Err(Error::interrupted());
+            }
             let is_gap = gap == Some(entry);
             if inner.is_empty() {
                 let word = if is_gap { "...".to_owned() } else { self.words.next().unwrap_or_default() };
@@ -230,7 +238,7 @@ impl Writer<'_> {
             }
             match is_gap {
                 true => self.text.push_str("..."),
-                false => self.axis(inner, indent + 1, width.saturating_sub(1)),
+                false => self.axis(inner, indent + 1, width.saturating_sub(1))?,
             }
             if entry + 1 < count {
                 self.text.push_str(mark);
@@ -238,6 +246,7 @@ impl Writer<'_> {
             }
         }
         self.text.push(']');
+        Ok(())
     }
 
     fn new_lines(&mut self, count: usize, indent: usize) {

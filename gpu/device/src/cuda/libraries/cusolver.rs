@@ -6,13 +6,14 @@
 use std::ffi::{c_int, c_schar, c_void};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use frit_kernel::{DType, Result};
 
 use super::Vendor;
 use super::library::{Library, call, type_letter};
 use crate::Device;
-use crate::cuda::driver::Context;
+use crate::cuda::driver::{Context, Stream};
 use crate::cuda::{Cuda, Diagnosis};
 
 type Handle = *mut c_void;
@@ -24,6 +25,9 @@ const ARCH_MISMATCH: u32 = 4;
 const NOT_SUPPORTED: u32 = 9;
 const LOWER: c_int = 0;
 const NOT_TRANSPOSED: c_int = 0;
+
+/// How often the thread of a long call asks whether the card is done.
+const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 /// A handle for one device, working in its queue.
 pub struct Cusolver {
@@ -46,8 +50,9 @@ impl Cusolver {
     }
 
     /// The routines for one of the four dtypes. `device` and `cuda` are those that this was opened on.
-    pub fn solver<'a>(&'a self, device: &'a Rc<Device>, cuda: &'a Cuda, dtype: DType) -> Solver<'a> {
-        Solver { cusolver: self, device, cuda, dtype }
+    /// If the problem `is_long`, each routine waits for its work, and an interrupt leaves that behind.
+    pub fn solver<'a>(&'a self, device: &'a Rc<Device>, cuda: &'a Cuda, dtype: DType, is_long: bool) -> Solver<'a> {
+        Solver { cusolver: self, device, cuda, dtype, is_long }
     }
 }
 
@@ -65,30 +70,39 @@ pub struct Solver<'a> {
     device: &'a Rc<Device>,
     cuda: &'a Cuda,
     dtype: DType,
+    is_long: bool,
 }
 
 /// Calls the routine for the solver's dtype, and returns false from the caller if it declines.
 macro_rules! routine {
     ($solver:expr, $name:expr, $($argument:expr),*) => {{
-        let (name, Cusolver { handle, library, context }) = ($solver.symbol($name), $solver.cusolver);
+        let (name, Cusolver { handle, library, .. }) = ($solver.symbol($name), $solver.cusolver);
         $solver.cuda.queue.admit()?;
-        context.native_stream();
-        // SAFETY: the arguments are those of cusolverDn.h, the context is current, and the caller vouches for the rest.
-        let status = unsafe { call!(library, &name, *handle, $($argument),*) }?;
+        let (symbol, handle, library) = (name.clone(), handle.expose_provenance(), *library);
+        // SAFETY: the arguments are those of cusolverDn.h, `run` makes the context current, and the caller vouches for
+        // the rest.
+        let status = $solver.run(move || unsafe { call!(library, &symbol, handle as Handle, $($argument),*) })??;
         if !$solver.accepted(&name, status)? {
             return Ok(false);
         }
     }};
 }
 
-/// Asks how many elements of workspace a routine needs, and gives the memory and that number.
+/// Asks how many elements of workspace a routine needs, and gives its address, that number and the memory.
 macro_rules! workspace {
     ($solver:expr, $name:expr, $($argument:expr),*) => {{
+        let name = $solver.symbol(&format!("{}_bufferSize", $name));
+        let Cusolver { handle, library, context } = $solver.cusolver;
         let mut length: c_int = 0;
-        routine!($solver, &format!("{}_bufferSize", $name), $($argument),*, &raw mut length);
+        context.native_stream();
+        // SAFETY: the arguments are those of cusolverDn.h, and the context is current.
+        if !$solver.accepted(&name, unsafe { call!(library, &name, *handle, $($argument),*, &raw mut length) }?)? {
+            return Ok(false);
+        }
         // The count overflows for some of the largest matrices.
         let Ok(elements) = usize::try_from(length) else { return Ok(false) };
-        ($solver.device.allocate(elements.max(1) * $solver.dtype.size())?, length)
+        let memory = $solver.device.allocate(elements.max(1) * $solver.dtype.size())?;
+        (memory.address(), length, memory)
     }};
 }
 
@@ -99,8 +113,8 @@ impl Solver<'_> {
     /// `pivots` are `int32`, counted from 1.
     pub unsafe fn getrf(&self, sizes: [usize; 2], a: u64, pivots: u64, status: u64) -> Result<bool> {
         let [m, n] = sizes.map(|size| size as c_int);
-        let (work, _) = workspace!(self, "getrf", m, n, a, m);
-        routine!(self, "getrf", m, n, a, m, work.address(), pivots, status);
+        let (work, _, _memory) = workspace!(self, "getrf", m, n, a, m);
+        routine!(self, "getrf", m, n, a, m, work, pivots, status);
         Ok(true)
     }
 
@@ -112,15 +126,15 @@ impl Solver<'_> {
 
     pub unsafe fn potrf(&self, n: usize, a: u64, status: u64) -> Result<bool> {
         let n = n as c_int;
-        let (work, length) = workspace!(self, "potrf", LOWER, n, a, n);
-        routine!(self, "potrf", LOWER, n, a, n, work.address(), length, status);
+        let (work, length, _memory) = workspace!(self, "potrf", LOWER, n, a, n);
+        routine!(self, "potrf", LOWER, n, a, n, work, length, status);
         Ok(true)
     }
 
     pub unsafe fn geqrf(&self, sizes: [usize; 2], a: u64, factors: u64, status: u64) -> Result<bool> {
         let [m, n] = sizes.map(|size| size as c_int);
-        let (work, length) = workspace!(self, "geqrf", m, n, a, m);
-        routine!(self, "geqrf", m, n, a, m, factors, work.address(), length, status);
+        let (work, length, _memory) = workspace!(self, "geqrf", m, n, a, m);
+        routine!(self, "geqrf", m, n, a, m, factors, work, length, status);
         Ok(true)
     }
 
@@ -128,8 +142,8 @@ impl Solver<'_> {
     pub unsafe fn orgqr(&self, sizes: [usize; 3], q: u64, factors: u64, status: u64) -> Result<bool> {
         let ([m, n, k], name) =
             (sizes.map(|size| size as c_int), if self.dtype.is_complex() { "ungqr" } else { "orgqr" });
-        let (work, length) = workspace!(self, name, m, n, k, q, m, factors);
-        routine!(self, name, m, n, k, q, m, factors, work.address(), length, status);
+        let (work, length, _memory) = workspace!(self, name, m, n, k, q, m, factors);
+        routine!(self, name, m, n, k, q, m, factors, work, length, status);
         Ok(true)
     }
 
@@ -140,27 +154,10 @@ impl Solver<'_> {
             0 => (b'N' as c_schar, [0; 2]),
             _ => ((if k == m { b'A' } else { b'S' }) as c_schar, vectors),
         };
-        let (work, length) = workspace!(self, "gesvd", m, n);
-        let unconverged = self.device.allocate(5 * sizes[1] * self.dtype.size())?;
-        routine!(
-            self,
-            "gesvd",
-            job,
-            job,
-            m,
-            n,
-            a,
-            m,
-            values,
-            u,
-            m,
-            v,
-            n,
-            work.address(),
-            length,
-            unconverged.address(),
-            status
-        );
+        let (work, length, _memory) = workspace!(self, "gesvd", m, n);
+        let room = self.device.allocate(5 * sizes[1] * self.dtype.size())?;
+        let unconverged = room.address();
+        routine!(self, "gesvd", job, job, m, n, a, m, values, u, m, v, n, work, length, unconverged, status);
         Ok(true)
     }
 
@@ -168,9 +165,26 @@ impl Solver<'_> {
     pub unsafe fn syevd(&self, n: usize, wants_vectors: bool, a: u64, values: u64, status: u64) -> Result<bool> {
         let (n, job) = (n as c_int, c_int::from(wants_vectors));
         let name = if self.dtype.is_complex() { "heevd" } else { "syevd" };
-        let (work, length) = workspace!(self, name, job, LOWER, n, a, n, values);
-        routine!(self, name, job, LOWER, n, a, n, values, work.address(), length, status);
+        let (work, length, _memory) = workspace!(self, name, job, LOWER, n, a, n, values);
+        routine!(self, name, job, LOWER, n, a, n, values, work, length, status);
         Ok(true)
+    }
+
+    /// Makes a call with the context current.
+    fn run<T: Send + 'static>(&self, call: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let context = self.cusolver.context.clone();
+        if !self.is_long {
+            context.native_stream();
+            return Ok(call());
+        }
+        self.device.call_abandonable(move || {
+            context.native_stream();
+            let status = call();
+            while context.is_idle(Stream::Main) == Ok(false) {
+                std::thread::sleep(POLL_INTERVAL);
+            }
+            status
+        })
     }
 
     fn symbol(&self, routine: &str) -> String {
