@@ -9,8 +9,8 @@ const RESIDENT_BLOCKS: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
-    /// Only the methods below should read this.
-    pub is_gpu: bool,
+    /// Only the methods below read this.
+    pub(crate) is_gpu: bool,
     /// Multiprocessors, or CPU threads.
     pub processors: u32,
     /// 90 for `sm_90`; 0 on the CPU.
