@@ -5,7 +5,6 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::{Code, Comparison, Imported, LoopId, Pc, Reg};
-use crate::syntax::ast::Slot;
 use crate::{BinaryOp, Command, UnaryOp};
 
 /// Where a value is kept.
@@ -18,15 +17,6 @@ pub enum Place {
     /// A slot in the interpreter's table of globals. While it has no value, it stands for a built-in.
     Global(u32),
     Temp(Reg),
-}
-
-impl From<Slot> for Place {
-    fn from(slot: Slot) -> Place {
-        match slot {
-            Slot::Local(register) => Place::Local(register),
-            Slot::Global(slot) => Place::Global(slot),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

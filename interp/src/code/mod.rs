@@ -30,7 +30,6 @@ pub(crate) use lower::lower;
 
 pub use crate::operator::Comparison;
 pub use crate::syntax::ast::{Capture, Imported};
-use crate::syntax::ast::{FunctionDef, StmtKind};
 use crate::{Source, Span, Value};
 
 /// The position of an instruction.
@@ -74,8 +73,6 @@ pub struct Code {
     pub span: Span,
     /// Keeps the text for as long as the code can run.
     pub source: Rc<Source>,
-    /// A function's syntax tree, for the loop compiler.
-    pub tree: Option<Rc<FunctionDef>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -141,8 +138,6 @@ pub struct Loop {
     pub span: Span,
     /// The list of a comprehension that appends exactly once in each iteration of this loop, and nowhere else.
     pub fills: Option<Reg>,
-    /// A statement's syntax tree and span, for the loop compiler.
-    pub tree: Option<(StmtKind, Span)>,
     pub heat: Heat,
     /// Whatever the `LoopDriver` keeps about this loop.
     pub state: OnceCell<Box<dyn Any>>,

@@ -32,14 +32,14 @@ pub enum StmtKind {
         branches: Vec<(Expr, Block)>,
         otherwise: Block,
     },
-    While(Rc<While>),
-    For(Rc<For>),
+    While(Box<While>),
+    For(Box<For>),
     Break,
     Continue,
     Pass,
     Def {
         name: Name,
-        function: Rc<FunctionDef>,
+        function: Box<FunctionDef>,
     },
     Return(Option<Expr>),
     Global(Vec<Rc<str>>),
@@ -126,10 +126,10 @@ pub enum ExprKind {
     Attribute(Box<Attribute>),
     Index(Box<Expr>, Box<Expr>),
     Call(Box<Call>),
-    Lambda(Rc<FunctionDef>),
+    Lambda(Box<FunctionDef>),
     /// A list or dict comprehension, which runs in the frame around it.
     Comprehension(Box<Comprehension>),
-    Generator(Rc<Generator>),
+    Generator(Box<Generator>),
     /// A bare `yield` has the constant `None`.
     Yield(Box<Expr>),
 }
@@ -225,8 +225,6 @@ pub struct Scope {
     /// Whether the code is the body of a class.
     pub is_class: bool,
     pub captures: Vec<Capture>,
-    /// Whether the code is part of frit's own library.
-    pub is_library: bool,
     /// The slots that inner frames capture.
     pub shared: Vec<u32>,
     /// Whether the code yields. A generator expression's first slot is the iterator of its first clause.

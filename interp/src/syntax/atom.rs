@@ -1,8 +1,6 @@
 //! Parses names, brackets and comprehensions, and the calls, indices and attributes that follow them.
 //! Invariant: a parser here that has seen its opening bracket consumes the closing one or fails.
 
-use std::rc::Rc;
-
 use nom::Parser;
 use nom::multi::{many0, many1};
 use nom::sequence::{preceded, terminated};
@@ -124,7 +122,7 @@ fn comprehension(input: Tokens, key: Option<Expr>, element: Expr) -> Parsed<Expr
 
 fn generator(input: Tokens, element: Expr) -> Parsed<ExprKind> {
     let (input, clauses) = clauses(input)?;
-    Ok((input, ExprKind::Generator(Rc::new(Generator { element, clauses, scope: Scope::default() }))))
+    Ok((input, ExprKind::Generator(Box::new(Generator { element, clauses, scope: Scope::default() }))))
 }
 
 fn subscript(start: Tokens) -> Parsed<Expr> {

@@ -8,8 +8,6 @@
 //! class C(Base, key=1): body      C = __build_class__(<function C(namespace): body>, "C", Base, key=1)
 //! ```
 
-use std::rc::Rc;
-
 use nom::Parser;
 
 use super::ast::{Call, Expr, ExprKind, FunctionDef, Name, Parameter, Parameters, Scope, StmtKind};
@@ -76,7 +74,7 @@ fn class(start: Tokens) -> Parsed<Expr> {
         scope: Scope { is_class: true, ..Scope::default() },
         span: input.since(start),
     };
-    let body = Expr::new(ExprKind::Lambda(Rc::new(def)), header)?;
+    let body = Expr::new(ExprKind::Lambda(Box::new(def)), header)?;
     call.positional.splice(..0, [body, Expr::constant(Value::from(token.text), token.span)]);
     Ok((input, Expr::new(ExprKind::Call(call.into()), header)?))
 }

@@ -1,8 +1,6 @@
 //! Parses operators, lambdas, parameters and assignment targets.
 //! Invariant: chains that lean left are parsed in a loop, and every recursion passes through `deeper`.
 
-use std::rc::Rc;
-
 use nom::Parser;
 use nom::combinator::opt;
 use nom::sequence::preceded;
@@ -224,7 +222,7 @@ fn lambda(start: Tokens) -> Parsed<Expr> {
     let (input, body) = preceded(require(":"), expression).parse(input)?;
     let body = vec![Stmt { span: body.span, kind: StmtKind::Return(Some(body)) }];
     let (name, scope, span) = ("<lambda>".into(), Scope::default(), input.since(start));
-    node(start, input, ExprKind::Lambda(Rc::new(FunctionDef { name, parameters, body, docstring: None, scope, span })))
+    node(start, input, ExprKind::Lambda(Box::new(FunctionDef { name, parameters, body, docstring: None, scope, span })))
 }
 
 /// The parameters of a `def` or a `lambda`, up to `closer`.

@@ -86,7 +86,7 @@ impl Random {
 fn is_valid(text: &str) -> bool {
     completeness(text);
     assert!(highlight(text).into_iter().all(|(range, _)| text.get(range).is_some()), "{text:?}");
-    let Err(error) = parse(text, 0).and_then(|mut block| resolve(&mut block, None, &mut |_| 0)) else { return true };
+    let Err(error) = parse(text, 0).and_then(|mut block| resolve(&mut block, &mut |_| 0)) else { return true };
     let span = error.0.span.unwrap_or_else(|| panic!("no span for {error} in {text:?}"));
     assert!(text.get(span.start as usize..span.end as usize).is_some(), "{error} at {span:?} in {text:?}");
     false

@@ -2,7 +2,7 @@
 //! Invariant: any text gives a tree or a `SyntaxError`, in time linear in its length and on a bounded stack.
 
 mod advice;
-pub mod ast;
+pub(crate) mod ast;
 mod atom;
 mod class;
 mod expr;

@@ -9,15 +9,11 @@ use rustc_hash::FxHashMap;
 
 use super::ast::{Block, Capture, Clause, Expr, ExprKind, FormatPart, FunctionDef, Name, Scope, Slot, Stmt, StmtKind};
 use super::syntax_error;
-use crate::{Result, Source, Span};
+use crate::{Result, Span};
 
 /// Resolves top-level code, and gives the layout of its frame. `global_slot` gives the slot of a global's name.
-pub(crate) fn resolve(
-    block: &mut Block,
-    source: Option<&Rc<Source>>,
-    global_slot: &mut dyn FnMut(&Rc<str>) -> u32,
-) -> Result<Scope> {
-    let mut resolver = Resolver { frames: Vec::new(), global_slot, source };
+pub(crate) fn resolve(block: &mut Block, global_slot: &mut dyn FnMut(&Rc<str>) -> u32) -> Result<Scope> {
+    let mut resolver = Resolver { frames: Vec::new(), global_slot };
     resolver.in_frame(|resolver| resolver.block(block))
 }
 
@@ -25,7 +21,6 @@ struct Resolver<'a> {
     /// The top level, then each function or generator around the code being resolved.
     frames: Vec<Frame>,
     global_slot: &'a mut dyn FnMut(&Rc<str>) -> u32,
-    source: Option<&'a Rc<Source>>,
 }
 
 #[derive(Default)]
@@ -56,10 +51,6 @@ impl Frame {
     }
 }
 
-fn unshared<T>(definition: &mut Rc<T>) -> &mut T {
-    Rc::get_mut(definition).expect("nothing shares the tree until it is resolved")
-}
-
 impl Resolver<'_> {
     fn frame(&mut self) -> &mut Frame {
         self.frames.last_mut().expect("the top level has a frame")
@@ -68,9 +59,7 @@ impl Resolver<'_> {
     fn in_frame(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Scope> {
         self.frames.push(Frame::default());
         work(self)?;
-        let scope = self.frames.pop().map(|frame| frame.scope).unwrap_or_default();
-        let is_library = self.source.is_some_and(|source| source.is_library);
-        Ok(Scope { is_library, ..scope })
+        Ok(self.frames.pop().map(|frame| frame.scope).unwrap_or_default())
     }
 
     /// The slot of `name` in the frame at `level`, capturing it from the frames around if need be.
@@ -201,18 +190,16 @@ impl Resolver<'_> {
                 self.block(otherwise)
             }
             StmtKind::While(each) => {
-                let each = unshared(each);
                 self.expr(&mut each.test)?;
                 self.loop_blocks(&mut each.body, &mut each.otherwise)
             }
             StmtKind::For(each) => {
-                let each = unshared(each);
                 self.exprs([&mut each.iterable, &mut each.target])?;
                 self.loop_blocks(&mut each.body, &mut each.otherwise)
             }
             StmtKind::Def { name, function } => {
                 self.name(name);
-                self.function(unshared(function))
+                self.function(function)
             }
             StmtKind::Return(value) => self.exprs(value),
             StmtKind::Assert { test, message } => self.exprs([test].into_iter().chain(message)),
@@ -274,14 +261,13 @@ impl Resolver<'_> {
                 call.positional.iter_mut().try_for_each(|item| self.item(item))?;
                 self.exprs(call.keywords.iter_mut().map(|(_, value)| value))
             }
-            ExprKind::Lambda(def) => self.function(unshared(def)),
+            ExprKind::Lambda(def) => self.function(def),
             ExprKind::Comprehension(inner) => {
                 self.expr(&mut inner.clauses[0].iterable)?;
                 inner.slots = self.clauses(&mut inner.clauses, inner.key.iter_mut().chain([&mut inner.element]))?;
                 Ok(())
             }
             ExprKind::Generator(inner) => {
-                let inner = unshared(inner);
                 self.expr(&mut inner.clauses[0].iterable)?;
                 inner.scope = self.in_frame(|this| {
                     this.frame().new_slot(&"<iterator>".into());

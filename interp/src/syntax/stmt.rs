@@ -82,12 +82,12 @@ fn definition(input: Tokens) -> Parsed<StmtKind> {
     function.map(|function| StmtKind::Def { name: Name::unresolved(&function.name), function }).parse(input)
 }
 
-pub(super) fn function(start: Tokens) -> Parsed<Rc<FunctionDef>> {
+pub(super) fn function(start: Tokens) -> Parsed<Box<FunctionDef>> {
     let result_annotation = opt(preceded(symbol("->"), expression));
     let (input, (token, _, parameters, _, _, body)) =
         (name, require("("), |i| parameters(i, ")"), require(")"), result_annotation, suite).parse(start.advance())?;
     let (name, docstring, span) = (token.text.into(), docstring(&body), input.since(start));
-    Ok((input, Rc::new(FunctionDef { name, parameters, body, docstring, scope: Scope::default(), span })))
+    Ok((input, Box::new(FunctionDef { name, parameters, body, docstring, scope: Scope::default(), span })))
 }
 
 pub(super) fn docstring(body: &Block) -> Option<Rc<str>> {

@@ -71,7 +71,7 @@ impl Interpreter {
         // The resolver recurses over the tree, whose height is bounded.
         stacker::maybe_grow(limits::STACK_RESERVE / 4, limits::STACK_RESERVE, || {
             let mut block = syntax::parse(source.slice(span), span.start)?;
-            let scope = syntax::resolve(&mut block, Some(source), &mut |name| self.globals.slot(namespace, name))?;
+            let scope = syntax::resolve(&mut block, &mut |name| self.globals.slot(namespace, name))?;
             Ok(Program { code: code::lower(&block, &scope, source, namespace) })
         })
     }

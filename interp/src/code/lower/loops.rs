@@ -14,7 +14,7 @@ pub(super) struct OpenLoop {
 }
 
 impl Lowering {
-    pub(super) fn while_loop(&mut self, each: &While) -> LoopId {
+    pub(super) fn while_loop(&mut self, each: &While) {
         self.conditionally(|this| {
             let mut open = this.enter(LoopKind::While, None, each.test.span);
             this.test(&each.test, false, &mut open.exhausted);
@@ -23,7 +23,7 @@ impl Lowering {
         .finish(self, &each.otherwise)
     }
 
-    pub(super) fn for_loop(&mut self, each: &For) -> LoopId {
+    pub(super) fn for_loop(&mut self, each: &For) {
         let iterable = self.scoped(|this| this.operand(&each.iterable));
         let body = |this: &mut Self| this.block(&each.body);
         self.iteration(LoopKind::For, &each.target, iterable, each.iterable.span, body).finish(self, &each.otherwise)
@@ -89,9 +89,9 @@ impl Lowering {
             }
             this.bind(skip);
         };
-        let id =
-            self.iteration(LoopKind::Clause, &clause.target, iterable, clause.iterable.span, body).finish(self, &[]);
-        self.code.loops[id as usize].fills = fills;
+        let open = self.iteration(LoopKind::Clause, &clause.target, iterable, clause.iterable.span, body);
+        self.code.loops[open.id as usize].fills = fills;
+        open.finish(self, &[]);
     }
 
     /// A loop over an iterable, up to its back edge.
@@ -139,7 +139,6 @@ impl Lowering {
             iterator,
             span,
             fills: None,
-            tree: None,
             heat: Default::default(),
             state: Default::default(),
         });
@@ -163,11 +162,10 @@ impl Lowering {
 }
 
 impl OpenLoop {
-    fn finish(self, lowering: &mut Lowering, otherwise: &[Stmt]) -> LoopId {
+    fn finish(self, lowering: &mut Lowering, otherwise: &[Stmt]) {
         lowering.bind(self.exhausted);
         lowering.conditionally(|this| this.block(otherwise));
         lowering.bind(self.breaks);
         lowering.code.loops[self.id as usize].exit = lowering.pc();
-        self.id
     }
 }

@@ -75,7 +75,6 @@ impl Lowering {
             docstring: None,
             span,
             source: source.clone(),
-            tree: None,
         };
         Lowering {
             code,
@@ -104,7 +103,7 @@ impl Lowering {
         self.emit(Instr::Return(value), stmt.span);
     }
 
-    fn function(&mut self, def: &Rc<FunctionDef>, dst: Place) {
+    fn function(&mut self, def: &FunctionDef, dst: Place) {
         let written = &def.parameters;
         let mut inner = Lowering::new(&def.name, &def.scope, &self.code.source, self.code.namespace, def.span);
         let list = written.list.iter().map(|parameter| Parameter {
@@ -119,7 +118,6 @@ impl Lowering {
             has_keywords: written.has_keywords,
         };
         inner.code.docstring = def.docstring.clone();
-        inner.code.tree = Some(def.clone());
         inner.is_assigned[..written.list.len()].fill(true);
         inner.block(&def.body);
         let defaults = self.operands(written.list.iter().filter_map(|parameter| parameter.default.as_ref()));

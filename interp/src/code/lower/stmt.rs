@@ -49,14 +49,8 @@ impl Lowering {
             StmtKind::Assign { targets, value } => self.assignment(targets, value, span),
             StmtKind::AugAssign { target, op, value } => self.update(target, *op, value, span),
             StmtKind::If { branches, otherwise } => self.branches(branches, otherwise),
-            StmtKind::While(each) => {
-                let id = self.while_loop(each);
-                self.code.loops[id as usize].tree = Some((StmtKind::While(each.clone()), span));
-            }
-            StmtKind::For(each) => {
-                let id = self.for_loop(each);
-                self.code.loops[id as usize].tree = Some((StmtKind::For(each.clone()), span));
-            }
+            StmtKind::While(each) => self.while_loop(each),
+            StmtKind::For(each) => self.for_loop(each),
             StmtKind::Break => self.break_loop(span),
             StmtKind::Continue => self.continue_loop(span),
             StmtKind::Pass | StmtKind::Global(_) | StmtKind::Nonlocal(_) => {}

@@ -88,10 +88,12 @@ impl Resolver<'_> {
                 targets.iter_mut().try_for_each(|target| self.retarget(target))
             }
             StmtKind::AugAssign { target, .. } => self.retarget(target),
-            StmtKind::For(each) => self.retarget(&mut super::unshared(each).target),
-            StmtKind::Def { name, function } if let Some(key) = self.member(&name.text) => {
-                let value = Expr::new(ExprKind::Lambda(function.clone()), stmt.span)?;
-                stmt.kind = StmtKind::Assign { targets: vec![item(&key, stmt.span)?], value };
+            StmtKind::For(each) => self.retarget(&mut each.target),
+            StmtKind::Def { name, .. } if let Some(key) = self.member(&name.text) => {
+                if let StmtKind::Def { function, .. } = std::mem::replace(&mut stmt.kind, StmtKind::Pass) {
+                    let value = Expr::new(ExprKind::Lambda(function), stmt.span)?;
+                    stmt.kind = StmtKind::Assign { targets: vec![item(&key, stmt.span)?], value };
+                }
                 Ok(())
             }
             StmtKind::Import(_) => {
@@ -153,5 +155,5 @@ fn closure_over(name: &str, span: Span) -> Result<Expr> {
     let body = vec![Stmt { kind: StmtKind::Return(Some(variable(name, span)?)), span }];
     let (parameters, scope) = (Parameters::default(), Scope::default());
     let def = FunctionDef { name: "<lambda>".into(), parameters, body, docstring: None, scope, span };
-    Expr::new(ExprKind::Lambda(Rc::new(def)), span)
+    Expr::new(ExprKind::Lambda(Box::new(def)), span)
 }
