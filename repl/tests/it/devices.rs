@@ -38,6 +38,26 @@ fn the_doctor_names_a_watchdog() {
 }
 
 #[test]
+fn a_long_parallel_loop_is_split_for_a_watchdog() {
+    let program = "
+out, total = zeros(4000, int), 0
+for kind in range(2):
+    before = stats()['launches']
+    if kind:
+        for i in prange(4000):
+            out[i] = cumsum(arange(i % 50 + 20))[19]
+    else:
+        for i in prange(4000):
+            for j in range(100):
+                total += i ^ j
+    assert stats()['launches'] - before >= 3
+print(total == (arange(4000)[:, None] ^ arange(100)).sum(), out.sum())
+";
+    let run = run(emulated(&["-"]).env("FRIT_EMULATED_WATCHDOG", "100"), program);
+    assert_eq!(run.stdout, "True 760000\n", "{run:?}");
+}
+
+#[test]
 fn a_rank_takes_the_card_of_its_local_rank() {
     for (local_rank, card) in [("0", "cuda:0\n"), ("3", "cuda:1\n")] {
         let mut command = emulated(&["-c", "print(zeros(1).device)"]);

@@ -66,6 +66,7 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId) -
         bound: &bound,
         counts: &[],
         for_gpu: None,
+        work: 0,
     };
     let outcome = match launch.run(interp, &device) {
         Err(error) if error.kind() == ErrorKind::MemoryError => return Ok(None),

@@ -10,12 +10,13 @@ use frit_gpu::{Array, DeviceId};
 use frit_interp::code::{Code, LoopId};
 use frit_interp::{ErrorKind, Interpreter, Range, Result};
 
-use super::results::Results;
+use super::results::{Failure, Results};
 use super::settings::Settings;
 use super::site::Site;
 use crate::Refusal;
 use crate::launch::Launch;
 use crate::map;
+use crate::nest::Cause;
 use crate::specialise::{Root, RootKind};
 
 /// How one try at a loop ended.
@@ -90,7 +91,10 @@ fn attempt(
     }
 
     // A copy is lazy: it keeps the array's present buffer, and the loop then gets one of its own.
-    let needs_backups = plan.is_checked() && analysis.reads_what_it_writes(&compiled.nest);
+    let may_give_up = program.reports.faults.iter().any(|fault| fault.cause == Cause::Dependence);
+    // Otherwise a second run writes the same places. The interpreter's random draws are not the kernel's.
+    let needs_backups = ((plan.is_checked() || may_give_up) && analysis.reads_what_it_writes(&compiled.nest))
+        || (may_give_up && !program.reports.streams.is_empty());
     let written = program.needs.written.iter().filter(|_| needs_backups).map(|&input| bound.array(input));
     let backups = written
         .map(|array| Ok((array, interp.runtime().cast(array, array.dtype())?)))
@@ -103,6 +107,7 @@ fn attempt(
         bound: &bound,
         counts: &counts[..plan.rank],
         for_gpu,
+        work: device.target().launch_limit.map_or(0, |_| map::longest_work(&compiled.nest, &plan, counts[0], &bound)),
     };
     let outcome = match launch.run(interp, device) {
         Err(error) if error.kind() == ErrorKind::MemoryError && plan.is_checked() => {
@@ -114,12 +119,22 @@ fn attempt(
         other => other?,
     };
     let results = Results { launch: &launch, outcome: &outcome, compiled };
+    let restore = |interp: &Interpreter| {
+        backups.iter().try_for_each(|(array, backup)| interp.runtime().assign(array, backup.into()))
+    };
     if let Some(clash) = results.clash(interp) {
-        backups.iter().try_for_each(|(array, backup)| interp.runtime().assign(array, backup.into()))?;
+        restore(interp)?;
         return Ok(Attempt::Clashed(clash));
     }
+    let failure = match results.failure(interp)? {
+        Some(Failure::Dependence(refusal)) => {
+            restore(interp)?;
+            return Ok(Attempt::Refused(refusal));
+        }
+        Some(Failure::Error(iteration, error)) => Some((iteration, error)),
+        None => None,
+    };
     drop(backups);
-    let failure = results.failure(interp)?;
     launch.commit(interp, &outcome, failure.is_some())?;
     results.print(interp, failure.as_ref().map_or(u64::MAX, |(iteration, _)| *iteration))?;
     if let Some((_, error)) = failure {

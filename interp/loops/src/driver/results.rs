@@ -5,7 +5,7 @@ use frit_interp::{BinaryOp, CallArgs, Error, Interpreter, Result, Value, bail};
 
 use super::site::Compiled;
 use crate::launch::{self, Launch, Outcome};
-use crate::nest::{Accumulator, Offer, walk};
+use crate::nest::{Accumulator, Cause, Offer, walk};
 use crate::program::{BUCKETS, LAST_REPORTED, MOST_PRINTS, Merged, PIECE_BITS, PIECES, RECORDS_PER_BUCKET};
 use crate::recipe::{self, Recipe};
 use crate::{OVERFLOW, Refusal};
@@ -14,6 +14,12 @@ pub struct Results<'a> {
     pub launch: &'a Launch<'a>,
     pub outcome: &'a Outcome,
     pub compiled: &'a Compiled,
+}
+
+/// What stopped the lowest iteration that did not end.
+pub enum Failure {
+    Error(u64, Error),
+    Dependence(Refusal),
 }
 
 impl Results<'_> {
@@ -53,8 +59,7 @@ impl Results<'_> {
         Some(Refusal(format!("the iteration with {own} and {others} clash at {code}"), span))
     }
 
-    /// The lowest failing iteration, and its error.
-    pub fn failure(&self, interp: &mut Interpreter) -> Result<Option<(u64, Error)>> {
+    pub fn failure(&self, interp: &mut Interpreter) -> Result<Option<Failure>> {
         let reports = &self.launch.program.reports;
         let Some((first, width)) = reports.failure.filter(|&(first, _)| self.outcome.status[first] != 0) else {
             return Ok(None);
@@ -64,13 +69,19 @@ impl Results<'_> {
         let words: Vec<u64> =
             words.map(|pieces| pieces.iter().rfold(0, |word, &next| word << PIECE_BITS | piece(next))).collect();
         let (iteration, fault) = (LAST_REPORTED + 1 - (head >> PIECE_BITS), &reports.faults[piece(head) as usize]);
-        let error = match self.outcome.reader(self.launch.bound, &words).value(interp, &fault.message)? {
-            Value::Str(message) => Error::new(fault.kind, &*message),
-            exception => interp.raised(&exception)?,
+        let message = self.outcome.reader(self.launch.bound, &words).value(interp, &fault.message)?;
+        let place = format!("in the iteration with {}", self.iteration_text(iteration));
+        let error = match (fault.cause, message) {
+            (Cause::Dependence, reason) => {
+                let reason = format!("{} {place}", reason.as_str().unwrap_or_default());
+                return Ok(Some(Failure::Dependence(Refusal(reason, fault.span))));
+            }
+            (Cause::Error(kind), Value::Str(message)) => Error::new(kind, &*message),
+            (Cause::Error(_), exception) => interp.raised(&exception)?,
         };
-        let error = error.with_detail(&format!("in the iteration with {}", self.iteration_text(iteration)));
+        let error = error.with_detail(&place);
         let error = fault.trace.iter().fold(error, |error, (span, function)| error.at(*span).leaving(function));
-        Ok(Some((iteration, error.at(fault.span))))
+        Ok(Some(Failure::Error(iteration, error.at(fault.span))))
     }
 
     /// Prints what the iterations up to `last` asked to, as far as no record is missing.

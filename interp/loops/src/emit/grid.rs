@@ -109,7 +109,10 @@ impl<'b> Emitter<'_, 'b> {
         match has_scratch {
             _ if self.plan.is_in_order => (1, Spread::InOrder),
             _ if !self.target.has_warps() => (1, Spread::Chunks),
-            true if self.grid.partials.iter().any(depends_on_order) => (few.min(64), Spread::Strides),
+            // With tickets, the first slice of a launch would take all the work.
+            true if self.target.launch_limit.is_some() || self.grid.partials.iter().any(depends_on_order) => {
+                (few.min(64), Spread::Strides)
+            }
             true => (few.min(64), Spread::Tickets),
             false => (few, Spread::Strides),
         }

@@ -8,7 +8,7 @@ mod memory;
 use std::rc::Rc;
 
 pub use describe::ForGpu;
-use frit_gpu::device::{Device, Memory, Step, Target};
+use frit_gpu::device::{Device, Effort, Memory, Step, Target};
 use frit_gpu::{Array, DType, RandomStream, Runtime, exact_sum};
 use frit_interp::arrays::Generator;
 use frit_interp::{Interpreter, Result, bail};
@@ -45,6 +45,8 @@ pub struct Launch<'a> {
     /// The iterations along each axis of a parallel loop's grid. A hot loop has none.
     pub counts: &'a [i128],
     pub for_gpu: Option<ForGpu>,
+    /// About how many instructions it runs, where the device limits that.
+    pub work: u64,
 }
 
 /// What a kernel left.
@@ -74,7 +76,7 @@ impl Launch<'_> {
         let (iterations, kernel) = (iterations as u64, device.kernel(&program.key, |_| (*program.kernel).clone())?);
         let arena = Arena::plan(needs, bound, target.warp_threads().into())?;
         let block_bytes = arena.share_bytes * threads.div_ceil(WARP);
-        let blocks = blocks_for(needs, target, threads, iterations, block_bytes);
+        let blocks = blocks_for(needs, target, threads, iterations, block_bytes, self.work);
 
         let sums_for = |input| {
             Ok((
@@ -140,7 +142,7 @@ impl Launch<'_> {
             device.begin_step(|| step.clone());
             describe::remember(&runtime, self, step, iterations, blocks);
         }
-        device.launch(&kernel, blocks as usize, &arguments)?;
+        device.launch_long(&kernel, blocks as usize, &arguments, Effort { work: self.work, may_stop: true })?;
         let mut bytes = vec![0; 8 * reports.status_words];
         status.iter().try_for_each(|status| status.read(0, &mut bytes))?;
         if !counts.is_empty() && !is_brief(program, iterations, blocks * threads) {
@@ -205,7 +207,7 @@ impl Launch<'_> {
 }
 
 /// `block_bytes` is one block's part of the arena.
-fn blocks_for(needs: &Needs, target: Target, threads: u64, iterations: u64, block_bytes: u64) -> u64 {
+fn blocks_for(needs: &Needs, target: Target, threads: u64, iterations: u64, block_bytes: u64, work: u64) -> u64 {
     let processors = u64::from(target.processors);
     let most = match needs.spread {
         Spread::InOrder => 1,
@@ -215,6 +217,7 @@ fn blocks_for(needs: &Needs, target: Target, threads: u64, iterations: u64, bloc
         Spread::Strides if block_bytes > 0 => processors * RESIDENT_THREADS / 2 / threads,
         _ => processors * RESIDENT_THREADS / threads,
     };
+    let most = target.block_limit().map_or(most, |limit| most.max(work.div_ceil(limit).min(MOST_GPU_BLOCKS)));
     iterations.div_ceil(threads).min(most).min(target.memory_bytes / 8 / block_bytes.max(1)).max(1)
 }
 

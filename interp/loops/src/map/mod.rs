@@ -23,6 +23,9 @@ const BYTES_PER_INSTRUCTION: f64 = 2.0;
 /// How many iterations an inner loop is taken to have, at most, when its work is weighed.
 const TYPICAL_ITERATIONS: i128 = 16;
 
+/// The same where too low a guess would let a card's watchdog end the launch.
+const MANY_ITERATIONS: i128 = 4096;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Plan {
     /// How many of the nest's `axes` make up the grid.
@@ -69,25 +72,26 @@ pub fn is_quicker_in_order(nest: &Nest, plan: &Plan, outer_count: i128, bound: &
     if !target.is_host() || !plan.is_checked() {
         return false;
     }
-    let (work, stamps) = weigh(&nest.body, plan, bound, outer_count as f64);
+    let (work, stamps) = weigh(&nest.body, plan, bound, outer_count as f64, TYPICAL_ITERATIONS);
     let bytes: usize = nest.written().into_iter().map(|input| bound.array(input).buffer_bytes()).sum();
     let checked =
         (work + stamps * STAMP_INSTRUCTIONS) / f64::from(target.processors) + bytes as f64 / BYTES_PER_INSTRUCTION;
     work <= checked
 }
 
-/// About how many instructions these nodes take when they run `times`, and how many stamps.
-fn weigh(nodes: &[Node], plan: &Plan, bound: &Bound, times: f64) -> (f64, f64) {
+/// A generous guess at the instructions that the whole loop runs.
+pub fn longest_work(nest: &Nest, plan: &Plan, outer_count: i128, bound: &Bound) -> u64 {
+    weigh(&nest.body, plan, bound, outer_count as f64, MANY_ITERATIONS).0 as u64
+}
+
+/// About how many instructions these nodes take when they run `times`, and how many stamps. `guess` is for the loops
+/// whose counts the host cannot know.
+fn weigh(nodes: &[Node], plan: &Plan, bound: &Bound, times: f64, guess: i128) -> (f64, f64) {
     nodes.iter().fold((0.0, 0.0), |(work, stamps), node| {
         let (mut own, repeats) = match node {
             Node::Loop(each) => {
                 let known = each.counter.as_ref().filter(|counter| counter.count.is_invariant);
-                (
-                    2,
-                    known.map_or(each.most_iterations.min(TYPICAL_ITERATIONS), |counter| {
-                        bound.evaluate(&counter.count).1
-                    }),
-                )
+                (2, known.map_or(each.most_iterations.min(guess), |counter| bound.evaluate(&counter.count).1))
             }
             _ => (1, 1),
         };
@@ -96,7 +100,7 @@ fn weigh(nodes: &[Node], plan: &Plan, bound: &Bound, times: f64) -> (f64, f64) {
         }
         let is_stamped =
             node.access().is_some_and(|access| plan.safeguards.claims.keys().any(|(id, _)| *id == access.id));
-        let inner = weigh(node.inner(), plan, bound, times * repeats as f64);
+        let inner = weigh(node.inner(), plan, bound, times * repeats as f64, guess);
         (work + times * f64::from(own) + inner.0, stamps + if is_stamped { times } else { 0.0 } + inner.1)
     })
 }

@@ -175,8 +175,22 @@ pub struct Update {
     pub term: Option<Parts>,
 }
 
+/// Why an iteration stops.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    Error(ErrorKind),
+    /// It needs what the iterations before it left in a variable, so the loop must be interpreted after all.
+    Dependence,
+}
+
+impl From<ErrorKind> for Cause {
+    fn from(kind: ErrorKind) -> Cause {
+        Cause::Error(kind)
+    }
+}
+
 pub struct Fault {
-    pub kind: ErrorKind,
+    pub cause: Cause,
     /// Makes the message, or the exception itself.
     pub message: Recipe,
     /// The inlined functions that it is in, innermost first, and then its place in the loop's own code.

@@ -4,7 +4,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Access, Counter, Nest, Node, Owner};
+use super::{Access, Cause, Counter, Nest, Node, Owner};
 
 impl Display for Nest {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -71,7 +71,10 @@ impl Nest {
                 format!("update {access} from {} to {}{how}", joined(&update.old), joined(&update.new))
             }
             Node::Draw(input, block) => format!("{} = draw in{input}", joined(block)),
-            Node::Fail(fault, words) => format!("fail {}({})", fault.kind.name(), joined(words)),
+            Node::Fail(fault, words) => match fault.cause {
+                Cause::Error(kind) => format!("fail {}({})", kind.name(), joined(words)),
+                Cause::Dependence => "give up".into(),
+            },
             Node::Print(_, words) => format!("print({})", joined(words)),
             Node::Accumulate(into, parts) => {
                 format!("accumulate {} by {:?}, {}", name(into.variable), into.reduction, joined(parts))

@@ -9,25 +9,26 @@ use frit_interp::ErrorKind;
 
 use super::symbols::{Sym, Truth};
 use super::{Specialiser, Step, Stop};
-use crate::nest::{Fault, Node};
+use crate::nest::{Cause, Fault, Node};
 use crate::recipe::Form;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Fails where `bad` holds. Each `{}` in the message stands for one of the values.
-    pub fn check(&mut self, bad: &Truth<'b>, kind: ErrorKind, message: &str, values: &[Sym<'b>]) -> Step<()> {
+    pub fn check(&mut self, bad: &Truth<'b>, cause: impl Into<Cause>, message: &str, values: &[Sym<'b>]) -> Step<()> {
         let mut values = values.iter().cloned();
         let pieces = message.split("{}").flat_map(|text| [Some(Sym::text(text)), values.next()]).flatten();
-        self.check_with(bad, kind, &Sym::record(Form::Text, pieces))
+        self.check_with(bad, cause, &Sym::record(Form::Text, pieces))
     }
 
-    pub fn check_with(&mut self, bad: &Truth<'b>, kind: ErrorKind, message: &Sym<'b>) -> Step<()> {
+    pub fn check_with(&mut self, bad: &Truth<'b>, cause: impl Into<Cause>, message: &Sym<'b>) -> Step<()> {
+        let cause = cause.into();
         if bad.constant() == Some(false) || self.state.facts.rules_out(bad.val.id()) || self.host_rules_out(bad) {
             return Ok(());
         }
         if bad.constant().is_some() {
-            return Err(self.fail_with(kind, message));
+            return Err(self.fail_with(cause, message));
         }
-        let stop = self.when(bad.val, |this| this.fail_with(kind, message));
+        let stop = self.when(bad.val, |this| this.fail_with(cause, message));
         self.state.facts.rely_on(&bad.negated());
         self.state.facts.rule_out(bad.val.id());
         if let Stop::Unreachable = stop { Ok(()) } else { Err(stop) }
@@ -62,9 +63,10 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `message` may be the exception itself.
-    pub fn fail_with(&mut self, kind: ErrorKind, message: &Sym<'b>) -> Stop {
+    pub fn fail_with(&mut self, cause: impl Into<Cause>, message: &Sym<'b>) -> Stop {
+        let cause = cause.into();
         if let Some(guard) = self.control.guard.take() {
-            let stop = self.when(guard, |this| this.fail_with(kind, message));
+            let stop = self.when(guard, |this| this.fail_with(cause, message));
             self.control.guard = Some(guard);
             return stop;
         }
@@ -81,7 +83,7 @@ impl<'b> Specialiser<'_, 'b> {
             trace.extend((!frame.code.is_library).then(|| (span, frame.code.name.clone())));
             (frame, span) = (caller, *call);
         }
-        self.nest.push(Node::Fail(Rc::new(Fault { kind, message, trace, span }), words));
+        self.nest.push(Node::Fail(Rc::new(Fault { cause, message, trace, span }), words));
         Stop::Unreachable
     }
 

@@ -217,6 +217,9 @@ impl<'b> Specialiser<'_, 'b> {
         };
         nest.remove_dead_code();
         debug_assert_eq!(nest.verify(), Ok(()), "\n{nest}");
+        if cfg!(debug_assertions) && std::env::var_os("FRIT_PRINT_NESTS").is_some() {
+            eprintln!("{nest}");
+        }
         nest
     }
 

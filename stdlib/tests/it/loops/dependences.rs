@@ -58,6 +58,7 @@ fn a_variable_that_is_carried_leaves_the_loop_to_the_interpreter() {
         "s += 1; a[i] = s",
         "s += i; s &= 255",
         "if i: a[i] = s\n    s = i",
+        "if i % 7 != 5: s = i\n    a[i] += s",
         "if a[i] > s: s = a[i]; m[0, 0] = i",
         "if a[i] > s: s = a[i] + 1",
         "if a[i] > s: s = a[i]\n    else: k += 1",
@@ -66,6 +67,12 @@ fn a_variable_that_is_carried_leaves_the_loop_to_the_interpreter() {
         let (notices, _) = compare(100, body);
         assert!(notices.contains("'s' is carried"), "{body}: {notices}");
     }
+}
+
+#[test]
+fn a_nan_that_resets_a_maximum_leaves_the_loop_to_the_interpreter() {
+    let (notices, _) = compare(100, "a[i] += 1; s = max(nan if i == 40 else 200 - a[i], s)");
+    assert!(notices.contains("is a NaN in the iteration with i = 40"), "{notices}");
 }
 
 #[test]

@@ -6,11 +6,11 @@
 use std::rc::Rc;
 
 use frit_gpu::{Func, Kind, Reduction};
-use frit_interp::{BinaryOp, CompareOp, ErrorKind};
+use frit_interp::{BinaryOp, CompareOp};
 
 use crate::Refusal;
 use crate::inputs::{NumType, Path};
-use crate::nest::{Accumulator, Node};
+use crate::nest::{Accumulator, Cause, Node};
 use crate::specialise::scalars::uniform_signature;
 use crate::specialise::symbols::{Number, Running, Sym, Term, Truth};
 use crate::specialise::{Specialiser, Step, Stop, unsupported};
@@ -26,11 +26,8 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// For a read that some paths reach with no assignment in this iteration. A program may know that none is taken.
     pub fn check_not_carried(&mut self, is_carried: &Truth<'b>, variable: usize) -> Step<()> {
-        let name = &self.variables[variable].name;
-        let message = format!(
-            "the iterations of this prange loop depend on each other: '{name}' is carried from one to the next"
-        );
-        self.check(is_carried, ErrorKind::ValueError, &message, &[])
+        let Refusal(reason, _) = Refusal::carried(&self.variables[variable].name, self.users_span());
+        self.check(is_carried, Cause::Dependence, &reason, &[])
     }
 
     pub fn version_of(&self, variable: usize) -> u32 {
@@ -73,9 +70,7 @@ impl<'b> Specialiser<'_, 'b> {
         // The first argument stays unless it is beaten, so a NaN there would wipe out all that came before it.
         if a.numbers().is_some() {
             let is_nan = self.compare(CompareOp::Ne, a, a).and_then(|is_nan| self.truth(&is_nan))?;
-            let message =
-                "the iterations of this prange loop depend on each other: a NaN in the first argument of min or max";
-            self.check(&is_nan, ErrorKind::ValueError, message, &[])?;
+            self.check(&is_nan, Cause::Dependence, "the first argument of min or max is a NaN", &[])?;
         }
         self.with_term(b, Some(Term::Beats(if is_max { CompareOp::Ge } else { CompareOp::Le })), a)
     }
