@@ -157,7 +157,11 @@ pub fn to_indices(interp: &mut Interpreter, index: &[Value]) -> Result<SmallVec<
 
 fn index_array(interp: &mut Interpreter, item: &Value) -> Result<Array> {
     let is_sequence = matches!(item, Value::List(_) | Value::Tuple(_) | Value::Range(_));
-    if !is_sequence && !matches!(item, Value::Bool(_)) && dtype_of(item).is_none() && !item.is_array_subclass() {
+    if !is_sequence
+        && !matches!(item, Value::Bool(_))
+        && dtype_of(item).is_none()
+        && !item.as_instance().is_some_and(|instance| instance.is_array_like())
+    {
         return Err(invalid_index(item.type_name()));
     }
     let array = to_array(interp, item)?;

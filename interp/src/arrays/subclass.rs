@@ -42,14 +42,25 @@ impl Interpreter {
             Value::Native(_) | Value::Object(_) => true,
             _ => false,
         };
-        // Python's own functions and methods take any value as it is.
-        let is_pythons =
-            |owner| matches!(owner, "builtins" | "list" | "dict" | "tuple" | "str" | "object" | "_special");
-        let path = may_be_numpy.then(|| self.path_of(callee)).flatten().filter(|(owner, _)| !is_pythons(*owner));
-        let Some((owner, name)) = path else { return Ok(None) };
+        let Some((owner, name)) = may_be_numpy.then(|| self.path_of(callee)).flatten() else { return Ok(None) };
+        let takes_one_array = match (name, &args.positional[..]) {
+            ("sum" | "min" | "max" | "any" | "all", [first]) | ("round", [first, ..]) => first.is_array_subclass(),
+            _ => false,
+        };
+        let has_key = args.keywords.iter().any(|(keyword, _)| matches!(&**keyword, "key" | "default"));
+        // For one array these bare names are NumPy's, unless an import has given them Python's meaning. Python's other
+        // functions and methods take any value as it is.
+        let (owner, callee) = match owner {
+            "builtins" if takes_one_array && !has_key && self.builtin(name)?.is(callee) => {
+                ("numpy", self.builtin(&format!("numpy.{name}"))?)
+            }
+            "builtins" | "list" | "dict" | "tuple" | "str" | "object" => return Ok(None),
+            _ if owner.starts_with('_') => return Ok(None),
+            _ => (owner, callee.clone()),
+        };
         let mut given = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));
         let Some(instance) = given.find_map(|value| find_subclass(value, DEPTH)) else { return Ok(None) };
         let (positional, keywords) = (Value::tuple(args.positional.clone()), Value::dict(args.keywords.clone()));
-        self.call_special(&instance, "_called", [owner.into(), name.into(), callee.clone(), positional, keywords])
+        self.call_special(&instance, "_called", [owner.into(), name.into(), callee, positional, keywords])
     }
 }

@@ -40,6 +40,9 @@ impl Interpreter {
             match (key.map(|key| self.value(at, key)).transpose()?, self.value(at, value)?) {
                 (Some(key), value) => dict.insert(self.key_in(&dict, &key)?, key, value)?,
                 (None, other @ Value::Dict(_)) => self.update_dict(&dict, &other)?,
+                (None, other @ Value::Instance(_)) if self.find_attribute(&other, "keys")?.is_some() => {
+                    self.update_dict(&dict, &other)?
+                }
                 (None, other) => bail!(TypeError, "the value after ** must be a dict, not {}", other.type_name()),
             }
         }

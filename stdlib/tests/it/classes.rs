@@ -119,3 +119,10 @@ fn a_function_takes_attributes() {
     let program = "def f(): f.calls += 1\nf.calls, f.__name__ = 0, 'g'\nf(); f()\nf.calls, f.__name__";
     assert_eq!(Prompt::new().enter(program), "(2, 'g')");
 }
+
+#[test]
+fn the_bare_reductions_take_a_matrix_as_an_array() {
+    let program =
+        "m = matrix([[1.5, 2], [3, 4]])\nprint(sum(m), max(m), sum(m, axis=1).shape, type(round(m)).__name__)";
+    assert_eq!(Prompt::new().enter(program), "10.5 4.0 (2, 1) matrix");
+}
