@@ -152,6 +152,7 @@ impl Interpreter {
             (Value::List(list), Value::Slice(slice)) => self.set_slice(list, slice, &value.value),
             (Value::List(list), _) => {
                 let position = self.position(container, index, || list.borrow().len())?;
+                list.will_hold(&value.value);
                 list.borrow_mut()[position] = value.value;
                 Ok(())
             }
@@ -167,6 +168,7 @@ impl Interpreter {
 
     fn set_slice(&mut self, list: &List, slice: &Slice, value: &Value) -> Result<()> {
         let new = self.collect(value)?;
+        new.iter().for_each(|item| list.will_hold(item));
         let range = self.list_range(slice, list)?;
         let mut items = list.borrow_mut();
         if range.step == 1 {

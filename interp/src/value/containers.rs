@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Value, release};
+use super::{Tracked, Untracked, Value, release};
 use crate::{Result, limits};
 
 pub struct Tuple {
@@ -46,11 +46,19 @@ impl Drop for Tuple {
     }
 }
 
-pub struct List(RefCell<Vec<Value>>);
+pub struct List(RefCell<Vec<Value>>, Untracked);
 
 impl List {
-    pub(super) fn new(items: Vec<Value>) -> List {
-        List(RefCell::new(items))
+    pub(super) fn shared(items: Vec<Value>) -> Rc<List> {
+        let list = Rc::new(List(RefCell::new(items), Untracked::default()));
+        list.1.set(Tracked::List(Rc::downgrade(&list)));
+        list
+    }
+
+    /// Must come before an item is stored through `borrow_mut`, or a cycle that it closes is never freed.
+    #[inline]
+    pub fn will_hold(&self, item: &Value) {
+        self.1.note(item);
     }
 
     pub fn get(&self, index: usize) -> Option<Value> {
@@ -58,6 +66,7 @@ impl List {
     }
 
     pub fn extend(&self, more: Vec<Value>) -> Result<()> {
+        more.iter().for_each(|item| self.will_hold(item));
         let mut items = self.0.borrow_mut();
         limits::reserve_items(&mut items, more.len())?;
         items.extend(more);
@@ -65,6 +74,7 @@ impl List {
     }
 
     pub fn push(&self, item: Value) -> Result<()> {
+        self.will_hold(&item);
         let mut items = self.0.borrow_mut();
         limits::reserve_items(&mut items, 1)?;
         items.push(item);

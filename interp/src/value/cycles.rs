@@ -5,21 +5,22 @@
 //!
 //! Invariant: a reference that cannot be seen counts as one from outside, so a collection is safe at any moment.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
 
 use super::{Dict, Function, Iter, List, Value, Variable};
 
-/// No collection runs before this many containers exist. CPython starts at 700, and from 3.13 at 2000.
+/// No collection runs before this many containers are tracked. CPython starts at 700, and from 3.13 at 2000.
 const FEWEST_TRACKED: usize = 2000;
 /// Collections are spaced so that each new container pays for looking at no more than about this many references.
 const REFERENCES_PER_CONTAINER: usize = 8;
 /// A container up to this long is searched for other containers before it is given a place in the graph.
 const SHORT: usize = 16;
 
-/// What can be changed to close a cycle, so every cycle has one. Instances and classes keep their attributes in dicts.
+/// A cycle is closed by changing something that exists already, so every cycle passes through one of these: a closure,
+/// or a list or a dict that has been given a container since it was made. Instances keep their attributes in dicts.
 pub(crate) enum Tracked {
     List(Weak<List>),
     Dict(Weak<Dict>),
@@ -41,6 +42,26 @@ impl Tracked {
             Tracked::List(weak) => weak.upgrade().map(Value::List),
             Tracked::Dict(weak) => weak.upgrade().map(Value::Dict),
             Tracked::Closure(weak) => weak.upgrade().map(Value::Function),
+        }
+    }
+}
+
+/// What a list or a dict holds until it first needs tracking: a weak reference to itself.
+#[derive(Default)]
+pub(super) struct Untracked(Cell<Option<Tracked>>);
+
+impl Untracked {
+    pub fn set(&self, owner: Tracked) {
+        self.0.set(Some(owner));
+    }
+
+    /// Its owner is about to be given `item`.
+    #[inline]
+    pub fn note(&self, item: &Value) {
+        if holds_values(item)
+            && let Some(owner) = self.0.take()
+        {
+            track(owner);
         }
     }
 }
@@ -96,6 +117,7 @@ enum Node {
     Variable(Variable),
 }
 
+#[inline]
 fn holds_values(value: &Value) -> bool {
     use Value::*;
     match value {

@@ -9,7 +9,7 @@ use indexmap::map::RawEntryApiV1;
 use indexmap::{Equivalent, IndexMap};
 use rustc_hash::FxBuildHasher;
 
-use super::{Range, Tracked, Value, release, track};
+use super::{Range, Tracked, Untracked, Value, release};
 use crate::{Result, bail, error, limits};
 
 /// What a dict knows a key by: equal values, such as `1`, `1.0` and `np.int8(1)`, have one `Key`.
@@ -100,13 +100,14 @@ pub struct Dict {
     map: RefCell<IndexMap<Key, (Value, Value), FxBuildHasher>>,
     holes: Cell<usize>,
     has_opaque_keys: Cell<bool>,
+    untracked: Untracked,
 }
 
 impl Dict {
     /// The one way to put a dict where values can refer to it, since the collector of cycles must know of it.
     pub fn shared(self) -> Rc<Dict> {
         let dict = Rc::new(self);
-        track(Tracked::Dict(Rc::downgrade(&dict)));
+        dict.untracked.set(Tracked::Dict(Rc::downgrade(&dict)));
         dict
     }
 
@@ -162,6 +163,7 @@ impl Dict {
 
     /// `original` is the value that `key` was made from.
     pub fn insert(&self, key: Key, original: Value, value: Value) -> Result<()> {
+        [&original, &value].into_iter().for_each(|held| self.untracked.note(held));
         let len = self.len();
         let mut map = self.map.borrow_mut();
         if len >= limits::DICT_ITEMS && !map.contains_key(&key) {
@@ -176,6 +178,7 @@ impl Dict {
     }
 
     pub fn insert_str(&self, name: &str, value: Value) {
+        self.untracked.note(&value);
         let name: Rc<str> = name.into();
         self.map.borrow_mut().insert(Key::Str(name.clone()), (Value::Str(name), value));
     }
@@ -183,6 +186,7 @@ impl Dict {
     /// Like `insert_str`, within the limit on a dict's size.
     #[inline]
     pub fn try_insert_str(&self, name: &str, value: Value) -> Result<()> {
+        self.untracked.note(&value);
         if let Some((_, held)) = self.map.borrow_mut().get_mut(&Name(name)) {
             *held = value;
             return Ok(());

@@ -15,7 +15,7 @@ use std::rc::Rc;
 pub(crate) use binding::bind;
 pub use containers::{List, Range, Slice, Tuple, TupleNames};
 pub use cycles::collect_cycles;
-use cycles::{Tracked, track};
+use cycles::{Tracked, Untracked, track};
 pub use dict::{Dict, Key};
 use frit_gpu::{Array, DType, Scalar};
 pub(crate) use function::Positional;
@@ -77,9 +77,7 @@ impl Value {
     }
 
     pub fn list(items: impl IntoIterator<Item = Value>) -> Value {
-        let list = Rc::new(List::new(items.into_iter().collect()));
-        track(Tracked::List(Rc::downgrade(&list)));
-        Value::List(list)
+        Value::List(List::shared(items.into_iter().collect()))
     }
 
     /// A dict with string keys.

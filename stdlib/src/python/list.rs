@@ -58,6 +58,7 @@ const METHODS: &[Builtin] = &[
         |interp, args| {
             let index = args.int(interp, 1)?;
             interp.before_change()?;
+            list(args)?.will_hold(&args[2]);
             let mut items = list(args)?.borrow_mut();
             reserve_items(&mut items, 1)?;
             let len = items.len() as i64;
