@@ -51,6 +51,17 @@ impl<'b> Num<'b> {
     }
 }
 
+/// The order of a sort: by which parts are NaN, then by the real part, then by the imaginary one.
+pub fn comes_before<'b>(a: Num<'b>, b: Num<'b>) -> Val<'b> {
+    let keys = |value: Num<'b>| {
+        let nans = value.parts().filter(|part| part.ty().is_float()).map(Val::is_nan);
+        nans.chain(value.parts()).collect::<Vec<_>>()
+    };
+    let less = |a: Val<'b>, b: Val<'b>| if a.ty() == Ty::Bool { !a & b } else { a.lt(b) };
+    let never = a.re.builder().bool(false);
+    keys(a).into_iter().zip(keys(b)).rfold(never, |later, (a, b)| less(a, b) | (!less(b, a) & later))
+}
+
 /// Complex numbers order by their real parts first. The operands have one dtype, or are `int64` and `uint64`.
 pub fn compare<'b>(op: Compare, a: Num<'b>, b: Num<'b>) -> Val<'b> {
     if a.dtype != b.dtype {

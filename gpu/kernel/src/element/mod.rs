@@ -12,7 +12,7 @@ mod reduce;
 mod scaled;
 mod variate;
 
-pub use apply::compare;
+pub use apply::{comes_before, compare};
 pub(crate) use cast::float_to_integer;
 pub use func::{Func, Signature};
 pub use host::{Argument, NEGATIVE_POWER, Resolved};

@@ -1,10 +1,10 @@
 //! Finds where values would go in a sorted array.
 
 use crate::array::{Array, DType, shape_text};
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, comes_before};
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine};
-use crate::kernel::{Sharing, Ty, Val};
+use crate::kernel::{Sharing, Ty};
 use crate::routines::feed::Pass;
 use crate::runtime::Runtime;
 
@@ -62,15 +62,4 @@ impl Routine for Search {
             });
         })
     }
-}
-
-/// The order of a sort: by which parts are NaN, then by the real part, then by the imaginary one.
-fn comes_before<'b>(a: Num<'b>, b: Num<'b>) -> Val<'b> {
-    let keys = |value: Num<'b>| {
-        let nans = value.parts().filter(|part| part.ty().is_float()).map(Val::is_nan);
-        nans.chain(value.parts()).collect::<Vec<_>>()
-    };
-    let less = |a: Val<'b>, b: Val<'b>| if a.ty() == Ty::Bool { !a & b } else { a.lt(b) };
-    let never = a.re.builder().bool(false);
-    keys(a).into_iter().zip(keys(b)).rfold(never, |later, (a, b)| less(a, b) | (!less(b, a) & later))
 }
