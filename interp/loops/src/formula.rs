@@ -168,6 +168,11 @@ impl Formula {
         }
     }
 
+    /// Whether a few such can be combined before they grow too long to be kept.
+    pub fn is_short(&self) -> bool {
+        self.nodes <= MOST_NODES / 4
+    }
+
     pub fn with(&self, op: Op, other: &Formula) -> Formula {
         Formula::within(op, self, other, ANY)
     }

@@ -1,35 +1,55 @@
-//! Built-ins whose compiled form is written in the language, as loops over scalars.
+//! The forms for one thread that are written in the language, in this crate's `library/`.
 //!
-//! `library.gpu` defines the form of `numpy.linalg.norm` as `_loop_numpy_linalg_norm`, and so on.
+//! A `def` there with the name of a primitive is that primitive's form, and takes all its parameters by position. Any
+//! other is a helper. Names in these files mean what they do in NumPy's own, so a form calls the real library.
+//! Invariant: only a primitive has a form. Whatever the library writes in the language is inlined from there.
 
-use frit_interp::{Interpreter, Registry, Value};
+use std::rc::Rc;
 
-const PREFIX: &str = "_loop_";
+use frit_interp::{Args, Builtin, Function, Interpreter, Registry, Result, Value, bail};
+
+/// The private table of each module's forms, with the name and the text of each file.
+macro_rules! forms {
+    ($($module:literal: $($file:literal)*;)*) => {
+        &[$((concat!("_one_thread.", $module), &[$((concat!("loops/", $file), include_str!(concat!("../library/", $file)))),*])),*]
+    };
+}
+
+const FORMS: &[(&str, &[(&str, &str)])] = forms! {
+    "builtins": "python.gpu" "operators.gpu";
+    "numpy": "creation.gpu" "gathering.gpu" "linear.gpu" "ordering.gpu";
+};
+
+/// What only forms can call.
+const INTRINSICS: &[Builtin] = &[
+    // If compiled code can reach it, the loop is left to the interpreter.
+    Builtin::private("_no_form()", only_compiled),
+    Builtin::private("_is_constant(integer)", only_compiled),
+    // `arange(count)`, which takes no memory.
+    Builtin::private("_positions(count)", only_compiled),
+    // The array, computed now if it is an expression.
+    Builtin::private("_stored(a)", only_compiled),
+    // The order of a sort.
+    Builtin::private("_comes_before(x, y)", only_compiled),
+];
+
+fn only_compiled(_: &mut Interpreter, args: &Args) -> Result<Value> {
+    bail!(SystemError, "{}() exists only in compiled loops", args.function_name())
+}
 
 pub fn register(registry: &mut Registry) {
-    registry.library("builtins", "loops/library.gpu", include_str!("library.gpu"));
-    registry.library("builtins", "loops/random.gpu", include_str!("random.gpu"));
+    registry.functions("numpy", INTRINSICS);
+    for &(table, files) in FORMS {
+        // As in a class's table, a bare name comes before the table's own.
+        registry.methods(table, &[]);
+        files.iter().for_each(|(file, text)| registry.library(table, file, text));
+    }
 }
 
-/// What compiled code inlines in place of the built-in with this dotted name.
-pub fn stand_in(interp: &mut Interpreter, path: &str) -> Option<Value> {
-    interp.builtin(&format!("{PREFIX}{}", path.replace('.', "_"))).ok()
-}
-
-/// The name by which users know a function.
-pub fn public_name(name: &str) -> &str {
-    let owners = [
-        "numpy_linalg_",
-        "numpy_random_",
-        "numpy_",
-        "ndarray_",
-        "builtins_",
-        "math_",
-        "number_",
-        "dict_",
-        "Generator_",
-    ];
-    name.strip_prefix(PREFIX)
-        .and_then(|path| owners.into_iter().find_map(|owner| path.strip_prefix(owner)))
-        .unwrap_or(name)
+/// The form of the primitive with this dotted name.
+pub fn form_of(interp: &mut Interpreter, path: &str) -> Option<Rc<Function>> {
+    match interp.builtin(&format!("_one_thread.{path}")) {
+        Ok(Value::Function(form)) => Some(form),
+        _ => None,
+    }
 }

@@ -44,16 +44,30 @@ impl Native {
     }
 
     #[inline]
+    fn parameters(&self, interp: &mut Interpreter) -> Result<&Rc<Function>> {
+        match self.parsed.get() {
+            Some(function) => Ok(function),
+            None => interp.parse_signature(self.signature).map(|function| self.parsed.get_or_init(|| function)),
+        }
+    }
+
+    #[inline]
     pub(crate) fn call(&self, interp: &mut Interpreter, args: CallArgs) -> Result<Value> {
-        let function = match self.parsed.get() {
-            Some(function) => function,
-            None => {
-                let function = interp.parse_signature(self.signature)?;
-                self.parsed.get_or_init(|| function)
-            }
-        };
+        let function = self.parameters(interp)?;
         let args = Args { function, values: bind(function, args)? };
         (self.body)(interp, &args).map_err(|error| interp.naming_traced_read(error, self.name()))
+    }
+}
+
+impl Interpreter {
+    /// The parameters of a function written in Rust, or of a built-in class, as a function with no body.
+    pub fn signature_of(&mut self, callee: &Value) -> Result<Option<Rc<Function>>> {
+        let native = match callee {
+            Value::Native(native) => Some(native.clone()),
+            Value::Class(class) if !class.makes_instances() => self.registry().constructor(&class.module, &class.name),
+            _ => None,
+        };
+        native.map(|native| native.parameters(self).cloned()).transpose()
     }
 }
 

@@ -32,7 +32,6 @@ use self::scalars::Integers;
 use self::symbols::{Cell, Facts, Frame, Int, Owner, Sym};
 use crate::formula::{Formula, INT32, Interval, within};
 use crate::inputs::{Bound, Input, NumType};
-use crate::library;
 use crate::nest::{Argument, Nest, Variable, Writer};
 
 /// Each start but the last infers something, and few loops need more than three.
@@ -274,9 +273,7 @@ impl<'b> Specialiser<'_, 'b> {
         let called =
             self.frame.and_callers().take_while(|frame| frame.code.is_library && frame.caller.is_some()).last();
         let reason = match called.filter(|_| std::env::var_os("FRIT_LIBRARY_TRACE").is_none()) {
-            Some(frame) => {
-                format!("{}() cannot be compiled for these arguments", library::public_name(&frame.code.name))
-            }
+            Some(frame) => format!("{}() cannot be compiled for these arguments", frame.code.name),
             None => reason,
         };
         Stop::Unsupported(reason, self.users_span())

@@ -34,6 +34,9 @@ impl<'b> Specialiser<'_, 'b> {
             // Only the interpreter's own variables can go on viewing an array.
             Sym::Array(view) if !self.is_parallel() => {
                 let inputs: Vec<usize> = view.owners.iter().filter_map(Owner::input).collect();
+                if inputs.len() < view.owners.len() {
+                    unsupported!(self, "a new array is kept in a variable");
+                }
                 if view.is_table && inputs.iter().any(|&input| self.array_pattern(input).rank != view.extents.len()) {
                     unsupported!(self, "a row of a list of lists is kept in a variable");
                 }

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use frit_gpu::element::Num;
 use frit_gpu::kernel::{Val, Value};
 
+use crate::formula::{INT32, INT64};
 use crate::nest::{Access, Node, Parts};
-use crate::specialise::symbols::{Number, Owner, Sym, View};
+use crate::specialise::symbols::{Int, Number, Owner, Sym, View};
 use crate::specialise::{Specialiser, Step, unsupported};
 
 /// How many loads are remembered, so that reading an element again gives the same number, with what is known of it.
@@ -66,6 +67,10 @@ impl<'b> Specialiser<'_, 'b> {
     /// Reads a view that has no axes.
     pub fn load(&mut self, view: &View<'b>) -> Step<Number<'b>> {
         let dtype = view.element.dtype;
+        if view.owners.is_empty() {
+            let most = if self.inferred.is_wide { INT64.1 } else { INT32.1 };
+            return Ok(Number::Int(view.element, Int::between(view.offset, (0, most))));
+        }
         let Some(base) = view.base else {
             let registers = self.memory.registers[&view.owners[0]].clone();
             let read = |i: usize| Num::from_parts(dtype, |part| registers[i][part].get());
@@ -120,6 +125,9 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub(super) fn begin_write(&mut self, view: &View<'b>) -> Step<()> {
+        if view.is_read_only {
+            unsupported!(self, "it writes to something that is read-only");
+        }
         self.memory.writes += 1;
         for &owner in view.owners.iter() {
             self.memory.last_writes.insert(self.buffer_of(owner), self.memory.writes);

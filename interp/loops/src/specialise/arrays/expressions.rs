@@ -91,7 +91,8 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub fn ufunc(&mut self, func: Func, operands: &[Sym<'b>]) -> Step<Sym<'b>> {
         if let [a @ Sym::Running(_), b] | [b, a @ Sym::Running(_)] = operands {
-            return self.running_ufunc(func, a, b);
+            let b = self.unboxed(b)?;
+            return self.running_ufunc(func, a, &b);
         }
         let operands = self.with_one_signature(func, operands)?;
         self.split_numbers(&operands, &mut |this, operands| {
@@ -153,10 +154,14 @@ impl<'b> Specialiser<'_, 'b> {
         func: Option<Func>,
         operands: Vec<Sym<'b>>,
     ) -> Step<Sym<'b>> {
-        self.need_arrays()?;
+        if !extents.is_empty() {
+            self.need_arrays()?;
+        }
         let made = (self.key(), self.memory.writes);
         // In registers an expression costs nothing to store, and its parts are then computed once.
-        let is_stored = small_shape(&extents).is_some() || self.inferred.eager.contains(&made.0);
+        // A single number stays as it is, with what is known of it.
+        let is_stored =
+            small_shape(&extents).is_some_and(|shape| !shape.is_empty()) || self.inferred.eager.contains(&made.0);
         let sym = Sym::Lazy(Rc::new(Lazy { dtype, extents, func, operands, made }));
         if is_stored { self.stored(sym) } else { self.bounded_expression(sym) }
     }
@@ -179,7 +184,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.state.variables.values().any(|sym| matches!(&**sym, Sym::Lazy(other) if Rc::ptr_eq(other, lazy)))
     }
 
-    fn broadcast(&mut self, a: &[Int<'b>], b: &[Int<'b>]) -> Step<Vec<Int<'b>>> {
+    pub fn broadcast(&mut self, a: &[Int<'b>], b: &[Int<'b>]) -> Step<Vec<Int<'b>>> {
         let (a, b) = (self.settled(a), self.settled(b));
         let (mut longer, shorter) = if a.len() >= b.len() { (a.clone(), &b) } else { (b.clone(), &a) };
         for (common, extent) in
@@ -207,7 +212,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Whether an extent broadcasts. If the host can tell, the code is compiled for that case.
-    fn is_one(&mut self, extent: &Int<'b>) -> Truth<'b> {
+    pub(super) fn is_one(&mut self, extent: &Int<'b>) -> Truth<'b> {
         if extent.constant().is_some() || !extent.formula.is_invariant {
             return self.compare_ints(CompareOp::Eq, extent, &self.int(1));
         }
@@ -228,7 +233,13 @@ impl<'b> Specialiser<'_, 'b> {
         if source.extents().len() > target.extents.len() {
             unsupported!(self, "an array is assigned to one of fewer dimensions");
         }
-        let (from, to) = (self.settled(source.extents()), self.settled(&target.extents));
+        self.check_broadcast(source.extents(), &target.extents)?;
+        if self.may_overlap(target, &source) { self.array_from(&source, None).map(Sym::Array) } else { Ok(source) }
+    }
+
+    /// Checks the last extents of `to`, of which there are enough.
+    pub fn check_broadcast(&mut self, from: &[Int<'b>], to: &[Int<'b>]) -> Step<()> {
+        let (from, to) = (self.settled(from), self.settled(to));
         for (extent, room) in from.iter().rev().zip(to.iter().rev()).filter(|(extent, room)| !extent.is(room)) {
             let (is_one, differs) = (self.is_one(extent), self.compare_ints(CompareOp::Ne, extent, room));
             let clash = if is_one.constant() == Some(false) { differs } else { Truth::new(differs.val & !is_one.val) };
@@ -240,7 +251,7 @@ impl<'b> Specialiser<'_, 'b> {
                 &shapes,
             )?;
         }
-        if self.may_overlap(target, &source) { self.array_from(&source, None).map(Sym::Array) } else { Ok(source) }
+        Ok(())
     }
 
     /// Whether `source` may read the target anywhere but at the element being written.

@@ -3,6 +3,7 @@
 mod elements;
 mod expressions;
 mod lists;
+mod rearranging;
 mod reduce;
 mod scratch;
 mod updates;

@@ -70,6 +70,7 @@ impl<'b> Specialiser<'_, 'b> {
             element,
             is_table: false,
             is_mixed: false,
+            is_read_only: false,
             base,
             owners: [owner].into(),
             offset,
@@ -79,7 +80,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub(super) fn dense_strides(&self, extents: &[Int<'b>], unit: Val<'b>) -> Vec<Val<'b>> {
+    pub fn dense_strides(&self, extents: &[Int<'b>], unit: Val<'b>) -> Vec<Val<'b>> {
         let steps = extents
             .iter()
             .rev()
@@ -141,7 +142,9 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub(super) fn allocate_as(&mut self, key: u64, dtype: DType, extents: &[Int<'b>]) -> Step<Rc<View<'b>>> {
-        self.need_arrays()?;
+        if !extents.is_empty() {
+            self.need_arrays()?;
+        }
         if extents.len() > frit_gpu::MAX_RANK {
             unsupported!(self, "an array has too many dimensions");
         }
@@ -199,7 +202,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// `np.array(sym, dtype)`, whose dtype may depend on the types that the items turn out to have.
     pub fn array_of(&mut self, sym: &Sym<'b>, dtype: Option<DType>) -> Step<Sym<'b>> {
-        let (mut types, mut typings) = (Vec::new(), 1);
+        let (sym, mut types, mut typings) = (&self.with_items_unboxed(sym)?, Vec::new(), 1);
         sym.visit(&mut |part| {
             if let Sym::Either(_, choices) = part {
                 typings = choices.len().saturating_mul(typings);
@@ -217,7 +220,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// The same where that dtype is certain.
     pub fn array_from(&mut self, sym: &Sym<'b>, dtype: Option<DType>) -> Step<Rc<View<'b>>> {
-        let mut types = Vec::new();
+        let (sym, mut types) = (&self.with_items_unboxed(sym)?, Vec::new());
         let extents = self.nest_extents(sym, &mut types)?;
         let Some(dtype) = dtype.or_else(|| common_dtype(&types)) else {
             unsupported!(self, "the dtype of an array would depend on the types that its items turn out to have");
@@ -227,8 +230,19 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(view)
     }
 
+    /// A nest in which no item is a number on one path and an array of no dimensions on another.
+    fn with_items_unboxed(&mut self, sym: &Sym<'b>) -> Step<Sym<'b>> {
+        match sym.items() {
+            Some(items) => {
+                items.iter().map(|item| self.with_items_unboxed(item)).collect::<Step<Vec<_>>>().map(Sym::tuple)
+            }
+            None if matches!(sym, Sym::Either(..)) => self.unboxed(sym),
+            None => Ok(sym.clone()),
+        }
+    }
+
     /// Adds the dtypes that each item may have to `types`.
-    fn nest_extents(&mut self, sym: &Sym<'b>, types: &mut Vec<Vec<DType>>) -> Step<Vec<Int<'b>>> {
+    pub fn nest_extents(&mut self, sym: &Sym<'b>, types: &mut Vec<Vec<DType>>) -> Step<Vec<Int<'b>>> {
         match (sym, sym.element_type()) {
             (_, Some(element)) => types.push(vec![element.dtype]),
             (Sym::Array(_), None) => types.push(self.inferred.mixed_types.iter().map(|ty| ty.dtype).collect()),

@@ -2,8 +2,6 @@
 //!
 //! Invariant: every offset that reaches memory has been checked, or proved, to lie within its array.
 
-use std::rc::Rc;
-
 use frit_gpu::Kind;
 
 use crate::formula::{Formula, Op, hull};
@@ -102,7 +100,10 @@ impl<'b> Specialiser<'_, 'b> {
                 let most = width.map_or(extent.formula.clone(), |width| {
                     width.with(Op::Max, &Formula::constant(0)).with(Op::Min, &extent.formula)
                 });
-                count.formula = Formula::within(Op::Min, &count.formula, &most, count.bounds);
+                count.formula = match count.formula.is_short() {
+                    true => Formula::within(Op::Min, &count.formula, &most, count.bounds),
+                    false => Formula::constant(0).with(Op::Either, &most),
+                };
             }
         }
         Ok((first, step, count))
@@ -162,14 +163,14 @@ impl<'b> Specialiser<'_, 'b> {
         Ok((result, is_element))
     }
 
-    pub(super) fn insert_axis(&self, view: &mut View<'b>, axis: usize) {
+    pub fn insert_axis(&self, view: &mut View<'b>, axis: usize) {
         view.extents.insert(axis, self.int(1));
         view.strides.insert(axis, self.b.int(self.offset_type(), 0));
         view.placement.iter_mut().for_each(|placement| placement.directions.insert(axis, None));
     }
 
     fn advance(&mut self, view: &mut View<'b>, axis: usize, position: &Int<'b>) {
-        if view.base.is_none() {
+        if view.base.is_none() && !view.owners.is_empty() {
             self.unroll_for(position);
         }
         view.offset = view.offset + position.val.to(self.offset_type()) * view.strides[axis];
@@ -203,45 +204,5 @@ impl<'b> Specialiser<'_, 'b> {
             };
             self.pick(&view, 0, &position)
         })
-    }
-
-    /// Always a view, so the array must have one axis or lie in C order.
-    pub fn reshaped(&mut self, source: &Sym<'b>, shape: &[Sym<'b>]) -> Step<Sym<'b>> {
-        let view = self.view_of(source)?;
-        let (zero, size) = (self.int(0), self.size(&view.extents));
-        let free = shape.iter().position(|extent| extent.as_constant_int() == Some(-1));
-        let given = shape.iter().enumerate().filter(|(axis, _)| Some(*axis) != free).map(|(_, extent)| extent.clone());
-        let mut extents = self.extents_from(&Sym::tuple(given))?;
-        let mut product =
-            extents.iter().try_fold(self.int(1), |product, extent| self.checked(Op::Mul, &product, extent))?;
-        let message = "cannot reshape array of size {} into shape {}";
-        let values = [size.clone().into(), Sym::tuple(shape.iter().cloned())];
-        if let Some(axis) = free {
-            let is_zero = self.compare_ints(CompareOp::Eq, &product, &zero);
-            self.check(&is_zero, ErrorKind::ValueError, message, &values)?;
-            extents.insert(axis, self.exact(Op::FloorDiv, &size, &product));
-            product = self.exact(Op::Mul, &extents[axis], &product);
-        }
-        let differs = self.compare_ints(CompareOp::Ne, &product, &size);
-        self.check(&differs, ErrorKind::ValueError, message, &values)?;
-
-        let unit = view.strides.last().copied().unwrap_or(view.offset.lit(0));
-        let dense = self.dense_strides(&view.extents, unit);
-        let is_scattered = (0..dense.len()).fold(self.b.bool(false), |is_scattered, axis| {
-            match dense[axis].id() == view.strides[axis].id() {
-                true => is_scattered,
-                false => is_scattered | (dense[axis].ne(view.strides[axis]) & view.extents[axis].val.gt(1)),
-            }
-        });
-        if is_scattered.constant().is_none_or(|known| known.bits != 0) {
-            // NumPy copies too, unless the strides happen to fit; then a write to the result would reach the source.
-            let copy = self.array_from(source, None)?;
-            self.note_copy(&view, 0, &[view.owners[0]; 2]);
-            self.note_copy(&copy, 0, &[copy.owners[0]; 2]);
-            return self.reshaped(&Sym::Array(copy), shape);
-        }
-        let strides = self.dense_strides(&extents, unit);
-        let placement = view.placement.as_ref().map(|placement| placement.rearranged(extents.len()));
-        Ok(Sym::Array(Rc::new(View { extents, strides, placement, ..View::clone(&view) })))
     }
 }

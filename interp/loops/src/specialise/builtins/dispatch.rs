@@ -1,31 +1,35 @@
-//! Finds the compiled form of a built-in by its dotted name.
+//! Finds what to specialise for a call of a built-in.
 //!
 //! Invariant: a built-in with no compiled form is never skipped or approximated. The loop is then not compiled.
 
-use frit_gpu::{DType, Func, OperandType};
+use frit_gpu::Kind;
+use frit_interp::arrays::Ufunc;
+use frit_interp::{Function, Value};
 
+use super::{BY_TYPE, FOR_ANY_TYPE, find, maths};
 use crate::library;
 use crate::recipe::Form;
-use crate::specialise::code::{Args, is_index_array};
-use crate::specialise::symbols::Sym;
-use crate::specialise::{Specialiser, Step, unsupported};
-use frit_interp::arrays::{Ufunc, is_same_kind};
-use frit_interp::{CallArgs, Value};
+use crate::specialise::code::Args;
+use crate::specialise::symbols::{Sym, Truth};
+use crate::specialise::{Specialiser, Step, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub fn path_of(&self, function: &Value) -> Option<String> {
+    fn path_of(&self, function: &Value) -> Option<String> {
         match function {
-            Value::Class(class) if !class.makes_instances() && class.scalar_dtype().is_none() => {
-                Some(format!("{}.{}", class.module, class.name))
-            }
+            Value::Class(class) if !class.makes_instances() => Some(format!("{}.{}", class.module, class.name)),
             _ => self.interp.path_of(function).map(|(owner, name)| format!("{owner}.{name}")),
         }
     }
 
-    /// Calls a built-in, or one of the functions that only compiled loops have.
     pub fn call_by_path(&mut self, path: &str, args: Args<'b>) -> Step<Sym<'b>> {
-        let function = self.interp.builtin(path).unwrap_or_default();
-        self.call_builtin(path, &function, args)
+        let function = self.interp.builtin(path)?;
+        self.call_known(&function, args)
+    }
+
+    /// Calls a function of this crate's `library/`.
+    pub fn call_form(&mut self, path: &str, args: &[Sym<'b>]) -> Step<Sym<'b>> {
+        let form = library::form_of(self.interp, path).ok_or_else(|| self.no_form(path))?;
+        self.inline_library(&form, args.to_vec().into())
     }
 
     pub fn call_known(&mut self, function: &Value, args: Args<'b>) -> Step<Sym<'b>> {
@@ -34,168 +38,149 @@ impl<'b> Specialiser<'_, 'b> {
                 self.record(Form::Exception, [Sym::Known(function.clone())].into_iter().chain(values.to_vec()))
             }
             (Value::Class(class), Some([value])) if let Some(dtype) = class.scalar_dtype() => {
-                self.converted(value, dtype)
+                self.unboxed(value).and_then(|value| self.converted(&value, dtype))
             }
-            (&Value::DType(dtype), Some([value])) => self.converted(value, dtype),
             _ if let Some(Ufunc(func)) = function.downcast::<Ufunc>() => self.call_ufunc(*func, args),
-            _ => match self.path_of(function) {
-                Some(path) => self.call_builtin(&path, function, args),
-                None => self.call_builtin(function.type_name(), function, args),
+            _ => match (self.path_of(function), function) {
+                (Some(path), _) => self.call_builtin(&path, function, args),
+                // A method of one of the library's classes.
+                (None, Value::Function(method)) if method.code.is_library => {
+                    self.for_each_typing(args, &mut |this, args| this.inline_library(method, args))
+                }
+                (None, _) => unsupported!(self, "calling a {} has no compiled form", function.type_name()),
             },
-        }
-    }
-
-    fn call_ufunc(&mut self, func: Func, mut args: Args<'b>) -> Step<Sym<'b>> {
-        let options = args.positional.split_off(func.arity().min(args.positional.len()));
-        let mut operands = std::mem::replace(&mut args.positional, options);
-        let Some([out, dtype]) = args.bind(["out", "dtype"], 0).filter(|_| operands.len() == func.arity()) else {
-            unsupported!(self, "{}() cannot be compiled for these arguments", func.name());
-        };
-        if !dtype.is_none() {
-            let dtype = self.dtype_from(&dtype, DType::Float64)?;
-            let is_safe = |operand: &Sym<'b>| operand.element_type().is_some_and(|ty| is_same_kind(ty.dtype, dtype));
-            if !operands.iter().all(is_safe)
-                || !func
-                    .resolve(&vec![OperandType::Strong(dtype); func.arity()])
-                    .is_ok_and(|signature| signature.output == dtype)
-            {
-                unsupported!(self, "{}() cannot be compiled with this dtype", func.name());
-            }
-            operands = operands.iter().map(|operand| self.converted(operand, dtype)).collect::<Step<_>>()?;
-        }
-        let result = self.ufunc(func, &operands)?;
-        self.with_out(result, &out)
-    }
-
-    /// What a function with the parameter `out` returns.
-    pub(super) fn with_out(&mut self, result: Sym<'b>, out: &Sym<'b>) -> Step<Sym<'b>> {
-        match (out, result.element_type()) {
-            (Sym::Known(Value::None), _) => Ok(result),
-            (Sym::Array(view), Some(ty)) if out.is_array() && is_same_kind(ty.dtype, view.element.dtype) => {
-                self.assign_view(view, &result).map(|()| out.clone())
-            }
-            _ => Err(self.unexpected("writing a result to", out)),
         }
     }
 
     pub fn call_method(&mut self, receiver: &Sym<'b>, name: &str, args: Args<'b>) -> Step<Sym<'b>> {
-        let owner = match (receiver, args.plain()) {
-            (Sym::Known(ufunc), Some([Sym::Array(view), index, value]))
-                if let Some(Ufunc(func)) = ufunc.downcast::<Ufunc>() =>
-            {
-                if is_index_array(index) {
-                    return self.call_by_path("numpy.scatter_by", args.after(receiver));
-                }
-                return self.ufunc_at(*func, view, index, value).map(|()| Sym::NONE);
-            }
-            (Sym::Known(Value::Str(_)), Some(values)) if name == "format" => {
-                let values = values.iter().map(|value| self.stored(value.clone())).collect::<Step<Vec<_>>>()?;
-                return Ok(Sym::record(Form::Format, [receiver.clone()].into_iter().chain(values)));
-            }
-            (_, Some([])) if self.is_dict(receiver) && matches!(name, "keys" | "values" | "items") => {
-                let [keys, values] = self.entries(receiver)?;
-                return Ok(match name {
-                    "keys" => keys,
-                    "values" => values,
-                    _ => Sym::record(Form::Zip, [keys, values]),
-                });
-            }
-            _ if self.is_dict(receiver) => "dict".to_owned(),
-            (&Sym::Outer(input), _) => self.bound.values[input].type_name().to_owned(),
-            (Sym::Known(value), _) => value.type_name().to_owned(),
-            (Sym::Number(number), _) if number.ty().weak => "number".to_owned(),
-            (Sym::Record(Form::Tuple, _), _) => "tuple".to_owned(),
-            (Sym::Record(Form::List, _), _) => "list".to_owned(),
-            _ => "ndarray".to_owned(),
+        let owner = match receiver {
+            _ if self.is_dict(receiver) => "dict",
+            &Sym::Outer(input) => self.bound.values[input].type_name(),
+            Sym::Known(value) => value.type_name(),
+            Sym::Number(number) if number.ty().weak => match number.ty().kind() {
+                Kind::Float => "float",
+                Kind::Complex => "complex",
+                _ => "int",
+            },
+            Sym::Record(Form::Tuple, _) => "tuple",
+            Sym::Record(Form::List, _) => "list",
+            _ => "ndarray",
         };
-        let (path, args) = (format!("{owner}.{name}"), args.after(receiver));
-        match self.interp.builtin(&path) {
-            Ok(function) => self.call_known(&function, args),
-            Err(_) => self.call_builtin(&path, &Value::None, args),
-        }
+        let path = format!("{owner}.{name}");
+        let function = self.interp.builtin(&path).map_err(|_| self.no_form(&path))?;
+        self.call_known(&function, args.after(receiver))
     }
 
     fn call_builtin(&mut self, path: &str, function: &Value, args: Args<'b>) -> Step<Sym<'b>> {
-        let (owner, name) = path.rsplit_once('.').unwrap_or(("", path));
         if path == "builtins.print" {
             return self.print(args);
         }
-        if let ("builtins.min" | "builtins.max", Some(items @ [_, _, ..])) = (path, args.plain()) {
-            return self.extreme_of(name == "max", items);
+        if let Some(first) = args.positional.first()
+            && self.interp.is_python_function(function)
+        {
+            if matches!(first, Sym::Either(..)) && args.positional.len() == 1 {
+                return self.for_each_typing(args, &mut |this, args| this.call_builtin(path, function, args));
+            }
+            if let Some(result) = self.by_pythons_meaning(path, &args)? {
+                return Ok(result);
+            }
         }
-        let is_arithmetic =
-            matches!(path, "builtins.abs" | "builtins.float" | "builtins.int") && args.keywords.is_empty();
-        (if is_arithmetic { Self::split_numbers } else { Self::split_all })(
-            self,
-            &args.positional,
-            &mut |this, positional| {
-                let args = Args { positional: positional.to_vec(), keywords: args.keywords.clone() };
-                if let Some(result) = this.folded(owner, name, function, &args)? {
-                    return Ok(result);
-                }
-                let direct = match owner {
-                    "builtins" => this.python_builtin(name, &args)?,
-                    "math" => this.math_builtin(name, &args)?,
-                    "numpy" | "ndarray" => this.numpy_builtin(name, &args)?,
-                    "numpy.random" => this.random_builtin(name.starts_with('_'), name, &args)?,
-                    _ => None,
-                };
-                if let Some(result) = direct {
-                    return Ok(result);
-                }
-                if matches!(owner, "numpy" | "numpy.linalg" | "ndarray") && args.positional.iter().any(Sym::is_array) {
-                    this.need_arrays()?;
-                }
-                match library::stand_in(this.interp, path).as_ref().unwrap_or(function) {
-                    Value::Function(function) if function.captured.is_empty() => {
-                        let mut default = |this: &mut Self, i: usize| {
-                            function.defaults[i].as_ref().map(|value| this.constant(value)).transpose()
-                        };
-                        this.inline(&function.code, Vec::new(), args, &mut default)
-                    }
-                    _ => match args.positional.iter().find(|arg| matches!(arg, Sym::Running(_))) {
-                        Some(running) => Err(this.unexpected(name, running)),
-                        None => unsupported!(this, "{name}() has no compiled form for these arguments"),
-                    },
-                }
-            },
-        )
+        // Running one of NumPy's now would make arrays on the device.
+        let is_numpy = ["numpy.", "ndarray.", "scipy."].iter().any(|owner| path.starts_with(owner));
+        if !is_numpy && let Some(result) = self.folded(function, &args)? {
+            return Ok(result);
+        }
+        if let Some(primitive) = find(FOR_ANY_TYPE, path) {
+            return self.bind(function, args).and_then(|args| primitive(self, &args));
+        }
+        if let Some(real) = maths::real_function(path) {
+            return self.bind(function, args).and_then(|args| self.apply_real(real, &args));
+        }
+        self.for_each_typing(args, &mut |this, args| this.call_typed(path, function, args))
     }
 
-    /// Runs a built-in now, if it has no effects and all its arguments are known.
-    fn folded(&mut self, owner: &str, name: &str, function: &Value, args: &Args<'b>) -> Step<Option<Sym<'b>>> {
-        let is_pure = match owner {
-            "math" | "str" => true,
-            "builtins" => {
-                matches!(name, "float" | "int" | "complex" | "str" | "len" | "pow" | "round" | "ord" | "chr" | "divmod")
-            }
-            "numpy" => matches!(
-                name,
-                "dtype"
-                    | "finfo"
-                    | "iinfo"
-                    | "issubdtype"
-                    | "promote_types"
-                    | "can_cast"
-                    | "result_type"
-                    | "_axis"
-                    | "_axes"
-                    | "_integer_range"
-            ),
-            _ => false,
+    fn for_each_typing(
+        &mut self,
+        args: Args<'b>,
+        call: &mut dyn FnMut(&mut Self, Args<'b>) -> Step<Sym<'b>>,
+    ) -> Step<Sym<'b>> {
+        let values: Vec<_> =
+            args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value)).cloned().collect();
+        self.split_all(&values, &mut |this, values| {
+            let (positional, values) = values.split_at(args.positional.len());
+            let keywords = args.keywords.iter().map(|(name, _)| name.clone()).zip(values.to_vec()).collect();
+            call(this, Args { positional: positional.to_vec(), keywords })
+        })
+    }
+
+    /// `sum` and its like, in a file that has imported NumPy for itself. `None` where their two meanings agree.
+    fn by_pythons_meaning(&mut self, path: &str, args: &Args<'b>) -> Step<Option<Sym<'b>>> {
+        let name = path.trim_start_matches("builtins.");
+        let has_own_meaning = args.keywords.iter().all(|(keyword, _)| matches!(&**keyword, "ndigits" | "start"));
+        match &args.positional[..] {
+            _ if !has_own_meaning => Ok(None),
+            [_, _, ..] if matches!(name, "min" | "max") => Ok(None),
+            [array, ..] if array.is_array() => self.call_by_path(&format!("_python_{name}"), args.clone()).map(Some),
+            [Sym::Number(_), ..] if name != "round" => Err(self.no_form(name)),
+            [several @ Sym::Either(..), ..] if several.numbers().is_none() => Err(self.no_form(name)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Each argument has one type.
+    fn call_typed(&mut self, path: &str, function: &Value, args: Args<'b>) -> Step<Sym<'b>> {
+        if let Value::Function(function) = function {
+            return self.inline_library(function, args);
+        }
+        if let Some(primitive) = find(BY_TYPE, path) {
+            return self.bind(function, args).and_then(|args| primitive(self, &args));
+        }
+        if let Some(form) = library::form_of(self.interp, path) {
+            return self.bind(function, args).and_then(|args| self.inline_library(&form, args.into()));
+        }
+        match (
+            self.asked_now(path, function, &args)?,
+            args.positional.iter().find(|arg| matches!(arg, Sym::Running(_))),
+        ) {
+            (Some(answer), _) => Ok(answer),
+            (None, Some(running)) => Err(self.unexpected(path, running)),
+            (None, None) => Err(self.no_form(path)),
+        }
+    }
+
+    fn inline_library(&mut self, function: &Function, args: Args<'b>) -> Step<Sym<'b>> {
+        if !function.captured.is_empty() {
+            return Err(self.no_form(&function.code.name));
+        }
+        self.inline(&function.code, Vec::new(), args, &mut |this, i| this.default_of(function, i))
+    }
+
+    fn default_of(&mut self, function: &Function, parameter: usize) -> Step<Option<Sym<'b>>> {
+        function.defaults[parameter].as_ref().map(|value| self.constant(value)).transpose()
+    }
+
+    /// The argument for each parameter of a primitive.
+    fn bind(&mut self, primitive: &Value, args: Args<'b>) -> Step<Vec<Sym<'b>>> {
+        let signature = self.interp.signature_of(primitive)?.ok_or_else(|| self.no_form(primitive.type_name()))?;
+        let filled = |this: &mut Self, i: usize, arg: Option<Sym<'b>>| match arg {
+            Some(arg) => Ok(arg),
+            None => this.default_of(&signature, i)?.ok_or_else(|| this.no_form(&signature.code.name)),
         };
-        // These look only at their arguments' types.
-        let stand_in = |sym: &Sym<'b>| match sym.element_type().filter(|_| name == "result_type") {
-            Some(ty) => Some(ty.value(frit_gpu::Scalar::converted(ty.dtype, frit_gpu::Number::Int(0)))),
-            None => self.known_value(sym),
-        };
-        let Some(values) =
-            args.plain().filter(|_| is_pure).and_then(|args| args.iter().map(stand_in).collect::<Option<Vec<_>>>())
-        else {
-            return Ok(None);
-        };
-        let result = self.interp.call(function, CallArgs::new(values));
-        let result = self.or_fail(result)?;
-        self.constant(&result).map(Some)
+        self.parameters(&signature.code, args)?.into_iter().enumerate().map(|(i, arg)| filled(self, i, arg)).collect()
+    }
+
+    pub(super) fn no_form(&self, path: &str) -> Stop {
+        let name = path.rsplit('.').next().unwrap_or(path);
+        self.unsupported(format!("{name}() has no compiled form for these arguments"))
+    }
+
+    /// A Python `bool` that is known now.
+    pub(super) fn flag(&self, holds: bool) -> Sym<'b> {
+        Truth::new(self.b.bool(holds)).into()
+    }
+
+    /// The truth of an option, which must be known now.
+    pub(super) fn option(&mut self, sym: &Sym<'b>) -> Step<bool> {
+        self.truth(sym)?.constant().ok_or_else(|| self.unsupported("an option must be a constant".into()))
     }
 }

@@ -7,78 +7,97 @@ use frit_gpu::element::Draws;
 use frit_gpu::kernel::{Ty, Val};
 use frit_gpu::{DType, Distribution, Variate};
 
+use super::{Primitives, rest, text_of};
 use crate::inputs::{NumType, Path, Pattern};
 use crate::nest::Node;
-use crate::specialise::code::Args;
-use crate::specialise::symbols::{Number, Sym};
+use crate::specialise::symbols::{Int, Number, Sym};
 use crate::specialise::{Specialiser, Step, unsupported};
 use frit_interp::Value;
 
-impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn random_builtin(&mut self, is_method: bool, name: &str, args: &Args<'b>) -> Step<Option<Sym<'b>>> {
-        let (distribution, default) = match name {
-            "_global_stream" => return self.input(Path::Generator).map(Some),
-            "rand" | "random" | "_uniform" => (Distribution::Uniform, DType::Float64),
-            "randn" | "standard_normal" | "_normal" => (Distribution::Normal, DType::Float64),
-            "_bits" => (Distribution::Bits, DType::UInt64),
-            "_sample" => return self.variate(args),
+pub(super) const PRIMITIVES: Primitives = &[
+    ("numpy.random.rand", |this, args| this.global_draws(Distribution::Uniform, spelled_out(&args[0]))),
+    ("numpy.random.randn", |this, args| this.global_draws(Distribution::Normal, spelled_out(&args[0]))),
+    ("numpy.random.random", |this, args| this.global_draws(Distribution::Uniform, &args[0])),
+    ("numpy.random.standard_normal", |this, args| this.global_draws(Distribution::Normal, &args[0])),
+    ("numpy.random._uniform", |this, args| this.draws(Distribution::Uniform, args)),
+    ("numpy.random._normal", |this, args| this.draws(Distribution::Normal, args)),
+    ("numpy.random._bits", |this, args| this.draws(Distribution::Bits, args)),
+    ("numpy.random._sample", |this, args| this.variates(args)),
+];
 
-            _ => return Ok(None),
-        };
-        let bound = match (name, args.plain()) {
-            _ if is_method => args.bind(["stream", "size", "dtype", "out"], 1),
-            ("rand" | "randn", Some(shape @ [_, ..])) => {
-                Some([self.input(Path::Generator)?, Sym::tuple(shape.to_vec()), Sym::NONE, Sym::NONE])
-            }
-            _ => match args.bind(["size"], 0) {
-                Some([size]) => Some([self.input(Path::Generator)?, size, Sym::NONE, Sym::NONE]),
-                None => None,
-            },
-        };
-        let Some([Sym::Outer(generator), size, dtype, Sym::Known(Value::None)]) = bound else { return Ok(None) };
-        let dtype = self.dtype_from(&dtype, default)?;
-        let is_offered = if distribution == Distribution::Bits {
-            matches!(dtype, DType::UInt32 | DType::UInt64)
-        } else {
-            dtype.is_float()
-        };
-        if !is_offered || self.inferred.inputs[generator].pattern != Pattern::Generator {
-            return Ok(None);
-        }
-        if size.is_none() {
-            let draw = self.draw(generator, distribution, dtype)?;
-            // Sixty-four random bits do not fit in a compiled `int`, so they stay a `uint64`.
-            return match dtype {
-                DType::UInt64 if self.frame.code.is_library => Ok(Some(draw.into())),
-                DType::UInt64 => unsupported!(self, "a draw has more than 63 bits"),
-                _ => Ok(Some(draw.cast(if dtype.is_float() { NumType::FLOAT } else { NumType::INT }).into())),
-            };
-        }
-        let extents = self.extents_from(&size)?;
-        let view = self.allocate(dtype, &extents)?;
-        self.for_each_index(&view.extents, &mut |this, index| {
-            let (draw, place) = (this.draw(generator, distribution, dtype)?, this.element_view(&view, index));
-            this.initialise(&place, draw.num());
-            Ok(())
-        })?;
-        Ok(Some(Sym::Array(view)))
+/// The size that `rand(3, 4)` asks for.
+fn spelled_out<'s, 'b>(extents: &'s Sym<'b>) -> &'s Sym<'b> {
+    if rest(extents).is_empty() { &Sym::NONE } else { extents }
+}
+
+impl<'b> Specialiser<'_, 'b> {
+    fn global_draws(&mut self, distribution: Distribution, size: &Sym<'b>) -> Step<Sym<'b>> {
+        let stream = self.input(Path::Generator)?;
+        self.draws(distribution, &[stream, size.clone(), Sym::NONE, Sym::NONE])
     }
 
-    /// One variate of those that are found by rejection.
-    fn variate(&mut self, args: &Args<'b>) -> Step<Option<Sym<'b>>> {
-        let Some([Sym::Outer(generator), Sym::Known(name), Sym::Known(Value::None), given @ ..]) = args.plain() else {
-            return Ok(None);
+    fn stream_from(&self, sym: &Sym<'b>) -> Step<usize> {
+        match *sym {
+            Sym::Outer(input) if self.inferred.inputs[input].pattern == Pattern::Generator => Ok(input),
+            _ => Err(self.unexpected("drawing from", sym)),
+        }
+    }
+
+    /// From `stream`, `size`, `dtype` and `out`.
+    fn draws(&mut self, distribution: Distribution, args: &[Sym<'b>]) -> Step<Sym<'b>> {
+        let (generator, dtype) = (self.stream_from(&args[0])?, self.dtype_from(&args[2])?.unwrap_or(DType::Float64));
+        let is_offered = match distribution {
+            Distribution::Bits => matches!(dtype, DType::UInt32 | DType::UInt64),
+            _ => dtype.is_float(),
         };
-        let as_float = |parameter: &Sym<'b>| match parameter {
-            Sym::Number(number) => Some(number.cast(NumType::FLOAT).num().re),
-            _ => None,
+        if !is_offered || !args[3].is_none() {
+            return Err(self.no_form("random"));
+        }
+        if !args[1].is_none() {
+            return self.array_of_draws(dtype, &args[1], &mut |this, _| this.draw(generator, distribution, dtype));
+        }
+        // Sixty-four random bits do not fit in a compiled `int`. Only the library asks for them, and takes a `uint64` too.
+        let ty = match dtype {
+            DType::UInt64 => NumType::numpy(dtype),
+            _ => NumType::python(if dtype.is_float() { DType::Float64 } else { DType::Int64 }),
         };
-        let parameters: Option<Vec<_>> = given.iter().map(as_float).collect();
-        let Some((variate, parameters)) = name.as_str().and_then(Variate::named).zip(parameters) else {
-            return Ok(None);
+        Ok(self.draw(generator, distribution, dtype)?.cast(ty).into())
+    }
+
+    fn array_of_draws(
+        &mut self,
+        dtype: DType,
+        size: &Sym<'b>,
+        draw: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Step<Number<'b>>,
+    ) -> Step<Sym<'b>> {
+        self.need_arrays()?;
+        let view = self.extents_from(size).and_then(|extents| self.allocate(dtype, &extents))?;
+        self.for_each_index(&view.extents, &mut |this, index| {
+            let (drawn, place) = (draw(this, index)?, this.element_view(&view, index));
+            this.initialise(&place, drawn.num());
+            Ok(())
+        })?;
+        Ok(Sym::Array(view))
+    }
+
+    /// Those that are found by rejection, from `stream`, `variate`, `size` and the parameters.
+    fn variates(&mut self, args: &[Sym<'b>]) -> Step<Sym<'b>> {
+        let generator = self.stream_from(&args[0])?;
+        let variate = text_of(&args[1]).and_then(Variate::named).ok_or_else(|| self.no_form("random"))?;
+        let draw = &mut |this: &mut Self, index: &[Int<'b>]| {
+            let parameter = |given: &Sym<'b>| match given.is_array() {
+                true => this.element(given, index).and_then(|element| this.real(&element.into())),
+                false => this.real(given),
+            };
+            let parameters = rest(&args[3]).iter().map(parameter).collect::<Step<Vec<_>>>()?;
+            let [key, block, substream] = this.next_block(generator)?;
+            Ok(Number::new(variate.draw(key, block, substream, &parameters), true))
         };
-        let [key, block, substream] = self.next_block(*generator)?;
-        Ok(Some(Number::new(variate.draw(key, block, substream, &parameters), true).into()))
+        if args[2].is_none() {
+            draw(self, &[]).map(Sym::from)
+        } else {
+            self.array_of_draws(variate.dtype(), &args[2], draw)
+        }
     }
 
     /// The first element of the stream's next block.

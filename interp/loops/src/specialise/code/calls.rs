@@ -8,7 +8,6 @@ use frit_interp::code::{Call, Code, Pc, Place, Reg};
 use super::Outline;
 use super::flow::RETURN;
 use crate::inputs::{Path, Pattern};
-use crate::library;
 use crate::recipe::Form;
 use crate::specialise::symbols::{Binding, Cell, Closure, Consumer, Frame, Generator, Sym};
 use crate::specialise::{Specialiser, Step, unsupported};
@@ -133,7 +132,7 @@ impl<'b> Specialiser<'_, 'b> {
         let id = self.key() | 1;
         for (register, arg) in self.parameters(code, args)?.into_iter().enumerate() {
             let Some(arg) = arg.map_or_else(|| default(self, register), |arg| Ok(Some(arg)))? else {
-                let (name, parameter) = (library::public_name(&code.name), &code.parameters.list[register].name);
+                let (name, parameter) = (&code.name, &code.parameters.list[register].name);
                 unsupported!(self, "{name}() is missing its argument '{parameter}'");
             };
             let arg = if code.is_library { arg } else { self.stored(arg)? };
@@ -180,8 +179,12 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The argument for each parameter that has one.
-    fn parameters(&mut self, code: &Code, Args { mut positional, keywords }: Args<'b>) -> Step<Vec<Option<Sym<'b>>>> {
-        let (parameters, name) = (&code.parameters, library::public_name(&code.name));
+    pub fn parameters(
+        &mut self,
+        code: &Code,
+        Args { mut positional, keywords }: Args<'b>,
+    ) -> Step<Vec<Option<Sym<'b>>>> {
+        let (parameters, name) = (&code.parameters, &code.name);
         let rest = positional.split_off(parameters.positional.min(positional.len()));
         let mut bound: Vec<_> = positional.into_iter().map(Some).collect();
         bound.resize(parameters.list.len(), None);

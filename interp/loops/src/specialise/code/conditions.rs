@@ -13,6 +13,7 @@ impl<'b> Specialiser<'_, 'b> {
     pub(super) fn comparison(&mut self, comparison: Comparison, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
         let holds = match comparison {
             Comparison::Rich(op) => return self.compare(op, a, b),
+            Comparison::Is | Comparison::IsNot if let Some(truth) = is_choice(a, b) => truth.into(),
             Comparison::Is | Comparison::IsNot => {
                 self.split_all(&[a.clone(), b.clone()], &mut |this, pair| this.identical(&pair[0], &pair[1]))?
             }
@@ -40,17 +41,17 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     fn contains(&mut self, container: &Sym<'b>, item: &Sym<'b>) -> Step<Sym<'b>> {
-        match (container, self.known_value(item)) {
+        match (self.known_value(container), self.known_value(item)) {
             _ if self.is_dict(container) => self.has_key(container, item),
-            (Sym::Known(container), Some(item)) => {
-                let found = self.interp.contains(container, &item);
+            (Some(container), Some(item)) => {
+                let found = self.interp.contains(&container, &item);
                 Ok(Truth::new(self.b.bool(self.or_fail(found)?)).into())
             }
             _ if container.has_characters() => {
                 let codes = vec![self.codes(container)?, self.codes(item)?];
-                self.call_by_path("builtins.contains_text", codes.into())
+                self.call_form("builtins._contains_text", &codes)
             }
-            _ => self.call_by_path("builtins.contains", vec![container.clone(), item.clone()].into()),
+            _ => self.call_form("builtins._contains", &[container.clone(), item.clone()]),
         }
     }
 
@@ -71,7 +72,7 @@ impl<'b> Specialiser<'_, 'b> {
                 Sym::Closure(_) | Sym::Generator(_) | Sym::Record(Form::Bound, _) => true,
                 Sym::Record(Form::Dict, parts) => parts[0].items().is_some_and(|keys| !keys.is_empty()),
                 Sym::Record(Form::Tuple | Form::List, items) => !items.is_empty(),
-                Sym::Array(view) if view.extents.is_empty() => {
+                _ if sym.is_array() && sym.extents().is_empty() => {
                     return this.element(sym, &[]).map(|element| this.truth_of(&element).into());
                 }
                 _ if matches!(sym, Sym::Record(Form::Characters, _)) || sym.is_table() => {
@@ -84,4 +85,15 @@ impl<'b> Specialiser<'_, 'b> {
         let Sym::Number(number) = truth else { unreachable!("booleans merge into a boolean") };
         Ok(self.truth_of(&number))
     }
+}
+
+/// `a is None`, or `a is ...`, where that is one of the choices for `a`. A branch on it then rules out the others.
+fn is_choice<'b>(a: &Sym<'b>, b: &Sym<'b>) -> Option<Truth<'b>> {
+    let (Sym::Either(tag, choices), Sym::Known(marker @ (Value::None | Value::Ellipsis))) = (a, b) else { return None };
+    let (number, _) = choices.iter().find(|(_, choice)| matches!(choice, Sym::Known(known) if known.is(marker)))?;
+    let is_followed = |(_, choice): &(u32, Sym<'b>)| !matches!(choice, Sym::Running(_));
+    choices
+        .iter()
+        .all(is_followed)
+        .then(|| Truth { choice: Some((tag.id(), *number, true)), ..Truth::new(tag.eq(*number)) })
 }

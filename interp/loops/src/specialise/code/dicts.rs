@@ -50,7 +50,7 @@ impl<'b> Specialiser<'_, 'b> {
             return self.present(Path::Item(input, key));
         }
         let [keys, values] = self.entries(dict)?;
-        self.call_by_path("dict.look_up", vec![keys, values, key.clone()].into())
+        self.call_form("builtins._look_up", &[keys, values, key.clone()])
     }
 
     /// `key in dict`
@@ -60,11 +60,11 @@ impl<'b> Specialiser<'_, 'b> {
             return Ok(Truth::new(self.b.bool(!is_missing)).into());
         }
         let [keys, _] = self.entries(dict)?;
-        self.call_by_path("builtins.contains", vec![keys, key.clone()].into())
+        self.call_form("builtins._contains", &[keys, key.clone()])
     }
 
     /// The arguments that `**dict` stands for.
-    pub(super) fn keywords_of(&mut self, dict: &Sym<'b>) -> Step<Vec<(Rc<str>, Sym<'b>)>> {
+    pub fn keywords_of(&mut self, dict: &Sym<'b>) -> Step<Vec<(Rc<str>, Sym<'b>)>> {
         let [keys, values] = self.entries(dict)?;
         let pairs = self.fixed_items(&keys)?.into_iter().zip(self.fixed_items(&values)?);
         let keywords = pairs.map(|(key, value)| Some((text_of(&key)?.into(), value))).collect::<Option<_>>();

@@ -75,6 +75,20 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
+    /// The library chooses its methods by its arguments' sizes. Where the host can tell which, only that is compiled.
+    pub(super) fn decided_on_host(&mut self, truth: Truth<'b>) -> Truth<'b> {
+        if !(self.frame.code.is_library && self.is_parallel() && self.options.assumes) || truth.constant().is_some() {
+            return truth;
+        }
+        for (holds, opposite) in [(false, truth.clone()), (true, truth.negated())] {
+            if self.assume_false(&opposite.formula) {
+                self.state.facts.rely_on(&opposite.negated());
+                return Truth::new(self.b.bool(holds));
+            }
+        }
+        truth
+    }
+
     pub fn go_if(&mut self, truth: &Truth<'b>, pc: Pc) -> Step<()> {
         self.leave_if(truth, |this| this.go(pc, Sym::NONE))
     }

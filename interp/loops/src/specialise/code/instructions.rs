@@ -108,6 +108,7 @@ impl<'b> Specialiser<'_, 'b> {
             &Instr::Jump(target) => return self.go(target, Sym::NONE),
             &Instr::Branch { test, when, target } => {
                 let truth = self.operand_at(pc, test).and_then(|test| self.truth(&test))?;
+                let truth = self.decided_on_host(truth);
                 return self.go_if(&if when { truth } else { truth.negated() }, target).map(|()| pc + 1);
             }
             &Instr::Iterate { dst, iterable } => {
@@ -182,6 +183,7 @@ impl<'b> Specialiser<'_, 'b> {
             if self.is_written_since(&container, writes) {
                 unsupported!(self, "the right side of an update writes to the same array");
             }
+            let right = self.unboxed(&right)?;
             return self.update_item(&container, &index, op, &right).map(|()| pc + 2);
         }
         let update = &mut |this: &mut Self, current: &Sym<'b>| match current {

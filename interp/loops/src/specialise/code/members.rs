@@ -2,11 +2,11 @@
 
 use frit_gpu::{DType, Func};
 
-use crate::inputs::{MOST_ITEMS, NumType, Path, Pattern};
+use crate::inputs::{MOST_ITEMS, Path, Pattern};
 use crate::recipe::Form;
 use crate::specialise::symbols::{Int, Sym, Truth};
 use crate::specialise::{Specialiser, Step, unsupported};
-use frit_interp::{ErrorKind, Value};
+use frit_interp::{BinaryOp, ErrorKind, Value};
 
 /// What to do with a container and its indices.
 pub type IndexedWork<'w, 'b, C> = dyn FnMut(&mut C, &Sym<'b>, &[Sym<'b>]) -> Step<Sym<'b>> + 'w;
@@ -19,7 +19,11 @@ impl<'b> Specialiser<'_, 'b> {
                 let input = self.input_number(Path::Constant(value.clone()))?;
                 self.present(Path::Attribute(input, name.clone()))
             }
-            (Sym::Known(value), "at") if value.downcast::<frit_interp::arrays::Ufunc>().is_some() => method(),
+            (Sym::Known(value), "at" | "reduce" | "accumulate")
+                if value.downcast::<frit_interp::arrays::Ufunc>().is_some() =>
+            {
+                method()
+            }
             (Sym::Known(value), _) => match self.interp.attribute_seen_from(self.frame.code.is_library, value, name) {
                 Ok(Value::Method(_)) if !matches!(value, Value::Module(_)) => method(),
                 Ok(found) => self.constant(&found),
@@ -30,17 +34,8 @@ impl<'b> Specialiser<'_, 'b> {
             }
             (Sym::Record(Form::List | Form::Tuple, _), _) => method(),
             _ if self.is_dict(object) => method(),
-            (Sym::Number(number), "real" | "imag") if number.ty().weak => {
-                let ty =
-                    if number.ty() == NumType::BOOL { NumType::INT } else { NumType::python(number.ty().dtype.real()) };
-                Ok(self
-                    .scalar_ufunc(
-                        if &**name == "real" { Func::Real } else { Func::Imag },
-                        std::slice::from_ref(number),
-                    )?
-                    .cast(ty)
-                    .into())
-            }
+            (_, "real") if object.element_type().is_some() && !object.is_table() => self.part(Func::Real, object),
+            (_, "imag") if object.element_type().is_some() && !object.is_table() => self.part(Func::Imag, object),
             (Sym::Number(number), _) if number.ty().weak => method(),
             (Sym::Array(view), _) if view.is_table => unsupported!(self, "a list's .{name} has no compiled form"),
             (Sym::Number(_) | Sym::Array(_) | Sym::Lazy(_), _) => {
@@ -51,8 +46,11 @@ impl<'b> Specialiser<'_, 'b> {
                     "size" => Ok(self.size(object.extents()).into()),
                     "dtype" => Ok(Sym::Known(dtype.into())),
                     "itemsize" => Ok(self.int(dtype.size() as i128).into()),
-                    "real" | "imag" if object.extents().is_empty() || self.is_parallel() => self
-                        .ufunc(if &**name == "real" { Func::Real } else { Func::Imag }, std::slice::from_ref(object)),
+                    "nbytes" => {
+                        let size = self.size(object.extents());
+                        self.binary(BinaryOp::Mul, &size.into(), &self.int(dtype.size() as i128).into())
+                    }
+                    "mT" => self.call_by_path("numpy.matrix_transpose", vec![object.clone()].into()),
                     "T" => self.call_by_path("numpy.transpose", vec![object.clone()].into()),
                     _ => method(),
                 }
@@ -74,18 +72,29 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub fn get_item(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Step<Sym<'b>> {
         if let Some(args) = self.as_gather(container, index)? {
-            return self.call_by_path("numpy.gather", args.to_vec().into());
+            return self.call_form("numpy._gather", &args);
         }
         self.with_indices(container, index, &mut |this, container, indices| match (container, indices) {
-            (Sym::Array(_) | Sym::Lazy(_), _) => {
-                let view = match container {
-                    Sym::Array(view) => view.clone(),
-                    _ => this.view_of(container)?,
-                };
-                let (view, is_element) = this.select(&view, indices)?;
+            (Sym::Lazy(_), _) => {
+                let mut is_element = false;
+                let chosen = this.rearranged(container, &mut |this, view| {
+                    let chosen;
+                    (chosen, is_element) = this.select(view, indices)?;
+                    Ok(chosen)
+                })?;
+                if is_element { this.unboxed(&chosen) } else { Ok(chosen) }
+            }
+            (Sym::Array(view), _) => {
+                let (view, is_element) = this.select(view, indices)?;
                 if is_element { this.item_of(&view) } else { Ok(Sym::Array(view.into())) }
             }
             (Sym::Number(number), []) if !number.ty().weak => Ok(container.clone()),
+            (Sym::Number(number), _)
+                if !number.ty().weak && indices.iter().all(|index| matches!(index, Sym::Known(_))) =>
+            {
+                this.call_by_path("numpy.asarray", vec![container.clone()].into())
+                    .and_then(|array| this.get_item(&array, index))
+            }
             _ if this.is_dict(container) => this.look_up(container, index),
             (&Sym::Outer(input), _) => match (this.known_value(index), &this.inferred.inputs[input].pattern) {
                 (Some(key), Pattern::Sequence { .. }) => this.present(Path::Item(input, key)),
@@ -140,6 +149,9 @@ impl<'b> Specialiser<'_, 'b> {
             Sym::Record(Form::Tuple, items) => all.extend(items.iter().cloned()),
             _ => all.push(index.clone()),
         }
+        for index in &mut all[1..] {
+            *index = self.unboxed(index)?;
+        }
         // An index means the same whatever its integer type, so it needs no branch.
         for index in all[1..].iter_mut().filter(|index| matches!(index, Sym::Either(..))) {
             if index.numbers().is_some_and(|numbers| numbers.iter().all(|(_, number)| number.ty().dtype.is_integer())) {
@@ -180,7 +192,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub fn set_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Step<()> {
         if let Some([array, index]) = self.as_gather(container, index)? {
-            return self.call_by_path("numpy.scatter", vec![array, index, value.clone()].into()).map(drop);
+            return self.call_form("numpy._scatter", &[array, index, value.clone()]).map(drop);
         }
         self.with_indices(container, index, &mut |this, container, indices| {
             match container {

@@ -132,6 +132,7 @@ impl<'b> Specialiser<'_, 'b> {
             element: pattern.element,
             is_table: pattern.is_table,
             is_mixed: false,
+            is_read_only: false,
             base: Some(self.argument(Argument::Address(input), Ty::U64)),
             owners: [Owner::Input(input)].into(),
             offset: self.b.int(offsets, 0),

@@ -73,6 +73,7 @@ impl<'b> Specialiser<'_, 'b> {
                 for (number, choice) in choices.iter() {
                     let is_chosen = Truth::new(tag.eq(*number));
                     match choice {
+                        _ if !self.state.facts.allows_choice(tag.id(), *number) => {}
                         Sym::Dropped(_) => return self.with_value(place, name, choice.clone()),
                         Sym::Unbound => self.check(&is_chosen, kind, &unbound(), &[])?,
                         Sym::Running(running) => self.check_not_carried(&is_chosen, running.variable)?,

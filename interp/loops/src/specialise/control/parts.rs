@@ -40,6 +40,7 @@ pub enum Head {
         element: NumType,
         is_table: bool,
         is_mixed: bool,
+        is_read_only: bool,
         rank: usize,
         registers: Option<Owner>,
     },
@@ -128,7 +129,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             Sym::Running(running) if running.terms.is_empty() => Head::Running(running.variable, running.version),
             Sym::Array(view) => {
-                let (&View { element, is_table, is_mixed, .. }, rank) = (&**view, view.extents.len());
+                let (&View { element, is_table, is_mixed, is_read_only, .. }, rank) = (&**view, view.extents.len());
                 let is_copied = copies_arrays && !view.is_outer_table();
                 let shape = small_shape(&view.extents).filter(|_| is_copied);
                 leaves.extend(view.extents.iter().cloned().map(Leaf::Int).filter(|_| shape.is_none()));
@@ -141,6 +142,7 @@ impl<'b> Specialiser<'_, 'b> {
                         element,
                         is_table,
                         is_mixed,
+                        is_read_only,
                         rank,
                         registers: view.base.is_none().then(|| view.owners[0]),
                     }
@@ -183,7 +185,8 @@ impl<'b> Specialiser<'_, 'b> {
             (Head::View { .. }, Some(first @ Sym::Array(_))) if is_unchanged && choice.owners.len() == 1 => {
                 first.clone()
             }
-            (&Head::View { element, is_table, is_mixed, rank, .. }, _) => Sym::Array(Rc::new(View {
+            (&Head::View { element, is_table, is_mixed, is_read_only, rank, .. }, _) => Sym::Array(Rc::new(View {
+                is_read_only,
                 element,
                 is_table,
                 is_mixed,

@@ -223,7 +223,7 @@ impl<'b> Specialiser<'_, 'b> {
             frit_gpu::element::compare(ir_comparison(op), wide(a), wide(b))
         };
         let formula = Formula::within(Op::Compare(op), &a.formula, &b.formula, (0, 1));
-        Truth { val, formula, comparison: Some(Rc::new((op, a.clone(), b.clone()))) }
+        Truth { val, formula, comparison: Some(Rc::new((op, a.clone(), b.clone()))), choice: None }
     }
 
     pub fn select_int(&mut self, truth: &Truth<'b>, then: &Int<'b>, otherwise: &Int<'b>) -> Int<'b> {

@@ -5,6 +5,7 @@
 use frit_gpu::kernel::Ty;
 use frit_gpu::{DType, Func, Kind};
 
+use crate::formula::Op;
 use crate::inputs::NumType;
 use crate::recipe::Form;
 use crate::specialise::symbols::{Number, Sym, Truth};
@@ -20,7 +21,10 @@ impl<'b> Specialiser<'_, 'b> {
         }
         let operands = [a.clone(), b.clone()];
         match &operands {
-            [Sym::Running(_), _] | [_, Sym::Running(_)] => return self.running_binary(op, a, b),
+            [Sym::Running(_), _] | [_, Sym::Running(_)] => {
+                let (a, b) = (self.unboxed(a)?, self.unboxed(b)?);
+                return self.running_binary(op, &a, &b);
+            }
             [array, _] | [_, array] if array.is_array() && op != BinaryOp::MatMul => {
                 return self.ufunc(self.func_of(op)?, &operands);
             }
@@ -80,6 +84,7 @@ impl<'b> Specialiser<'_, 'b> {
         };
         self.split_numbers(std::slice::from_ref(operand), &mut |this, operands| match &operands[0] {
             Sym::Number(number) if number.ty().weak => match (op, number.as_int()) {
+                (UnaryOp::Neg, Some(int)) if let Some(known) = int.constant() => this.constant(&(-known).into()),
                 (UnaryOp::Pos, Some(int)) => Ok(int.into()),
                 (_, Some(int)) => {
                     this.python_ints(BinaryOp::Sub, &this.int(-i128::from(op == UnaryOp::Invert)), &int).map(Sym::from)
@@ -102,11 +107,7 @@ impl<'b> Specialiser<'_, 'b> {
             [Sym::Number(a), Sym::Number(b)] => this.compare_numbers(op, a, b).map(Sym::from),
             [a, b] if a.is_array() || b.is_array() => this.ufunc(compare_func(op), operands),
             [Sym::Record(form @ (Form::Tuple | Form::List), _), Sym::Record(other, _)] if form == other => {
-                let symbol = Sym::text(op.symbol());
-                this.call_by_path(
-                    "builtins.compare_items",
-                    vec![operands[0].clone(), symbol, operands[1].clone()].into(),
-                )
+                this.compare_items(op, &operands[0], &operands[1])
             }
             [Sym::Known(a), Sym::Known(b)] => {
                 let result = this.interp.compare(op, a.clone(), b.clone());
@@ -114,8 +115,13 @@ impl<'b> Specialiser<'_, 'b> {
                 this.constant(&result)
             }
             [a, b] if a.has_characters() && b.has_characters() => {
-                let args = vec![this.codes(a)?, Sym::text(op.symbol()), this.codes(b)?];
-                this.call_by_path("builtins.compare_items", args.into())
+                let (a, b) = (this.codes(a)?, this.codes(b)?);
+                this.compare_items(op, &a, &b)
+            }
+            // An `int` too large for a register is beyond any that is in one.
+            [Sym::Number(Number::Int(NumType::INT, _)), Sym::Known(huge @ Value::BigInt(_))] => {
+                let result = this.interp.compare(op, Value::Int(0), huge.clone());
+                this.or_fail(result).and_then(|result| this.constant(&result))
             }
             [Sym::Known(Value::None), _] | [_, Sym::Known(Value::None)] if is_equality => constant(this, false),
             [text, Sym::Number(_)] | [Sym::Number(_), text] if is_equality && text.has_characters() => {
@@ -124,6 +130,30 @@ impl<'b> Specialiser<'_, 'b> {
             [Sym::Number(_), other] | [other, _] => Err(this.unexpected("comparing", other)),
             _ => unreachable!("there are two operands"),
         })
+    }
+
+    fn compare_items(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+        let ints = |sym: &Sym<'b>| {
+            let int =
+                |item: &Sym<'b>| if let Sym::Number(Number::Int(_, int)) = item { Some(int.clone()) } else { None };
+            sym.items()?.iter().map(int).collect::<Option<Vec<_>>>()
+        };
+        let (Some(left), Some(right), CompareOp::Eq | CompareOp::Ne) = (ints(a), ints(b), op) else {
+            return self.call_form("builtins._compare_items", &[a.clone(), Sym::text(op.symbol()), b.clone()]);
+        };
+        // Shapes are compared with no branch, and in a way that the host can follow.
+        let is_equal =
+            left.iter().zip(&right).fold(Truth::new(self.b.bool(left.len() == right.len())), |so_far, (x, y)| {
+                let next = self.compare_ints(CompareOp::Eq, x, y);
+                match so_far.constant() {
+                    Some(true) => next,
+                    _ => Truth {
+                        formula: so_far.formula.with(Op::Min, &next.formula),
+                        ..Truth::new(so_far.val & next.val)
+                    },
+                }
+            });
+        Ok(if op == CompareOp::Eq { is_equal } else { is_equal.negated() }.into())
     }
 
     pub fn compare_numbers(&mut self, op: CompareOp, a: &Number<'b>, b: &Number<'b>) -> Step<Number<'b>> {

@@ -2,7 +2,7 @@
 
 use frit_gpu::element::{Num, float};
 use frit_gpu::kernel::Val;
-use frit_gpu::{DType, Func, Kind};
+use frit_gpu::{DType, Kind};
 
 use super::ufuncs::uniform_signature;
 use crate::inputs::NumType;
@@ -59,7 +59,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     fn int_power(&mut self, base: &Int<'b>, exponent: &Int<'b>) -> Step<Sym<'b>> {
         let Some(count @ 0..64) = exponent.constant() else {
-            return self.call_by_path("builtins.int_power", vec![base.clone().into(), exponent.clone().into()].into());
+            return self.call_form("builtins._int_power", &[base.clone().into(), exponent.clone().into()]);
         };
         let mut power = self.int(1);
         for bit in (0..6).rev() {
@@ -73,7 +73,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     fn float_power(&mut self, x: Val<'b>, y: Val<'b>) -> Step<Val<'b>> {
         let power = match y.constant().map(|known| known.as_float()) {
-            _ if !self.is_parallel() => self.math_function(Func::Power, &[x, y])?,
+            _ if !self.is_parallel() => self.unchecked(&frit_interp::math::POW, &[x, y]),
             Some(2.0) => x * x,
             _ => float::power(x, y),
         };

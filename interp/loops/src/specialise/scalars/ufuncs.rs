@@ -147,7 +147,8 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// What `operator.index` gives.
     pub fn index_number(&mut self, sym: &Sym<'b>) -> Step<Int<'b>> {
-        let index = self.split_numbers(std::slice::from_ref(sym), &mut |this, sym| match &sym[0] {
+        let sym = self.unboxed(sym)?;
+        let index = self.split_numbers(&[sym], &mut |this, sym| match &sym[0] {
             Sym::Number(number) => {
                 match number.as_int().filter(|_| number.ty().weak || number.ty().kind() != Kind::Bool) {
                     Some(int) => this.as_python_int(int).map(Sym::from),

@@ -83,6 +83,8 @@ pub struct Facts {
     pub conditions: Chain<Formula>,
     /// Booleans that have been checked to be false.
     ruled_out: Chain<Value>,
+    /// Tags that are known to equal a number, or not to.
+    choices: Chain<(Value, u32, bool)>,
 }
 
 impl Facts {
@@ -92,6 +94,7 @@ impl Facts {
             orders: self.orders.shared_with(&other.orders),
             conditions: self.conditions.shared_with(&other.conditions),
             ruled_out: self.ruled_out.shared_with(&other.ruled_out),
+            choices: self.choices.shared_with(&other.choices),
         }
     }
 
@@ -101,6 +104,11 @@ impl Facts {
 
     pub fn rules_out(&self, condition: Value) -> bool {
         self.ruled_out.iter().take(PATIENCE as usize).any(|&known| known == condition)
+    }
+
+    /// Whether the value with this tag may still be that choice.
+    pub fn allows_choice(&self, tag: Value, number: u32) -> bool {
+        self.choices.iter().all(|&(own, tested, is_equal)| own != tag || (tested == number) == is_equal)
     }
 
     pub fn bounds(&self, int: &Int<'_>) -> Interval {
@@ -158,6 +166,7 @@ impl Facts {
 
     /// Notes that `truth` holds from here on, as it does after a check.
     pub fn rely_on(&mut self, truth: &Truth<'_>) {
+        truth.choice.into_iter().for_each(|choice| self.choices.push(choice));
         let Some((op, a, b)) = truth.comparison.as_deref() else { return };
         match op {
             CompareOp::Lt => self.order(a, 1, b),

@@ -146,12 +146,14 @@ pub struct Truth<'b> {
     pub val: Val<'b>,
     pub formula: Formula,
     pub comparison: Option<Rc<(CompareOp, Int<'b>, Int<'b>)>>,
+    /// For a test of which choice a value is: its tag, that choice's number, and whether they are equal if this holds.
+    pub choice: Option<(frit_gpu::kernel::Value, u32, bool)>,
 }
 
 impl<'b> Truth<'b> {
     pub fn new(val: Val<'b>) -> Truth<'b> {
         let bounds = val.constant().map_or((0, 1), |known| (known.as_int(), known.as_int()));
-        Truth { val, formula: Formula::between(bounds), comparison: None }
+        Truth { val, formula: Formula::between(bounds), comparison: None, choice: None }
     }
 
     pub fn constant(&self) -> Option<bool> {
@@ -171,7 +173,8 @@ impl<'b> Truth<'b> {
             Rc::new((op, a.clone(), b.clone()))
         };
         let formula = Formula::constant(1).with(Op::Sub, &self.formula);
-        Truth { val: !self.val, formula, comparison: self.comparison.as_deref().map(opposite) }
+        let choice = self.choice.map(|(tag, number, is_equal)| (tag, number, !is_equal));
+        Truth { val: !self.val, formula, comparison: self.comparison.as_deref().map(opposite), choice }
     }
 }
 

@@ -19,6 +19,8 @@ pub struct View<'b> {
     pub is_table: bool,
     /// Whether that holds numbers of several types. Each element is then a pair of words: the number's bits, and a tag.
     pub is_mixed: bool,
+    /// Whether NumPy would refuse a write through it, as it does for a diagonal.
+    pub is_read_only: bool,
     /// The address of its owner's first element. With none, the owner is in registers.
     pub base: Option<Val<'b>>,
     /// More than one where paths with different arrays have met.
@@ -30,6 +32,20 @@ pub struct View<'b> {
 }
 
 impl View<'_> {
+    /// The view with its axes in this order.
+    pub fn permuted(&self, axes: &[usize]) -> Self {
+        fn chosen<T: Clone>(items: &[T], axes: &[usize]) -> Vec<T> {
+            axes.iter().map(|&axis| items[axis].clone()).collect()
+        }
+        let placement =
+            self.placement.as_ref().map(|own| Placement { directions: chosen(&own.directions, axes), ..own.clone() });
+        View { extents: chosen(&self.extents, axes), strides: chosen(&self.strides, axes), placement, ..self.clone() }
+    }
+
+    pub fn transposed(&self) -> Self {
+        self.permuted(&(0..self.extents.len()).rev().collect::<Vec<_>>())
+    }
+
     /// Whether it shows a list or a tuple from outside the loop.
     pub fn is_outer_table(&self) -> bool {
         self.is_table && self.owners.iter().any(|owner| matches!(owner, Owner::Input(_)))
