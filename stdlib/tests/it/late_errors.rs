@@ -64,7 +64,8 @@ fn cost_of(body: &str) -> (u64, f64) {
 #[test]
 fn replaced_temporaries_are_not_stored_and_are_soon_freed() {
     let (launches, arrays) = cost_of("a = x[idx] * 0.5; b = a * a + 1; c = b / 3 - a; x = c * c");
-    assert!(launches <= 420 && arrays <= 16.0, "{launches} launches, {arrays} arrays");
+    // The journal holds `x` for each iteration of one batch, and none of the three temporaries.
+    assert!(launches <= 260 && arrays <= 20.0, "{launches} launches, {arrays} arrays");
 }
 
 #[test]
