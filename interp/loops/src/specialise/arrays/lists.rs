@@ -25,6 +25,9 @@ pub enum Items {
 /// Any dtype of two words would do for an item and its tag. Only moves are made with it.
 const PAIR: NumType = NumType::numpy(DType::Complex128);
 
+/// Making an array of a list tests for each subset of the types that it may hold.
+const MOST_TYPES: usize = 6;
+
 impl<'b> Specialiser<'_, 'b> {
     /// Whether a list of these items needs memory.
     pub fn has_long_length(&mut self, items: &Sym<'b>) -> Step<bool> {
@@ -95,6 +98,34 @@ impl<'b> Specialiser<'_, 'b> {
         let cases =
             (0..).zip(self.inferred.mixed_types.clone()).map(|(i, ty): (u32, _)| (tag.eq(i), number(ty))).collect();
         Ok(self.one_of(cases))
+    }
+
+    /// `array(list)` for a list of several types. Its dtype depends on which of them it turns out to hold.
+    pub(super) fn array_of_mixed(&mut self, list: &Rc<View<'b>>) -> Step<Sym<'b>> {
+        let (types, found) = (self.inferred.mixed_types.clone(), self.b.variable(self.b.int(Ty::U32, 0)));
+        if types.len() > MOST_TYPES {
+            unsupported!(self, "an array is made of a list that may hold too many types");
+        }
+        self.for_each_index(&list.extents, &mut |this, index| {
+            let place = this.element_view(list, index);
+            let tag = to_word(this.load(&place)?.num().part(1)).to(Ty::U32);
+            found.set(found.get() | (tag.lit(1) << tag));
+            Ok(())
+        })?;
+        let (found, mut dtypes, mut tag) = (found.get(), Vec::new(), self.b.int(Ty::U32, 0));
+        for subset in 0..1_u32 << types.len() {
+            let held = types.iter().enumerate().filter(|(i, _)| (subset >> i) & 1 == 1);
+            let dtype = held.map(|(_, ty)| ty.dtype).reduce(DType::promote).unwrap_or(DType::Float64);
+            if !dtypes.contains(&dtype) {
+                dtypes.push(dtype);
+            }
+            tag = found.eq(subset).select(tag.lit(dtypes.iter().take_while(|own| **own != dtype).count()), tag);
+        }
+        let choices = (0..).zip(dtypes).map(|(number, dtype)| (number, Sym::Known(dtype.into()))).collect();
+        self.split(&Sym::Either(tag, choices), &mut |this, dtype| {
+            let dtype = this.dtype_from(dtype)?;
+            this.array_from(&Sym::Array(list.clone()), dtype).map(Sym::Array)
+        })
     }
 
     /// What a list holds in memory for this value.

@@ -202,6 +202,11 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// `np.array(sym, dtype)`, whose dtype may depend on the types that the items turn out to have.
     pub fn array_of(&mut self, sym: &Sym<'b>, dtype: Option<DType>) -> Step<Sym<'b>> {
+        if let (Sym::Array(list), None) = (sym, dtype)
+            && list.is_mixed
+        {
+            return self.array_of_mixed(list);
+        }
         let (sym, mut types, mut typings) = (&self.with_items_unboxed(sym)?, Vec::new(), 1);
         sym.visit(&mut |part| {
             if let Sym::Either(_, choices) = part {

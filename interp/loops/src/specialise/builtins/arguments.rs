@@ -54,7 +54,7 @@ impl<'b> Specialiser<'_, 'b> {
         items.iter().map(extent).collect()
     }
 
-    pub(super) fn dtype_from(&mut self, sym: &Sym<'b>) -> Step<Option<DType>> {
+    pub fn dtype_from(&mut self, sym: &Sym<'b>) -> Step<Option<DType>> {
         match sym {
             Sym::Known(Value::None) => Ok(None),
             Sym::Known(value) => self.or_fail(frit_interp::arrays::to_dtype(value)).map(Some),
