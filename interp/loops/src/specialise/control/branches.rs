@@ -50,8 +50,8 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    /// A program tests for `None` before it uses a value that may be so, which the specialiser does not follow. So where
-    /// `None` has no compiled form, that path fails, and the others are compiled.
+    /// A program may rule out `None` in a way that the specialiser does not follow. So where `None` has no compiled form,
+    /// that path fails, and the others are compiled. In the library a `None` is meant, and is never taken for a mistake.
     fn for_choice(
         &mut self,
         choice: &Sym<'b>,
@@ -62,7 +62,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
         match self.at(self.span, |this| work(this, choice)) {
             // A start that is out of date may fail only for that reason.
-            Err(Stop::Unsupported(..)) if choice.is_none() && !self.is_stale => {
+            Err(Stop::Unsupported(..)) if choice.is_none() && !self.is_stale && !self.frame.code.is_library => {
                 self.is_stale = self.inferred.refuses_none.insert(self.span);
                 Err(Stop::Unreachable)
             }
