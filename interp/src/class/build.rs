@@ -53,6 +53,7 @@ impl Interpreter {
             check_member(name, member)?;
             class.note_member(name, member);
         }
+        self.has_user_class |= !self.in_library;
         if let Some(cell) = class_cell {
             cell.replace(Some(class.clone().into()));
         }

@@ -46,6 +46,8 @@ pub struct Interpreter {
     pub(crate) in_library: bool,
     /// Whether the library has defined its subclass of `ndarray` yet.
     pub(crate) has_array_subclass: bool,
+    /// Whether the program has defined a class, so that any operator or attribute may run its code.
+    pub(crate) has_user_class: bool,
     origin: Span,
     /// The iterations of all loops so far, by which a loop learns how much work goes on inside it.
     iterations: u64,
@@ -89,6 +91,7 @@ impl Interpreter {
             text_lengths: Default::default(),
             in_library: false,
             has_array_subclass: false,
+            has_user_class: false,
             origin: Span::default(),
             iterations: 0,
             lost: FxHashSet::default(),

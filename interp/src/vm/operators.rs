@@ -133,7 +133,7 @@ impl Interpreter {
         let item = if !container.is_numpy() {
             let index = self.index(at, index)?;
             self.get_item(&container, &index)?
-        } else if update.is_some_and(|update| update.may_wait) {
+        } else if update.is_some_and(|update| update.may_wait) && !self.has_user_class {
             self.clear(dst);
             return Ok(());
         } else {
