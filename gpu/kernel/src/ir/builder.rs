@@ -31,13 +31,21 @@ struct State {
     stmts: Vec<Stmt>,
     /// How many statement lists are open around it.
     depth: u32,
-    visible: FxHashMap<(Expr, Type), Value>,
+    visible: FxHashMap<Twin, Value>,
     /// The keys of `visible` that go when their statement list ends.
-    scoped: Vec<(Expr, Type)>,
+    scoped: Vec<Twin>,
     functions: FxHashMap<String, Arc<Function>>,
     params: u32,
     shared_bytes: u32,
     local_bytes: u32,
+}
+
+/// What two computations share if they are sure to give the same value.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Twin {
+    Expr(Expr, Type),
+    /// A function's name, with its arguments and guard. It stands for the first result, which the others follow.
+    Call(String, Vec<Value>),
 }
 
 /// See [`Builder::open_scope`].
@@ -319,36 +327,41 @@ impl Builder {
             condition: condition.widen(lanes).id(),
             otherwise: widened(otherwise),
         });
-        let args = widened(args);
+        let args: Vec<Value> = widened(args);
+        let guarded = guard.iter().flat_map(|guard| guard.otherwise.iter().chain([&guard.condition]));
+        let key = Twin::Call(function.name.clone(), args.iter().chain(guarded).copied().collect());
         let types = function.results.iter().map(|result| Type { lanes, ..function.body.values[result.0 as usize] });
-        let results: Vec<Val<'b>> =
-            types.map(|ty| Val::new(self, self.state.borrow_mut().new_value(ty, None), ty)).collect();
-        self.push(Stmt::Call(Call {
-            function,
-            args,
-            results: results.iter().map(|result| result.id()).collect(),
-            guard,
-        }));
+        let state = &mut *self.state.borrow_mut();
+        if let Some(first) = state.visible.get(&key) {
+            return (first.0..).zip(types).map(|(value, ty)| Val::new(self, Value(value), ty)).collect();
+        }
+        let results: Vec<Val<'b>> = types.map(|ty| Val::new(self, state.new_value(ty, None), ty)).collect();
+        if let Some(first) = results.first() {
+            state.scoped.push(key.clone());
+            state.visible.insert(key, first.id());
+        }
+        let values = results.iter().map(|result| result.id()).collect();
+        state.push(Stmt::Call(Call { function, args, results: values, guard }));
         results
     }
 
     pub(super) fn define(&self, expr: Expr, ty: Type) -> Val<'_> {
         let state = &mut *self.state.borrow_mut();
-        let key = (expr, ty);
+        let key = Twin::Expr(expr.clone(), ty);
         if let Some(&value) = state.visible.get(&key) {
             return Val::new(self, value, ty);
         }
-        let constant = if let Expr::Const(constant) = key.0 { Some(constant) } else { None };
+        let constant = if let Expr::Const(constant) = expr { Some(constant) } else { None };
         let value = state.new_value(ty, constant);
-        if matches!(key.0, Expr::Const(_) | Expr::Param(_) | Expr::Special(_)) {
-            state.prologue.push(Stmt::Let(value, key.0.clone()));
+        if matches!(expr, Expr::Const(_) | Expr::Param(_) | Expr::Special(_)) {
+            state.prologue.push(Stmt::Let(value, expr));
             state.visible.insert(key, value);
         } else {
-            state.push(Stmt::Let(value, key.0.clone()));
-            if key.0.is_pure() {
+            if expr.is_pure() {
                 state.scoped.push(key.clone());
                 state.visible.insert(key, value);
             }
+            state.push(Stmt::Let(value, expr));
         }
         Val::new(self, value, ty)
     }
