@@ -170,7 +170,7 @@ impl Formula {
 
     /// Whether a few such can be combined before they grow too long to be kept.
     pub fn is_short(&self) -> bool {
-        self.nodes <= MOST_NODES / 4
+        self.nodes <= MOST_NODES / 3
     }
 
     pub fn with(&self, op: Op, other: &Formula) -> Formula {

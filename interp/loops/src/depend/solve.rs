@@ -70,14 +70,20 @@ impl System {
     /// `None` if a number grows too large, or the rows too many.
     fn eliminate(mut self) -> Option<bool> {
         self.zero.iter_mut().chain(&mut self.natural).for_each(|row| row.0.resize(self.variables + 1, 0));
-        while let Some(row) = self.zero.pop() {
-            if !self.substitute(row)? {
-                return Some(false);
-            }
-        }
         loop {
+            while let Some(row) = self.zero.pop() {
+                if !self.substitute(row)? {
+                    return Some(false);
+                }
+            }
             if !self.tighten() {
                 return Some(false);
+            }
+            // Bounds that leave one value are an equality, whose elimination keeps divisibility.
+            let is_pinned = |row: &&Row| row.combined(-1, row, 0).is_some_and(|other| self.natural.contains(&other));
+            if let Some(row) = self.natural.iter().find(is_pinned) {
+                self.zero.push(row.clone());
+                continue;
             }
             let count =
                 |column: usize, sign: i128| self.natural.iter().filter(|row| row.0[column].signum() == sign).count();

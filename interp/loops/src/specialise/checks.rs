@@ -73,6 +73,9 @@ impl<'b> Specialiser<'_, 'b> {
         if !self.is_parallel() {
             return self.exit_to_interpreter();
         }
+        // A contest's branch also runs in the iterations that would have skipped it.
+        let doubt = self.control.contest.as_ref().map(|_| Sym::text("a branch that keeps the best so far may fail"));
+        let (cause, message) = doubt.as_ref().map_or((cause, message), |doubt| (Cause::Dependence, doubt));
         let mut words = Vec::new();
         let message = match self.describe(message, &mut words) {
             Ok(message) => message,

@@ -325,6 +325,15 @@ impl<'b> Specialiser<'_, 'b> {
         is_false
     }
 
+    /// The same for one that moves with the counters, and fails in every iteration.
+    fn assume_never(&mut self, condition: &Formula) -> bool {
+        let is_false = self.options.assumes && self.bound.evaluate(condition) == (0, 0);
+        if is_false {
+            self.assume(condition.clone(), 0, true);
+        }
+        is_false
+    }
+
     /// A GPU takes two instructions for most 64-bit operations. A CPU would spend more on extending narrow values.
     fn register_for(&self, bounds: Interval) -> Ty {
         if self.options.target.prefers_32_bit_integers() && within(bounds, INT32) { Ty::I32 } else { Ty::I64 }

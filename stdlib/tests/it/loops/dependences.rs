@@ -70,6 +70,12 @@ fn a_variable_that_is_carried_leaves_the_loop_to_the_interpreter() {
 }
 
 #[test]
+fn a_best_value_whose_branch_fails_only_where_it_loses_raises_nothing() {
+    let (notices, _) = compare(100, "if 50 - i > s: s, k = 50 - i, 7 // (60 - i)");
+    assert!(notices.contains("may fail in the iteration with i = 60"), "{notices}");
+}
+
+#[test]
 fn a_nan_that_resets_a_maximum_leaves_the_loop_to_the_interpreter() {
     let (notices, _) = compare(100, "a[i] += 1; s = max(nan if i == 40 else 200 - a[i], s)");
     assert!(notices.contains("is a NaN in the iteration with i = 40"), "{notices}");

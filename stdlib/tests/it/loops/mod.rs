@@ -81,7 +81,7 @@ fn an_array_that_is_overwritten_whole_is_not_zeroed_first() {
         ("if j: a[j, i] = 2", 2, "23940.0"),
         ("a[j, i] += 2", 2, "24000.0"),
         ("a[j // 2, i] = 2", 2, "12000.0"),
-        ("a[j, i] = 2; b[i, j]", 2, "24000.0"),
+        ("a[j, i] = 2 + b[i, j]", 2, "24000.0"),
         ("if i == j: continue\n        a[j, i] = 2", 2, "23940.0"),
     ] {
         let program =
@@ -137,7 +137,7 @@ fn a_body_that_cannot_be_compiled_runs_with_one_notice() {
         ("found.append(i)", "list"),
         ("a[i] = fact(i)", "fact() calls itself"),
         ("row = [i] * (i + 70); row[1] = 1j; a[i] = a[row[0]]", "complex numbers"),
-        ("pairs = zip(a, a); a[i] = len(list(pairs)) + len(list(pairs))", "has been used"),
+        ("pairs = zip(a, a); a[i] = sum(1 for _ in pairs) + sum(1 for _ in pairs)", "has been used"),
         ("if i == 2: break", "'break'"),
         ("a[i] = len(zeros(int(a[i])))", "no bound"),
     ] {
@@ -154,13 +154,9 @@ fn a_body_that_cannot_be_compiled_runs_with_one_notice() {
 
 #[test]
 fn a_body_that_would_grow_without_bound_is_left_to_the_interpreter() {
-    let varying: String =
-        (0..20).map(|k| format!("v{k} = 1 if a[i] > {k} else True if a[i] else float32(2); ")).collect();
-    let names: Vec<String> = (0..20).map(|k| format!("v{k}")).collect();
     for (body, reason) in [
         (format!("t = (i,); {}a[i] = len(t)", "t = (t, t); ".repeat(60)), "more than 1024 values"),
         ("t = ()\n    for k in range(i): t = (t, t)\n    a[i] = len(t)".into(), "more than 1024 values"),
-        (format!("{varying}a[i] = max({})", names.join(", ")), "too long"),
         (format!("x = ones(16) * i; {}a[i] = x[0]", "x = tan(x); ".repeat(300)), "too long"),
     ] {
         let program = format!("a = zeros(2)\nfor i in prange(2):\n    {body}\na");

@@ -97,7 +97,7 @@ impl Writer {
                 let jump = if self.loops > 0 { "if C: break" } else { "if C: continue" };
                 let mut common = vec![
                     "m = I % 1000", "n = I % 64 - 32", "m, n = n, I % 50", "x = F % 100", "y = min(max(F, -9.0), 9.0)", jump,
-                    "if C: continue", "table[i, I % 6] = F", "table[i, I % 6] += I", "total += I", "best = max(best, F)",
+                    "if C: continue", "table[i, I % 6] = F", "table[i, I % 6] += I", "total += int(I)", "total += ints[I % 12]", "best = max(best, F)",
                 ];
                 if !self.is_sequential {
                     common.extend(["work[I % 7] = F", "table[i, :3] += work[I % 4 :][:3] * vector", "vector = vector[::-1] + F",
@@ -105,7 +105,7 @@ impl Writer {
                         "y = I % 9", "row[I % 3] = I", "row[I % 3] = F", "x = row[I % 3] % 7", "shared[I % 12] = F",
                         "shared[i] += shared[I % 12] % 5", "shared[i * 5 % 12] = I", "if x > top: top, place = x, i"]);
                 }
-                let sequential = ["m = I", "m *= I", "x = F", "n = F", "ints[I % 12], floats[i] = I, F", "bytes_[i] = I",
+                let sequential = ["total += I", "m = I", "m *= I", "x = F", "n = F", "ints[I % 12], floats[i] = I, F", "bytes_[i] = I",
                     "listed[I % 12] = I", "singles[I % 12] *= F", "if C: print(m, x)", "assert C or C or C"];
                 format!("{margin}{}\n", self.expand(&common, &sequential, 3))
             }

@@ -76,7 +76,7 @@ impl<'b> Specialiser<'_, 'b> {
             let Some(index) = index else { return self.select_int(&is_backward, backward, forward) };
             let is_negative = self.compare_ints(CompareOp::Lt, index, &zero);
             let from_start = self.exact(Op::Min, index, &end);
-            if is_negative.constant() == Some(false) {
+            if is_negative.constant() == Some(false) || self.assume_never(&is_negative.formula) {
                 return from_start;
             }
             let negative = self.exact(Op::Min, index, &zero);

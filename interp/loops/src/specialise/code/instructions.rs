@@ -196,7 +196,8 @@ impl<'b> Specialiser<'_, 'b> {
         };
         let result = if left.numbers().is_some() { update(self, &left) } else { self.split(&left, update) }?;
         // An array that is only ever updated in place is not one of the loop's own variables.
-        if !(matches!(left, Sym::Array(_)) && operands[0] == Operand::Read(dst)) {
+        let stays = operands[0] == Operand::Read(dst) || self.assignable_cell(dst).is_none();
+        if !(matches!(left, Sym::Array(_)) && stays) {
             self.write(dst, result)?;
         }
         Ok(pc + 1)

@@ -115,23 +115,26 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
+    /// `None` for a variable from outside that is not one of the loop's own.
+    pub(super) fn assignable_cell(&self, place: Place) -> Option<Cell> {
+        self.cell_behind(place).filter(|&cell| match cell {
+            Cell::Global(_) | Cell::Local(Frame::ROOT, _) => {
+                self.variable_at(cell).is_some() && (self.frame.id == Frame::ROOT || self.is_parallel())
+            }
+            _ => true,
+        })
+    }
+
     pub fn write(&mut self, place: Place, sym: Sym<'b>) -> Step<()> {
         if let Place::Temp(register) = place {
             self.set_cell(Cell::Temp(self.frame.id, register), sym);
             return Ok(());
         }
-        let cell = self.cell_behind(place);
-        let variable = cell.and_then(|cell| self.variable_at(cell));
-        let is_own = |cell: &Cell| match cell {
-            Cell::Global(_) | Cell::Local(Frame::ROOT, _) => {
-                variable.is_some() && (self.frame.id == Frame::ROOT || self.is_parallel())
-            }
-            _ => true,
-        };
-        let Some(cell) = cell.filter(is_own) else {
+        let Some(cell) = self.assignable_cell(place) else {
             let name = self.frame.code.name_of(place).cloned().unwrap_or_default();
             unsupported!(self, "a function assigns '{name}', which is not its own");
         };
+        let variable = self.variable_at(cell);
         if let (Sym::Running(running), Some(variable)) = (&sym, variable) {
             return self.reduce_into(variable, running);
         }

@@ -2,7 +2,7 @@
 //! Taken as written, each would depend on all the iterations before it.
 //!
 //! The branch is specialised as if it were always taken, and what it assigns becomes an offer or an update. Invariant:
-//! it does nothing else, and cannot fail, so running it when it would not have run shows nowhere.
+//! it does nothing else, so running it when it would not have run shows nowhere. If it fails, the loop is interpreted.
 
 use std::rc::Rc;
 
@@ -179,5 +179,6 @@ impl<'b> Specialiser<'_, 'b> {
 }
 
 fn is_harmless(node: &Node) -> bool {
-    matches!(node, Node::Compute(_) | Node::Load(..) | Node::If(..) | Node::Block(..) | Node::Break(_) | Node::Gap(_))
+    use Node::{Block, Break, Compute, Fail, Gap, If, Load};
+    matches!(node, Compute(_) | Load(..) | If(..) | Block(..) | Break(_) | Gap(_) | Fail(..))
 }
