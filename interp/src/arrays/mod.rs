@@ -25,6 +25,7 @@ pub(crate) use index::{get_item, iterate, row, set_item, update_item};
 pub use operators::{apply, matmul};
 pub(crate) use operators::{binary, compare, contains, in_place, on_arrays, unary};
 pub use operators::{binary_func, compare_func};
+pub use packing::may_not_fit;
 pub(crate) use print::{format, repr, str};
 pub use random::Generator;
 pub use ufunc::Ufunc;

@@ -44,7 +44,8 @@ pub(super) fn packed_later(runtime: &Runtime, scalar: &Array, dtype: DType) -> R
     Ok(runtime.checked(scalar, &bits, describe)?)
 }
 
+/// Whether an element of `to` may refuse a NumPy scalar of `from`.
 #[inline]
-fn may_not_fit(from: DType, to: DType) -> bool {
+pub fn may_not_fit(from: DType, to: DType) -> bool {
     from != to && to.kind() == Kind::Signed && (from.kind() >= Kind::Float || from.promote(to) != to)
 }

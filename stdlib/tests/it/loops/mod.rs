@@ -139,6 +139,7 @@ fn a_body_that_cannot_be_compiled_runs_with_one_notice() {
         ("row = [i] * (i + 70); row[1] = 1j; a[i] = a[row[0]]", "complex numbers"),
         ("pairs = zip(a, a); a[i] = sum(1 for _ in pairs) + sum(1 for _ in pairs)", "has been used"),
         ("if i == 2: break", "'break'"),
+        ("t = ones((2, 3)).T * i; t.ravel()[0] = 9; a[i] = t[0, 0]", "share memory"),
         ("a[i] = len(zeros(int(a[i])))", "no bound"),
     ] {
         let program = format!(

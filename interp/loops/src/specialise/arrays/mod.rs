@@ -16,7 +16,7 @@ pub use elements::Loaded;
 use frit_gpu::kernel::{Value, Variable};
 use frit_interp::Span;
 pub use lists::Items;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use updates::Update;
 
 use super::symbols::Owner;
@@ -32,6 +32,8 @@ pub struct Memory<'b> {
     registers: FxHashMap<Owner, Rc<[Vec<Variable<'b>>]>>,
     /// Arrays that a merge copied while another name viewed them, which is unseen unless one is written.
     shared_copies: Vec<(Owner, Span)>,
+    /// Scratch arrays in C order that the interpreter would lay out like the arrays that they are made from.
+    pub doubtful_order: FxHashSet<Owner>,
     /// The numbers that are an element combined with a term, by their registers; and the last that made an update.
     derived: FxHashMap<Value, Vec<written_out::Derived<'b>>>,
     last_derived: Option<Value>,

@@ -96,6 +96,10 @@ impl<'a, 'b> Specialiser<'a, 'b> {
             });
         }
         let mut view = self.view_of(array)?;
+        // The interpreter may copy where this is a view, or the reverse, which only a write could tell.
+        if view.extents.len() > 1 && view.owners.iter().any(|owner| self.memory.doubtful_order.contains(owner)) {
+            self.note_copy(&view, 0, &[view.owners[0]; 2]);
+        }
         if self.may_be_scattered(&view) {
             view = self.copy_for_view(&view)?;
         }
@@ -121,6 +125,10 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         }
         let differs = self.compare_ints(CompareOp::Ne, &product, &size);
         self.check(&differs, ErrorKind::ValueError, message, &values).map(|()| extents)
+    }
+
+    pub fn doubt_order(&mut self, new: &View<'b>) {
+        self.memory.doubtful_order.extend(new.owners.iter().filter(|_| new.extents.len() > 1));
     }
 
     /// Whether the elements may not be evenly spaced in C order.

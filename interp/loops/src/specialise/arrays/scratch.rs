@@ -171,11 +171,9 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub fn verify_copies(&self) -> Step<()> {
         match self.memory.shared_copies.iter().find(|(owner, _)| self.memory.last_writes.contains_key(owner)) {
-            Some(&(_, span)) => Err(Stop::Unsupported(
-                "a variable names different arrays on different paths, and one of them is both shared and written"
-                    .into(),
-                span,
-            )),
+            Some(&(_, span)) => {
+                Err(Stop::Unsupported("an array is written that may or may not share memory with another".into(), span))
+            }
             None => Ok(()),
         }
     }
@@ -189,6 +187,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
         let view = self.allocate(lazy.dtype, &lazy.extents)?;
         self.copy_elements(&view, &sym)?;
+        self.doubt_order(&view);
         Ok(Sym::Array(view))
     }
 
@@ -232,6 +231,9 @@ impl<'b> Specialiser<'_, 'b> {
         };
         let view = self.allocate(dtype, &extents)?;
         self.fill_from(&view, sym)?;
+        if sym.is_array() {
+            self.doubt_order(&view);
+        }
         Ok(view)
     }
 

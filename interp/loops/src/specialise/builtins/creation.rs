@@ -72,7 +72,11 @@ impl<'b> Specialiser<'_, 'b> {
         let model = self.operand(model)?;
         let extents = if options[2].is_none() { model.extents().to_vec() } else { self.extents_from(&options[2])? };
         let dtype = self.dtype_from(&options[0])?.unwrap_or(dtype_of(&model));
-        self.filled(dtype, &extents, fill, &options[1])
+        let array = self.filled(dtype, &extents, fill, &options[1])?;
+        if let (Sym::Array(view), None | Some('K' | 'A')) = (&array, self.order_from(&options[1])?) {
+            self.doubt_order(view);
+        }
+        Ok(array)
     }
 
     fn filled(&mut self, dtype: DType, extents: &[Int<'b>], fill: Option<Sym<'b>>, order: &Sym<'b>) -> Step<Sym<'b>> {
@@ -108,7 +112,11 @@ impl<'b> Specialiser<'_, 'b> {
             return Err(self.no_form("array"));
         }
         if !copy.is_none() && !matches!(source, Sym::Number(_)) {
-            return self.array_of(source, dtype);
+            let copy = self.array_of(source, dtype)?;
+            if let (Sym::Array(view), Some('C')) = (&copy, order) {
+                self.memory.doubtful_order.retain(|owner| !view.owners.contains(owner));
+            }
+            return Ok(copy);
         }
         let array = self.as_array(source, dtype)?;
         if source.is_array() && matches!(order, Some('C' | 'F')) { self.contiguous(&array) } else { Ok(array) }

@@ -8,7 +8,7 @@ use crate::formula::{INT64, Op, within};
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Number, Sym, Truth};
 use crate::specialise::{Specialiser, Step};
-use frit_interp::arrays::compare_func;
+use frit_interp::arrays::{compare_func, may_not_fit};
 use frit_interp::{BinaryOp, CompareOp, ErrorKind};
 
 const COMPARISONS: [CompareOp; 6] =
@@ -174,8 +174,4 @@ impl<'b> Specialiser<'_, 'b> {
 /// A function whose operands and result all have one dtype.
 pub fn uniform_signature(func: Func, dtype: DType) -> Signature {
     Signature { func, inputs: [dtype; 3], output: dtype }
-}
-
-fn may_not_fit(from: DType, to: DType) -> bool {
-    from != to && to.kind() == Kind::Signed && (from.kind() >= Kind::Float || from.promote(to) != to)
 }
