@@ -35,7 +35,7 @@ use pool::Pool;
 pub use probe::probe;
 use recorder::Recorder;
 pub use target::{Costs, Target};
-pub use trace::{Launch, Shared, Stats, Step};
+pub use trace::{Launch, Shared, Stats, StepReport};
 
 /// Half of how many kernels stay compiled.
 const CACHED_KERNELS: usize = 1024;
@@ -156,7 +156,7 @@ impl Device {
     }
 
     /// Starts a step of the trace, if there is one. The launches that follow belong to it.
-    pub fn begin_step(&self, describe: impl FnOnce() -> Step) {
+    pub fn begin_step(&self, describe: impl FnOnce() -> StepReport) {
         if let Some(trace) = &mut *self.shared.trace.borrow_mut() {
             trace.push(describe());
         }
@@ -171,7 +171,7 @@ impl Device {
         if let Some(trace) = &mut *self.shared.trace.borrow_mut() {
             match trace.last_mut() {
                 Some(step) => step.launches.push(launch),
-                None => trace.push(Step { launches: vec![launch], ..Step::default() }),
+                None => trace.push(StepReport { launches: vec![launch], ..StepReport::default() }),
             }
         }
         Ok(())

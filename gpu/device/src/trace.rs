@@ -33,7 +33,7 @@ pub struct Stats {
 
 /// What one step of a plan is for. A step is one launch, or the several of one routine.
 #[derive(Clone, Debug, Default)]
-pub struct Step {
+pub struct StepReport {
     /// The operation whose result the step stores.
     pub origin: Origin,
     /// The operations that it fuses, in the order they were written.
@@ -69,7 +69,7 @@ pub struct Shared {
     pub fast_math: Cell<bool>,
     pub stats: RefCell<Stats>,
     /// Present while launches are being recorded.
-    pub trace: RefCell<Option<Vec<Step>>>,
+    pub trace: RefCell<Option<Vec<StepReport>>>,
     /// Things to tell the user once, and whether each has been told.
     pub notices: RefCell<Vec<(String, bool)>>,
     /// Drops the arrays that only unreachable values hold, and says whether there may have been any.

@@ -41,7 +41,7 @@ pub struct Walked {
 }
 
 /// What a rule is given: one entry of the tape, and the cotangent of its node.
-pub struct Step<'a> {
+pub struct Pullback<'a> {
     pub runtime: &'a Runtime,
     pub algebra: &'a Algebra<'a>,
     pub walk: &'a Walk<'a>,
@@ -53,7 +53,7 @@ pub struct Step<'a> {
     pub used: Option<Used>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> Pullback<'a> {
     pub fn term(&self, array: &Array) -> Term<'a> {
         self.algebra.array(array.clone())
     }
@@ -184,7 +184,8 @@ impl<'r> Walk<'r> {
             }
             runtime.set_origin(entry.origin);
             let algebra = Algebra::new(runtime);
-            let step = Step { runtime, algebra: &algebra, walk: self, tape, survey, entry: &entry, cotangent, used };
+            let step =
+                Pullback { runtime, algebra: &algebra, walk: self, tape, survey, entry: &entry, cotangent, used };
             // A write's values read the cotangent before its target's share overwrites them, which is then done in place.
             let count = entry.inputs.len();
             for which in (0..count).map(|turn| if entry.rule.is_write() { count - 1 - turn } else { turn }) {
@@ -196,7 +197,7 @@ impl<'r> Walk<'r> {
 }
 
 /// Adds one input's share to the cotangent of the node that it views.
-fn pass_back(step: &Step<'_>, which: usize, maps: &mut Maps<'_>, sums: &mut Sums<'_>) -> Result<()> {
+fn pass_back(step: &Pullback<'_>, which: usize, maps: &mut Maps<'_>, sums: &mut Sums<'_>) -> Result<()> {
     let (runtime, entry) = (step.runtime, step.entry);
     let Some((node, view)) = &entry.inputs[which].source else { return Ok(()) };
     if !step.tape.has(node.age) || view.size() == 0 {

@@ -4,7 +4,7 @@
 
 use frit_dense::Operation;
 
-use super::backward::Step;
+use super::backward::Pullback;
 use super::term::Term;
 use super::{no_derivative, used};
 use crate::array::Array;
@@ -12,7 +12,7 @@ use crate::element::Func::{self, Conjugate, Greater, GreaterEqual, Less, LessEqu
 use crate::error::Result;
 
 /// The cotangent of the matrices, or of the right sides, from that of one of [the parts](frit_dense::Problem::parts).
-pub fn pull(step: &Step<'_>, operation: Operation, k: usize, part: usize, which: usize) -> Result<Array> {
+pub fn pull(step: &Pullback<'_>, operation: Operation, k: usize, part: usize, which: usize) -> Result<Array> {
     let a = step.input(0);
     let (m, n, is_real) = (a.shape()[a.rank() - 2], a.shape()[a.rank() - 1], !a.dtype().is_complex());
     let indices = step.runtime.arange(n)?;
@@ -37,7 +37,7 @@ pub fn pull(step: &Step<'_>, operation: Operation, k: usize, part: usize, which:
 }
 
 struct Rules<'s, 'a> {
-    step: &'s Step<'a>,
+    step: &'s Pullback<'a>,
     a: Array,
     g: Term<'a>,
     result: Term<'a>,

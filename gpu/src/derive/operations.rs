@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::backward::Step;
+use super::backward::Pullback;
 use super::views::{flat, reversed, shifted};
 use super::{VIEW, elements, kinks, no_derivative};
 use crate::array::{Array, Layout, Number, Operand, Shape, Slice};
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::graph::{Node, Op};
 
 /// `None` is zero.
-pub fn pull(step: &Step<'_>, op: &Op, which: usize) -> Result<Option<Array>> {
+pub fn pull(step: &Pullback<'_>, op: &Op, which: usize) -> Result<Option<Array>> {
     let (runtime, g) = (step.runtime, &step.cotangent);
     Ok(Some(match op {
         Op::Cast => g.clone(),
@@ -37,7 +37,7 @@ pub fn pull(step: &Step<'_>, op: &Op, which: usize) -> Result<Option<Array>> {
     }))
 }
 
-fn apply(step: &Step<'_>, signature: Signature, which: usize) -> Result<Option<Array>> {
+fn apply(step: &Pullback<'_>, signature: Signature, which: usize) -> Result<Option<Array>> {
     let (entry, func, g) = (step.entry, signature.func, step.term(&step.cotangent));
     if func == Func::Multiply && entry.inputs[1 - which].number() == Some(0.0) {
         return Ok(None);
@@ -62,7 +62,7 @@ pub fn spread(array: &Array, shape: &[usize]) -> Array {
     array.with_layout(Layout::from_axes(array.layout().axes().chain(repeats), array.layout().offset))
 }
 
-fn reduce(step: &Step<'_>, Reducer { reduction, dtype }: Reducer) -> Result<Array> {
+fn reduce(step: &Pullback<'_>, Reducer { reduction, dtype }: Reducer) -> Result<Array> {
     let (runtime, g) = (step.runtime, &step.cotangent);
     let (shape, kept) = (step.shape(0), g.rank());
     let spread = |array: &Array| spread(array, shape);

@@ -2,7 +2,7 @@
 
 use frit_dense::Transform;
 
-use super::backward::Step;
+use super::backward::Pullback;
 use super::entry::Rule;
 use super::term::Term;
 use super::views::{flat, pad, reversed, shifted};
@@ -13,7 +13,7 @@ use crate::element::{Func, Reduction};
 use crate::error::Result;
 
 /// The cotangent of one input, in the shape of that input's view. `None` is zero.
-pub fn pull(step: &Step<'_>, rule: &Rule, which: usize) -> Result<Option<Array>> {
+pub fn pull(step: &Pullback<'_>, rule: &Rule, which: usize) -> Result<Option<Array>> {
     let (runtime, g) = (step.runtime, &step.cotangent);
     Ok(Some(match *rule {
         Rule::Node(ref op) => return operations::pull(step, op, which),
@@ -44,13 +44,13 @@ pub fn pull(step: &Step<'_>, rule: &Rule, which: usize) -> Result<Option<Array>>
 }
 
 /// One side of a product, with zeros in the rows or the columns that only unused results come from.
-fn factor<'a>(step: &Step<'a>, which: usize) -> Result<Term<'a>> {
+fn factor<'a>(step: &Pullback<'a>, which: usize) -> Result<Term<'a>> {
     let (side, is_used) = (step.term(&step.input(which)), used::along(step, &[step.cotangent.rank() - 1 - which])?);
     Ok(is_used.map_or(side, |is_used| step.term(&is_used).choose(side, 0.0)))
 }
 
 /// Zeros like the first input, with the cotangent at these distinct positions.
-fn placed(step: &Step<'_>, positions: &Array) -> Result<Array> {
+fn placed(step: &Pullback<'_>, positions: &Array) -> Result<Array> {
     let result = step.runtime.zeros(step.shape(0), step.cotangent.dtype())?;
     step.runtime.scatter_at(&result, None, positions, &step.cotangent)?;
     Ok(result)
@@ -58,7 +58,7 @@ fn placed(step: &Step<'_>, positions: &Array) -> Result<Array> {
 
 /// For `y[j] = func(y[j - 1], x[j])`, which starts afresh where `keys` changes. The cotangent of `y[j]` is its own plus
 /// a multiple of the next one's, and doubling solves that recurrence in as many passes as the length has bits.
-fn scan(step: &Step<'_>, func: Func, axis: usize, keys: Option<&Array>) -> Result<Array> {
+fn scan(step: &Pullback<'_>, func: Func, axis: usize, keys: Option<&Array>) -> Result<Array> {
     let (runtime, dtype) = (step.runtime, step.cotangent.dtype());
     let line = |array: &Array| if keys.is_some() { flat(runtime, array, 0) } else { Ok(array.clone()) };
     let (x, y, g) = (line(&runtime.as_dtype(&step.input(0), dtype)?)?, line(&step.result())?, line(&step.cotangent)?);
@@ -96,7 +96,7 @@ fn scan(step: &Step<'_>, func: Func, axis: usize, keys: Option<&Array>) -> Resul
 }
 
 /// For the target, or else for the values.
-fn scatter(step: &Step<'_>, func: Option<Func>, for_target: bool) -> Result<Array> {
+fn scatter(step: &Pullback<'_>, func: Option<Func>, for_target: bool) -> Result<Array> {
     let (runtime, positions, dtype) = (step.runtime, step.input(1), step.cotangent.dtype());
     let (g, wide) = (runtime.cast(&step.cotangent, dtype)?, dtype.real().promote(DType::Float32));
     // An update outside the target was skipped.
@@ -137,7 +137,7 @@ fn scatter(step: &Step<'_>, func: Option<Func>, for_target: bool) -> Result<Arra
 }
 
 /// For the stored values, or else for the dense matrix. The inputs are those of `Runtime::sparse_product`.
-fn sparse_product(step: &Step<'_>, for_values: bool) -> Result<Array> {
+fn sparse_product(step: &Pullback<'_>, for_values: bool) -> Result<Array> {
     let (runtime, [starts, columns, values, dense]) = (step.runtime, [0, 1, 2, 3].map(|which| step.input(which)));
     let ends = starts.slice(0, Slice::range(1, starts.size()))?;
     let rows = runtime.searchsorted(&ends, &runtime.arange(values.size())?, true)?;
@@ -159,7 +159,7 @@ fn sparse_product(step: &Step<'_>, for_values: bool) -> Result<Array> {
 }
 
 /// A transform's matrix is symmetric, so it is its own transpose.
-fn fourier(step: &Step<'_>, transform: Transform, axes: usize) -> Result<Array> {
+fn fourier(step: &Pullback<'_>, transform: Transform, axes: usize) -> Result<Array> {
     let (runtime, g, shape) = (step.runtime, &step.cotangent, step.shape(0));
     let (first, last) = (g.rank() - axes, g.rank() - 1);
     match transform {

@@ -3,7 +3,7 @@
 //! Invariant: an element is unused because of what was selected, and never because its cotangent happens to be zero.
 //! That zero may have a derivative of its own, or meet an infinite slope with a finite limit, as in `sqrt(x)**2`.
 
-use super::backward::Step;
+use super::backward::Pullback;
 use super::elements::{Flow, flow, wins};
 use super::entry::Rule;
 use super::{operations, routines};
@@ -22,7 +22,7 @@ pub struct Used {
 }
 
 /// The used elements of one input's view.
-pub fn of_input(step: &Step<'_>, which: usize) -> Result<Option<Used>> {
+pub fn of_input(step: &Pullback<'_>, which: usize) -> Result<Option<Used>> {
     let rule = &step.entry.rule;
     let as_sum = |rule: Rule| step.used.as_ref().map(|_| pulled(step, &rule, which, false)).transpose();
     let selected = |may_hide_nan: bool| pulled(step, rule, which, may_hide_nan).map(Some);
@@ -52,14 +52,14 @@ pub fn of_input(step: &Step<'_>, which: usize) -> Result<Option<Used>> {
 }
 
 /// Whether any element along these axes of the node is used, with the axes kept. `None` if no NaN can lie hidden.
-pub fn along(step: &Step<'_>, axes: &[usize]) -> Result<Option<Array>> {
+pub fn along(step: &Pullback<'_>, axes: &[usize]) -> Result<Option<Array>> {
     let Some(used) = step.used.as_ref().filter(|used| used.may_hide_nan) else { return Ok(None) };
     let any = step.runtime.reduce(Reduction::Or, &used.mask, axes, DType::Bool)?;
     axes.iter().try_fold(any, |any, &axis| any.insert_axis(axis)).map(Some)
 }
 
 /// For an operation in which every result along these axes depends on every input along them.
-fn mixed(step: &Step<'_>, which: usize, axes: &[usize]) -> Result<Option<Used>> {
+fn mixed(step: &Pullback<'_>, which: usize, axes: &[usize]) -> Result<Option<Used>> {
     let Some(mut any) = along(step, axes)? else { return Ok(None) };
     while any.rank() < step.shape(which).len() {
         any = any.insert_axis(any.rank())?;
@@ -68,14 +68,14 @@ fn mixed(step: &Step<'_>, which: usize, axes: &[usize]) -> Result<Option<Used>> 
 }
 
 /// Takes the mask back by a rule that only moves, picks and adds, as that takes a cotangent.
-fn pulled(step: &Step<'_>, rule: &Rule, which: usize, may_hide_nan: bool) -> Result<Used> {
+fn pulled(step: &Pullback<'_>, rule: &Rule, which: usize, may_hide_nan: bool) -> Result<Used> {
     let used = or_all(step, may_hide_nan)?;
-    let mask = routines::pull(&Step { cotangent: used.mask, used: None, ..*step }, rule, which)?;
+    let mask = routines::pull(&Pullback { cotangent: used.mask, used: None, ..*step }, rule, which)?;
     let mask = step.runtime.as_dtype(&mask.expect("such a rule gives each input a share"), DType::Bool)?;
     Ok(Used { mask, may_hide_nan: used.may_hide_nan })
 }
 
-fn of_operand(step: &Step<'_>, signature: Signature, which: usize) -> Result<Option<Used>> {
+fn of_operand(step: &Pullback<'_>, signature: Signature, which: usize) -> Result<Option<Used>> {
     let operand = |at: usize| step.operand(at, signature.inputs[at]);
     let (counts, may_hide_nan) = match signature.func {
         Func::Where if which == 0 => return Ok(None),
@@ -91,7 +91,7 @@ fn of_operand(step: &Step<'_>, signature: Signature, which: usize) -> Result<Opt
     Ok(Some(Used { mask: step.term(&used.mask).with(Func::LogicalAnd, counts).array()?, ..used }))
 }
 
-fn or_all(step: &Step<'_>, may_hide_nan: bool) -> Result<Used> {
+fn or_all(step: &Pullback<'_>, may_hide_nan: bool) -> Result<Used> {
     Ok(match step.used.clone() {
         Some(used) => Used { may_hide_nan: may_hide_nan || used.may_hide_nan, ..used },
         None => Used { mask: step.runtime.ones(step.cotangent.shape(), DType::Bool)?, may_hide_nan },

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Runtime;
 use crate::array::Array;
-use crate::device::{Device, Step, Target};
+use crate::device::{Device, StepReport, Target};
 use crate::error::{Origin, Result};
 
 /// How many pieces of work [`Runtime::last_steps`] can show.
@@ -45,13 +45,13 @@ impl Runtime {
     }
 
     /// The steps that computing these arrays would take on the current device, or else on a GPU. Runs nothing.
-    pub fn explain(&self, arrays: &[&Array], on_gpu: bool) -> Result<Vec<Step>> {
+    pub fn explain(&self, arrays: &[&Array], on_gpu: bool) -> Result<Vec<StepReport>> {
         let nodes: Vec<_> = arrays.iter().map(|array| array.node()).collect();
         self.recorded(on_gpu, |recorder| self.rehearse(&nodes, recorder))
     }
 
     /// The steps of the latest work, as they ran or else as a GPU would run them.
-    pub fn last_steps(&self, on_gpu: bool) -> Result<Vec<Step>> {
+    pub fn last_steps(&self, on_gpu: bool) -> Result<Vec<StepReport>> {
         let history = self.inspector.history.borrow().clone();
         self.recorded(on_gpu, |recorder| history.iter().try_for_each(|replay| replay(self, recorder)))
     }
@@ -70,7 +70,7 @@ impl Runtime {
     }
 
     /// Times each launch that `work` causes.
-    pub fn profile<R>(&self, work: impl FnOnce() -> R) -> (R, Vec<Step>) {
+    pub fn profile<R>(&self, work: impl FnOnce() -> R) -> (R, Vec<StepReport>) {
         let outer = self.shared.trace.replace(Some(Vec::new()));
         let result = work();
         (result, self.shared.trace.replace(outer).unwrap_or_default())
@@ -87,7 +87,7 @@ impl Runtime {
         history.push_back(replay);
     }
 
-    fn recorded(&self, on_gpu: bool, work: impl FnOnce(&Rc<Device>) -> Result<()>) -> Result<Vec<Step>> {
+    fn recorded(&self, on_gpu: bool, work: impl FnOnce(&Rc<Device>) -> Result<()>) -> Result<Vec<StepReport>> {
         let recorder = Device::recorder(self.shown_target(on_gpu)?, self.fast_math());
         work(&recorder)?;
         Ok(recorder.shared().trace.take().unwrap_or_default())

@@ -1,9 +1,9 @@
-//! Does the work of one turn of a loop again and again, with no graph built for each.
+//! Does the work of one iteration of a loop again and again, with no graph built for each.
 //!
-//! A watched turn maps the nodes that some arrays had before it to those that they have after. A batch of copies of
+//! A watched iteration maps the nodes that some arrays had before it to those that they have after. A batch of copies of
 //! that map is planned once, and each run of the plan takes its inputs from the outputs of the run before.
 //!
-//! Invariant: no run overwrites its inputs, so after a failure the arrays hold the result of a whole number of turns.
+//! Invariant: no run overwrites its inputs, so after a failure the arrays hold the result of a whole number of iterations.
 
 use std::rc::Rc;
 
@@ -20,8 +20,8 @@ use crate::graph::{Expression, Input, Node, State};
 /// Work on more elements than this takes long enough to hide the building of its graph.
 const LARGEST: usize = 1 << 18;
 
-/// The arrays that a turn can reach, as they were before it.
-pub struct Turn {
+/// The arrays that an iteration can reach, as they were before it.
+pub struct Iteration {
     before: Vec<(Array, Rc<Node>)>,
     /// No cell younger than this moment can be reached in any other way.
     private_since: u64,
@@ -33,20 +33,20 @@ pub struct Turn {
 type Nodes = FxHashMap<u64, Rc<Node>>;
 
 struct Recurrence {
-    /// What the turn made, oldest first, and how.
+    /// What the iteration made, oldest first, and how.
     steps: Vec<(Rc<Node>, Expression)>,
-    /// What the next turn will read: each value before the turn, and after it.
+    /// What the next iteration will read: each value before the iteration, and after it.
     carried: Vec<[Rc<Node>; 2]>,
-    /// What every turn reads alike.
+    /// What every iteration reads alike.
     constants: Vec<Rc<Node>>,
 }
 
 impl Runtime {
-    /// Starts to watch a turn that can reach only `arrays`. Nothing else refers to those made since `private_since`.
-    pub fn watch_turn(&self, arrays: Vec<Array>, private_since: u64) -> Option<Turn> {
+    /// Starts to watch an iteration that can reach only `arrays`. Nothing else refers to those made since `private_since`.
+    pub fn watch_iteration(&self, arrays: Vec<Array>, private_since: u64) -> Option<Iteration> {
         let is_plain = !self.tracer.is_on() && !self.has_placed.get() && self.unsettled.borrow().is_empty();
         let is_small = |array: &Array| array.node().layout.size() <= LARGEST;
-        (is_plain && arrays.iter().all(is_small)).then(|| Turn {
+        (is_plain && arrays.iter().all(is_small)).then(|| Iteration {
             before: arrays.into_iter().map(|array| (array.clone(), array.node())).collect(),
             private_since,
             start: self.moment(),
@@ -54,12 +54,12 @@ impl Runtime {
         })
     }
 
-    /// Gives the arrays that the turn left the values that they would have after `times` more, or after fewer if that
-    /// fails or cannot be done. Returns how many. The caller vouches that the turn depends on nothing but the arrays.
-    pub fn repeat_turn(&self, turn: &Turn, after: &[Array], times: u64) -> (u64, Result<()>) {
+    /// Gives the arrays that the iteration left the values that they would have after `times` more, or after fewer if that
+    /// fails or cannot be done. Returns how many. The caller vouches that the iteration depends on nothing but the arrays.
+    pub fn repeat_iteration(&self, iteration: &Iteration, after: &[Array], times: u64) -> (u64, Result<()>) {
         // With no launch, the host has seen no value that changes, since those are all pending.
-        let is_blind = self.launches() == turn.launches && self.unsettled.borrow().is_empty();
-        let Some(recurrence) = turn.recurrence(after).filter(|_| is_blind) else { return (0, Ok(())) };
+        let is_blind = self.launches() == iteration.launches && self.unsettled.borrow().is_empty();
+        let Some(recurrence) = iteration.recurrence(after).filter(|_| is_blind) else { return (0, Ok(())) };
         let batch = BATCH_NODES.div_ceil(recurrence.steps.len()) as u64;
         let latest = recurrence.carried.iter().map(|[_, after]| after.clone()).collect();
         let mut done = times % batch;
@@ -77,7 +77,7 @@ impl Runtime {
             done += batch;
         });
         for ([carried, _], value) in recurrence.carried.iter().zip(inputs) {
-            let holders = turn.before.iter().zip(after).filter(|((_, before), _)| Rc::ptr_eq(before, carried));
+            let holders = iteration.before.iter().zip(after).filter(|((_, before), _)| Rc::ptr_eq(before, carried));
             holders.for_each(|(_, array)| replace_node(array, value.clone()));
         }
         (done, outcome)
@@ -88,8 +88,8 @@ impl Runtime {
     }
 }
 
-impl Turn {
-    /// `None` unless the next turn would find its arrays laid out, and sharing memory, just as this one did.
+impl Iteration {
+    /// `None` unless the next iteration would find its arrays laid out, and sharing memory, just as this one did.
     fn recurrence(&self, after: &[Array]) -> Option<Recurrence> {
         let mut successors = Nodes::default();
         for ((old, before), new) in self.before.iter().zip(after) {
@@ -135,10 +135,10 @@ impl Turn {
 }
 
 impl Recurrence {
-    /// The carried values, this many turns after they were `values`.
-    fn advance(&self, runtime: &Runtime, mut values: Vec<Rc<Node>>, turns: u64) -> Vec<Rc<Node>> {
+    /// The carried values, this many iterations after they were `values`.
+    fn advance(&self, runtime: &Runtime, mut values: Vec<Rc<Node>>, iterations: u64) -> Vec<Rc<Node>> {
         let mut copies = Nodes::default();
-        for _ in 0..turns {
+        for _ in 0..iterations {
             copies.extend(self.carried.iter().map(|[before, _]| before.age).zip(values));
             for (step, expression) in &self.steps {
                 let mut expression = expression.clone();

@@ -6,7 +6,7 @@ use crate::graph::Bindings;
 use crate::plan::{Plan, Step, Work};
 use crate::schedule::Schedule;
 
-pub fn describe(plan: &Plan, step: &Step, schedule: Option<&Schedule>, bindings: &Bindings) -> device::Step {
+pub fn describe(plan: &Plan, step: &Step, schedule: Option<&Schedule>, bindings: &Bindings) -> device::StepReport {
     let last = &plan.slots[step.outputs[0].slot];
     let mut operations = step.fused.operations();
     let (mut bytes_read, mut bytes_written) = step.fused.traffic(&plan.slots);
@@ -22,7 +22,7 @@ pub fn describe(plan: &Plan, step: &Step, schedule: Option<&Schedule>, bindings:
         how = format!("the {name} routine");
     }
     let outputs = step.outputs.iter().rev().map(|output| &plan.slots[output.slot]);
-    device::Step {
+    device::StepReport {
         origin: bindings.origins[last.source],
         operations: operations.into_iter().map(|(node, name)| (name.to_owned(), bindings.origins[node])).collect(),
         outputs: outputs.map(|slot| format!("{} {}", slot.dtype, shape_text(&slot.layout.shape))).collect(),

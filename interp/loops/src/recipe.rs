@@ -12,7 +12,7 @@ use frit_interp::{BinaryOp, BoundMethod, CallArgs, Interpreter, Result, Value, b
 
 /// What a record's items are.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Form {
+pub enum Compound {
     Tuple,
     List,
     /// Start, stop, step and length.
@@ -50,7 +50,7 @@ pub enum Recipe {
     Known(Value),
     Input(usize),
     Number(NumType),
-    Record(Form, Vec<Recipe>),
+    Record(Compound, Vec<Recipe>),
     /// A tag, and then the words of every choice.
     Either(Vec<(u32, Recipe)>),
     /// The address of one of these inputs, an offset from there, the extents and the strides.
@@ -139,21 +139,21 @@ impl Recipe {
     }
 }
 
-fn record(interp: &mut Interpreter, form: &Form, items: Vec<Value>) -> Result<Value> {
+fn record(interp: &mut Interpreter, form: &Compound, items: Vec<Value>) -> Result<Value> {
     let mut call = |name: &str, args: &[Value]| {
         interp.builtin(name).and_then(|function| interp.call(&function, CallArgs::new(args.to_vec())))
     };
     match form {
-        Form::Tuple => Ok(Value::tuple(items)),
-        Form::List => Ok(Value::list(items)),
-        Form::Range { is_parallel } => call(if *is_parallel { "prange" } else { "range" }, &items[..3]),
-        Form::Slice => call("slice", &items),
-        Form::Dict => call("zip", &items).and_then(|pairs| call("dict", &[pairs])),
-        Form::Zip => call("zip", &items),
-        Form::Enumerate => call("enumerate", &items),
-        Form::Reversed => call("reversed", &items),
-        Form::Format => call("str.format", &items),
-        Form::Characters => {
+        Compound::Tuple => Ok(Value::tuple(items)),
+        Compound::List => Ok(Value::list(items)),
+        Compound::Range { is_parallel } => call(if *is_parallel { "prange" } else { "range" }, &items[..3]),
+        Compound::Slice => call("slice", &items),
+        Compound::Dict => call("zip", &items).and_then(|pairs| call("dict", &[pairs])),
+        Compound::Zip => call("zip", &items),
+        Compound::Enumerate => call("enumerate", &items),
+        Compound::Reversed => call("reversed", &items),
+        Compound::Format => call("str.format", &items),
+        Compound::Characters => {
             let codes = match &items[0] {
                 Value::Array(codes) => interp.runtime().to_scalars(codes)?.into_iter().map(Value::Scalar).collect(),
                 codes => interp.collect(codes)?,
@@ -161,19 +161,19 @@ fn record(interp: &mut Interpreter, form: &Form, items: Vec<Value>) -> Result<Va
             let character = |code: &Value| Ok(char::from_u32(interp.to_int(code)? as u32).unwrap_or_default());
             Ok(codes.iter().map(character).collect::<Result<String>>()?.into())
         }
-        Form::Method(name) => interp.attribute(&items[0], name),
-        Form::Text => Ok(items.iter().map(|item| interp.str(item)).collect::<Result<String>>()?.into()),
-        Form::Field(conversion) => {
+        Compound::Method(name) => interp.attribute(&items[0], name),
+        Compound::Text => Ok(items.iter().map(|item| interp.str(item)).collect::<Result<String>>()?.into()),
+        Compound::Field(conversion) => {
             let shown =
                 conversion.map_or(Ok(items[0].clone()), |how| interp.converted(&items[0], how).map(Value::from))?;
             interp.format(&shown, items[1].as_str().unwrap_or_default()).map(Value::from)
         }
-        Form::Percent => interp.binary(BinaryOp::Mod, items[0].clone(), items[1].clone()),
-        Form::Exception => interp.call(&items[0], CallArgs::new(items[1..].to_vec())),
-        Form::Bound => {
+        Compound::Percent => interp.binary(BinaryOp::Mod, items[0].clone(), items[1].clone()),
+        Compound::Exception => interp.call(&items[0], CallArgs::new(items[1..].to_vec())),
+        Compound::Bound => {
             Ok(Value::Method(Rc::new(BoundMethod { function: items[0].clone(), receiver: items[1].clone() })))
         }
-        Form::Rest => unreachable!("only the loop's own iterator has this form, and the interpreter has that"),
+        Compound::Rest => unreachable!("only the loop's own iterator has this form, and the interpreter has that"),
     }
 }
 

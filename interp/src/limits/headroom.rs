@@ -14,7 +14,7 @@ use crate::{Error, ErrorKind, Result};
 const HEADROOM_BYTES: usize = 128 << 20;
 /// Allocations up to this size are made without asking first.
 pub(crate) const SMALL_BYTES: usize = 64 << 10;
-/// Turns of loops, and calls, between checks: few enough that small allocations cannot use the headroom up.
+/// Iterations of loops, and calls, between checks: few enough that small allocations cannot use the headroom up.
 pub(crate) const STEPS_PER_LOOK: u32 = 1024;
 
 /// Reading the process's size takes microseconds, and a program fills at most some tens of megabytes in this time.

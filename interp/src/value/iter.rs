@@ -10,7 +10,7 @@ use super::{Dict, List, Range, Tuple, Value, release};
 use crate::vm::Frame;
 use crate::{Interpreter, Result, arrays, bail, limits};
 
-type Step = dyn FnMut(&mut Interpreter) -> Result<Option<Value>>;
+type NextItem = dyn FnMut(&mut Interpreter) -> Result<Option<Value>>;
 
 /// A position is that of the next item.
 #[derive(Default)]
@@ -50,7 +50,7 @@ pub enum Iter {
     /// An iterator that is itself a value, such as the `zip` in `enumerate(zip(a, b))`.
     Shared(Rc<LazyIter>),
     Generator(Box<Frame>),
-    Custom(Box<Step>),
+    Custom(Box<NextItem>),
 }
 
 /// What iterating a dict, or a view of it, gives.

@@ -215,7 +215,7 @@ impl Interpreter {
         if self.steps.is_multiple_of(limits::STEPS_PER_LOOK) { limits::check_headroom(0) } else { Ok(()) }
     }
 
-    /// Ends one turn of a loop: Ctrl-C acts here, and pending array work may run.
+    /// Ends one iteration of a loop: Ctrl-C acts here, and pending array work may run.
     #[inline]
     pub fn back_edge(&mut self) -> Result<()> {
         self.check_interrupt()?;

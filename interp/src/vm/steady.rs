@@ -68,11 +68,12 @@ impl Interpreter {
     /// Runs an iteration, and replays it if the next would be the same. `since` is the runtime's moment at the survey.
     #[cold]
     fn watch(&mut self, code: &Rc<Code>, each: &Loop, reach: &Reach, since: u64) -> Result<Flow> {
-        let watched =
-            reach.values(self).and_then(|before| Some((self.runtime().watch_turn(arrays_in(&before), since)?, before)));
+        let watched = reach
+            .values(self)
+            .and_then(|before| Some((self.runtime().watch_iteration(arrays_in(&before), since)?, before)));
         let watched = watched.filter(|_| reach.is_library_pure(self));
         let flow = self.run_until(code, each.head, each.back_edge)?;
-        let Some((turn, before)) = watched.filter(|_| matches!(flow, Flow::At(pc) if pc == each.back_edge)) else {
+        let Some((iteration, before)) = watched.filter(|_| matches!(flow, Flow::At(pc) if pc == each.back_edge)) else {
             return Ok(flow);
         };
         let after = reach.values(self).filter(|after| after.len() == before.len());
@@ -81,8 +82,8 @@ impl Interpreter {
         };
         self.blame(each.span);
         let times = self.numbers_left(each).saturating_sub(1);
-        let (repeated, outcome) = self.runtime().repeat_turn(&turn, &arrays_in(&after), times);
-        drop((turn, before, after));
+        let (repeated, outcome) = self.runtime().repeat_iteration(&iteration, &arrays_in(&after), times);
+        drop((iteration, before, after));
         if let Some(mut numbers) = self.loop_iterator(each).and_then(|live| live.state()) {
             numbers.advance(repeated);
         }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use colored::Colorize;
-use frit_gpu::device::Step;
+use frit_gpu::device::StepReport;
 use frit_interp::{Command, Display, Interpreter, Result, Span, Value};
 use indexmap::IndexMap;
 
@@ -38,7 +38,7 @@ pub fn explain(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     }
 }
 
-fn summary(interp: &Interpreter, ran: &[Step], pending: &[Step]) -> Result<String> {
+fn summary(interp: &Interpreter, ran: &[StepReport], pending: &[StepReport]) -> Result<String> {
     let steps = || ran.iter().chain(pending);
     let bytes = steps().fold(0_u64, |sum, step| sum.saturating_add(step.bytes_read).saturating_add(step.bytes_written));
     let (id, _) = interp.runtime().current_device()?;
@@ -56,7 +56,7 @@ fn summary(interp: &Interpreter, ran: &[Step], pending: &[Step]) -> Result<Strin
     Ok(summary + ".")
 }
 
-fn heading(interp: &Interpreter, number: usize, step: &Step) -> String {
+fn heading(interp: &Interpreter, number: usize, step: &StepReport) -> String {
     let span = Span::from_bits(step.origin.0);
     match interp.sources().text(span).zip(interp.sources().locate(span)) {
         Some((source, place)) => format!("{number}. {}  ({place})", units::clipped(&source, SOURCE_CHARACTERS)),
@@ -64,7 +64,7 @@ fn heading(interp: &Interpreter, number: usize, step: &Step) -> String {
     }
 }
 
-fn details(step: &Step, has_run: bool, width: usize) -> String {
+fn details(step: &StepReport, has_run: bool, width: usize) -> String {
     let [read, written] = [step.bytes_read, step.bytes_written].map(|bytes| match bytes {
         0 => "nothing".to_owned(),
         _ => units::bytes(bytes),
@@ -82,7 +82,7 @@ fn details(step: &Step, has_run: bool, width: usize) -> String {
     sentences.map(|text| format!("\n{}", textwrap::fill(&format!("{text}."), &layout))).collect()
 }
 
-fn fusion(step: &Step) -> String {
+fn fusion(step: &StepReport) -> String {
     let mut counts = IndexMap::<&str, usize>::new();
     for (name, _) in &step.operations {
         *counts.entry(name).or_default() += 1;

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use frit_gpu::Array;
-use frit_gpu::device::Step;
+use frit_gpu::device::StepReport;
 use frit_interp::{Command, Interpreter, Program, Result, Value};
 
 use super::misuse;
@@ -45,7 +45,7 @@ impl Statement {
     }
 
     /// The steps that running the code takes at once, as a loop does, and those that it leaves pending.
-    pub fn steps(&mut self, interp: &mut Interpreter, on_gpu: bool) -> Result<(Vec<Step>, Vec<Step>)> {
+    pub fn steps(&mut self, interp: &mut Interpreter, on_gpu: bool) -> Result<(Vec<StepReport>, Vec<StepReport>)> {
         interp.runtime().begin_input(true);
         let (_, arrays) = self.execute(interp)?;
         let runtime = interp.runtime();

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use frit_gpu::device::Step;
+use frit_gpu::device::StepReport;
 use frit_interp::{Command, Interpreter, Result, Span, Value};
 use indexmap::IndexMap;
 
@@ -153,7 +153,7 @@ pub fn profile(interp: &mut Interpreter, command: &Command) -> Result<Value> {
 }
 
 /// Slowest first.
-fn totals(steps: &[Step]) -> IndexMap<(Span, &str), Total> {
+fn totals(steps: &[StepReport]) -> IndexMap<(Span, &str), Total> {
     let mut totals = IndexMap::<_, Total>::new();
     for step in steps {
         let Some(slowest) = step.launches.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds)) else { continue };

@@ -1,4 +1,4 @@
-//! Loops whose turns are alike run without the evaluator, and nobody can tell.
+//! Loops whose iterations are alike run without the evaluator, and nobody can tell.
 
 use super::Prompt;
 
@@ -24,10 +24,10 @@ const STATEMENTS: [&str; 14] = [
 ];
 
 /// What the loop leaves, and how many nodes it took.
-fn run(prompt: &mut Prompt, body: &str, turns: usize) -> (String, u64) {
+fn run(prompt: &mut Prompt, body: &str, iterations: usize) -> (String, u64) {
     assert_eq!(prompt.enter(&format!("{START}outer = [x, v, w]")), "");
     let start = prompt.interp.runtime().moment();
-    assert_eq!(prompt.enter(&format!("for i in range({turns}):\n{body}")), "");
+    assert_eq!(prompt.enter(&format!("for i in range({iterations}):\n{body}")), "");
     let nodes = prompt.interp.runtime().moment() - start;
     (prompt.enter("i, [a.round(9).tolist() for a in [x, v, w, old, *pair, *outer]], x is old, v is outer[0]"), nodes)
 }
@@ -83,7 +83,7 @@ fn a_loop_with_an_effect_runs_every_iteration() {
 }
 
 #[test]
-fn generated_loops_give_what_they_give_turn_by_turn() {
+fn generated_loops_give_what_they_give_when_interpreted() {
     let (mut prompt, mut seed, mut repeated) = (Prompt::new(), 7_u64, 0);
     let mut draw = |count: usize| {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -91,11 +91,11 @@ fn generated_loops_give_what_they_give_turn_by_turn() {
     };
     for _ in 0..60 {
         let body: String = (0..=draw(4)).map(|_| format!("  {}\n", STATEMENTS[draw(STATEMENTS.len())])).collect();
-        let turns = 200 + draw(3);
+        let iterations = 200 + draw(3);
         // A body that reads its counter is never repeated.
-        let (expected, all_nodes) = run(&mut prompt, &format!("{body}  i"), turns);
-        let (found, nodes) = run(&mut prompt, &body, turns);
-        assert_eq!(found, expected, "{turns} turns of\n{body}");
+        let (expected, all_nodes) = run(&mut prompt, &format!("{body}  i"), iterations);
+        let (found, nodes) = run(&mut prompt, &body, iterations);
+        assert_eq!(found, expected, "{iterations} iterations of\n{body}");
         repeated += usize::from(nodes < all_nodes);
     }
     assert!(repeated >= 20, "only {repeated} loops were repeated");

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use frit_gpu::device::Step;
+use frit_gpu::device::StepReport;
 use frit_gpu::{Origin, Runtime};
 
 use super::{Launch, MOST_GPU_BLOCKS};
 use crate::program::{Merged, Program, Spread};
 
-pub fn step(launch: &Launch<'_>, blocks: u64, origin: Origin) -> Step {
+pub fn step(launch: &Launch<'_>, blocks: u64, origin: Origin) -> StepReport {
     let Launch { program, bound, counts, variables, .. } = launch;
     let arrays = bound
         .arrays
@@ -39,7 +39,7 @@ pub fn step(launch: &Launch<'_>, blocks: u64, origin: Origin) -> Step {
     if program.reports.clash.is_some() {
         schedule += ", checked for clashes";
     }
-    Step {
+    StepReport {
         origin,
         operations: vec![("prange".into(), origin)],
         outputs: written.chain(merged).collect(),
@@ -54,7 +54,7 @@ pub fn step(launch: &Launch<'_>, blocks: u64, origin: Origin) -> Step {
 /// Emits what a GPU would run, if that is asked for.
 pub type ForGpu = Rc<dyn Fn() -> Option<Program>>;
 
-pub fn remember(runtime: &Runtime, launch: &Launch<'_>, step: Step, iterations: u64, blocks: u64) {
+pub fn remember(runtime: &Runtime, launch: &Launch<'_>, step: StepReport, iterations: u64, blocks: u64) {
     let (program, for_gpu) = (launch.program.clone(), launch.for_gpu.clone());
     runtime.remember(Rc::new(move |_, recorder| {
         let other = for_gpu.as_ref().filter(|_| recorder.target().has_warps()).and_then(|emit| emit());

@@ -8,7 +8,7 @@ mod memory;
 use std::rc::Rc;
 
 pub use describe::ForGpu;
-use frit_gpu::device::{Device, Effort, Memory, Step, Target};
+use frit_gpu::device::{Device, Effort, Memory, StepReport, Target};
 use frit_gpu::{Array, DType, RandomStream, Runtime, exact_sum};
 use frit_interp::arrays::Generator;
 use frit_interp::{Interpreter, Result, bail};
@@ -132,10 +132,10 @@ impl Launch<'_> {
         let arguments: Vec<u64> = needs.parameters.iter().map(argument).collect();
 
         if counts.is_empty() {
-            device.begin_step(|| Step {
+            device.begin_step(|| StepReport {
                 origin: runtime.origin(),
                 schedule: "a hot loop, on one CPU thread".into(),
-                ..Step::default()
+                ..StepReport::default()
             });
         } else {
             let step = describe::step(self, blocks, runtime.origin());

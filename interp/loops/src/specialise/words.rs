@@ -4,17 +4,17 @@ use frit_gpu::element::Num;
 use frit_gpu::kernel::{Ty, Value};
 
 use crate::emit::to_word;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::recipe::Recipe;
 use crate::specialise::symbols::{Owner, Sym, small_shape};
-use crate::specialise::{Specialiser, Step, unsupported};
+use crate::specialise::{Outcome, Specialiser, unsupported};
 
 /// The most words in one record, such as a message's values.
 const MOST_WORDS: usize = 64;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Adds the words from which the host can make this value, and says how.
-    pub fn describe(&mut self, sym: &Sym<'b>, words: &mut Vec<Value>) -> Step<Recipe> {
+    pub fn describe(&mut self, sym: &Sym<'b>, words: &mut Vec<Value>) -> Outcome<Recipe> {
         let mut add = |num: Num<'b>| words.extend(num.parts().map(|part| to_word(part).id()));
         let recipe = match sym {
             Sym::Known(value) => Recipe::Known(value.clone()),
@@ -23,13 +23,14 @@ impl<'b> Specialiser<'_, 'b> {
                 add(number.num());
                 Recipe::Number(number.ty())
             }
-            Sym::Record(form, items) => {
-                Recipe::Record(form.clone(), items.iter().map(|item| self.describe(item, words)).collect::<Step<_>>()?)
-            }
+            Sym::Record(form, items) => Recipe::Record(
+                form.clone(),
+                items.iter().map(|item| self.describe(item, words)).collect::<Outcome<_>>()?,
+            ),
             Sym::Either(tag, choices) => {
                 words.push(to_word(*tag).id());
                 let choices = choices.iter().map(|(number, choice)| Ok((*number, self.describe(choice, words)?)));
-                Recipe::Either(choices.collect::<Step<_>>()?)
+                Recipe::Either(choices.collect::<Outcome<_>>()?)
             }
             // Only the interpreter's own variables can go on viewing an array.
             Sym::Array(view) if !self.is_parallel() => {
@@ -47,7 +48,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             Sym::Array(view) if view.is_outer_table() => unsupported!(self, "a list from outside is shown whole"),
             Sym::Array(view) if view.is_table => {
-                let items = Sym::record(Form::List, self.fixed_items(sym)?);
+                let items = Sym::record(Compound::List, self.fixed_items(sym)?);
                 self.describe(&items, words)?
             }
             Sym::Array(_) | Sym::Lazy(_) => {

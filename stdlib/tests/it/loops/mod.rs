@@ -245,12 +245,12 @@ fn a_hot_loop_is_one_launch_and_one_that_cannot_be_compiled_is_none() {
     assert_eq!(growth(&mut prompt, "launches", "s = 0\nfor i in range(10**7): s += i % 7"), 1);
     assert_eq!(prompt.enter("s"), "29999994");
     assert_eq!(growth(&mut prompt, "launches", "d = {}\nfor i in range(20_000): d[i % 9] = i"), 0);
-    // Leaving at nearly every turn costs more than it gains, so the tries thin out.
+    // Leaving at nearly every iteration costs more than it gains, so the tries thin out.
     assert!(growth(&mut prompt, "launches", "for i in range(30_000):\n    if i % 3: d[0] = i") < 10);
 }
 
 #[test]
-fn the_interpreter_takes_over_in_the_middle_of_a_turn() {
+fn the_interpreter_takes_over_in_the_middle_of_an_iteration() {
     for program in [
         // A statement that fails after it has written is undone, and run again.
         "for i in range(9):\n    x, a[i], a[i + 3] = i, a[i] + 1, 7",

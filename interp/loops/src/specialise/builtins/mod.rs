@@ -19,9 +19,9 @@ mod ufuncs;
 mod views;
 
 use super::symbols::Sym;
-use super::{Specialiser, Step};
+use super::{Outcome, Specialiser};
 
-type Primitive = for<'a, 'b> fn(&mut Specialiser<'a, 'b>, &[Sym<'b>]) -> Step<Sym<'b>>;
+type Primitive = for<'a, 'b> fn(&mut Specialiser<'a, 'b>, &[Sym<'b>]) -> Outcome<Sym<'b>>;
 /// Forms, by the dotted names of their primitives.
 type Primitives = &'static [(&'static str, Primitive)];
 

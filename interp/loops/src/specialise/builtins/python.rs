@@ -5,52 +5,52 @@ use frit_interp::Value;
 
 use super::folding::zero_of;
 use super::{Primitives, given, rest};
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::code::Args;
 use crate::specialise::symbols::Sym;
-use crate::specialise::{Specialiser, Step};
+use crate::specialise::{Outcome, Specialiser};
 
 pub(super) const PRIMITIVES: Primitives = &[
     ("builtins.range", |this, args| this.range_from(args, false)),
     ("builtins.prange", |this, args| this.range_from(args, true)),
     ("builtins.slice", |this, args| match given(&args[1]) {
-        Some(_) => this.record(Form::Slice, args.to_vec()),
-        None => this.record(Form::Slice, [Sym::NONE, args[0].clone(), Sym::NONE]),
+        Some(_) => this.record(Compound::Slice, args.to_vec()),
+        None => this.record(Compound::Slice, [Sym::NONE, args[0].clone(), Sym::NONE]),
     }),
     ("builtins.len", |this, args| match &args[0] {
-        Sym::Record(Form::Zip | Form::Enumerate | Form::Reversed, _) => Err(this.no_form("len")),
+        Sym::Record(Compound::Zip | Compound::Enumerate | Compound::Reversed, _) => Err(this.no_form("len")),
         dict if this.is_dict(dict) => this.entries(dict).and_then(|[keys, _]| this.length(&keys)).map(Sym::from),
         sized => this.length(sized).map(Sym::from),
     }),
     ("builtins.enumerate", |this, args| {
         let start = this.index_number(&args[1])?;
-        this.iterator(Form::Enumerate, &args[..1], Some(start.into()))
+        this.iterator(Compound::Enumerate, &args[..1], Some(start.into()))
     }),
     ("builtins.zip", |this, args| match rest(&args[0]) {
-        parts @ [_, ..] if !this.option(&args[1])? => this.iterator(Form::Zip, parts, None),
+        parts @ [_, ..] if !this.option(&args[1])? => this.iterator(Compound::Zip, parts, None),
         _ => Err(this.no_form("zip")),
     }),
     ("builtins.reversed", |this, args| match &args[0] {
-        Sym::Record(Form::Zip | Form::Enumerate | Form::Reversed, _) => Err(this.no_form("reversed")),
-        _ => this.iterator(Form::Reversed, args, None),
+        Sym::Record(Compound::Zip | Compound::Enumerate | Compound::Reversed, _) => Err(this.no_form("reversed")),
+        _ => this.iterator(Compound::Reversed, args, None),
     }),
     ("builtins.tuple", |this, args| this.fixed_items(&args[0]).map(Sym::tuple)),
     ("builtins.list", |this, args| match this.has_long_length(&args[0])? {
         true => this.list_of(&args[0]),
-        false => Ok(Sym::record(Form::List, this.fixed_items(&args[0])?)),
+        false => Ok(Sym::record(Compound::List, this.fixed_items(&args[0])?)),
     }),
     ("builtins.sum", |this, args| this.numpy_or_python("sum", args, given(&args[1]).is_none())),
     ("builtins.any", |this, args| this.numpy_or_python("any", args, true)),
     ("builtins.all", |this, args| this.numpy_or_python("all", args, true)),
     ("builtins.next", |this, args| match args[0] {
-        Sym::Generator(_) | Sym::Record(Form::Zip | Form::Enumerate | Form::Reversed, _) => {
+        Sym::Generator(_) | Sym::Record(Compound::Zip | Compound::Enumerate | Compound::Reversed, _) => {
             this.call_form("builtins.next", args)
         }
         _ => Err(this.no_form("next")),
     }),
-    ("builtins.str", |this, args| this.record(Form::Text, args.to_vec())),
+    ("builtins.str", |this, args| this.record(Compound::Text, args.to_vec())),
     ("builtins.ord", |this, args| match &args[0] {
-        Sym::Record(Form::Characters, codes) => this.ordinal(&codes[0]).map(Sym::from),
+        Sym::Record(Compound::Characters, codes) => this.ordinal(&codes[0]).map(Sym::from),
         _ => Err(this.no_form("ord")),
     }),
     ("builtins.isinstance", |this, args| this.is_instance(&args[0], &args[1]).map(|holds| this.flag(holds))),
@@ -59,18 +59,18 @@ pub(super) const PRIMITIVES: Primitives = &[
         _ => Err(this.no_form("type")),
     }),
     ("str.format", |this, args| match this.keywords_of(&args[2])?[..] {
-        [] => this.record(Form::Format, args[..1].iter().chain(rest(&args[1])).cloned()),
+        [] => this.record(Compound::Format, args[..1].iter().chain(rest(&args[1])).cloned()),
         _ => Err(this.no_form("format")),
     }),
     ("dict.keys", |this, args| this.entries(&args[0]).map(|[keys, _]| keys)),
     ("dict.values", |this, args| this.entries(&args[0]).map(|[_, values]| values)),
-    ("dict.items", |this, args| Ok(Sym::record(Form::Zip, this.entries(&args[0])?))),
+    ("dict.items", |this, args| Ok(Sym::record(Compound::Zip, this.entries(&args[0])?))),
     ("dict.get", |this, args| this.call_form("builtins._get", args)),
 ];
 
 impl<'b> Specialiser<'_, 'b> {
     /// From `start`, `stop` and `step`.
-    fn range_from(&mut self, args: &[Sym<'b>], is_parallel: bool) -> Step<Sym<'b>> {
+    fn range_from(&mut self, args: &[Sym<'b>], is_parallel: bool) -> Outcome<Sym<'b>> {
         let (start, stop) = match given(&args[1]) {
             Some(stop) => (self.index_number(&args[0])?, self.index_number(stop)?),
             None => (self.int(0), self.index_number(&args[0])?),
@@ -78,7 +78,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.index_number(&args[2]).and_then(|step| self.range(start, stop, step, is_parallel))
     }
 
-    fn iterator(&mut self, form: Form, sources: &[Sym<'b>], option: Option<Sym<'b>>) -> Step<Sym<'b>> {
+    fn iterator(&mut self, form: Compound, sources: &[Sym<'b>], option: Option<Sym<'b>>) -> Outcome<Sym<'b>> {
         match sources
             .iter()
             .find(|source| matches!(source, Sym::Number(_)) || (source.is_array() && source.extents().is_empty()))
@@ -89,7 +89,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// One of the built-ins that are NumPy's for an array, if it `is_alone`. The last argument has NumPy's keywords.
-    pub(super) fn numpy_or_python(&mut self, name: &str, args: &[Sym<'b>], is_alone: bool) -> Step<Sym<'b>> {
+    pub(super) fn numpy_or_python(&mut self, name: &str, args: &[Sym<'b>], is_alone: bool) -> Outcome<Sym<'b>> {
         let (keywords, own) = (self.keywords_of(&args[args.len() - 1])?, &args[..args.len() - 1]);
         let is_numpy = args[0].is_array() || matches!(&args[0], Sym::Number(number) if !number.ty().weak);
         match (is_numpy, is_alone, keywords.is_empty()) {
@@ -103,22 +103,22 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A value of each class that this may have. A table from outside stands for a list or a tuple.
-    fn samples(&mut self, sym: &Sym<'b>) -> Step<Vec<Value>> {
+    fn samples(&mut self, sym: &Sym<'b>) -> Outcome<Vec<Value>> {
         Ok(vec![match sym {
             Sym::Known(value) => value.clone(),
             Sym::Number(number) => zero_of(number.ty()),
             Sym::Array(view) if view.is_outer_table() => return Ok(vec![Value::list([]), Value::tuple([])]),
-            Sym::Record(Form::Tuple, _) => Value::tuple([]),
-            _ if sym.is_table() || matches!(sym, Sym::Record(Form::List, _)) => Value::list([]),
-            Sym::Record(Form::Characters | Form::Text | Form::Percent | Form::Format, _) => "".into(),
-            Sym::Record(Form::Slice, _) => Value::slice(Value::None, Value::None, Value::None),
+            Sym::Record(Compound::Tuple, _) => Value::tuple([]),
+            _ if sym.is_table() || matches!(sym, Sym::Record(Compound::List, _)) => Value::list([]),
+            Sym::Record(Compound::Characters | Compound::Text | Compound::Percent | Compound::Format, _) => "".into(),
+            Sym::Record(Compound::Slice, _) => Value::slice(Value::None, Value::None, Value::None),
             Sym::Generator(_) => Value::iterator("generator", frit_interp::Iter::Done),
             _ if sym.is_array() => self.interp.runtime().empty(&[0], DType::Bool)?.into(),
             _ => return Err(self.unexpected("the type of", sym)),
         }])
     }
 
-    fn is_instance(&mut self, value: &Sym<'b>, classes: &Sym<'b>) -> Step<bool> {
+    fn is_instance(&mut self, value: &Sym<'b>, classes: &Sym<'b>) -> Outcome<bool> {
         let classes = self.known_value(classes).ok_or_else(|| self.no_form("isinstance"))?;
         let mut answers = Vec::new();
         for sample in self.samples(value)? {

@@ -3,14 +3,14 @@
 use frit_gpu::DType;
 
 use crate::inputs::NumType;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Number, Sym, Truth};
-use crate::specialise::{Specialiser, Step};
+use crate::specialise::{Outcome, Specialiser};
 use frit_interp::code::Comparison;
 use frit_interp::{CompareOp, Value};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn comparison(&mut self, comparison: Comparison, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+    pub(super) fn comparison(&mut self, comparison: Comparison, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
         let holds = match comparison {
             Comparison::Rich(op) => return self.compare(op, a, b),
             Comparison::Is | Comparison::IsNot if let Some(truth) = is_choice(a, b) => truth.into(),
@@ -23,7 +23,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(if matches!(comparison, Comparison::Is | Comparison::In) { truth } else { truth.negated() }.into())
     }
 
-    fn identical(&mut self, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+    fn identical(&mut self, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
         let is_flag = |sym: &Sym<'b>| matches!(sym, Sym::Number(number) if number.ty() == NumType::BOOL);
         let is_same = match (a, b) {
             (running @ Sym::Running(_), _) | (_, running @ Sym::Running(_)) => {
@@ -40,7 +40,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(Truth::new(self.b.bool(is_same)).into())
     }
 
-    fn contains(&mut self, container: &Sym<'b>, item: &Sym<'b>) -> Step<Sym<'b>> {
+    fn contains(&mut self, container: &Sym<'b>, item: &Sym<'b>) -> Outcome<Sym<'b>> {
         match (self.known_value(container), self.known_value(item)) {
             _ if self.is_dict(container) => self.has_key(container, item),
             (Some(container), Some(item)) => {
@@ -63,19 +63,19 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn truth(&mut self, sym: &Sym<'b>) -> Step<Truth<'b>> {
+    pub fn truth(&mut self, sym: &Sym<'b>) -> Outcome<Truth<'b>> {
         let truth = self.split_numbers(std::slice::from_ref(sym), &mut |this, syms| {
             let sym = &syms[0];
             let known = match sym {
                 Sym::Number(number) => return Ok(this.truth_of(number).into()),
                 Sym::Known(value) => this.interp.truth(value)?,
-                Sym::Closure(_) | Sym::Generator(_) | Sym::Record(Form::Bound, _) => true,
-                Sym::Record(Form::Dict, parts) => parts[0].items().is_some_and(|keys| !keys.is_empty()),
-                Sym::Record(Form::Tuple | Form::List, items) => !items.is_empty(),
+                Sym::Closure(_) | Sym::Generator(_) | Sym::Record(Compound::Bound, _) => true,
+                Sym::Record(Compound::Dict, parts) => parts[0].items().is_some_and(|keys| !keys.is_empty()),
+                Sym::Record(Compound::Tuple | Compound::List, items) => !items.is_empty(),
                 _ if sym.is_array() && sym.extents().is_empty() => {
                     return this.element(sym, &[]).map(|element| this.truth_of(&element).into());
                 }
-                _ if matches!(sym, Sym::Record(Form::Characters, _)) || sym.is_table() => {
+                _ if matches!(sym, Sym::Record(Compound::Characters, _)) || sym.is_table() => {
                     return this.length(sym).map(|length| this.truth_of(&length.into()).into());
                 }
                 _ => return Err(this.unexpected("the truth of", sym)),

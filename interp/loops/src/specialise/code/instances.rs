@@ -7,12 +7,12 @@ use std::rc::Rc;
 use frit_interp::MemberKind;
 
 use crate::inputs::Path;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::Sym;
-use crate::specialise::{Specialiser, Step, unsupported};
+use crate::specialise::{Outcome, Specialiser, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn instance_attribute(&mut self, input: usize, name: &Rc<str>) -> Step<Sym<'b>> {
+    pub(super) fn instance_attribute(&mut self, input: usize, name: &Rc<str>) -> Outcome<Sym<'b>> {
         let (instance, class) = (Sym::Outer(input), self.interp.class_of(&self.bound.values[input]));
         let kind = self.interp.class_member(&class, name)?.map(|member| member.kind);
         if class.defines("__getattribute__") || kind == Some(MemberKind::Descriptor) {
@@ -30,9 +30,9 @@ impl<'b> Specialiser<'_, 'b> {
         let member = self.present(Path::Member(input, name.clone(), kind))?;
         match kind {
             MemberKind::Property => self.call(&member, vec![instance].into()),
-            MemberKind::Method => Ok(Sym::record(Form::Bound, [member, instance])),
+            MemberKind::Method => Ok(Sym::record(Compound::Bound, [member, instance])),
             MemberKind::ClassMethod => {
-                Ok(Sym::record(Form::Bound, [member, Sym::Known(frit_interp::Value::Class(class))]))
+                Ok(Sym::record(Compound::Bound, [member, Sym::Known(frit_interp::Value::Class(class))]))
             }
             _ => Ok(member),
         }

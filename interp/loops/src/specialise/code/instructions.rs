@@ -6,13 +6,13 @@ use frit_interp::code::{Comparison, Instr, Item, Operand, Pc, Place, Subscript};
 use frit_interp::{BinaryOp, ErrorKind, Value};
 
 use super::flow::RETURN;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::Sym;
-use crate::specialise::{Specialiser, Step, Stop, unsupported};
+use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Gives the position to go on from.
-    pub fn instruction(&mut self, pc: Pc) -> Step<Pc> {
+    pub fn instruction(&mut self, pc: Pc) -> Outcome<Pc> {
         let code = self.frame.code.clone();
         let (dst, value) = match &code.instrs[pc as usize] {
             &Instr::Move { dst, value } => (dst, self.operand_at(pc, value)?),
@@ -45,14 +45,14 @@ impl<'b> Specialiser<'_, 'b> {
             }
 
             Instr::Tuple { dst, items } => {
-                (*dst, self.items_at(pc, items).and_then(|items| self.record(Form::Tuple, items))?)
+                (*dst, self.items_at(pc, items).and_then(|items| self.record(Compound::Tuple, items))?)
             }
             Instr::List { dst, items } => {
-                (*dst, self.items_at(pc, items).and_then(|items| self.record(Form::List, items))?)
+                (*dst, self.items_at(pc, items).and_then(|items| self.record(Compound::List, items))?)
             }
             Instr::Dict { dst, items } => (*dst, self.new_dict(pc, items)?),
             &Instr::Slice { dst, parts } => {
-                (dst, self.operands_at(pc, parts).and_then(|parts| self.record(Form::Slice, parts))?)
+                (dst, self.operands_at(pc, parts).and_then(|parts| self.record(Compound::Slice, parts))?)
             }
             &Instr::Append { list, value } => {
                 return self
@@ -67,10 +67,10 @@ impl<'b> Specialiser<'_, 'b> {
             &Instr::Format { dst, value, conversion, spec } => {
                 let value = self.operand_at(pc, value)?;
                 let spec = spec.map_or(Ok(Sym::text("")), |spec| self.operand_at(pc, spec))?;
-                (dst, self.record(Form::Field(conversion), [value, spec])?)
+                (dst, self.record(Compound::Field(conversion), [value, spec])?)
             }
             Instr::Concat { dst, parts } => {
-                (*dst, self.all_at(pc, parts).and_then(|parts| self.record(Form::Text, parts))?)
+                (*dst, self.all_at(pc, parts).and_then(|parts| self.record(Compound::Text, parts))?)
             }
 
             Instr::GetItem { dst, container, index, update } => {
@@ -102,7 +102,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             &Instr::FailAssertion(message) => {
                 let message = message.map_or(Ok(Sym::text("")), |message| self.operand_at(pc, message))?;
-                return Err(self.fail_with(ErrorKind::AssertionError, &Sym::record(Form::Text, [message])));
+                return Err(self.fail_with(ErrorKind::AssertionError, &Sym::record(Compound::Text, [message])));
             }
 
             &Instr::Jump(target) => return self.go(target, Sym::NONE),
@@ -128,17 +128,17 @@ impl<'b> Specialiser<'_, 'b> {
         self.write(dst, value).map(|()| pc + 1)
     }
 
-    pub(super) fn operands_at<const N: usize>(&mut self, pc: Pc, operands: [Operand; N]) -> Step<[Sym<'b>; N]> {
+    pub(super) fn operands_at<const N: usize>(&mut self, pc: Pc, operands: [Operand; N]) -> Outcome<[Sym<'b>; N]> {
         let mut read = self.all_at(pc, &operands)?.into_iter();
         Ok(std::array::from_fn(|_| read.next().unwrap_or(Sym::Unbound)))
     }
 
-    pub(super) fn all_at(&mut self, pc: Pc, operands: &[Operand]) -> Step<Vec<Sym<'b>>> {
+    pub(super) fn all_at(&mut self, pc: Pc, operands: &[Operand]) -> Outcome<Vec<Sym<'b>>> {
         operands.iter().map(|&operand| self.operand_at(pc, operand)).collect()
     }
 
     /// Spreads those that are starred.
-    pub(super) fn items_at(&mut self, pc: Pc, items: &[Item]) -> Step<Vec<Sym<'b>>> {
+    pub(super) fn items_at(&mut self, pc: Pc, items: &[Item]) -> Outcome<Vec<Sym<'b>>> {
         let mut all = Vec::new();
         for item in items {
             match self.operand_at(pc, item.value)? {
@@ -149,33 +149,33 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(all)
     }
 
-    fn subscript_at(&mut self, pc: Pc, container: Operand, index: &Subscript) -> Step<(Sym<'b>, Sym<'b>)> {
+    fn subscript_at(&mut self, pc: Pc, container: Operand, index: &Subscript) -> Outcome<(Sym<'b>, Sym<'b>)> {
         let (container, mut indices) = (self.operand_at(pc, container)?, self.all_at(pc, index.operands())?);
         Ok((
             container,
-            if let Subscript::One(_) = index { indices.remove(0) } else { self.record(Form::Tuple, indices)? },
+            if let Subscript::One(_) = index { indices.remove(0) } else { self.record(Compound::Tuple, indices)? },
         ))
     }
 
-    fn attribute_at(&mut self, pc: Pc, object: Operand, name: &std::rc::Rc<str>) -> Step<Sym<'b>> {
+    fn attribute_at(&mut self, pc: Pc, object: Operand, name: &std::rc::Rc<str>) -> Outcome<Sym<'b>> {
         let object = self.operand_at(pc, object)?;
         self.split(&object, &mut |this, object| this.attribute(object, name))
     }
 
     /// A record of these items, with no lazy array among them.
-    pub fn record(&mut self, form: Form, items: impl IntoIterator<Item = Sym<'b>>) -> Step<Sym<'b>> {
-        let items = items.into_iter().map(|item| self.stored(item)).collect::<Step<_>>()?;
+    pub fn record(&mut self, form: Compound, items: impl IntoIterator<Item = Sym<'b>>) -> Outcome<Sym<'b>> {
+        let items = items.into_iter().map(|item| self.stored(item)).collect::<Outcome<_>>()?;
         self.bounded(Sym::Record(form, items))
     }
 
-    pub fn bounded(&self, sym: Sym<'b>) -> Step<Sym<'b>> {
+    pub fn bounded(&self, sym: Sym<'b>) -> Outcome<Sym<'b>> {
         if !sym.fits(&mut { Sym::MOST_PARTS }) {
             unsupported!(self, "a tuple or a list holds more than {} values", Sym::MOST_PARTS);
         }
         Ok(sym)
     }
 
-    fn in_place(&mut self, pc: Pc, dst: Place, op: BinaryOp, operands: [Operand; 2]) -> Step<Pc> {
+    fn in_place(&mut self, pc: Pc, dst: Place, op: BinaryOp, operands: [Operand; 2]) -> Outcome<Pc> {
         let ([left, right], code) = (self.operands_at(pc, operands)?, self.frame.code.clone());
         if let (&Sym::Item(writes), Instr::SetItem { container, index, .. }) = (&left, &code.instrs[pc as usize + 1]) {
             let (container, index) = self.subscript_at(pc + 1, *container, index)?;
@@ -190,8 +190,8 @@ impl<'b> Specialiser<'_, 'b> {
             Sym::Lazy(lazy) => Err(this.need_stored(lazy)),
             Sym::Array(view) if view.is_table => unsupported!(this, "changing a list's length has no compiled form"),
             Sym::Array(view) => this.update_view(view, this.func_of(op)?, &right).map(|()| current.clone()),
-            Sym::Record(Form::List, _) if op == BinaryOp::Add => this.extend_list(current, &right),
-            Sym::Record(Form::List, _) => unsupported!(this, "'{}=' on a list has no compiled form", op.symbol()),
+            Sym::Record(Compound::List, _) if op == BinaryOp::Add => this.extend_list(current, &right),
+            Sym::Record(Compound::List, _) => unsupported!(this, "'{}=' on a list has no compiled form", op.symbol()),
             _ => this.binary(op, current, &right),
         };
         let result = if left.numbers().is_some() { update(self, &left) } else { self.split(&left, update) }?;
@@ -203,13 +203,13 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(pc + 1)
     }
 
-    fn unpacked(&mut self, value: &Sym<'b>, count: usize, star: Option<u32>) -> Step<Vec<Sym<'b>>> {
+    fn unpacked(&mut self, value: &Sym<'b>, count: usize, star: Option<u32>) -> Outcome<Vec<Sym<'b>>> {
         if let Some(star) = star.map(|star| star as usize) {
             let mut items = self.fixed_items(value)?;
             let Some(spare) = (items.len() + 1).checked_sub(count) else {
                 return Err(self.fail(ErrorKind::ValueError, "not enough values to unpack"));
             };
-            let rest = Sym::record(Form::List, items.drain(star..star + spare));
+            let rest = Sym::record(Compound::List, items.drain(star..star + spare));
             items.insert(star, rest);
             return Ok(items);
         }
@@ -226,13 +226,13 @@ impl<'b> Specialiser<'_, 'b> {
             let message = "expected {} values to unpack, but got {}";
             this.check(&is_wrong, ErrorKind::ValueError, message, &[wanted.into(), length.into()])?;
             let items = (0..count).map(|i| this.nth(&value, &this.int(i as i128)));
-            Ok(Sym::Record(Form::Tuple, items.collect::<Step<_>>()?))
+            Ok(Sym::Record(Compound::Tuple, items.collect::<Outcome<_>>()?))
         })?;
         items.items().map(|items| items.to_vec()).ok_or(Stop::Unreachable)
     }
 
     fn raise(&mut self, exception: &Sym<'b>) -> Stop {
-        let class = if let Sym::Record(Form::Exception, parts) = exception { &parts[0] } else { exception };
+        let class = if let Sym::Record(Compound::Exception, parts) = exception { &parts[0] } else { exception };
         match class {
             Sym::Known(Value::Class(class)) if class.is_exception() => self.fail_with(ErrorKind::Exception, exception),
             _ => self.unexpected("raising", exception),

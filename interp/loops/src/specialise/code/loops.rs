@@ -7,14 +7,14 @@ use std::rc::Rc;
 use frit_interp::code::{Instr, Loop, LoopId, LoopKind, Pc, Place};
 
 use super::flow::RETURN;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::control::MOST_COPIES;
 use crate::specialise::symbols::{Binding, Cell, Consumer, Generator, Int, Sym};
-use crate::specialise::{Specialiser, Step, Stop, unsupported};
+use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Specialises a loop from its `Enter`, and leaves it by a jump.
-    pub(super) fn inner_loop(&mut self, id: LoopId) -> Step<Pc> {
+    pub(super) fn inner_loop(&mut self, id: LoopId) -> Outcome<Pc> {
         let code = self.frame.code.clone();
         let each = &code.loops[id as usize];
         self.drop_dead_variables(each);
@@ -24,7 +24,7 @@ impl<'b> Specialiser<'_, 'b> {
         };
         let cell = Cell::Temp(self.frame.id, register);
         let iterable = self.take_cell(cell).unwrap_or(Sym::Unbound);
-        if matches!(iterable, Sym::Record(Form::Range { is_parallel: true }, _)) && !self.is_parallel() {
+        if matches!(iterable, Sym::Record(Compound::Range { is_parallel: true }, _)) && !self.is_parallel() {
             unsupported!(self, "a parallel loop has a kernel of its own");
         }
         self.spend(&iterable)?;
@@ -41,7 +41,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.go(each.exhausted, Sym::NONE)
     }
 
-    fn for_loop(&mut self, id: LoopId, iterable: &Sym<'b>, cell: Cell) -> Step<()> {
+    fn for_loop(&mut self, id: LoopId, iterable: &Sym<'b>, cell: Cell) -> Outcome<()> {
         let (frame, held) = (self.frame.clone(), self.state.variables[&cell].clone());
         let each = &frame.code.loops[id as usize];
         let is_collected = matches!(frame.consumer, Some(Consumer::List(_)));
@@ -77,8 +77,8 @@ impl<'b> Specialiser<'_, 'b> {
         &mut self,
         id: LoopId,
         position: Option<&Int<'b>>,
-        item: &dyn Fn(&mut Self) -> Step<Sym<'b>>,
-    ) -> Step<()> {
+        item: &dyn Fn(&mut Self) -> Outcome<Sym<'b>>,
+    ) -> Outcome<()> {
         let code = self.frame.code.clone();
         let each = &code.loops[id as usize];
         let Instr::Next { dst, .. } = code.instrs[each.head as usize] else {
@@ -93,7 +93,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// From a place in a loop's head to its back edge.
-    pub fn body(&mut self, each: &Loop, from: Pc) -> Step<()> {
+    pub fn body(&mut self, each: &Loop, from: Pc) -> Outcome<()> {
         self.run(from, each.back_edge)?;
         self.publish_at(each.back_edge)
     }
@@ -115,12 +115,14 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Notes that the items of this iterable are being taken.
-    pub fn spend(&mut self, iterable: &Sym<'b>) -> Step<()> {
+    pub fn spend(&mut self, iterable: &Sym<'b>) -> Outcome<()> {
         let mut iterators = Vec::new();
         let mut open = vec![iterable];
         while let Some(sym) = open.pop() {
             match sym {
-                Sym::Record(Form::Zip | Form::Enumerate | Form::Reversed, parts) => open.extend(parts.iter()),
+                Sym::Record(Compound::Zip | Compound::Enumerate | Compound::Reversed, parts) => {
+                    open.extend(parts.iter())
+                }
                 Sym::Generator(_) => {}
                 _ => continue,
             }
@@ -134,13 +136,13 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Runs a generator to its end, or until its consumer jumps away.
-    fn resume(&mut self, generator: &Generator, consumer: Consumer) -> Step<()> {
+    fn resume(&mut self, generator: &Generator, consumer: Consumer) -> Outcome<()> {
         let Generator { id, code, captures } = generator;
         self.run_frame(*id, code, captures.clone(), Some(consumer)).map(drop)
     }
 
     /// All a generator's items, whose number must be known.
-    pub fn collected(&mut self, generator: &Generator) -> Step<Vec<Sym<'b>>> {
+    pub fn collected(&mut self, generator: &Generator) -> Outcome<Vec<Sym<'b>>> {
         let cell = Cell::Local(self.key(), 0);
         self.set_cell(cell, Sym::tuple([]));
         self.resume(generator, Consumer::List(cell))?;
@@ -151,14 +153,14 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `yield item`
-    pub(super) fn give(&mut self, item: Sym<'b>) -> Step<()> {
+    pub(super) fn give(&mut self, item: Sym<'b>) -> Outcome<()> {
         let frame = self.frame.clone();
         match (&frame.consumer, &frame.caller) {
             (&Some(Consumer::List(cell)), _) => {
                 let Some(Sym::Record(_, items)) = self.take_cell(cell) else {
                     unsupported!(self, "the number of items must be small, and known when the loop is compiled");
                 };
-                let longer = self.record(Form::Tuple, items.iter().cloned().chain([item]))?;
+                let longer = self.record(Compound::Tuple, items.iter().cloned().chain([item]))?;
                 self.set_cell(cell, longer);
                 Ok(())
             }

@@ -3,17 +3,17 @@
 use frit_gpu::{DType, Func};
 
 use crate::inputs::{MOST_ITEMS, Path, Pattern};
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym, Truth};
-use crate::specialise::{Specialiser, Step, unsupported};
+use crate::specialise::{Outcome, Specialiser, unsupported};
 use frit_interp::{BinaryOp, ErrorKind, Value};
 
 /// What to do with a container and its indices.
-pub type IndexedWork<'w, 'b, C> = dyn FnMut(&mut C, &Sym<'b>, &[Sym<'b>]) -> Step<Sym<'b>> + 'w;
+pub type IndexedWork<'w, 'b, C> = dyn FnMut(&mut C, &Sym<'b>, &[Sym<'b>]) -> Outcome<Sym<'b>> + 'w;
 
 impl<'b> Specialiser<'_, 'b> {
-    pub fn attribute(&mut self, object: &Sym<'b>, name: &std::rc::Rc<str>) -> Step<Sym<'b>> {
-        let method = || Ok(Sym::record(Form::Method(name.clone()), [object.clone()]));
+    pub fn attribute(&mut self, object: &Sym<'b>, name: &std::rc::Rc<str>) -> Outcome<Sym<'b>> {
+        let method = || Ok(Sym::record(Compound::Method(name.clone()), [object.clone()]));
         match (object, &**name) {
             (Sym::Known(value), _) if can_change(value) => {
                 let input = self.input_number(Path::Constant(value.clone()))?;
@@ -32,7 +32,7 @@ impl<'b> Specialiser<'_, 'b> {
             (&Sym::Outer(input), _) if matches!(self.inferred.inputs[input].pattern, Pattern::Instance(_)) => {
                 self.instance_attribute(input, name)
             }
-            (Sym::Record(Form::List | Form::Tuple, _), _) => method(),
+            (Sym::Record(Compound::List | Compound::Tuple, _), _) => method(),
             _ if self.is_dict(object) => method(),
             (_, "real") if object.element_type().is_some() && !object.is_table() => self.part(Func::Real, object),
             (_, "imag") if object.element_type().is_some() && !object.is_table() => self.part(Func::Imag, object),
@@ -55,7 +55,7 @@ impl<'b> Specialiser<'_, 'b> {
                     _ => method(),
                 }
             }
-            (Sym::Record(Form::Range { .. } | Form::Slice, parts), "start" | "stop" | "step") => Ok(parts
+            (Sym::Record(Compound::Range { .. } | Compound::Slice, parts), "start" | "stop" | "step") => Ok(parts
                 [["start", "stop", "step"].iter().position(|part| *part == &**name).unwrap_or_default()]
             .clone()),
             _ => Err(self.unexpected(&format!(".{name} of"), object)),
@@ -63,14 +63,14 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// An input that must exist. The interpreter words the error if it does not.
-    pub(super) fn present(&mut self, path: Path) -> Step<Sym<'b>> {
+    pub(super) fn present(&mut self, path: Path) -> Outcome<Sym<'b>> {
         match self.input(path)? {
             Sym::Unbound => unsupported!(self, "a key or an attribute is missing"),
             found => Ok(found),
         }
     }
 
-    pub fn get_item(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Step<Sym<'b>> {
+    pub fn get_item(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Outcome<Sym<'b>> {
         if let Some(args) = self.as_gather(container, index)? {
             return self.call_form("numpy._gather", &args);
         }
@@ -103,10 +103,10 @@ impl<'b> Specialiser<'_, 'b> {
                 }
                 _ => unsupported!(this, "indexing a {} has no compiled form", this.bound.values[input].type_name()),
             },
-            (Sym::Record(form @ (Form::Tuple | Form::List), items), [one]) if index.items().is_none() => {
+            (Sym::Record(form @ (Compound::Tuple | Compound::List), items), [one]) if index.items().is_none() => {
                 this.record_item(form, items, one)
             }
-            (Sym::Record(Form::Range { .. }, _), [one @ Sym::Number(_)]) if index.items().is_none() => {
+            (Sym::Record(Compound::Range { .. }, _), [one @ Sym::Number(_)]) if index.items().is_none() => {
                 let (position, length) = (this.index_number(one)?, this.length(container)?);
                 let position = this.wrapped(&position, &length, "range object index out of range", &[])?;
                 this.nth(container, &position)
@@ -117,8 +117,8 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A view and the index array along its first axis, for `a[chosen]`, `a[i, chosen]` or `a[chosen, 2:]`.
-    pub fn as_gather(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Step<Option<[Sym<'b>; 2]>> {
-        let (true, Sym::Record(Form::Tuple, indices)) = (container.is_array(), index) else {
+    pub fn as_gather(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Outcome<Option<[Sym<'b>; 2]>> {
+        let (true, Sym::Record(Compound::Tuple, indices)) = (container.is_array(), index) else {
             return Ok((container.is_array() && is_index_array(index)).then(|| [container.clone(), index.clone()]));
         };
         // NumPy puts the chosen axis first if only single positions come before it.
@@ -130,7 +130,7 @@ impl<'b> Specialiser<'_, 'b> {
             return Ok(None);
         }
         let mut basic = indices.to_vec();
-        let chosen = std::mem::replace(&mut basic[axis], Sym::record(Form::Slice, [Sym::NONE; 3]));
+        let chosen = std::mem::replace(&mut basic[axis], Sym::record(Compound::Slice, [Sym::NONE; 3]));
         Ok(Some([self.get_item(container, &Sym::tuple(basic))?, chosen]))
     }
 
@@ -140,13 +140,13 @@ impl<'b> Specialiser<'_, 'b> {
         container: &Sym<'b>,
         index: &Sym<'b>,
         work: &mut IndexedWork<'_, 'b, Self>,
-    ) -> Step<Sym<'b>> {
+    ) -> Outcome<Sym<'b>> {
         let mut all = vec![container.clone()];
         match index {
-            Sym::Record(Form::Tuple, _) if matches!(container, Sym::Array(view) if view.is_table) => {
+            Sym::Record(Compound::Tuple, _) if matches!(container, Sym::Array(view) if view.is_table) => {
                 return Err(self.fail(ErrorKind::TypeError, "list indices must be integers or slices, not tuple"));
             }
-            Sym::Record(Form::Tuple, items) => all.extend(items.iter().cloned()),
+            Sym::Record(Compound::Tuple, items) => all.extend(items.iter().cloned()),
             _ => all.push(index.clone()),
         }
         for index in &mut all[1..] {
@@ -161,8 +161,8 @@ impl<'b> Specialiser<'_, 'b> {
         self.split_all(&all, &mut |this, all| work(this, &all[0], &all[1..]))
     }
 
-    fn record_item(&mut self, form: &Form, items: &[Sym<'b>], index: &Sym<'b>) -> Step<Sym<'b>> {
-        if let Sym::Record(Form::Slice, parts) = index {
+    fn record_item(&mut self, form: &Compound, items: &[Sym<'b>], index: &Sym<'b>) -> Outcome<Sym<'b>> {
+        if let Sym::Record(Compound::Slice, parts) = index {
             let (start, step, count) = self.slice_range(parts, &self.int(items.len() as i128))?;
             let (Some(start), Some(step), Some(count)) = (start.constant(), step.constant(), count.constant()) else {
                 unsupported!(self, "a slice of a tuple must be constant");
@@ -170,13 +170,13 @@ impl<'b> Specialiser<'_, 'b> {
             return Ok(Sym::record(form.clone(), (0..count).map(|i| items[(start + i * step) as usize].clone())));
         }
         let position = self.index_number(index)?;
-        let message = if *form == Form::List { "list index out of range" } else { "tuple index out of range" };
+        let message = if *form == Compound::List { "list index out of range" } else { "tuple index out of range" };
         let position = self.wrapped(&position, &self.int(items.len() as i128), message, &[])?;
         self.item_at(items, &position)
     }
 
     /// The position is within the items.
-    pub fn item_at(&mut self, items: &[Sym<'b>], position: &Int<'b>) -> Step<Sym<'b>> {
+    pub fn item_at(&mut self, items: &[Sym<'b>], position: &Int<'b>) -> Outcome<Sym<'b>> {
         if let Some(known) = position.constant().and_then(|known| items.get(known as usize)) {
             return Ok(known.clone());
         }
@@ -190,14 +190,14 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub fn set_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Step<()> {
+    pub fn set_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Outcome<()> {
         if let Some([array, index]) = self.as_gather(container, index)? {
             return self.call_form("numpy._scatter", &[array, index, value.clone()]).map(drop);
         }
         self.with_indices(container, index, &mut |this, container, indices| {
             match container {
                 Sym::Array(view) => this.select(view, indices).and_then(|(target, _)| this.assign_view(&target, value)),
-                Sym::Record(Form::List, _) => this.set_list_item(container, index, value),
+                Sym::Record(Compound::List, _) => this.set_list_item(container, index, value),
                 Sym::Lazy(lazy) => Err(this.need_stored(lazy)),
                 _ => Err(this.unexpected("assigning to an item of", container)),
             }
@@ -218,5 +218,5 @@ fn can_change(value: &Value) -> bool {
 
 /// Whether an index holds positions or is a mask.
 pub fn is_index_array(index: &Sym<'_>) -> bool {
-    !index.extents().is_empty() || matches!(index, Sym::Record(Form::List, _))
+    !index.extents().is_empty() || matches!(index, Sym::Record(Compound::List, _))
 }

@@ -10,9 +10,9 @@ use frit_gpu::kernel::Ty;
 use crate::formula::{Field, Formula, INT32, INT64, Interval, Op};
 use crate::inputs::{ArrayPattern, Input, MOST_ITEMS, NumType, Path, Pattern};
 use crate::nest::Argument;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Number, Owner, Placement, Sym, Truth, View};
-use crate::specialise::{Specialiser, Step, unsupported};
+use crate::specialise::{Outcome, Specialiser, unsupported};
 use frit_interp::{CompareOp, Value};
 
 /// No array has more elements.
@@ -23,7 +23,7 @@ const MOST_INPUTS: usize = 1024;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Finds an input, and binds its present value the first time.
-    pub fn input_number(&mut self, path: Path) -> Step<usize> {
+    pub fn input_number(&mut self, path: Path) -> Outcome<usize> {
         if let Some(known) = self.inferred.inputs.iter().position(|input| input.path == path) {
             return Ok(known);
         }
@@ -35,7 +35,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(self.inferred.inputs.len() - 1)
     }
 
-    pub fn input(&mut self, path: Path) -> Step<Sym<'b>> {
+    pub fn input(&mut self, path: Path) -> Outcome<Sym<'b>> {
         let input = self.input_number(path)?;
         if let Some(sym) = self.opened.get(&input) {
             return Ok(sym.clone());
@@ -46,7 +46,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Uses only constants and arguments, which are visible everywhere.
-    fn open_input(&mut self, input: usize) -> Step<Sym<'b>> {
+    fn open_input(&mut self, input: usize) -> Outcome<Sym<'b>> {
         let field = |field| Formula::input(input, field);
         Ok(match self.inferred.inputs[input].pattern.clone() {
             Pattern::Missing => Sym::Unbound,
@@ -73,22 +73,23 @@ impl<'b> Specialiser<'_, 'b> {
                 if self.bound.field(input, Field::Count) > INT64.1 {
                     unsupported!(self, "the range is too long");
                 }
-                Sym::record(Form::Range { is_parallel: false }, [start, stop, step, count].map(Sym::from))
+                Sym::record(Compound::Range { is_parallel: false }, [start, stop, step, count].map(Sym::from))
             }
             Pattern::Sequence { is_list, length: length @ ..=MOST_ITEMS } if self.is_parallel() || !is_list => {
-                let items = (0..length).map(|i| self.input(Path::Item(input, i.into()))).collect::<Step<Vec<_>>>()?;
-                let record = Sym::record(if is_list { Form::List } else { Form::Tuple }, items);
+                let items =
+                    (0..length).map(|i| self.input(Path::Item(input, i.into()))).collect::<Outcome<Vec<_>>>()?;
+                let record = Sym::record(if is_list { Compound::List } else { Compound::Tuple }, items);
                 self.control.frozen.extend(record.identity().map(|identity| (identity, record.clone())));
                 record
             }
-            Pattern::Text => Sym::record(Form::Characters, [self.present(Path::Codes(input))?]),
+            Pattern::Text => Sym::record(Compound::Characters, [self.present(Path::Codes(input))?]),
             Pattern::Method => {
-                Sym::record(Form::Bound, [self.input(Path::Function(input))?, self.input(Path::Receiver(input))?])
+                Sym::record(Compound::Bound, [self.input(Path::Function(input))?, self.input(Path::Receiver(input))?])
             }
             Pattern::Slice => {
                 let parts =
                     ["start", "stop", "step"].into_iter().map(|part| self.input(Path::Attribute(input, part.into())));
-                Sym::record(Form::Slice, parts.collect::<Step<Vec<_>>>()?)
+                Sym::record(Compound::Slice, parts.collect::<Outcome<Vec<_>>>()?)
             }
             _ => Sym::Outer(input),
         })
@@ -150,16 +151,18 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A value that is compiled in.
-    pub fn constant(&mut self, value: &Value) -> Step<Sym<'b>> {
+    pub fn constant(&mut self, value: &Value) -> Outcome<Sym<'b>> {
         if let Some((ty, scalar)) = NumType::of(value) {
             return Ok(Number::new(Num::constant(self.b, scalar), ty.weak).into());
         }
         let mut record = |form, items: &[Value]| {
-            Ok(Sym::Record(form, items.iter().map(|item| self.constant(item)).collect::<Step<_>>()?))
+            Ok(Sym::Record(form, items.iter().map(|item| self.constant(item)).collect::<Outcome<_>>()?))
         };
         match value {
-            Value::Tuple(items) => record(Form::Tuple, items),
-            Value::Slice(slice) => record(Form::Slice, &[slice.start.clone(), slice.stop.clone(), slice.step.clone()]),
+            Value::Tuple(items) => record(Compound::Tuple, items),
+            Value::Slice(slice) => {
+                record(Compound::Slice, &[slice.start.clone(), slice.stop.clone(), slice.step.clone()])
+            }
             Value::BigInt(int) if u64::try_from(**int).is_ok() => Ok(self.int(**int).into()),
             Value::Instance(_) | Value::Method(_) => self.input(Path::Constant(value.clone())),
             Value::Array(_) | Value::LazyScalar(_) | Value::List(_) | Value::Dict(_) | Value::Iterator(_) => {
@@ -178,7 +181,7 @@ impl<'b> Specialiser<'_, 'b> {
                 let words = number.num().parts().map(|part| Some(part.constant()?.bits)).collect::<Option<Vec<_>>>()?;
                 Some(number.ty().value(frit_gpu::Scalar::from_words(number.ty().dtype, &words)))
             }
-            Sym::Record(Form::Tuple, items) => {
+            Sym::Record(Compound::Tuple, items) => {
                 items.iter().map(|item| self.known_value(item)).collect::<Option<Vec<_>>>().map(Value::tuple)
             }
             _ => None,

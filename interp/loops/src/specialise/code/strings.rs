@@ -1,16 +1,16 @@
 //! Strings whose characters a loop looks at, as in a sequence alignment. Each stands for a sequence of code points.
 
 use crate::inputs::Pattern;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym};
-use crate::specialise::{Specialiser, Step};
+use crate::specialise::{Outcome, Specialiser};
 use frit_interp::{CompareOp, ErrorKind, Value};
 
 impl<'b> Specialiser<'_, 'b> {
     /// A string's code points.
-    pub fn codes(&mut self, sym: &Sym<'b>) -> Step<Sym<'b>> {
+    pub fn codes(&mut self, sym: &Sym<'b>) -> Outcome<Sym<'b>> {
         let text = match sym {
-            Sym::Record(Form::Characters, codes) => return Ok(codes[0].clone()),
+            Sym::Record(Compound::Characters, codes) => return Ok(codes[0].clone()),
             Sym::Known(text @ Value::Str(_)) => text,
             _ => return Err(self.unexpected("taking characters from", sym)),
         };
@@ -26,19 +26,19 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `text[index]`
-    pub(super) fn text_item(&mut self, text: &Sym<'b>, index: &Sym<'b>) -> Step<Sym<'b>> {
+    pub(super) fn text_item(&mut self, text: &Sym<'b>, index: &Sym<'b>) -> Outcome<Sym<'b>> {
         let codes = self.codes(text)?;
-        if let Sym::Record(Form::Slice, _) = index {
-            return Ok(Sym::record(Form::Characters, [self.get_item(&codes, index)?]));
+        if let Sym::Record(Compound::Slice, _) = index {
+            return Ok(Sym::record(Compound::Characters, [self.get_item(&codes, index)?]));
         }
         let (index, length) = (self.index_number(index)?, self.length(&codes)?);
         let position = self.wrapped(&index, &length, "string index out of range", &[])?;
         let code = self.nth(&codes, &position).and_then(|code| self.index_number(&code))?;
-        Ok(Sym::record(Form::Characters, [Sym::tuple([code.into()])]))
+        Ok(Sym::record(Compound::Characters, [Sym::tuple([code.into()])]))
     }
 
     /// `ord`, given a string's code points.
-    pub fn ordinal(&mut self, codes: &Sym<'b>) -> Step<Int<'b>> {
+    pub fn ordinal(&mut self, codes: &Sym<'b>) -> Outcome<Int<'b>> {
         let length = self.length(codes)?;
         let is_wrong = self.compare_ints(CompareOp::Ne, &length, &self.int(1));
         let message = "ord() expected a character, but string of length {} found";

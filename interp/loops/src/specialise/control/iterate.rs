@@ -6,29 +6,29 @@ use super::merges::Live;
 use crate::formula::{CounterId, Formula, INT64, Op};
 use crate::inputs::{MOST_ITEMS, Pattern};
 use crate::nest::{Axis, Counter};
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym, range_parts};
-use crate::specialise::{Specialiser, Step, Stop, unsupported};
+use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
 use frit_interp::{CompareOp, ErrorKind};
 
 /// The most copies of a body that unrolling nested loops may make.
 pub const MOST_COPIES: i128 = 64;
 
 /// Specialises one iteration, given its position and the way to fetch its item.
-pub type Iteration<'t, 'a, 'b> =
-    dyn FnMut(&mut Specialiser<'a, 'b>, &Int<'b>, &dyn Fn(&mut Specialiser<'a, 'b>) -> Step<Sym<'b>>) -> Step<()> + 't;
+pub type Iteration<'t, 'a, 'b> = dyn FnMut(&mut Specialiser<'a, 'b>, &Int<'b>, &dyn Fn(&mut Specialiser<'a, 'b>) -> Outcome<Sym<'b>>) -> Outcome<()>
+    + 't;
 
 impl<'a, 'b> Specialiser<'a, 'b> {
-    pub fn range(&mut self, start: Int<'b>, stop: Int<'b>, step: Int<'b>, is_parallel: bool) -> Step<Sym<'b>> {
+    pub fn range(&mut self, start: Int<'b>, stop: Int<'b>, step: Int<'b>, is_parallel: bool) -> Outcome<Sym<'b>> {
         let zero = self.int(0);
         let is_zero = self.compare_ints(CompareOp::Eq, &step, &zero);
         self.check(&is_zero, ErrorKind::ValueError, "range() arg 3 must not be zero", &[])?;
         let count = self.range_length(&start, &stop, &step)?;
-        Ok(Sym::record(Form::Range { is_parallel }, [start, stop, step, count].map(Sym::from)))
+        Ok(Sym::record(Compound::Range { is_parallel }, [start, stop, step, count].map(Sym::from)))
     }
 
     /// The step is not zero.
-    pub fn range_length(&mut self, start: &Int<'b>, stop: &Int<'b>, step: &Int<'b>) -> Step<Int<'b>> {
+    pub fn range_length(&mut self, start: &Int<'b>, stop: &Int<'b>, step: &Int<'b>) -> Outcome<Int<'b>> {
         let (zero, distance) = (self.int(0), self.checked(Op::Sub, stop, start)?);
         let count = match step.constant() {
             Some(1) => distance,
@@ -43,15 +43,15 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         Ok(self.exact(Op::Max, &count, &zero))
     }
 
-    pub fn length(&mut self, sym: &Sym<'b>) -> Step<Int<'b>> {
+    pub fn length(&mut self, sym: &Sym<'b>) -> Outcome<Int<'b>> {
         match sym {
             Sym::Array(_) | Sym::Lazy(_) if !sym.extents().is_empty() => Ok(sym.extents()[0].clone()),
-            Sym::Record(Form::Tuple | Form::List, items) => Ok(self.int(items.len() as i128)),
-            Sym::Record(Form::Range { .. }, parts) => Ok(range_parts(parts)[3].clone()),
-            Sym::Record(Form::Rest, parts) => self.index_number(&parts[3]),
-            Sym::Record(Form::Enumerate | Form::Reversed, parts) => self.length(&parts[0]),
+            Sym::Record(Compound::Tuple | Compound::List, items) => Ok(self.int(items.len() as i128)),
+            Sym::Record(Compound::Range { .. }, parts) => Ok(range_parts(parts)[3].clone()),
+            Sym::Record(Compound::Rest, parts) => self.index_number(&parts[3]),
+            Sym::Record(Compound::Enumerate | Compound::Reversed, parts) => self.length(&parts[0]),
             _ if sym.has_characters() => self.codes(sym).and_then(|codes| self.length(&codes)),
-            Sym::Record(Form::Zip, parts) if !parts.is_empty() => {
+            Sym::Record(Compound::Zip, parts) if !parts.is_empty() => {
                 let first = self.length(&parts[0])?;
                 parts[1..]
                     .iter()
@@ -66,32 +66,33 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     }
 
     /// The item at a position that is known to be within the length.
-    pub fn nth(&mut self, sym: &Sym<'b>, position: &Int<'b>) -> Step<Sym<'b>> {
+    pub fn nth(&mut self, sym: &Sym<'b>, position: &Int<'b>) -> Outcome<Sym<'b>> {
         match sym {
-            Sym::Record(Form::Tuple | Form::List, items) => self.item_at(items, position),
-            Sym::Record(Form::Range { .. }, parts) => {
+            Sym::Record(Compound::Tuple | Compound::List, items) => self.item_at(items, position),
+            Sym::Record(Compound::Range { .. }, parts) => {
                 let [start, stop, step, _] = range_parts(parts);
                 Ok(self.range_item(&start, &stop, &step, position).into())
             }
-            Sym::Record(Form::Enumerate, parts) => {
+            Sym::Record(Compound::Enumerate, parts) => {
                 let first = self.index_number(&parts[1])?;
                 Ok(Sym::tuple([self.checked(Op::Add, position, &first)?.into(), self.nth(&parts[0], position)?]))
             }
-            Sym::Record(Form::Reversed, parts) => {
+            Sym::Record(Compound::Reversed, parts) => {
                 let length = self.length(&parts[0])?;
                 let last = self.exact(Op::Sub, &length, &self.int(1));
                 let mirrored = self.exact(Op::Sub, &last, position);
                 self.nth(&parts[0], &mirrored)
             }
-            Sym::Record(Form::Rest, parts) => {
+            Sym::Record(Compound::Rest, parts) => {
                 let (first, step) = (self.index_number(&parts[1])?, self.index_number(&parts[2])?);
                 let offset = self.exact(Op::Mul, position, &step);
                 let position = self.exact(Op::Add, &first, &offset);
                 self.get_item(&parts[0], &position.into())
             }
-            Sym::Record(Form::Zip, parts) => {
-                Ok(Sym::Record(Form::Tuple, parts.iter().map(|part| self.nth(part, position)).collect::<Step<_>>()?))
-            }
+            Sym::Record(Compound::Zip, parts) => Ok(Sym::Record(
+                Compound::Tuple,
+                parts.iter().map(|part| self.nth(part, position)).collect::<Outcome<_>>()?,
+            )),
             _ => self.get_item(sym, &position.clone().into()),
         }
     }
@@ -123,7 +124,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         live: Live,
         (name, is_unrolled): (&str, bool),
         iteration: &mut Iteration<'_, 'a, 'b>,
-    ) -> Step<()> {
+    ) -> Outcome<()> {
         if let Sym::Either(..) = iterable {
             unsupported!(self, "iterating a value whose type varies has no compiled form");
         }
@@ -147,7 +148,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
             });
         }
         let axis = match iterable {
-            Sym::Record(Form::Range { is_parallel: true }, parts) => Some(range_parts(parts))
+            Sym::Record(Compound::Range { is_parallel: true }, parts) => Some(range_parts(parts))
                 .filter(|parts| parts.iter().all(|part| part.formula.is_invariant))
                 .map(|[start, _, step, _]| Axis { name: name.into(), start: start.formula, step: step.formula }),
             _ => None,
@@ -166,8 +167,8 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         length: &Int<'b>,
         live: Live,
         axis: Option<Axis>,
-        iteration: &mut dyn FnMut(&mut Self, &Int<'b>) -> Step<()>,
-    ) -> Step<bool> {
+        iteration: &mut dyn FnMut(&mut Self, &Int<'b>) -> Outcome<()>,
+    ) -> Outcome<bool> {
         self.control.counters += 1;
         let (id, most) = (CounterId(self.control.counters), self.bounds(length).1.clamp(0, INT64.1));
         let (value, mut repeats) = (self.b.opaque(self.register_for((0, most))), false);
@@ -205,7 +206,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     }
 
     /// The items of something whose length is known now.
-    pub fn fixed_items(&mut self, sym: &Sym<'b>) -> Step<Vec<Sym<'b>>> {
+    pub fn fixed_items(&mut self, sym: &Sym<'b>) -> Outcome<Vec<Sym<'b>>> {
         if let Sym::Generator(generator) = sym {
             return self.spend(sym).and_then(|()| self.collected(generator));
         }
@@ -221,7 +222,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
 
 fn holds_tuple(sym: &Sym<'_>) -> bool {
     match sym {
-        Sym::Record(Form::Zip | Form::Enumerate | Form::Reversed, parts) => parts.iter().any(holds_tuple),
-        _ => matches!(sym, Sym::Record(Form::Tuple | Form::List, _) | Sym::Outer(_)),
+        Sym::Record(Compound::Zip | Compound::Enumerate | Compound::Reversed, parts) => parts.iter().any(holds_tuple),
+        _ => matches!(sym, Sym::Record(Compound::Tuple | Compound::List, _) | Sym::Outer(_)),
     }
 }

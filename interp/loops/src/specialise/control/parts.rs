@@ -11,9 +11,9 @@ use frit_interp::Value;
 use super::plan::Choice;
 use crate::formula::INT64;
 use crate::inputs::NumType;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Cell, Closure, Int, Number, Owner, Running, Sym, Truth, View, small_shape};
-use crate::specialise::{Specialiser, Step, hash, unsupported};
+use crate::specialise::{Outcome, Specialiser, hash, unsupported};
 
 #[derive(Clone)]
 pub struct Constant(Value);
@@ -32,7 +32,7 @@ pub enum Head {
     Known(Constant),
     Outer(usize),
     Number(NumType),
-    Record(Form, usize),
+    Record(Compound, usize),
     /// A function, by its text and the frame that made it.
     Closure(frit_interp::Span, u64),
     Running(usize, u32),
@@ -110,7 +110,7 @@ impl<'b> Specialiser<'_, 'b> {
         &mut self,
         sym: &Sym<'b>,
         copies_arrays: bool,
-    ) -> Step<(Head, Vec<Leaf<'b>>, Vec<Sym<'b>>)> {
+    ) -> Outcome<(Head, Vec<Leaf<'b>>, Vec<Sym<'b>>)> {
         let (mut leaves, mut children) = (Vec::new(), Vec::new());
         let head = match sym {
             Sym::Unbound => Head::Unbound,
@@ -160,7 +160,7 @@ impl<'b> Specialiser<'_, 'b> {
         choice: &Choice<'b>,
         leaves: &[Leaf<'b>],
         children: Vec<Sym<'b>>,
-    ) -> Step<Sym<'b>> {
+    ) -> Outcome<Sym<'b>> {
         let is_unchanged = choice.leaves.iter().all(|leaf| leaf.register.is_none());
         Ok(match (&choice.head, &choice.first) {
             (Head::Unbound, _) => Sym::Unbound,

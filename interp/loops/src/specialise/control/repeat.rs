@@ -7,7 +7,7 @@ use super::merges::{Live, Plans, carried, changes, held};
 use super::plan::{Arrival, Plan};
 use crate::nest::{Counter, Loop, Mark, Node};
 use crate::specialise::symbols::{Number, Sym};
-use crate::specialise::{Progress, Specialiser, State, Step, Stop};
+use crate::specialise::{Outcome, Progress, Specialiser, State, Stop};
 
 /// All that an attempt changes which must not outlive it.
 pub struct Saved<'b> {
@@ -46,8 +46,8 @@ impl<'b> Specialiser<'_, 'b> {
         live: &Live,
         counter: Option<Counter>,
         most: i128,
-        body: &mut dyn FnMut(&mut Self) -> Step<()>,
-    ) -> Step<bool> {
+        body: &mut dyn FnMut(&mut Self) -> Outcome<()>,
+    ) -> Outcome<bool> {
         let key = self.key();
         let mut plans = self.control.plans.remove(&key).unwrap_or_default();
         loop {
@@ -92,7 +92,7 @@ impl<'b> Specialiser<'_, 'b> {
         [entry, head]: [&State<'b>; 2],
         live: &Live,
         arrival: &Arrival,
-    ) -> Step<bool> {
+    ) -> Outcome<bool> {
         let mut has_grown = false;
         let entering = Arrival { first_value: u32::MAX, facts: entry.facts.clone(), ..Arrival::default() };
         for cell in changes(head, &self.state) {

@@ -9,12 +9,12 @@ use frit_interp::code::{Instr, Liveness, Operand};
 
 use crate::formula::{CounterId, Formula};
 use crate::nest::{Axis, Counter, Node, Offer, Parts};
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym};
-use crate::specialise::{Specialiser, Step, Stop};
+use crate::specialise::{Outcome, Specialiser, Stop};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn parallel(&mut self) -> Step<Counter> {
+    pub(super) fn parallel(&mut self) -> Outcome<Counter> {
         let (root, [start, stop, step, count]) = (self.root, self.given_range(0)?);
         let (each, afterwards) = (root.each(), Liveness::of(root.code));
         for variable in 0..self.variables.len() {
@@ -34,7 +34,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Finding a variable's last value costs a merge and a wait. It is done if later code reads it, or if it is a flag.
-    pub(super) fn offer_last(&mut self, variable: usize, sym: &Sym<'b>) -> Step<()> {
+    pub(super) fn offer_last(&mut self, variable: usize, sym: &Sym<'b>) -> Outcome<()> {
         if let Some(assigned) = &mut self.control.contest {
             assigned.push(variable);
             return Ok(());
@@ -72,7 +72,7 @@ pub(super) fn is_plain(sym: &Sym<'_>) -> bool {
     sym.visit(&mut |part| {
         is_plain &= matches!(
             part,
-            Sym::Known(_) | Sym::Outer(_) | Sym::Number(_) | Sym::Either(..) | Sym::Record(Form::Tuple, _)
+            Sym::Known(_) | Sym::Outer(_) | Sym::Number(_) | Sym::Either(..) | Sym::Record(Compound::Tuple, _)
         );
     });
     is_plain

@@ -7,14 +7,14 @@ use frit_gpu::{DType, Func, Kind};
 
 use crate::formula::Op;
 use crate::inputs::NumType;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 use crate::specialise::symbols::{Number, Sym, Truth};
-use crate::specialise::{Specialiser, Step};
+use crate::specialise::{Outcome, Specialiser};
 use frit_interp::arrays::{binary_func, compare_func};
 use frit_interp::{BinaryOp, CompareOp, ErrorKind, UnaryOp, Value, number};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub fn binary(&mut self, op: BinaryOp, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+    pub fn binary(&mut self, op: BinaryOp, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
         if let Some(result) = self.known_value(a).zip(self.known_value(b)).and_then(|(a, b)| number::binary(op, &a, &b))
         {
             return self.or_fail(result).and_then(|result| self.constant(&result));
@@ -41,24 +41,26 @@ impl<'b> Specialiser<'_, 'b> {
                 [Sym::Number(a), Sym::Number(b)] => this.arithmetic(op, a, b),
                 [a, b] if a.is_array() || b.is_array() => this.ufunc(this.func_of(op)?, operands),
                 [Sym::Known(Value::Str(_)), _] if op == BinaryOp::Mod => {
-                    Ok(Sym::record(Form::Percent, operands.to_vec()))
+                    Ok(Sym::record(Compound::Percent, operands.to_vec()))
                 }
                 [a, b] if op == BinaryOp::Add && is_text(a) && is_text(b) => {
-                    this.bounded(Sym::record(Form::Text, operands.to_vec()))
+                    this.bounded(Sym::record(Compound::Text, operands.to_vec()))
                 }
-                [Sym::Record(form @ (Form::Tuple | Form::List), a), Sym::Record(other, b)]
+                [Sym::Record(form @ (Compound::Tuple | Compound::List), a), Sym::Record(other, b)]
                     if op == BinaryOp::Add && form == other =>
                 {
                     this.bounded(Sym::record(form.clone(), a.iter().chain(b.iter()).cloned()))
                 }
-                [Sym::Record(form @ (Form::Tuple | Form::List), items), times]
-                | [times, Sym::Record(form @ (Form::Tuple | Form::List), items)]
+                [Sym::Record(form @ (Compound::Tuple | Compound::List), items), times]
+                | [times, Sym::Record(form @ (Compound::Tuple | Compound::List), items)]
                     if op == BinaryOp::Mul
                         && let Some(times @ ..=16) = times.as_constant_int() =>
                 {
                     this.bounded(Sym::record(form.clone(), (0..times).flat_map(|_| items.iter().cloned())))
                 }
-                [Sym::Record(Form::List, items), times @ Sym::Number(_)] if op == BinaryOp::Mul && items.len() == 1 => {
+                [Sym::Record(Compound::List, items), times @ Sym::Number(_)]
+                    if op == BinaryOp::Mul && items.len() == 1 =>
+                {
                     this.repeated(&items[0], times)
                 }
                 [Sym::Number(a), Sym::Known(huge @ Value::BigInt(_))]
@@ -72,11 +74,11 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub fn func_of(&self, op: BinaryOp) -> Step<Func> {
+    pub fn func_of(&self, op: BinaryOp) -> Outcome<Func> {
         binary_func(op).ok_or_else(|| self.unsupported(format!("'{}=' has no compiled form", op.symbol())))
     }
 
-    pub fn unary(&mut self, op: UnaryOp, operand: &Sym<'b>) -> Step<Sym<'b>> {
+    pub fn unary(&mut self, op: UnaryOp, operand: &Sym<'b>) -> Outcome<Sym<'b>> {
         let func = match op {
             UnaryOp::Neg => Func::Negative,
             UnaryOp::Pos => Func::Positive,
@@ -96,7 +98,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub fn compare(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+    pub fn compare(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
         let is_equality = matches!(op, CompareOp::Eq | CompareOp::Ne);
         let constant =
             |this: &Self, is_equal: bool| Ok(Truth::new(this.b.bool(is_equal == (op == CompareOp::Eq))).into());
@@ -106,7 +108,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             [Sym::Number(a), Sym::Number(b)] => this.compare_numbers(op, a, b).map(Sym::from),
             [a, b] if a.is_array() || b.is_array() => this.ufunc(compare_func(op), operands),
-            [Sym::Record(form @ (Form::Tuple | Form::List), _), Sym::Record(other, _)] if form == other => {
+            [Sym::Record(form @ (Compound::Tuple | Compound::List), _), Sym::Record(other, _)] if form == other => {
                 this.compare_items(op, &operands[0], &operands[1])
             }
             [Sym::Known(a), Sym::Known(b)] => {
@@ -132,7 +134,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    fn compare_items(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Step<Sym<'b>> {
+    fn compare_items(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
         let ints = |sym: &Sym<'b>| {
             let int =
                 |item: &Sym<'b>| if let Sym::Number(Number::Int(_, int)) = item { Some(int.clone()) } else { None };
@@ -156,7 +158,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(if op == CompareOp::Eq { is_equal } else { is_equal.negated() }.into())
     }
 
-    pub fn compare_numbers(&mut self, op: CompareOp, a: &Number<'b>, b: &Number<'b>) -> Step<Number<'b>> {
+    pub fn compare_numbers(&mut self, op: CompareOp, a: &Number<'b>, b: &Number<'b>) -> Outcome<Number<'b>> {
         let is_python = a.ty().weak && b.ty().weak;
         if is_python
             && [a, b].iter().any(|each| each.ty().kind() == Kind::Complex)
@@ -173,5 +175,5 @@ impl<'b> Specialiser<'_, 'b> {
 }
 
 fn is_text(sym: &Sym<'_>) -> bool {
-    sym.has_characters() || matches!(sym, Sym::Record(Form::Text | Form::Percent | Form::Format, _))
+    sym.has_characters() || matches!(sym, Sym::Record(Compound::Text | Compound::Percent | Compound::Format, _))
 }

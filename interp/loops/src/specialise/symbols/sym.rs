@@ -13,7 +13,7 @@ use super::frame::{Binding, Cell, Frame};
 use super::number::{Int, Number, Truth};
 use super::{Owner, View};
 use crate::inputs::NumType;
-use crate::recipe::Form;
+use crate::recipe::Compound;
 
 #[derive(Clone)]
 pub enum Sym<'b> {
@@ -26,7 +26,7 @@ pub enum Sym<'b> {
     /// An input that is looked into only as far as needed: a function, a dict, an instance or a random stream.
     Outer(usize),
     Number(Number<'b>),
-    Record(Form, Rc<[Sym<'b>]>),
+    Record(Compound, Rc<[Sym<'b>]>),
     Array(Rc<View<'b>>),
     /// No variable of the user's holds one. It is good until something writes to its operands.
     Lazy(Rc<Lazy<'b>>),
@@ -50,12 +50,12 @@ impl<'b> Sym<'b> {
     /// The most values in a nest of tuples and lists.
     pub const MOST_PARTS: usize = 1024;
 
-    pub fn record(form: Form, items: impl IntoIterator<Item = Sym<'b>>) -> Sym<'b> {
+    pub fn record(form: Compound, items: impl IntoIterator<Item = Sym<'b>>) -> Sym<'b> {
         Sym::Record(form, items.into_iter().collect())
     }
 
     pub fn tuple(items: impl IntoIterator<Item = Sym<'b>>) -> Sym<'b> {
-        Sym::record(Form::Tuple, items)
+        Sym::record(Compound::Tuple, items)
     }
 
     pub fn shape(extents: &[Int<'b>]) -> Sym<'b> {
@@ -77,7 +77,7 @@ impl<'b> Sym<'b> {
 
     /// The items of a tuple or a list.
     pub fn items(&self) -> Option<&Rc<[Sym<'b>]>> {
-        if let Sym::Record(Form::Tuple | Form::List, items) = self { Some(items) } else { None }
+        if let Sym::Record(Compound::Tuple | Compound::List, items) = self { Some(items) } else { None }
     }
 
     /// Whether this is one of NumPy's arrays, which a table is not.
@@ -91,7 +91,7 @@ impl<'b> Sym<'b> {
 
     /// Whether this is a string whose characters can be looked at.
     pub fn has_characters(&self) -> bool {
-        matches!(self, Sym::Known(Value::Str(_)) | Sym::Record(Form::Characters, _))
+        matches!(self, Sym::Known(Value::Str(_)) | Sym::Record(Compound::Characters, _))
     }
 
     pub fn extents(&self) -> &[Int<'b>] {
@@ -137,7 +137,7 @@ impl<'b> Sym<'b> {
     /// What tells apart the objects that can change: lists, and iterators.
     pub fn identity(&self) -> Option<usize> {
         match self {
-            Sym::Record(Form::List | Form::Zip | Form::Enumerate | Form::Reversed, items) => {
+            Sym::Record(Compound::List | Compound::Zip | Compound::Enumerate | Compound::Reversed, items) => {
                 Some(items.as_ptr().addr())
             }
             Sym::Generator(generator) => Some(Rc::as_ptr(generator).addr()),
@@ -190,11 +190,13 @@ impl<'b> Sym<'b> {
             Sym::Known(Value::BigInt(_)) => "an int of more than 64 bits".into(),
             Sym::Known(value) => format!("a value of type {}", value.type_name()),
             Sym::Number(number) => format!("a number of type {}", number.ty().dtype),
-            Sym::Record(Form::Tuple, _) => "a tuple".into(),
-            Sym::Record(Form::List, _) => "a list".into(),
-            Sym::Record(Form::Dict, _) => "a dict".into(),
-            Sym::Record(Form::Range { .. }, _) => "a range".into(),
-            Sym::Record(Form::Text | Form::Percent | Form::Format | Form::Characters, _) => "a string".into(),
+            Sym::Record(Compound::Tuple, _) => "a tuple".into(),
+            Sym::Record(Compound::List, _) => "a list".into(),
+            Sym::Record(Compound::Dict, _) => "a dict".into(),
+            Sym::Record(Compound::Range { .. }, _) => "a range".into(),
+            Sym::Record(Compound::Text | Compound::Percent | Compound::Format | Compound::Characters, _) => {
+                "a string".into()
+            }
             Sym::Array(view) if view.is_table => "a list".into(),
             Sym::Array(_) | Sym::Lazy(_) => "an array".into(),
             Sym::Generator(_) => "a generator".into(),
