@@ -171,6 +171,15 @@ impl Interpreter {
         self.globals.set(MAIN, &name.into(), value);
     }
 
+    /// Whether the user's bare `sum`, `max` and their like are Python's own on arrays, as after `import numpy`.
+    pub fn has_python_functions(&self) -> bool {
+        self.globals.namespaces[MAIN as usize].has_python_functions
+    }
+
+    pub fn use_python_functions(&mut self) {
+        self.globals.set_python_functions(MAIN, true);
+    }
+
     /// Forgets the user's variables and imported files.
     pub fn clear_globals(&mut self) {
         let Globals { slots, namespaces } = &mut self.globals;

@@ -158,6 +158,17 @@ fn a_workspace_keeps_the_random_state_once_it_has_been_used() {
 }
 
 #[test]
+fn a_restored_function_keeps_the_meaning_of_its_bare_sum() {
+    for (setup, total) in [("", "6.0"), ("import numpy", "[2. 2. 2.]")] {
+        let ((mut prompt, _directory, path), mut later) = (workplace("sum.frit"), Prompt::new());
+        prompt.enter(&format!("{setup}\ndef total(rows): return sum(rows)"));
+        save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
+        restore(&mut later.interp, path.to_str().unwrap()).unwrap();
+        assert_eq!(later.enter("print(total(ones((2, 3))))"), total);
+    }
+}
+
+#[test]
 fn a_restored_generator_does_not_spawn_the_same_children_again() {
     let ((mut prompt, _directory, path), mut later) = (workplace("random.frit"), Prompt::new());
     prompt.enter("rng = np.random.default_rng(1)\nfirst = rng.spawn(1)[0].random()");

@@ -24,6 +24,9 @@ pub struct Index {
     /// The key and the block of the stream behind `numpy.random`'s functions, if it has been used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub random: Option<[u64; 2]>,
+    /// Whether the session had imported NumPy, which decides what a bare `sum` means in its functions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported_numpy: bool,
 }
 
 /// What every version starts with.
@@ -90,8 +93,8 @@ pub struct View {
 }
 
 impl Index {
-    pub fn new(variables: Vec<(String, Number)>, values: Vec<Entry>, random: Option<[u64; 2]>) -> Index {
-        Index { format: FORMAT.to_owned(), version: VERSION, variables, values, random }
+    pub fn new(variables: Vec<(String, Number)>, values: Vec<Entry>) -> Index {
+        Index { format: FORMAT.to_owned(), version: VERSION, variables, values, random: None, imported_numpy: false }
     }
 
     pub fn to_json(&self) -> Result<Vec<u8>> {

@@ -60,6 +60,9 @@ fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
     if let Some([key, block]) = index.random {
         Generator::global(interp).stream.set(RandomStream { key, block });
     }
+    if index.imported_numpy {
+        interp.use_python_functions();
+    }
     Ok(variables)
 }
 

@@ -43,9 +43,10 @@ pub fn save(interp: &mut Interpreter, path: &str, is_forced: bool) -> Result<(us
     overwrite::check_kept(path, &held, variables.iter().map(|(_, (name, _))| name), &left_out)?;
     let (buffers, count) = (table.lay_out_arrays()?, variables.len());
     variables.sort();
-    let random = Generator::global_if_used(interp).map(|global| global.stream.get()).map(|own| [own.key, own.block]);
-    let json =
-        Index::new(variables.into_iter().map(|(_, variable)| variable).collect(), table.values, random).to_json()?;
+    let mut index = Index::new(variables.into_iter().map(|(_, variable)| variable).collect(), table.values);
+    index.random = Generator::global_if_used(interp).map(|global| global.stream.get()).map(|own| [own.key, own.block]);
+    index.imported_numpy = interp.has_python_functions();
+    let json = index.to_json()?;
     archive::write(interp, path, Some((index::MEMBER, &json)), &buffers, false)?;
     Ok((count, left_out))
 }
