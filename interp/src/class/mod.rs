@@ -64,7 +64,7 @@ impl Class {
 
     /// The class and its ancestors, in the order in which they are searched for a member.
     #[inline]
-    pub fn mro<'a>(self: &'a Rc<Class>) -> impl Iterator<Item = &'a Rc<Class>> {
+    pub fn mro(self: &Rc<Class>) -> impl Iterator<Item = &Rc<Class>> {
         std::iter::once(self).chain(&self.ancestors)
     }
 

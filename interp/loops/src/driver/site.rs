@@ -53,8 +53,11 @@ pub struct Compiled {
     /// On the CPU, the nest that a GPU would run.
     for_gpu: Option<(Rc<Nest>, Target)>,
     plans: RefCell<FxHashMap<Vec<i128>, Rc<Plan>>>,
-    programs: RefCell<FxHashMap<Rc<Plan>, std::result::Result<Rc<Program>, &'static str>>>,
+    programs: RefCell<FxHashMap<Rc<Plan>, Emitted>>,
 }
+
+/// A plan's program, or why it has none.
+type Emitted = std::result::Result<Rc<Program>, &'static str>;
 
 impl Site {
     /// The variant for the loop's present inputs, which is made now if there is none.

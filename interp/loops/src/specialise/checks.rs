@@ -8,25 +8,19 @@ use frit_gpu::kernel::Val;
 use frit_interp::ErrorKind;
 
 use super::symbols::{Sym, Truth};
-use super::{Outcome, Specialiser, Stop};
+use super::{Specialiser, Staged, Stop};
 use crate::nest::{Cause, Fault, Node};
 use crate::recipe::Compound;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Fails where `bad` holds. Each `{}` in the message stands for one of the values.
-    pub fn check(
-        &mut self,
-        bad: &Truth<'b>,
-        cause: impl Into<Cause>,
-        message: &str,
-        values: &[Sym<'b>],
-    ) -> Outcome<()> {
+    pub fn check(&mut self, bad: &Truth<'b>, cause: impl Into<Cause>, message: &str, values: &[Sym<'b>]) -> Staged<()> {
         let mut values = values.iter().cloned();
         let pieces = message.split("{}").flat_map(|text| [Some(Sym::text(text)), values.next()]).flatten();
         self.check_with(bad, cause, &Sym::record(Compound::Text, pieces))
     }
 
-    pub fn check_with(&mut self, bad: &Truth<'b>, cause: impl Into<Cause>, message: &Sym<'b>) -> Outcome<()> {
+    pub fn check_with(&mut self, bad: &Truth<'b>, cause: impl Into<Cause>, message: &Sym<'b>) -> Staged<()> {
         let cause = cause.into();
         if bad.constant() == Some(false) || self.state.facts.rules_out(bad.val.id()) || self.host_rules_out(bad) {
             return Ok(());
@@ -49,12 +43,12 @@ impl<'b> Specialiser<'_, 'b> {
         is_ruled_out
     }
 
-    pub fn check_that_not(&mut self, bad: Val<'b>, kind: ErrorKind, message: &str) -> Outcome<()> {
+    pub fn check_that_not(&mut self, bad: Val<'b>, kind: ErrorKind, message: &str) -> Staged<()> {
         self.check(&Truth::new(bad), kind, message, &[])
     }
 
     /// In a hot loop, leaves to the interpreter a case in which compiled code would be less exact than it.
-    pub fn interpret_if(&mut self, is_awkward: Val<'b>) -> Outcome<()> {
+    pub fn interpret_if(&mut self, is_awkward: Val<'b>) -> Staged<()> {
         if self.is_parallel() { Ok(()) } else { self.check_that_not(is_awkward, ErrorKind::RuntimeError, "") }
     }
 
@@ -64,7 +58,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Makes an error found while specialising into one that is raised if control comes here.
-    pub fn or_fail<T>(&mut self, result: Result<T, impl Into<frit_interp::Error>>) -> Outcome<T> {
+    pub fn or_fail<T>(&mut self, result: Result<T, impl Into<frit_interp::Error>>) -> Staged<T> {
         result.map_err(Into::into).map_err(|error| self.fail(error.kind(), error.message()))
     }
 
@@ -102,7 +96,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Puts several checks behind one branch.
-    pub fn rarely(&mut self, condition: Val<'b>, checks: impl FnOnce(&mut Self) -> Outcome<()>) -> Outcome<()> {
+    pub fn rarely(&mut self, condition: Val<'b>, checks: impl FnOnce(&mut Self) -> Staged<()>) -> Staged<()> {
         match self.when(condition, checks) {
             Ok(()) | Err(Stop::Unreachable) => Ok(()),
             Err(stop) => Err(stop),

@@ -54,7 +54,8 @@ pub enum Stop {
     Failed(Error),
 }
 
-type Outcome<T> = Result<T, Stop>;
+/// The result of running some code on symbols.
+type Staged<T> = Result<T, Stop>;
 
 impl From<frit_gpu::Error> for Stop {
     fn from(error: frit_gpu::Error) -> Stop {
@@ -164,7 +165,7 @@ pub fn specialise(
     options: Options,
     bound: &mut Bound,
     inputs: Vec<Input>,
-) -> (Vec<Input>, Outcome<Nest>) {
+) -> (Vec<Input>, Staged<Nest>) {
     let mut inferred = Inferred { inputs, is_wide: !options.target.prefers_32_bit_integers(), ..Inferred::default() };
     let outline = Rc::new(Outline::of_loop(root));
     for _ in 0..MOST_STARTS {
@@ -248,7 +249,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Specialises the code at `span`.
-    fn at<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+    fn at<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Staged<T>) -> Staged<T> {
         (self.progress.steps, self.work) = (self.progress.steps + 1, self.work + 1);
         let values = self.b.value_count() - self.progress.dropped_values;
         if self.progress.steps > MOST_STEPS || values > MOST_VALUES || self.work > MOST_WORK {

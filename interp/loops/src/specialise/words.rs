@@ -7,14 +7,14 @@ use crate::emit::to_word;
 use crate::recipe::Compound;
 use crate::recipe::Recipe;
 use crate::specialise::symbols::{Owner, Sym, small_shape};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// The most words in one record, such as a message's values.
 const MOST_WORDS: usize = 64;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Adds the words from which the host can make this value, and says how.
-    pub fn describe(&mut self, sym: &Sym<'b>, words: &mut Vec<Value>) -> Outcome<Recipe> {
+    pub fn describe(&mut self, sym: &Sym<'b>, words: &mut Vec<Value>) -> Staged<Recipe> {
         let mut add = |num: Num<'b>| words.extend(num.parts().map(|part| to_word(part).id()));
         let recipe = match sym {
             Sym::Known(value) => Recipe::Known(value.clone()),
@@ -25,12 +25,12 @@ impl<'b> Specialiser<'_, 'b> {
             }
             Sym::Record(form, items) => Recipe::Record(
                 form.clone(),
-                items.iter().map(|item| self.describe(item, words)).collect::<Outcome<_>>()?,
+                items.iter().map(|item| self.describe(item, words)).collect::<Staged<_>>()?,
             ),
             Sym::Either(tag, choices) => {
                 words.push(to_word(*tag).id());
                 let choices = choices.iter().map(|(number, choice)| Ok((*number, self.describe(choice, words)?)));
-                Recipe::Either(choices.collect::<Outcome<_>>()?)
+                Recipe::Either(choices.collect::<Staged<_>>()?)
             }
             // Only the interpreter's own variables can go on viewing an array.
             Sym::Array(view) if !self.is_parallel() => {

@@ -8,7 +8,7 @@ use frit_gpu::kernel::{Val, Value};
 use crate::formula::{INT32, INT64};
 use crate::nest::{Access, Node, Parts};
 use crate::specialise::symbols::{Int, Number, Owner, Sym, View};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// How many loads are remembered, so that reading an element again gives the same number, with what is known of it.
 const REMEMBERED_LOADS: usize = 16;
@@ -65,7 +65,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Reads a view that has no axes.
-    pub fn load(&mut self, view: &View<'b>) -> Outcome<Number<'b>> {
+    pub fn load(&mut self, view: &View<'b>) -> Staged<Number<'b>> {
         let dtype = view.element.dtype;
         if view.owners.is_empty() {
             let most = if self.inferred.is_wide { INT64.1 } else { INT32.1 };
@@ -96,7 +96,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Writes a view that has no axes, as the program's own assignment.
-    pub(super) fn store(&mut self, view: &View<'b>, value: Num<'b>) -> Outcome<()> {
+    pub(super) fn store(&mut self, view: &View<'b>, value: Num<'b>) -> Staged<()> {
         self.begin_write(view)?;
         self.initialise(view, value);
         Ok(())
@@ -124,7 +124,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub(super) fn begin_write(&mut self, view: &View<'b>) -> Outcome<()> {
+    pub(super) fn begin_write(&mut self, view: &View<'b>) -> Staged<()> {
         if view.is_read_only {
             unsupported!(self, "it writes to something that is read-only");
         }

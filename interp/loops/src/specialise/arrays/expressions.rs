@@ -10,7 +10,7 @@ use frit_gpu::{DType, Func, Kind};
 
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Lazy, Number, Owner, Sym, Truth, View, small_shape};
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 use frit_interp::{CompareOp, ErrorKind};
 
 /// The most operations and operands in one expression that has not been stored.
@@ -21,8 +21,8 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn for_each_index(
         &mut self,
         extents: &[Int<'b>],
-        each: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Outcome<()>,
-    ) -> Outcome<()> {
+        each: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Staged<()>,
+    ) -> Staged<()> {
         if !extents.is_empty() {
             self.need_arrays()?;
         }
@@ -34,8 +34,8 @@ impl<'b> Specialiser<'_, 'b> {
         extents: &[Int<'b>],
         is_unrolled: bool,
         index: &mut Vec<Int<'b>>,
-        each: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Outcome<()>,
-    ) -> Outcome<()> {
+        each: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Staged<()>,
+    ) -> Staged<()> {
         let Some(extent) = extents.get(index.len()) else { return each(self, index) };
         let mut at = |this: &mut Self, position: &Int<'b>| {
             index.push(position.clone());
@@ -49,7 +49,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn elements(&mut self, sym: &Sym<'b>) -> Outcome<Vec<Number<'b>>> {
+    pub fn elements(&mut self, sym: &Sym<'b>) -> Staged<Vec<Number<'b>>> {
         let mut elements = Vec::new();
         self.for_each_index(sym.extents(), &mut |this, index| {
             this.element(sym, index).map(|element| elements.push(element))
@@ -58,7 +58,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// One element of an operand, with broadcasting.
-    pub fn element(&mut self, sym: &Sym<'b>, index: &[Int<'b>]) -> Outcome<Number<'b>> {
+    pub fn element(&mut self, sym: &Sym<'b>, index: &[Int<'b>]) -> Staged<Number<'b>> {
         match sym {
             Sym::Number(number) => Ok(number.clone()),
             Sym::Array(view) => {
@@ -67,7 +67,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             Sym::Lazy(lazy) => self.at(self.span, |this| {
                 let operands =
-                    lazy.operands.iter().map(|operand| this.element(operand, index)).collect::<Outcome<Vec<_>>>()?;
+                    lazy.operands.iter().map(|operand| this.element(operand, index)).collect::<Staged<Vec<_>>>()?;
                 lazy.func.map_or_else(
                     || Ok(operands[0].cast(NumType::numpy(lazy.dtype))),
                     |func| this.scalar_ufunc(func, &operands),
@@ -78,7 +78,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A number or an array, as an operand.
-    pub fn operand(&mut self, sym: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn operand(&mut self, sym: &Sym<'b>) -> Staged<Sym<'b>> {
         match sym {
             Sym::Array(view) if view.is_table && !view.is_mixed => {
                 let element = NumType::numpy(view.element.dtype);
@@ -89,18 +89,18 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn ufunc(&mut self, func: Func, operands: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    pub fn ufunc(&mut self, func: Func, operands: &[Sym<'b>]) -> Staged<Sym<'b>> {
         if let [a @ Sym::Running(_), b] | [b, a @ Sym::Running(_)] = operands {
             let b = self.unboxed(b)?;
             return self.running_ufunc(func, a, &b);
         }
         let operands = self.with_one_signature(func, operands)?;
         self.split_numbers(&operands, &mut |this, operands| {
-            let operands = operands.iter().map(|operand| this.operand(operand)).collect::<Outcome<Vec<_>>>()?;
+            let operands = operands.iter().map(|operand| this.operand(operand)).collect::<Staged<Vec<_>>>()?;
             let extents =
                 operands.iter().try_fold(Vec::new(), |extents, operand| this.broadcast(&extents, operand.extents()))?;
             if extents.is_empty() {
-                let numbers = operands.iter().map(|operand| this.element(operand, &[])).collect::<Outcome<Vec<_>>>()?;
+                let numbers = operands.iter().map(|operand| this.element(operand, &[])).collect::<Staged<Vec<_>>>()?;
                 return this.scalar_ufunc(func, &numbers).map(Sym::from);
             }
             let types: Vec<_> = operands.iter().filter_map(|operand| Some(operand.element_type()?.operand())).collect();
@@ -110,7 +110,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Converts each number of several types that the function would convert to one dtype anyway.
-    fn with_one_signature(&mut self, func: Func, operands: &[Sym<'b>]) -> Outcome<Vec<Sym<'b>>> {
+    fn with_one_signature(&mut self, func: Func, operands: &[Sym<'b>]) -> Staged<Vec<Sym<'b>>> {
         let mut operands = operands.to_vec();
         for i in 0..operands.len() {
             let (Sym::Either(..), Some(numbers)) = (&operands[i], operands[i].numbers()) else { continue };
@@ -137,8 +137,8 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn as_one(
         &mut self,
         sym: &Sym<'b>,
-        convert: &mut dyn FnMut(&mut Self, &Number<'b>) -> Outcome<Number<'b>>,
-    ) -> Outcome<Number<'b>> {
+        convert: &mut dyn FnMut(&mut Self, &Number<'b>) -> Staged<Number<'b>>,
+    ) -> Staged<Number<'b>> {
         let converted = self.split_numbers(std::slice::from_ref(sym), &mut |this, sym| match &sym[0] {
             Sym::Number(number) => convert(this, number).map(Sym::from),
             other => Err(this.unexpected("taking a number from", other)),
@@ -153,7 +153,7 @@ impl<'b> Specialiser<'_, 'b> {
         extents: Vec<Int<'b>>,
         func: Option<Func>,
         operands: Vec<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+    ) -> Staged<Sym<'b>> {
         if !extents.is_empty() {
             self.need_arrays()?;
         }
@@ -167,7 +167,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// An expression that uses its parts twice doubles with each step, unless it is stored now and then.
-    fn bounded_expression(&mut self, sym: Sym<'b>) -> Outcome<Sym<'b>> {
+    fn bounded_expression(&mut self, sym: Sym<'b>) -> Staged<Sym<'b>> {
         let mut parts = 0;
         sym.visit(&mut |_| parts += 1);
         if parts > MOST_LAZY_PARTS { self.stored(sym) } else { Ok(sym) }
@@ -184,7 +184,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.state.variables.values().any(|sym| matches!(&**sym, Sym::Lazy(other) if Rc::ptr_eq(other, lazy)))
     }
 
-    pub fn broadcast(&mut self, a: &[Int<'b>], b: &[Int<'b>]) -> Outcome<Vec<Int<'b>>> {
+    pub fn broadcast(&mut self, a: &[Int<'b>], b: &[Int<'b>]) -> Staged<Vec<Int<'b>>> {
         let (a, b) = (self.settled(a), self.settled(b));
         let (mut longer, shorter) = if a.len() >= b.len() { (a.clone(), &b) } else { (b.clone(), &a) };
         for (common, extent) in
@@ -222,7 +222,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Checks that `source` broadcasts to `target`, and stores it first if writing there could change it.
-    pub fn source_for(&mut self, target: &View<'b>, source: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn source_for(&mut self, target: &View<'b>, source: &Sym<'b>) -> Staged<Sym<'b>> {
         if target.is_table {
             unsupported!(self, "a list can only be given numbers");
         }
@@ -238,7 +238,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Checks the last extents of `to`, of which there are enough.
-    pub fn check_broadcast(&mut self, from: &[Int<'b>], to: &[Int<'b>]) -> Outcome<()> {
+    pub fn check_broadcast(&mut self, from: &[Int<'b>], to: &[Int<'b>]) -> Staged<()> {
         let (from, to) = (self.settled(from), self.settled(to));
         for (extent, room) in from.iter().rev().zip(to.iter().rev()).filter(|(extent, room)| !extent.is(room)) {
             let (is_one, differs) = (self.is_one(extent), self.compare_ints(CompareOp::Ne, extent, room));
@@ -278,7 +278,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `target[...] = source`
-    pub fn assign_view(&mut self, target: &View<'b>, source: &Sym<'b>) -> Outcome<()> {
+    pub fn assign_view(&mut self, target: &View<'b>, source: &Sym<'b>) -> Staged<()> {
         if source.numbers().is_none() {
             return self
                 .split(source, &mut |this, source| this.assign_array(target, source).map(|()| Sym::NONE))
@@ -297,7 +297,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    fn assign_array(&mut self, target: &View<'b>, source: &Sym<'b>) -> Outcome<()> {
+    fn assign_array(&mut self, target: &View<'b>, source: &Sym<'b>) -> Staged<()> {
         let source = match source {
             Sym::Number(_) => return self.assign_view(target, source),
             // The items of a tuple or a list are converted one by one.
@@ -314,7 +314,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// What an element of an array, or an item of a list, holds once it has been assigned this number.
-    pub(super) fn as_item_of(&mut self, view: &View<'b>, value: &Sym<'b>) -> Outcome<Num<'b>> {
+    pub(super) fn as_item_of(&mut self, view: &View<'b>, value: &Sym<'b>) -> Staged<Num<'b>> {
         if view.is_table {
             return self.as_list_item(view, value);
         }

@@ -12,7 +12,7 @@ use crate::emit::{from_word, to_word};
 use crate::formula::{INT64, Op};
 use crate::inputs::{MOST_ITEMS, NumType};
 use crate::specialise::symbols::{Int, Number, Owner, Sym, View};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// What a list in memory has been given.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +30,7 @@ const MOST_TYPES: usize = 6;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Whether a list of these items needs memory.
-    pub fn has_long_length(&mut self, items: &Sym<'b>) -> Outcome<bool> {
+    pub fn has_long_length(&mut self, items: &Sym<'b>) -> Staged<bool> {
         if let Sym::Generator(_) = items {
             return Ok(false);
         }
@@ -39,7 +39,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `list(items)`
-    pub fn list_of(&mut self, items: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn list_of(&mut self, items: &Sym<'b>) -> Staged<Sym<'b>> {
         self.spend(items)?;
         let items = self.stored(items.clone())?;
         let list = self.length(&items).and_then(|length| self.new_list(length, None))?;
@@ -47,7 +47,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `[item] * times`
-    pub fn repeated(&mut self, item: &Sym<'b>, times: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn repeated(&mut self, item: &Sym<'b>, times: &Sym<'b>) -> Staged<Sym<'b>> {
         let times = self.index_number(times)?;
         let length = self.exact(Op::Max, &times, &self.int(0));
         let list = self.new_list(length, if let Sym::Number(number) = item { Some(number.ty()) } else { None })?;
@@ -55,7 +55,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A list whose items are not set yet. `first` is the type that they will have, if that is known.
-    pub fn new_list(&mut self, length: Int<'b>, first: Option<NumType>) -> Outcome<Rc<View<'b>>> {
+    pub fn new_list(&mut self, length: Int<'b>, first: Option<NumType>) -> Staged<Rc<View<'b>>> {
         let key = self.key();
         let items =
             *self.inferred.lists.entry(Owner::Scratch(key)).or_insert(first.map_or(Items::Nothing, Items::Only));
@@ -71,8 +71,8 @@ impl<'b> Specialiser<'_, 'b> {
     fn fill_list(
         &mut self,
         list: Rc<View<'b>>,
-        item: &mut dyn FnMut(&mut Self, &Int<'b>) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        item: &mut dyn FnMut(&mut Self, &Int<'b>) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         self.for_each_index(&list.extents, &mut |this, index| {
             let item = item(this, &index[0])?;
             let (item, place) = (this.as_list_item(&list, &item)?, this.element_view(&list, index));
@@ -83,7 +83,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Reads an element of an array, or an item of a list.
-    pub fn item_of(&mut self, place: &View<'b>) -> Outcome<Sym<'b>> {
+    pub fn item_of(&mut self, place: &View<'b>) -> Staged<Sym<'b>> {
         let held = self.load(place)?;
         if !place.is_mixed {
             return Ok(held.into());
@@ -101,7 +101,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `array(list)` for a list of several types. Its dtype depends on which of them it turns out to hold.
-    pub(super) fn array_of_mixed(&mut self, list: &Rc<View<'b>>) -> Outcome<Sym<'b>> {
+    pub(super) fn array_of_mixed(&mut self, list: &Rc<View<'b>>) -> Staged<Sym<'b>> {
         let (types, found) = (self.inferred.mixed_types.clone(), self.b.variable(self.b.int(Ty::U32, 0)));
         if types.len() > MOST_TYPES {
             unsupported!(self, "an array is made of a list that may hold too many types");
@@ -129,7 +129,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// What a list holds in memory for this value.
-    pub(super) fn as_list_item(&mut self, list: &View<'b>, value: &Sym<'b>) -> Outcome<Num<'b>> {
+    pub(super) fn as_list_item(&mut self, list: &View<'b>, value: &Sym<'b>) -> Staged<Num<'b>> {
         let Some(numbers) = value.numbers() else { unsupported!(self, "a long list can only hold numbers") };
         for (_, number) in &numbers {
             self.admit(list, number.ty())?;
@@ -153,7 +153,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Infers that a list may hold this type.
-    fn admit(&mut self, list: &View<'b>, ty: NumType) -> Outcome<()> {
+    fn admit(&mut self, list: &View<'b>, ty: NumType) -> Staged<()> {
         for owner in list.owners.iter() {
             let known = self.inferred.lists.get(owner).copied();
             let (items, added) = match known {

@@ -11,9 +11,9 @@ use frit_interp::{CompareOp, ErrorKind};
 use crate::formula::Op;
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Lazy, Owner, Sym, View};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
-pub type Change<'c, 'a, 'b> = dyn FnMut(&mut Specialiser<'a, 'b>, &View<'b>) -> Outcome<View<'b>> + 'c;
+pub type Change<'c, 'a, 'b> = dyn FnMut(&mut Specialiser<'a, 'b>, &View<'b>) -> Staged<View<'b>> + 'c;
 
 impl<'a, 'b> Specialiser<'a, 'b> {
     /// An array with no owner, whose elements are their own offsets. Only an expression may hold it.
@@ -34,7 +34,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     }
 
     /// `change` must only choose among the elements that it is shown.
-    pub fn rearranged(&mut self, array: &Sym<'b>, change: &mut Change<'_, 'a, 'b>) -> Outcome<Sym<'b>> {
+    pub fn rearranged(&mut self, array: &Sym<'b>, change: &mut Change<'_, 'a, 'b>) -> Staged<Sym<'b>> {
         let Sym::Lazy(lazy) = array else {
             let view = self.view_of(array)?;
             return Ok(Sym::Array(change(self, &view)?.into()));
@@ -49,7 +49,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         operand: &Sym<'b>,
         extents @ [before, after]: [&[Int<'b>]; 2],
         change: &mut Change<'_, 'a, 'b>,
-    ) -> Outcome<Sym<'b>> {
+    ) -> Staged<Sym<'b>> {
         Ok(match operand {
             Sym::Array(view) => {
                 let spread = self.spread(view, before);
@@ -58,7 +58,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
             Sym::Lazy(lazy) => {
                 let operands = lazy.operands.iter().map(|operand| self.with_views_changed(operand, extents, change));
                 Sym::Lazy(Rc::new(Lazy {
-                    operands: operands.collect::<Outcome<_>>()?,
+                    operands: operands.collect::<Staged<_>>()?,
                     extents: after.to_vec(),
                     ..**lazy
                 }))
@@ -85,7 +85,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     }
 
     /// The elements in C order, in another shape. One extent may be -1.
-    pub fn reshaped(&mut self, array: &Sym<'b>, shape: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    pub fn reshaped(&mut self, array: &Sym<'b>, shape: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let extents = self.extents_for(array, shape)?;
         let is_unit = |extent: &&Int<'b>| extent.constant() == Some(1);
         let [old, new] =
@@ -112,7 +112,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         Ok(Sym::Array(Rc::new(View { extents, strides, placement, ..View::clone(&view) })))
     }
 
-    fn extents_for(&mut self, array: &Sym<'b>, shape: &[Sym<'b>]) -> Outcome<Vec<Int<'b>>> {
+    fn extents_for(&mut self, array: &Sym<'b>, shape: &[Sym<'b>]) -> Staged<Vec<Int<'b>>> {
         let (zero, size) = (self.int(0), self.size(array.extents()));
         let free = shape.iter().position(|extent| extent.as_constant_int().is_some_and(|extent| extent < 0));
         let given = shape.iter().enumerate().filter(|(axis, _)| Some(*axis) != free).map(|(_, extent)| extent.clone());
@@ -144,7 +144,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
 
     /// A copy where NumPy makes one unless the strides happen to fit. A loop that writes to it, or to an array from
     /// outside that it copies, could tell the difference.
-    pub fn copy_for_view(&mut self, view: &View<'b>) -> Outcome<Rc<View<'b>>> {
+    pub fn copy_for_view(&mut self, view: &View<'b>) -> Staged<Rc<View<'b>>> {
         let copy = self.array_from(&Sym::Array(view.clone().into()), None)?;
         if view.owners.iter().any(|owner| matches!(owner, Owner::Input(_))) {
             self.note_copy(view, 0, &[]);

@@ -7,11 +7,11 @@ use frit_gpu::{DType, Reduction};
 use crate::formula::INT64;
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Number, Sym, small_shape};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 impl<'b> Specialiser<'_, 'b> {
     /// The axes are in order. With none left over, the result is a number.
-    pub fn reduce(&mut self, reduction: Reduction, source: &Sym<'b>, axes: &[usize], dtype: DType) -> Outcome<Sym<'b>> {
+    pub fn reduce(&mut self, reduction: Reduction, source: &Sym<'b>, axes: &[usize], dtype: DType) -> Staged<Sym<'b>> {
         let extents = self.settled(source.extents());
         let reduced: Vec<_> = axes.iter().map(|&axis| extents[axis].clone()).collect();
         let kept: Vec<_> =
@@ -40,8 +40,8 @@ impl<'b> Specialiser<'_, 'b> {
         &mut self,
         reducer: Reducer,
         extents: &[Int<'b>],
-        term: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Outcome<Number<'b>>,
-    ) -> Outcome<Number<'b>> {
+        term: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Staged<Number<'b>>,
+    ) -> Staged<Number<'b>> {
         let partial: Vec<_> = reducer.identity(self.b, Ty::I64).into_iter().map(|val| self.b.variable(val)).collect();
         let so_far = || partial.iter().map(|variable| variable.get()).collect::<Vec<_>>();
         // Only a sum changes its one term, by losing the sign of a zero.

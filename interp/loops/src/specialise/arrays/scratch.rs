@@ -14,7 +14,7 @@ use crate::inputs::NumType;
 use crate::nest::{Allocation, Argument, Node, Zeroing};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Owner, Placement, Sym, View, register, small_shape};
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 use frit_interp::{CompareOp, ErrorKind};
 
 /// The largest extent of an input that is compiled in: the components of a vector, not a problem's size.
@@ -25,7 +25,7 @@ const MOST_TYPINGS: usize = 16;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Whole arrays belong on the device, so a hot loop leaves them to the interpreter.
-    pub fn need_arrays(&self) -> Outcome<()> {
+    pub fn need_arrays(&self) -> Staged<()> {
         if self.is_parallel() { Ok(()) } else { Err(self.unsupported("it works on whole arrays".into())) }
     }
 
@@ -104,7 +104,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.dense_view(Owner::Scratch(key), dtype, None, extents, self.b.int(self.offset_type(), 1))
     }
 
-    pub fn arena_array(&mut self, key: u64, dtype: DType, extents: Vec<Int<'b>>) -> Outcome<Rc<View<'b>>> {
+    pub fn arena_array(&mut self, key: u64, dtype: DType, extents: Vec<Int<'b>>) -> Staged<Rc<View<'b>>> {
         self.need_arrays()?;
         let size = extents.iter().fold(Formula::constant(1), |size, extent| size.with(Op::Mul, &extent.formula));
         if !size.is_invariant && self.bound.evaluate(&size).1 >= INT32.1 {
@@ -136,12 +136,12 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A new array of unspecified values.
-    pub fn allocate(&mut self, dtype: DType, extents: &[Int<'b>]) -> Outcome<Rc<View<'b>>> {
+    pub fn allocate(&mut self, dtype: DType, extents: &[Int<'b>]) -> Staged<Rc<View<'b>>> {
         let key = self.key();
         self.allocate_as(key, dtype, extents)
     }
 
-    pub(super) fn allocate_as(&mut self, key: u64, dtype: DType, extents: &[Int<'b>]) -> Outcome<Rc<View<'b>>> {
+    pub(super) fn allocate_as(&mut self, key: u64, dtype: DType, extents: &[Int<'b>]) -> Staged<Rc<View<'b>>> {
         if !extents.is_empty() {
             self.need_arrays()?;
         }
@@ -169,7 +169,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn verify_copies(&self) -> Outcome<()> {
+    pub fn verify_copies(&self) -> Staged<()> {
         match self.memory.shared_copies.iter().find(|(owner, _)| self.memory.last_writes.contains_key(owner)) {
             Some(&(_, span)) => {
                 Err(Stop::Unsupported("an array is written that may or may not share memory with another".into(), span))
@@ -179,7 +179,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The same value, with no lazy array left in it.
-    pub fn stored(&mut self, sym: Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn stored(&mut self, sym: Sym<'b>) -> Staged<Sym<'b>> {
         let Sym::Lazy(lazy) = &sym else { return Ok(sym) };
         // A copy would not see what is written through the other name, nor that name what is written here.
         if self.is_named(lazy) {
@@ -192,7 +192,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// An array, a number or a nest of tuples and lists, as a view.
-    pub fn view_of(&mut self, sym: &Sym<'b>) -> Outcome<Rc<View<'b>>> {
+    pub fn view_of(&mut self, sym: &Sym<'b>) -> Staged<Rc<View<'b>>> {
         match self.stored(sym.clone())? {
             Sym::Array(view) if !view.is_table => Ok(view),
             other => self.array_from(&other, None),
@@ -200,7 +200,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `np.array(sym, dtype)`, whose dtype may depend on the types that the items turn out to have.
-    pub fn array_of(&mut self, sym: &Sym<'b>, dtype: Option<DType>) -> Outcome<Sym<'b>> {
+    pub fn array_of(&mut self, sym: &Sym<'b>, dtype: Option<DType>) -> Staged<Sym<'b>> {
         if let (Sym::Array(list), None) = (sym, dtype)
             && list.is_mixed
         {
@@ -223,7 +223,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The same where that dtype is certain.
-    pub fn array_from(&mut self, sym: &Sym<'b>, dtype: Option<DType>) -> Outcome<Rc<View<'b>>> {
+    pub fn array_from(&mut self, sym: &Sym<'b>, dtype: Option<DType>) -> Staged<Rc<View<'b>>> {
         let (sym, mut types) = (&self.with_items_unboxed(sym)?, Vec::new());
         let extents = self.nest_extents(sym, &mut types)?;
         let Some(dtype) = dtype.or_else(|| common_dtype(&types)) else {
@@ -238,10 +238,10 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A nest in which no item is a number on one path and an array of no dimensions on another.
-    fn with_items_unboxed(&mut self, sym: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn with_items_unboxed(&mut self, sym: &Sym<'b>) -> Staged<Sym<'b>> {
         match sym.items() {
             Some(items) => {
-                items.iter().map(|item| self.with_items_unboxed(item)).collect::<Outcome<Vec<_>>>().map(Sym::tuple)
+                items.iter().map(|item| self.with_items_unboxed(item)).collect::<Staged<Vec<_>>>().map(Sym::tuple)
             }
             None if matches!(sym, Sym::Either(..)) => self.unboxed(sym),
             None => Ok(sym.clone()),
@@ -249,7 +249,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Adds the dtypes that each item may have to `types`.
-    pub fn nest_extents(&mut self, sym: &Sym<'b>, types: &mut Vec<Vec<DType>>) -> Outcome<Vec<Int<'b>>> {
+    pub fn nest_extents(&mut self, sym: &Sym<'b>, types: &mut Vec<Vec<DType>>) -> Staged<Vec<Int<'b>>> {
         match (sym, sym.element_type()) {
             (_, Some(element)) => types.push(vec![element.dtype]),
             (Sym::Array(_), None) => types.push(self.inferred.mixed_types.iter().map(|ty| ty.dtype).collect()),
@@ -276,7 +276,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(sym.extents().to_vec())
     }
 
-    fn fill_from(&mut self, view: &View<'b>, sym: &Sym<'b>) -> Outcome<()> {
+    fn fill_from(&mut self, view: &View<'b>, sym: &Sym<'b>) -> Staged<()> {
         let Some(items) = sym.items() else {
             if sym.is_array() {
                 return self.copy_elements(view, sym);
@@ -301,7 +301,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Gives a new array its first values.
-    pub fn copy_elements(&mut self, target: &View<'b>, source: &Sym<'b>) -> Outcome<()> {
+    pub fn copy_elements(&mut self, target: &View<'b>, source: &Sym<'b>) -> Staged<()> {
         self.for_each_index(&target.extents, &mut |this, index| {
             let element = this.element(source, index)?;
             let (element, place) = (this.as_element(&element, target.element.dtype)?, this.element_view(target, index));

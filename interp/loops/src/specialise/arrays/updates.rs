@@ -13,7 +13,7 @@ use crate::formula::within;
 use crate::inputs::NumType;
 use crate::nest::{self, Node, Parts, walk};
 use crate::specialise::symbols::{Number, Sym, View};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// How an element is combined with a value.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ pub enum Update {
 
 impl<'b> Specialiser<'_, 'b> {
     /// `container[index] op= value`
-    pub fn update_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, op: BinaryOp, value: &Sym<'b>) -> Outcome<()> {
+    pub fn update_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, op: BinaryOp, value: &Sym<'b>) -> Staged<()> {
         let func = self.func_of(op)?;
         if let Some([array, index]) = self.as_gather(container, index)? {
             let updated = self.get_item(&array, &index)?;
@@ -50,7 +50,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `target op= value`, for every element.
-    pub fn update_view(&mut self, target: &View<'b>, func: Func, value: &Sym<'b>) -> Outcome<()> {
+    pub fn update_view(&mut self, target: &View<'b>, func: Func, value: &Sym<'b>) -> Staged<()> {
         self.split(value, &mut |this, value| {
             let (source, dtype) = (this.source_for(target, value)?, target.element.dtype);
             let types: Vec<_> =
@@ -68,7 +68,7 @@ impl<'b> Specialiser<'_, 'b> {
         .map(drop)
     }
 
-    fn update_each(&mut self, target: &View<'b>, func: Func, source: &Sym<'b>) -> Outcome<()> {
+    fn update_each(&mut self, target: &View<'b>, func: Func, source: &Sym<'b>) -> Staged<()> {
         self.for_each_index(&target.extents, &mut |this, index| {
             let (element, place) = (this.element(source, index)?, this.element_view(target, index));
             this.update_element(&place, Update::Ufunc(func), &element.into())
@@ -76,7 +76,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `value` is a number, of one type or several.
-    pub(super) fn update_element(&mut self, place: &View<'b>, update: Update, value: &Sym<'b>) -> Outcome<()> {
+    pub(super) fn update_element(&mut self, place: &View<'b>, update: Update, value: &Sym<'b>) -> Staged<()> {
         let is_shared = self.is_parallel() && place.owners.iter().any(|owner| owner.input().is_some());
         let Some(base) = place.base.filter(|_| is_shared) else {
             let old = self.item_of(place)?;
@@ -108,7 +108,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// What the element holds afterwards.
-    fn updated(&mut self, place: &View<'b>, update: Update, old: &Sym<'b>, value: &Sym<'b>) -> Outcome<Num<'b>> {
+    fn updated(&mut self, place: &View<'b>, update: Update, old: &Sym<'b>, value: &Sym<'b>) -> Staged<Num<'b>> {
         let new = match (update, old) {
             (Update::Operator(op, _), _) => self.binary(op, old, value)?,
             (Update::Ufunc(func), _) => {
@@ -130,7 +130,7 @@ impl<'b> Specialiser<'_, 'b> {
         reduction: Reduction,
         value: &Number<'b>,
         dtype: DType,
-    ) -> Outcome<Option<Parts>> {
+    ) -> Staged<Option<Parts>> {
         let fits = |room| value.as_int().is_some_and(|int| within(self.bounds(&int), room));
         let is_direct = match reduction {
             Reduction::Product => false,
@@ -147,7 +147,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `ufunc.at(view, index, value)`
-    pub fn ufunc_at(&mut self, func: Func, view: &Rc<View<'b>>, index: &Sym<'b>, value: &Sym<'b>) -> Outcome<()> {
+    pub fn ufunc_at(&mut self, func: Func, view: &Rc<View<'b>>, index: &Sym<'b>, value: &Sym<'b>) -> Staged<()> {
         if func.arity() != 2 || view.is_table {
             unsupported!(self, "{}.at() cannot be compiled for these arguments", func.name());
         }

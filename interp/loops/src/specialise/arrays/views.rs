@@ -7,18 +7,12 @@ use frit_gpu::Kind;
 use crate::formula::{Formula, Op, hull};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym, Truth, View};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::{CompareOp, ErrorKind, Value};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Checks an index that may count from the end, and gives the position from the start.
-    pub fn wrapped(
-        &mut self,
-        index: &Int<'b>,
-        extent: &Int<'b>,
-        message: &str,
-        values: &[Sym<'b>],
-    ) -> Outcome<Int<'b>> {
+    pub fn wrapped(&mut self, index: &Int<'b>, extent: &Int<'b>, message: &str, values: &[Sym<'b>]) -> Staged<Int<'b>> {
         let (low, high) = self.bounds(index);
         let position = if low >= 0 {
             index.clone()
@@ -68,7 +62,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The first position, the step and the number of positions that a slice takes from an axis.
-    pub fn slice_range(&mut self, parts: &[Sym<'b>], extent: &Int<'b>) -> Outcome<(Int<'b>, Int<'b>, Int<'b>)> {
+    pub fn slice_range(&mut self, parts: &[Sym<'b>], extent: &Int<'b>) -> Staged<(Int<'b>, Int<'b>, Int<'b>)> {
         let mut given = |part: usize| (!parts[part].is_none()).then(|| self.index_number(&parts[part])).transpose();
         let (start, stop, step) = (given(0)?, given(1)?, given(2)?);
         let (zero, step) = (self.int(0), step.unwrap_or_else(|| self.int(1)));
@@ -116,7 +110,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Basic indexing. Also says whether the indices name one element, as opposed to a view.
-    pub fn select(&mut self, view: &View<'b>, indices: &[Sym<'b>]) -> Outcome<(View<'b>, bool)> {
+    pub fn select(&mut self, view: &View<'b>, indices: &[Sym<'b>]) -> Staged<(View<'b>, bool)> {
         let is_ellipsis = |index: &&Sym<'b>| matches!(index, Sym::Known(Value::Ellipsis));
         let taken = indices.iter().filter(|index| !index.is_none() && !is_ellipsis(index)).count();
         let Some(spare) =

@@ -9,7 +9,7 @@ use frit_interp::BinaryOp;
 
 use super::Update;
 use crate::specialise::symbols::{Number, Sym, View};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 #[derive(Clone)]
 pub struct Derived<'b> {
@@ -84,7 +84,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Makes `place = value` an update if it is one, and says whether it is.
-    pub(super) fn as_update(&mut self, place: &View<'b>, value: &Sym<'b>) -> Outcome<bool> {
+    pub(super) fn as_update(&mut self, place: &View<'b>, value: &Sym<'b>) -> Staged<bool> {
         let (Some(key), Some(old)) = (key_of(value), self.remembered(place)) else { return Ok(false) };
         let mut candidates = self.memory.derived.get(&key).into_iter().flatten();
         let Some(Derived { update, term, .. }) =

@@ -7,7 +7,7 @@ use super::{Primitives, rest, text_of};
 use crate::formula::INT32;
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 pub(super) const PRIMITIVES: Primitives = &[
     ("numpy._axis", |this, args| this.checked_axes("numpy._axis", args)),
@@ -29,19 +29,19 @@ pub(super) const PRIMITIVES: Primitives = &[
 ];
 
 impl<'b> Specialiser<'_, 'b> {
-    fn checked_axes(&mut self, path: &str, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn checked_axes(&mut self, path: &str, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let args = vec![self.fixed_axes(&args[0])?, self.fixed_axes(&args[1])?];
         self.ask(path, args).and_then(|axes| self.constant(&axes))
     }
 
     /// One axis or several, counted from the start. `None` is all of them.
-    pub(super) fn axes_from(&mut self, axis: &Sym<'b>, rank: usize) -> Outcome<Vec<usize>> {
+    pub(super) fn axes_from(&mut self, axis: &Sym<'b>, rank: usize) -> Staged<Vec<usize>> {
         let axes = self.checked_axes("numpy._axes", &[axis.clone(), self.int(rank as i128).into()])?;
         Ok(rest(&axes).iter().filter_map(Sym::as_constant_int).map(|axis| axis as usize).collect())
     }
 
     /// The extents that a `shape` argument asks for.
-    pub fn extents_from(&mut self, shape: &Sym<'b>) -> Outcome<Vec<Int<'b>>> {
+    pub fn extents_from(&mut self, shape: &Sym<'b>) -> Staged<Vec<Int<'b>>> {
         let items = shape.items().map_or_else(|| vec![shape.clone()], |items| items.to_vec());
         let extent = |item: &Sym<'b>| {
             let extent = self.index_number(item)?;
@@ -54,7 +54,7 @@ impl<'b> Specialiser<'_, 'b> {
         items.iter().map(extent).collect()
     }
 
-    pub fn dtype_from(&mut self, sym: &Sym<'b>) -> Outcome<Option<DType>> {
+    pub fn dtype_from(&mut self, sym: &Sym<'b>) -> Staged<Option<DType>> {
         match sym {
             Sym::Known(Value::None) => Ok(None),
             Sym::Known(value) => self.or_fail(frit_interp::arrays::to_dtype(value)).map(Some),
@@ -63,7 +63,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Fails if any of `faults` is not zero. One such takes the place of `{}` in the message.
-    fn check_faults(&mut self, faults: &Sym<'b>, error: &Sym<'b>, message: &Sym<'b>) -> Outcome<()> {
+    fn check_faults(&mut self, faults: &Sym<'b>, error: &Sym<'b>, message: &Sym<'b>) -> Staged<()> {
         let kind = if let Sym::Known(Value::Class(class)) = error { class.error_kind() } else { None };
         let (Some(kind), Some(element)) = (kind, faults.element_type()) else { return Err(self.no_form("_checked")) };
         let mut over_all = |reduction, dtype| {

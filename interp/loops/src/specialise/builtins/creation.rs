@@ -8,7 +8,7 @@ use frit_interp::ErrorKind;
 use super::{Primitives, text_of};
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Number, Sym, View};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 pub(super) const PRIMITIVES: Primitives = &[
     ("numpy.empty", |this, args| this.of_shape(args, None)),
@@ -62,13 +62,13 @@ pub(super) fn dtype_of(sym: &Sym<'_>) -> DType {
 
 impl<'b> Specialiser<'_, 'b> {
     /// From `shape`, `dtype` and `order`.
-    fn of_shape(&mut self, args: &[Sym<'b>], fill: Option<i128>) -> Outcome<Sym<'b>> {
+    fn of_shape(&mut self, args: &[Sym<'b>], fill: Option<i128>) -> Staged<Sym<'b>> {
         let (extents, dtype) = (self.extents_from(&args[0])?, self.dtype_from(&args[1])?.unwrap_or(DType::Float64));
         self.filled(dtype, &extents, fill.map(|fill| self.int(fill).into()), &args[2])
     }
 
     /// The options are `dtype`, `order` and `shape`.
-    fn like(&mut self, model: &Sym<'b>, fill: Option<Sym<'b>>, options: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn like(&mut self, model: &Sym<'b>, fill: Option<Sym<'b>>, options: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let model = self.operand(model)?;
         let extents = if options[2].is_none() { model.extents().to_vec() } else { self.extents_from(&options[2])? };
         let dtype = self.dtype_from(&options[0])?.unwrap_or(dtype_of(&model));
@@ -79,13 +79,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(array)
     }
 
-    fn filled(
-        &mut self,
-        dtype: DType,
-        extents: &[Int<'b>],
-        fill: Option<Sym<'b>>,
-        order: &Sym<'b>,
-    ) -> Outcome<Sym<'b>> {
+    fn filled(&mut self, dtype: DType, extents: &[Int<'b>], fill: Option<Sym<'b>>, order: &Sym<'b>) -> Staged<Sym<'b>> {
         let is_fortran = self.order_from(order)? == Some('F');
         let dense =
             self.allocate(dtype, &if is_fortran { extents.iter().rev().cloned().collect() } else { extents.to_vec() })?;
@@ -103,7 +97,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(Sym::Array(view.into()))
     }
 
-    pub(super) fn order_from(&mut self, order: &Sym<'b>) -> Outcome<Option<char>> {
+    pub(super) fn order_from(&mut self, order: &Sym<'b>) -> Staged<Option<char>> {
         match text_of(order) {
             Some(letter @ ("C" | "F" | "K" | "A")) => Ok(letter.chars().next()),
             None if order.is_none() => Ok(None),
@@ -112,7 +106,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `array(source, dtype, copy=copy, order=order)`
-    fn as_asked(&mut self, source: &Sym<'b>, dtype: &Sym<'b>, copy: &Sym<'b>, order: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn as_asked(&mut self, source: &Sym<'b>, dtype: &Sym<'b>, copy: &Sym<'b>, order: &Sym<'b>) -> Staged<Sym<'b>> {
         let (dtype, order) = (self.dtype_from(dtype)?, self.order_from(order)?);
         if (order == Some('F') && self.extents_of(source)?.len() > 1) || (!copy.is_none() && !self.option(copy)?) {
             return Err(self.no_form("array"));
@@ -129,7 +123,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `asarray`. Very small extents are compiled in, so that the library's tests of them are decided now.
-    pub(super) fn as_array(&mut self, source: &Sym<'b>, dtype: Option<DType>) -> Outcome<Sym<'b>> {
+    pub(super) fn as_array(&mut self, source: &Sym<'b>, dtype: Option<DType>) -> Staged<Sym<'b>> {
         let (own, extents) = (dtype_of(source), self.settled(source.extents()));
         let wanted = dtype.unwrap_or(own);
         match source {
@@ -148,7 +142,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// From `x`, `dtype`, `order`, `casting` and `copy`.
-    fn astype(&mut self, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn astype(&mut self, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let (source, dtype) = (&args[0], self.dtype_from(&args[1])?.unwrap_or(DType::Float64));
         let is_numpy = source.is_array() || matches!(source, Sym::Number(number) if !number.ty().weak);
         let is_fortran = self.order_from(&args[2])? == Some('F') && source.extents().len() > 1;
@@ -165,7 +159,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `dtype(value)`
-    pub(super) fn converted(&mut self, value: &Sym<'b>, dtype: DType) -> Outcome<Sym<'b>> {
+    pub(super) fn converted(&mut self, value: &Sym<'b>, dtype: DType) -> Staged<Sym<'b>> {
         self.split_numbers(std::slice::from_ref(value), &mut |this, value| match &value[0] {
             Sym::Number(number) => this.as_element(number, dtype).map(Sym::from),
             array if array.is_array() => this.lazy(dtype, array.extents().to_vec(), None, vec![array.clone()]),
@@ -174,7 +168,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A number as an array of no dimensions. Anything else is left as it is.
-    pub(super) fn boxed(&mut self, sym: Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn boxed(&mut self, sym: Sym<'b>) -> Staged<Sym<'b>> {
         self.split(&sym, &mut |this, sym| match sym {
             Sym::Number(number) => this.lazy(number.ty().dtype, Vec::new(), None, vec![sym.clone()]),
             _ => Ok(sym.clone()),
@@ -182,7 +176,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// An array of no dimensions as a number. Anything else is left as it is.
-    pub fn unboxed(&mut self, sym: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn unboxed(&mut self, sym: &Sym<'b>) -> Staged<Sym<'b>> {
         let is_boxed = |sym: &Sym<'b>| sym.is_array() && sym.extents().is_empty();
         match sym {
             Sym::Either(_, choices) if choices.iter().any(|(_, choice)| is_boxed(choice)) => {

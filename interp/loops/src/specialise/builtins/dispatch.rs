@@ -11,7 +11,7 @@ use crate::library;
 use crate::recipe::Compound;
 use crate::specialise::code::Args;
 use crate::specialise::symbols::{Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
     fn path_of(&self, function: &Value) -> Option<String> {
@@ -21,18 +21,18 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn call_by_path(&mut self, path: &str, args: Args<'b>) -> Outcome<Sym<'b>> {
+    pub fn call_by_path(&mut self, path: &str, args: Args<'b>) -> Staged<Sym<'b>> {
         let function = self.interp.builtin(path)?;
         self.call_known(&function, args)
     }
 
     /// Calls a function of this crate's `library/`.
-    pub fn call_form(&mut self, path: &str, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    pub fn call_form(&mut self, path: &str, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let form = library::form_of(self.interp, path).ok_or_else(|| self.no_form(path))?;
         self.inline_library(&form, args.to_vec().into())
     }
 
-    pub fn call_known(&mut self, function: &Value, args: Args<'b>) -> Outcome<Sym<'b>> {
+    pub fn call_known(&mut self, function: &Value, args: Args<'b>) -> Staged<Sym<'b>> {
         match (function, args.plain()) {
             (Value::Class(class), Some(values)) if class.is_exception() => {
                 self.record(Compound::Exception, [Sym::Known(function.clone())].into_iter().chain(values.to_vec()))
@@ -52,7 +52,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn call_method(&mut self, receiver: &Sym<'b>, name: &str, args: Args<'b>) -> Outcome<Sym<'b>> {
+    pub fn call_method(&mut self, receiver: &Sym<'b>, name: &str, args: Args<'b>) -> Staged<Sym<'b>> {
         let owner = match receiver {
             _ if self.is_dict(receiver) => "dict",
             &Sym::Outer(input) => self.bound.values[input].type_name(),
@@ -71,7 +71,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.call_known(&function, args.after(receiver))
     }
 
-    fn call_builtin(&mut self, path: &str, function: &Value, args: Args<'b>) -> Outcome<Sym<'b>> {
+    fn call_builtin(&mut self, path: &str, function: &Value, args: Args<'b>) -> Staged<Sym<'b>> {
         if path == "builtins.print" {
             return self.print(args);
         }
@@ -102,8 +102,8 @@ impl<'b> Specialiser<'_, 'b> {
     fn for_each_typing(
         &mut self,
         args: Args<'b>,
-        call: &mut dyn FnMut(&mut Self, Args<'b>) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        call: &mut dyn FnMut(&mut Self, Args<'b>) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         let values: Vec<_> =
             args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value)).cloned().collect();
         self.split_all(&values, &mut |this, values| {
@@ -114,7 +114,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `sum` and its like, in a file that has imported NumPy for itself. `None` where their two meanings agree.
-    fn by_pythons_meaning(&mut self, path: &str, args: &Args<'b>) -> Outcome<Option<Sym<'b>>> {
+    fn by_pythons_meaning(&mut self, path: &str, args: &Args<'b>) -> Staged<Option<Sym<'b>>> {
         let name = path.trim_start_matches("builtins.");
         let has_own_meaning = args.keywords.iter().all(|(keyword, _)| matches!(&**keyword, "ndigits" | "start"));
         match &args.positional[..] {
@@ -128,7 +128,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Each argument has one type.
-    fn call_typed(&mut self, path: &str, function: &Value, args: Args<'b>) -> Outcome<Sym<'b>> {
+    fn call_typed(&mut self, path: &str, function: &Value, args: Args<'b>) -> Staged<Sym<'b>> {
         if let Value::Function(function) = function {
             return self.inline_library(function, args);
         }
@@ -148,19 +148,19 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    fn inline_library(&mut self, function: &Function, args: Args<'b>) -> Outcome<Sym<'b>> {
+    fn inline_library(&mut self, function: &Function, args: Args<'b>) -> Staged<Sym<'b>> {
         if !function.captured.is_empty() {
             return Err(self.no_form(&function.code.name));
         }
         self.inline(&function.code, Vec::new(), args, &mut |this, i| this.default_of(function, i))
     }
 
-    fn default_of(&mut self, function: &Function, parameter: usize) -> Outcome<Option<Sym<'b>>> {
+    fn default_of(&mut self, function: &Function, parameter: usize) -> Staged<Option<Sym<'b>>> {
         function.defaults[parameter].as_ref().map(|value| self.constant(value)).transpose()
     }
 
     /// The argument for each parameter of a primitive.
-    fn bind(&mut self, primitive: &Value, args: Args<'b>) -> Outcome<Vec<Sym<'b>>> {
+    fn bind(&mut self, primitive: &Value, args: Args<'b>) -> Staged<Vec<Sym<'b>>> {
         let signature = self.interp.signature_of(primitive)?.ok_or_else(|| self.no_form(primitive.type_name()))?;
         let filled = |this: &mut Self, i: usize, arg: Option<Sym<'b>>| match arg {
             Some(arg) => Ok(arg),
@@ -180,7 +180,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The truth of an option, which must be known now.
-    pub(super) fn option(&mut self, sym: &Sym<'b>) -> Outcome<bool> {
+    pub(super) fn option(&mut self, sym: &Sym<'b>) -> Staged<bool> {
         self.truth(sym)?.constant().ok_or_else(|| self.unsupported("an option must be a constant".into()))
     }
 }

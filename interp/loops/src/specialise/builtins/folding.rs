@@ -10,20 +10,20 @@ use crate::inputs::NumType;
 use crate::recipe::Compound;
 use crate::specialise::code::Args;
 use crate::specialise::symbols::{self, Sym};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// The primitives that look only at the types of the numbers and arrays that they are given.
 const TYPE_QUERIES: [&str; 2] = ["numpy.result_type", "numpy.can_cast"];
 
 impl<'b> Specialiser<'_, 'b> {
     /// The result of a call on constants, if that is a constant too.
-    pub(super) fn folded(&mut self, function: &Value, args: &Args<'b>) -> Outcome<Option<Sym<'b>>> {
+    pub(super) fn folded(&mut self, function: &Value, args: &Args<'b>) -> Staged<Option<Sym<'b>>> {
         let result = self.run_now(function, args, |this, sym| this.known_value(sym))?;
         result.filter(is_constant).map(|result| self.constant(&result)).transpose()
     }
 
     /// The answer of a built-in that has no compiled form, such as `finfo`, if its arguments are known well enough.
-    pub(super) fn asked_now(&mut self, path: &str, function: &Value, args: &Args<'b>) -> Outcome<Option<Sym<'b>>> {
+    pub(super) fn asked_now(&mut self, path: &str, function: &Value, args: &Args<'b>) -> Staged<Option<Sym<'b>>> {
         let result = self.run_now(function, args, |this, sym| match sym.element_type() {
             Some(ty) if TYPE_QUERIES.contains(&path) && !sym.is_table() => Some(zero_of(ty)),
             _ => this.known_value(sym),
@@ -36,7 +36,7 @@ impl<'b> Specialiser<'_, 'b> {
         function: &Value,
         args: &Args<'b>,
         value_of: impl Fn(&Self, &Sym<'b>) -> Option<Value>,
-    ) -> Outcome<Option<Value>> {
+    ) -> Staged<Option<Value>> {
         let fixed = |sym| value_of(self, sym).filter(|value| !can_change(value));
         let positional: Option<Vec<_>> = args.positional.iter().map(fixed).collect();
         let keywords: Option<Vec<_>> =
@@ -52,14 +52,14 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The result of a primitive that is known to have no effects.
-    pub(super) fn ask(&mut self, path: &str, args: Vec<Value>) -> Outcome<Value> {
+    pub(super) fn ask(&mut self, path: &str, args: Vec<Value>) -> Staged<Value> {
         let function = self.interp.builtin(path)?;
         let result = self.interp.call(&function, CallArgs::new(args));
         self.or_fail(result)
     }
 
     /// An axis, several or `None`. One from outside is compiled in, since ranks must be known.
-    pub(super) fn fixed_axes(&mut self, sym: &Sym<'b>) -> Outcome<Value> {
+    pub(super) fn fixed_axes(&mut self, sym: &Sym<'b>) -> Staged<Value> {
         match sym {
             _ if let Some(value) = self.known_value(sym) => Ok(value),
             Sym::Number(symbols::Number::Int(_, int))
@@ -71,7 +71,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             Sym::Record(Compound::Tuple | Compound::List | Compound::Range { .. }, _) => {
                 let axes = self.fixed_items(sym)?.into_iter().map(|axis| self.fixed_axes(&axis));
-                axes.collect::<Outcome<Vec<_>>>().map(Value::tuple)
+                axes.collect::<Staged<Vec<_>>>().map(Value::tuple)
             }
             _ => unsupported!(self, "an axis must be known before the loop"),
         }

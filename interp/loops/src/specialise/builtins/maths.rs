@@ -14,7 +14,7 @@ use crate::formula::{INT64, Op};
 use crate::inputs::NumType;
 use crate::specialise::scalars::{is_finite, uniform_signature};
 use crate::specialise::symbols::{Int, Number, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 /// Past this exponent, `ldexp` takes every float to zero or to infinity.
 const WIDEST_SHIFT: i128 = 9999;
@@ -36,7 +36,7 @@ pub(super) const PRIMITIVES: Primitives = &[
         this.apply_real(&math::LOG, &args[1..]).and_then(|divisor| this.binary(BinaryOp::Div, &logarithm, &divisor))
     }),
     ("math.hypot", |this, args| {
-        let sides = rest(&args[0]).iter().map(|side| this.real(side)).collect::<Outcome<Vec<_>>>()?;
+        let sides = rest(&args[0]).iter().map(|side| this.real(side)).collect::<Staged<Vec<_>>>()?;
         let Some((first, others)) = sides.split_first() else { return this.constant(&0.0.into()) };
         let length = others.iter().fold(first.abs(), |length, &next| this.unchecked(&math::HYPOT, &[length, next]));
         Ok(Number::float(length).into())
@@ -55,7 +55,7 @@ pub(super) const PRIMITIVES: Primitives = &[
                 return Ok(size);
             }
             let common = this.scalar_ufunc(Func::Gcd, &[divisor.into(), size.into()])?;
-            Outcome::Ok(Int::between(common.num().re, (0, INT64.1)))
+            Staged::Ok(Int::between(common.num().re, (0, INT64.1)))
         });
         divisor.map(Sym::from)
     }),
@@ -71,7 +71,7 @@ pub(super) fn real_function(path: &str) -> Option<&'static RealFunction> {
 
 impl<'b> Specialiser<'_, 'b> {
     /// A real number of any type, as a `float`.
-    pub(super) fn real(&mut self, sym: &Sym<'b>) -> Outcome<Val<'b>> {
+    pub(super) fn real(&mut self, sym: &Sym<'b>) -> Staged<Val<'b>> {
         let sym = self.unboxed(sym)?;
         let float = self.as_one(&sym, &mut |this, number| match number.ty().kind() {
             Kind::Complex => Err(this.unexpected("taking a float from", &number.clone().into())),
@@ -80,7 +80,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(float?.num().re)
     }
 
-    fn rounded(&mut self, rounding: Func, sym: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn rounded(&mut self, rounding: Func, sym: &Sym<'b>) -> Staged<Sym<'b>> {
         let sym = self.unboxed(sym)?;
         self.split_numbers(&[sym], &mut |this, sym| match &sym[0] {
             Sym::Number(number) if number.ty().kind() < Kind::Complex => this.whole(rounding, number),
@@ -88,8 +88,8 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub(super) fn apply_real(&mut self, function: &RealFunction, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
-        let args = args.iter().map(|arg| self.real(arg)).collect::<Outcome<Vec<_>>>()?;
+    pub(super) fn apply_real(&mut self, function: &RealFunction, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
+        let args = args.iter().map(|arg| self.real(arg)).collect::<Staged<Vec<_>>>()?;
         let result = self.unchecked(function, &args);
         match function.func {
             // This test need not wait for the result.
@@ -109,7 +109,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Fails as [`Infinity::checked`] does.
-    fn check_result(&mut self, infinity: Infinity, args: &[Val<'b>], result: Val<'b>) -> Outcome<()> {
+    fn check_result(&mut self, infinity: Infinity, args: &[Val<'b>], result: Val<'b>) -> Staged<()> {
         let is_pole = match infinity {
             Infinity::Never | Infinity::Allowed => return Ok(()),
             Infinity::Pole | Infinity::Overflow => self.b.bool(infinity == Infinity::Pole),

@@ -19,9 +19,9 @@ mod ufuncs;
 mod views;
 
 use super::symbols::Sym;
-use super::{Outcome, Specialiser};
+use super::{Specialiser, Staged};
 
-type Primitive = for<'a, 'b> fn(&mut Specialiser<'a, 'b>, &[Sym<'b>]) -> Outcome<Sym<'b>>;
+type Primitive = for<'a, 'b> fn(&mut Specialiser<'a, 'b>, &[Sym<'b>]) -> Staged<Sym<'b>>;
 /// Forms, by the dotted names of their primitives.
 type Primitives = &'static [(&'static str, Primitive)];
 

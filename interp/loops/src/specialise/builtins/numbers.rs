@@ -12,7 +12,7 @@ use crate::specialise::arrays::Update;
 use crate::specialise::code::Args;
 use crate::specialise::scalars::is_finite;
 use crate::specialise::symbols::{Int, Number, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 /// The largest power of ten that a float holds exactly.
 const MOST_DIGITS: i128 = 22;
@@ -53,7 +53,7 @@ pub(super) const PRIMITIVES: Primitives = &[
     ("builtins.pow", |this, args| match args[2].is_none() {
         true => this.binary(BinaryOp::Pow, &args[0], &args[1]),
         false => {
-            let ints = args.iter().map(|arg| this.index_number(arg).map(Sym::from)).collect::<Outcome<Vec<_>>>()?;
+            let ints = args.iter().map(|arg| this.index_number(arg).map(Sym::from)).collect::<Staged<Vec<_>>>()?;
             this.call_form("builtins._modular_power", &ints)
         }
     }),
@@ -82,7 +82,7 @@ pub(super) const PRIMITIVES: Primitives = &[
 
 impl<'b> Specialiser<'_, 'b> {
     /// From `items`, `key`, `default` and NumPy's keywords.
-    fn extreme(&mut self, name: &str, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn extreme(&mut self, name: &str, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let is_plain = args[1].is_none() && given(&args[2]).is_none();
         let has_keywords = !self.keywords_of(&args[3])?.is_empty();
         let of_one = &mut |this: &mut Self, items: &Sym<'b>| match items.items() {
@@ -100,7 +100,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Python keeps the first of equals, and never replaces anything with a NaN.
-    pub fn extreme_of(&mut self, is_max: bool, items: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    pub fn extreme_of(&mut self, is_max: bool, items: &[Sym<'b>]) -> Staged<Sym<'b>> {
         items[1..].iter().try_fold(items[0].clone(), |best, item| {
             if matches!((&best, item), (Sym::Running(_), _) | (_, Sym::Running(_))) {
                 return self.running_extreme(is_max, &best, item);
@@ -128,13 +128,13 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub(super) fn size_of(&mut self, int: &Int<'b>) -> Outcome<Int<'b>> {
+    pub(super) fn size_of(&mut self, int: &Int<'b>) -> Staged<Int<'b>> {
         let negated = self.python_ints(BinaryOp::Sub, &self.int(0), int)?;
         let larger = self.exact(Op::Max, int, &negated);
         Ok(Int { bounds: (larger.bounds.0.max(0), larger.bounds.1.max(0)), ..larger })
     }
 
-    fn magnitude(&mut self, number: &Number<'b>) -> Outcome<Number<'b>> {
+    fn magnitude(&mut self, number: &Number<'b>) -> Staged<Number<'b>> {
         match (number.ty().weak, number.as_int(), number.num().im) {
             (true, Some(int), _) => self.size_of(&int).map(Number::from),
             (true, None, Some(im)) => {
@@ -155,7 +155,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// From `number`, `ndigits` and NumPy's keywords.
-    fn round(&mut self, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn round(&mut self, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let (keywords, digits) = (self.keywords_of(&args[2])?, &args[1]);
         let is_numpy = args[0].is_array() || matches!(&args[0], Sym::Number(number) if !number.ty().weak);
         match &args[0] {
@@ -180,7 +180,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Python rounds the exact product, so a tie that rounding made is broken by its error.
-    fn round_float(&mut self, x: frit_gpu::kernel::Val<'b>, digits: i32) -> Outcome<Sym<'b>> {
+    fn round_float(&mut self, x: frit_gpu::kernel::Val<'b>, digits: i32) -> Staged<Sym<'b>> {
         let scale = 10f64.powi(digits);
         let (scaled, is_small) = (x * scale, (x * scale).abs().lt(2f64.powi(52)));
         let (error, is_tie) = (x.fma(scale, -scaled), (scaled - scaled.rint()).abs().eq(0.5));
@@ -190,7 +190,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Rounds to a Python `int`.
-    pub(super) fn whole(&mut self, rounding: Func, number: &Number<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn whole(&mut self, rounding: Func, number: &Number<'b>) -> Staged<Sym<'b>> {
         let int = match number {
             Number::Inexact(ty, _) if rounding != Func::Trunc && ty.kind() < Kind::Complex => self
                 .scalar_ufunc(rounding, std::slice::from_ref(number))

@@ -8,7 +8,7 @@ use super::{Primitives, given, rest};
 use crate::recipe::Compound;
 use crate::specialise::code::Args;
 use crate::specialise::symbols::Sym;
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 pub(super) const PRIMITIVES: Primitives = &[
     ("builtins.range", |this, args| this.range_from(args, false)),
@@ -70,7 +70,7 @@ pub(super) const PRIMITIVES: Primitives = &[
 
 impl<'b> Specialiser<'_, 'b> {
     /// From `start`, `stop` and `step`.
-    fn range_from(&mut self, args: &[Sym<'b>], is_parallel: bool) -> Outcome<Sym<'b>> {
+    fn range_from(&mut self, args: &[Sym<'b>], is_parallel: bool) -> Staged<Sym<'b>> {
         let (start, stop) = match given(&args[1]) {
             Some(stop) => (self.index_number(&args[0])?, self.index_number(stop)?),
             None => (self.int(0), self.index_number(&args[0])?),
@@ -78,7 +78,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.index_number(&args[2]).and_then(|step| self.range(start, stop, step, is_parallel))
     }
 
-    fn iterator(&mut self, form: Compound, sources: &[Sym<'b>], option: Option<Sym<'b>>) -> Outcome<Sym<'b>> {
+    fn iterator(&mut self, form: Compound, sources: &[Sym<'b>], option: Option<Sym<'b>>) -> Staged<Sym<'b>> {
         match sources
             .iter()
             .find(|source| matches!(source, Sym::Number(_)) || (source.is_array() && source.extents().is_empty()))
@@ -89,7 +89,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// One of the built-ins that are NumPy's for an array, if it `is_alone`. The last argument has NumPy's keywords.
-    pub(super) fn numpy_or_python(&mut self, name: &str, args: &[Sym<'b>], is_alone: bool) -> Outcome<Sym<'b>> {
+    pub(super) fn numpy_or_python(&mut self, name: &str, args: &[Sym<'b>], is_alone: bool) -> Staged<Sym<'b>> {
         let (keywords, own) = (self.keywords_of(&args[args.len() - 1])?, &args[..args.len() - 1]);
         let is_numpy = args[0].is_array() || matches!(&args[0], Sym::Number(number) if !number.ty().weak);
         match (is_numpy, is_alone, keywords.is_empty()) {
@@ -103,7 +103,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A value of each class that this may have. A table from outside stands for a list or a tuple.
-    fn samples(&mut self, sym: &Sym<'b>) -> Outcome<Vec<Value>> {
+    fn samples(&mut self, sym: &Sym<'b>) -> Staged<Vec<Value>> {
         Ok(vec![match sym {
             Sym::Known(value) => value.clone(),
             Sym::Number(number) => zero_of(number.ty()),
@@ -118,7 +118,7 @@ impl<'b> Specialiser<'_, 'b> {
         }])
     }
 
-    fn is_instance(&mut self, value: &Sym<'b>, classes: &Sym<'b>) -> Outcome<bool> {
+    fn is_instance(&mut self, value: &Sym<'b>, classes: &Sym<'b>) -> Staged<bool> {
         let classes = self.known_value(classes).ok_or_else(|| self.no_form("isinstance"))?;
         let mut answers = Vec::new();
         for sample in self.samples(value)? {

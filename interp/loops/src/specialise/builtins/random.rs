@@ -11,7 +11,7 @@ use super::{Primitives, rest, text_of};
 use crate::inputs::{NumType, Path, Pattern};
 use crate::nest::Node;
 use crate::specialise::symbols::{Int, Number, Sym};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::Value;
 
 pub(super) const PRIMITIVES: Primitives = &[
@@ -31,12 +31,12 @@ fn spelled_out<'s, 'b>(extents: &'s Sym<'b>) -> &'s Sym<'b> {
 }
 
 impl<'b> Specialiser<'_, 'b> {
-    fn global_draws(&mut self, distribution: Distribution, size: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn global_draws(&mut self, distribution: Distribution, size: &Sym<'b>) -> Staged<Sym<'b>> {
         let stream = self.input(Path::Generator)?;
         self.draws(distribution, &[stream, size.clone(), Sym::NONE, Sym::NONE])
     }
 
-    fn stream_from(&self, sym: &Sym<'b>) -> Outcome<usize> {
+    fn stream_from(&self, sym: &Sym<'b>) -> Staged<usize> {
         match *sym {
             Sym::Outer(input) if self.inferred.inputs[input].pattern == Pattern::Generator => Ok(input),
             _ => Err(self.unexpected("drawing from", sym)),
@@ -44,7 +44,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// From `stream`, `size`, `dtype` and `out`.
-    fn draws(&mut self, distribution: Distribution, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn draws(&mut self, distribution: Distribution, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let (generator, dtype) = (self.stream_from(&args[0])?, self.dtype_from(&args[2])?.unwrap_or(DType::Float64));
         let is_offered = match distribution {
             Distribution::Bits => matches!(dtype, DType::UInt32 | DType::UInt64),
@@ -68,8 +68,8 @@ impl<'b> Specialiser<'_, 'b> {
         &mut self,
         dtype: DType,
         size: &Sym<'b>,
-        draw: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Outcome<Number<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        draw: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Staged<Number<'b>>,
+    ) -> Staged<Sym<'b>> {
         self.need_arrays()?;
         let view = self.extents_from(size).and_then(|extents| self.allocate(dtype, &extents))?;
         self.for_each_index(&view.extents, &mut |this, index| {
@@ -81,7 +81,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Those that are found by rejection, from `stream`, `variate`, `size` and the parameters.
-    fn variates(&mut self, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn variates(&mut self, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let generator = self.stream_from(&args[0])?;
         let variate = text_of(&args[1]).and_then(Variate::named).ok_or_else(|| self.no_form("random"))?;
         let draw = &mut |this: &mut Self, index: &[Int<'b>]| {
@@ -89,7 +89,7 @@ impl<'b> Specialiser<'_, 'b> {
                 true => this.element(given, index).and_then(|element| this.real(&element.into())),
                 false => this.real(given),
             };
-            let parameters = rest(&args[3]).iter().map(parameter).collect::<Outcome<Vec<_>>>()?;
+            let parameters = rest(&args[3]).iter().map(parameter).collect::<Staged<Vec<_>>>()?;
             let [key, block, substream] = this.next_block(generator)?;
             Ok(Number::new(variate.draw(key, block, substream, &parameters), true))
         };
@@ -101,13 +101,13 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The first element of the stream's next block.
-    fn draw(&mut self, generator: usize, distribution: Distribution, dtype: DType) -> Outcome<Number<'b>> {
+    fn draw(&mut self, generator: usize, distribution: Distribution, dtype: DType) -> Staged<Number<'b>> {
         let [key, first_block, substream] = self.next_block(generator)?;
         Ok(Number::new(Draws { distribution, dtype, key, first_block, substream }.at(self.b.int(Ty::U32, 0)), false))
     }
 
     /// Takes a block of the stream: its key, its number and its substream.
-    fn next_block(&mut self, generator: usize) -> Outcome<[Val<'b>; 3]> {
+    fn next_block(&mut self, generator: usize) -> Staged<[Val<'b>; 3]> {
         // Two names for one generator must share its position.
         let value = &self.bound.values[generator];
         let is_other = |(other, known): (usize, &Value)| other != generator && known.is(value);

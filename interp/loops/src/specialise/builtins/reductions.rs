@@ -7,7 +7,7 @@ use frit_interp::arrays::accumulator;
 use super::Primitives;
 use super::creation::dtype_of;
 use crate::specialise::symbols::{Number, Sym};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 pub(super) const PRIMITIVES: Primitives = &[
     ("numpy.sum", |this, args| this.reduction(Func::Add, args)),
@@ -27,7 +27,7 @@ fn as_for_sum<'b>(args: &[Sym<'b>]) -> Vec<Sym<'b>> {
 
 impl<'b> Specialiser<'_, 'b> {
     /// The arguments are those of `sum`.
-    pub(super) fn reduction(&mut self, func: Func, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    pub(super) fn reduction(&mut self, func: Func, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         let [source, axis, dtype, out, keepdims, initial, mask] = args else { return Err(self.no_form("reduce")) };
         let mut source = self.operand(source)?;
         let (own, given) = (dtype_of(&source), self.dtype_from(dtype)?);
@@ -70,7 +70,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// From `a`, `axis`, `out` and `keepdims`.
-    fn position_of(&mut self, reduction: Reduction, args: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn position_of(&mut self, reduction: Reduction, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
         if args[1].items().is_some() || !args[2].is_none() {
             return Err(self.no_form(reduction.name()));
         }
@@ -82,7 +82,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// In order. A scalar may be reduced along its one imaginary axis.
-    fn reduced_axes(&mut self, source: &Sym<'b>, axis: &Sym<'b>) -> Outcome<Vec<usize>> {
+    fn reduced_axes(&mut self, source: &Sym<'b>, axis: &Sym<'b>) -> Staged<Vec<usize>> {
         let mut axes = match (source.extents().len(), axis.as_constant_int()) {
             (0, Some(0 | -1)) => Vec::new(),
             (rank, _) => self.axes_from(axis, rank)?,
@@ -91,7 +91,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(axes)
     }
 
-    fn check_not_empty(&mut self, reduction: Reduction, source: &Sym<'b>, axes: &[usize]) -> Outcome<()> {
+    fn check_not_empty(&mut self, reduction: Reduction, source: &Sym<'b>, axes: &[usize]) -> Staged<()> {
         let message = format!("zero-size array to reduction operation {} which has no identity", reduction.name());
         axes.iter().try_for_each(|&axis| {
             let is_empty = self.truth(&source.extents()[axis].clone().into())?.negated();
@@ -99,7 +99,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    fn with_kept_axes(&mut self, result: Sym<'b>, axes: &[usize], keepdims: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn with_kept_axes(&mut self, result: Sym<'b>, axes: &[usize], keepdims: &Sym<'b>) -> Staged<Sym<'b>> {
         if !self.option(keepdims)? || axes.is_empty() {
             return Ok(result);
         }

@@ -9,7 +9,7 @@ use super::creation::dtype_of;
 use super::{Primitives, given};
 use crate::specialise::code::{Args, is_index_array};
 use crate::specialise::symbols::{Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 pub(super) const PRIMITIVES: Primitives = &[
     ("numpy.where", |this, args| match (given(&args[1]), given(&args[2])) {
@@ -44,7 +44,7 @@ pub(super) const PRIMITIVES: Primitives = &[
 ];
 
 impl<'b> Specialiser<'_, 'b> {
-    fn binary_func(&self, ufunc: &Sym<'b>) -> Outcome<Func> {
+    fn binary_func(&self, ufunc: &Sym<'b>) -> Staged<Func> {
         match ufunc {
             Sym::Known(value)
                 if let Some(&Ufunc(func)) = value.downcast()
@@ -56,7 +56,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub(super) fn call_ufunc(&mut self, func: Func, mut args: Args<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn call_ufunc(&mut self, func: Func, mut args: Args<'b>) -> Staged<Sym<'b>> {
         let options = args.positional.split_off(func.arity().min(args.positional.len()));
         let (has_few, mut operands) = (options.len() <= 1, std::mem::replace(&mut args.positional, options));
         let Some([out, dtype]) = args.bind(["out", "dtype"], 0).filter(|_| has_few && operands.len() == func.arity())
@@ -74,14 +74,14 @@ impl<'b> Specialiser<'_, 'b> {
             {
                 unsupported!(self, "{}() cannot be compiled with this dtype", func.name());
             }
-            operands = operands.iter().map(|operand| self.converted(operand, dtype)).collect::<Outcome<_>>()?;
+            operands = operands.iter().map(|operand| self.converted(operand, dtype)).collect::<Staged<_>>()?;
         }
         let result = self.ufunc(func, &operands)?;
         self.split(&result, &mut |this, result| this.with_out(result.clone(), &out))
     }
 
     /// What a function with the parameter `out` returns.
-    fn with_out(&mut self, result: Sym<'b>, out: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn with_out(&mut self, result: Sym<'b>, out: &Sym<'b>) -> Staged<Sym<'b>> {
         match out {
             _ if out.is_none() => Ok(result),
             Sym::Lazy(lazy) => Err(self.need_stored(lazy)),
@@ -93,7 +93,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    fn check_same_shape(&mut self, result: &Sym<'b>, out: &Sym<'b>) -> Outcome<()> {
+    fn check_same_shape(&mut self, result: &Sym<'b>, out: &Sym<'b>) -> Staged<()> {
         let shapes = [out, result].map(|array| Sym::shape(array.extents()));
         let differ = self.compare(CompareOp::Ne, &shapes[0], &shapes[1]).and_then(|differ| self.truth(&differ))?;
         self.check(&differ, ErrorKind::ValueError, "out has shape {}, but the result has shape {}", &shapes)

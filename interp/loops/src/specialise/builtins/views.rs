@@ -11,7 +11,7 @@ use super::{Primitives, rest};
 use crate::formula::{Formula, INT32};
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Sym, View};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 /// No stride is larger, and the sum of a few cannot overflow.
 const LONGEST_STRIDE: i128 = 1 << 59;
@@ -57,7 +57,7 @@ pub(super) const PRIMITIVES: Primitives = &[
     ("numpy._as_strided", |this, args| {
         let (view, extents, ty) = (this.strided(&args[0])?, this.extents_from(&args[1])?, this.offset_type());
         let strides =
-            rest(&args[2]).iter().map(|stride| Ok(this.index_number(stride)?.val.to(ty))).collect::<Outcome<_>>()?;
+            rest(&args[2]).iter().map(|stride| Ok(this.index_number(stride)?.val.to(ty))).collect::<Staged<_>>()?;
         let placement = view.placement.as_ref().map(|placement| placement.rearranged(extents.len()));
         Ok(Sym::Array(View { extents, strides, placement, is_read_only: true, ..view }.into()))
     }),
@@ -65,12 +65,12 @@ pub(super) const PRIMITIVES: Primitives = &[
 
 impl<'b> Specialiser<'_, 'b> {
     /// The extents of the array that this would make.
-    pub(super) fn extents_of(&mut self, sym: &Sym<'b>) -> Outcome<Vec<Int<'b>>> {
+    pub(super) fn extents_of(&mut self, sym: &Sym<'b>) -> Staged<Vec<Int<'b>>> {
         self.nest_extents(sym, &mut Vec::new())
     }
 
     /// `.real` or `.imag`
-    pub fn part(&mut self, func: Func, sym: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn part(&mut self, func: Func, sym: &Sym<'b>) -> Staged<Sym<'b>> {
         if let Sym::Number(number) = sym {
             let part = self.scalar_ufunc(func, std::slice::from_ref(number))?;
             let ty = NumType { dtype: number.ty().dtype.real(), ..number.ty() };
@@ -83,7 +83,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.ufunc(func, &[array]).and_then(|part| self.boxed(part))
     }
 
-    fn only_item(&mut self, array: &Sym<'b>, index: &[Sym<'b>]) -> Outcome<Sym<'b>> {
+    fn only_item(&mut self, array: &Sym<'b>, index: &[Sym<'b>]) -> Staged<Sym<'b>> {
         if !index.is_empty() {
             return Err(self.no_form("item"));
         }
@@ -101,13 +101,13 @@ impl<'b> Specialiser<'_, 'b> {
     fn like_source(
         &mut self,
         source: &Sym<'b>,
-        change: &mut dyn FnMut(&mut Self, &Sym<'b>) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        change: &mut dyn FnMut(&mut Self, &Sym<'b>) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         let result = self.as_array(source, None).and_then(|array| self.split(&array, change))?;
         if matches!(source, Sym::Number(number) if !number.ty().weak) { self.unboxed(&result) } else { Ok(result) }
     }
 
-    fn reshape(&mut self, source: &Sym<'b>, shape: &Sym<'b>, order: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn reshape(&mut self, source: &Sym<'b>, shape: &Sym<'b>, order: &Sym<'b>) -> Staged<Sym<'b>> {
         if !matches!(self.order_from(order)?, None | Some('C')) {
             return Err(self.no_form("reshape"));
         }
@@ -115,7 +115,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.like_source(source, &mut |this, array| this.reshaped(array, shape))
     }
 
-    fn transpose(&mut self, source: &Sym<'b>, axes: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn transpose(&mut self, source: &Sym<'b>, axes: &Sym<'b>) -> Staged<Sym<'b>> {
         self.like_source(source, &mut |this, array| {
             let rank = array.extents().len();
             let axes = if axes.is_none() { (0..rank).rev().collect() } else { this.axes_from(axes, rank)? };
@@ -126,7 +126,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub(super) fn broadcast_to(&mut self, source: &Sym<'b>, shape: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn broadcast_to(&mut self, source: &Sym<'b>, shape: &Sym<'b>) -> Staged<Sym<'b>> {
         self.need_arrays()?;
         let (array, extents) = (self.as_array(source, None)?, self.extents_from(shape)?);
         let extents = self.settled(&extents);
@@ -140,7 +140,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The array itself if it is sure to be contiguous in C order, and otherwise a copy.
-    pub(super) fn contiguous(&mut self, array: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn contiguous(&mut self, array: &Sym<'b>) -> Staged<Sym<'b>> {
         let Sym::Array(view) = array else { return Ok(array.clone()) };
         let Some(&unit) = view.strides.last() else { return Ok(array.clone()) };
         // The unit of an array in the arena is not known yet, but its placement tells the step.
@@ -160,7 +160,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The layout of an array, which must then stay where it is.
-    fn strided(&mut self, array: &Sym<'b>) -> Outcome<View<'b>> {
+    fn strided(&mut self, array: &Sym<'b>) -> Staged<View<'b>> {
         self.need_arrays()?;
         match array {
             Sym::Lazy(lazy) => Err(self.need_stored(lazy)),

@@ -10,7 +10,7 @@ use super::flow::RETURN;
 use crate::inputs::{Path, Pattern};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Binding, Cell, Closure, Consumer, Frame, Generator, Sym};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// How often a function may be inlined within itself. The library's call themselves only on the parts of a value.
 const USER_RECURSION: usize = 16;
@@ -52,7 +52,7 @@ impl<'b> Args<'b> {
 }
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn call_at(&mut self, pc: Pc, call: &Call) -> Outcome<Sym<'b>> {
+    pub(super) fn call_at(&mut self, pc: Pc, call: &Call) -> Staged<Sym<'b>> {
         let callee = self.operand_at(pc, call.callee)?;
         let mut args = Args::from(self.items_at(pc, &call.positional)?);
         for (name, value) in &call.keywords {
@@ -64,7 +64,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.call(&callee, args).and_then(|result| self.bounded(result))
     }
 
-    pub fn call(&mut self, callee: &Sym<'b>, args: Args<'b>) -> Outcome<Sym<'b>> {
+    pub fn call(&mut self, callee: &Sym<'b>, args: Args<'b>) -> Staged<Sym<'b>> {
         self.split(callee, &mut |this, callee| match callee {
             Sym::Closure(closure) => {
                 let captures = closure
@@ -105,12 +105,12 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `given` has a value for each parameter with a default.
-    pub(super) fn closure(&mut self, code: &Rc<Code>, given: Vec<Sym<'b>>) -> Outcome<Sym<'b>> {
+    pub(super) fn closure(&mut self, code: &Rc<Code>, given: Vec<Sym<'b>>) -> Staged<Sym<'b>> {
         let mut given = given.into_iter();
         let defaults = code.parameters.list.iter().map(|parameter| {
             parameter.default.and_then(|_| given.next()).map(|default| self.stored(default)).transpose()
         });
-        let defaults = defaults.collect::<Outcome<_>>()?;
+        let defaults = defaults.collect::<Staged<_>>()?;
         self.frame.is_captured.set(self.frame.is_captured.get() || !code.captures.is_empty());
         Ok(Sym::Closure(Rc::new(Closure { code: code.clone(), defaults, maker: self.frame.clone() })))
     }
@@ -120,8 +120,8 @@ impl<'b> Specialiser<'_, 'b> {
         code: &Rc<Code>,
         captures: Vec<(Reg, Binding)>,
         args: Args<'b>,
-        default: &mut dyn FnMut(&mut Self, usize) -> Outcome<Option<Sym<'b>>>,
-    ) -> Outcome<Sym<'b>> {
+        default: &mut dyn FnMut(&mut Self, usize) -> Staged<Option<Sym<'b>>>,
+    ) -> Staged<Sym<'b>> {
         let recursion = self.frame.and_callers().filter(|frame| Rc::ptr_eq(&frame.code, code)).count();
         if recursion > 0 && self.is_never_reached() {
             return Err(self.fail(ErrorKind::RecursionError, "the recursion is deeper than was foreseen"));
@@ -151,7 +151,7 @@ impl<'b> Specialiser<'_, 'b> {
         code: &Rc<Code>,
         captures: Vec<(Reg, Binding)>,
         consumer: Option<Consumer>,
-    ) -> Outcome<Sym<'b>> {
+    ) -> Staged<Sym<'b>> {
         let outline =
             self.inferred.outlines.entry(Rc::as_ptr(code)).or_insert_with(|| Rc::new(Outline::of(code))).clone();
         let caller = Some((self.frame.clone(), self.span));
@@ -183,7 +183,7 @@ impl<'b> Specialiser<'_, 'b> {
         &mut self,
         code: &Code,
         Args { mut positional, keywords }: Args<'b>,
-    ) -> Outcome<Vec<Option<Sym<'b>>>> {
+    ) -> Staged<Vec<Option<Sym<'b>>>> {
         let (parameters, name) = (&code.parameters, &code.name);
         let rest = positional.split_off(parameters.positional.min(positional.len()));
         let mut bound: Vec<_> = positional.into_iter().map(Some).collect();

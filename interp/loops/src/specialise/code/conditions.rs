@@ -5,12 +5,12 @@ use frit_gpu::DType;
 use crate::inputs::NumType;
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Number, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 use frit_interp::code::Comparison;
 use frit_interp::{CompareOp, Value};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn comparison(&mut self, comparison: Comparison, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn comparison(&mut self, comparison: Comparison, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         let holds = match comparison {
             Comparison::Rich(op) => return self.compare(op, a, b),
             Comparison::Is | Comparison::IsNot if let Some(truth) = is_choice(a, b) => truth.into(),
@@ -23,7 +23,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(if matches!(comparison, Comparison::Is | Comparison::In) { truth } else { truth.negated() }.into())
     }
 
-    fn identical(&mut self, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn identical(&mut self, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         let is_flag = |sym: &Sym<'b>| matches!(sym, Sym::Number(number) if number.ty() == NumType::BOOL);
         let is_same = match (a, b) {
             (running @ Sym::Running(_), _) | (_, running @ Sym::Running(_)) => {
@@ -40,7 +40,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(Truth::new(self.b.bool(is_same)).into())
     }
 
-    fn contains(&mut self, container: &Sym<'b>, item: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn contains(&mut self, container: &Sym<'b>, item: &Sym<'b>) -> Staged<Sym<'b>> {
         match (self.known_value(container), self.known_value(item)) {
             _ if self.is_dict(container) => self.has_key(container, item),
             (Some(container), Some(item)) => {
@@ -63,7 +63,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn truth(&mut self, sym: &Sym<'b>) -> Outcome<Truth<'b>> {
+    pub fn truth(&mut self, sym: &Sym<'b>) -> Staged<Truth<'b>> {
         let truth = self.split_numbers(std::slice::from_ref(sym), &mut |this, syms| {
             let sym = &syms[0];
             let known = match sym {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::inputs::{MOST_ITEMS, Path, Pattern};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::code::{Operand, Pc};
 
 impl<'b> Specialiser<'_, 'b> {
@@ -17,7 +17,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `{"key": value, ...}`
-    pub(super) fn new_dict(&mut self, pc: Pc, pairs: &[(Option<Operand>, Operand)]) -> Outcome<Sym<'b>> {
+    pub(super) fn new_dict(&mut self, pc: Pc, pairs: &[(Option<Operand>, Operand)]) -> Staged<Sym<'b>> {
         let (mut keys, mut values) = (Vec::<Sym<'b>>::new(), Vec::new());
         for (key, value) in pairs {
             let key = key.map_or(Ok(Sym::NONE), |key| self.operand_at(pc, key))?;
@@ -31,7 +31,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A tuple of the keys, and one of the values.
-    pub fn entries(&mut self, dict: &Sym<'b>) -> Outcome<[Sym<'b>; 2]> {
+    pub fn entries(&mut self, dict: &Sym<'b>) -> Staged<[Sym<'b>; 2]> {
         match *dict {
             Sym::Record(Compound::Dict, ref parts) => Ok([parts[0].clone(), parts[1].clone()]),
             Sym::Outer(input) => match [self.input(Path::Keys(input))?, self.input(Path::Values(input))?] {
@@ -45,7 +45,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `dict[key]`
-    pub(super) fn look_up(&mut self, dict: &Sym<'b>, key: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn look_up(&mut self, dict: &Sym<'b>, key: &Sym<'b>) -> Staged<Sym<'b>> {
         if let (&Sym::Outer(input), Some(key)) = (dict, self.known_value(key)) {
             return self.present(Path::Item(input, key));
         }
@@ -54,7 +54,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `key in dict`
-    pub(super) fn has_key(&mut self, dict: &Sym<'b>, key: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn has_key(&mut self, dict: &Sym<'b>, key: &Sym<'b>) -> Staged<Sym<'b>> {
         if let (&Sym::Outer(input), Some(key)) = (dict, self.known_value(key)) {
             let is_missing = matches!(self.input(Path::Item(input, key))?, Sym::Unbound);
             return Ok(Truth::new(self.b.bool(!is_missing)).into());
@@ -64,7 +64,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The arguments that `**dict` stands for.
-    pub fn keywords_of(&mut self, dict: &Sym<'b>) -> Outcome<Vec<(Rc<str>, Sym<'b>)>> {
+    pub fn keywords_of(&mut self, dict: &Sym<'b>) -> Staged<Vec<(Rc<str>, Sym<'b>)>> {
         let [keys, values] = self.entries(dict)?;
         let pairs = self.fixed_items(&keys)?.into_iter().zip(self.fixed_items(&values)?);
         let keywords = pairs.map(|(key, value)| Some((text_of(&key)?.into(), value))).collect::<Option<_>>();

@@ -6,19 +6,19 @@ use frit_interp::code::{Instr, Operand, Pc};
 
 use crate::specialise::control::{Live, Target};
 use crate::specialise::symbols::{Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// Where `return` leads, among the targets of a frame.
 pub const RETURN: Pc = Pc::MAX;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Specialises the running frame's instructions from `from` up to `to`.
-    pub fn run(&mut self, from: Pc, to: Pc) -> Outcome<()> {
+    pub fn run(&mut self, from: Pc, to: Pc) -> Staged<()> {
         self.run_inside(from, to, to + 1)
     }
 
     /// The blocks that start at `from` and end at `limit` or later are open already.
-    fn run_inside(&mut self, from: Pc, to: Pc, limit: Pc) -> Outcome<()> {
+    fn run_inside(&mut self, from: Pc, to: Pc, limit: Pc) -> Staged<()> {
         let (frame, mut pc) = (self.frame.clone(), from);
         while pc < to {
             let block = frame.outline.block_at(pc, if pc == from { limit } else { to + 1 });
@@ -33,7 +33,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(())
     }
 
-    fn block(&mut self, start: Pc, end: Pc) -> Outcome<()> {
+    fn block(&mut self, start: Pc, end: Pc) -> Staged<()> {
         self.rejoin(self.live_at(end), |this, merge| {
             this.with_target(end, merge, |this| this.run_inside(start, end, end).and_then(|()| this.publish_at(end)))
         })
@@ -50,7 +50,7 @@ impl<'b> Specialiser<'_, 'b> {
         Some((self.frame.clone(), pc))
     }
 
-    fn begin_statement(&mut self, pc: Pc) -> Outcome<()> {
+    fn begin_statement(&mut self, pc: Pc) -> Staged<()> {
         let code = &self.frame.code;
         if self.options.target.has_warps()
             && !code.is_library
@@ -63,7 +63,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Jumps to a place in the running frame, with the value that it returns.
-    pub(super) fn go<T>(&mut self, pc: Pc, value: Sym<'b>) -> Outcome<T> {
+    pub(super) fn go<T>(&mut self, pc: Pc, value: Sym<'b>) -> Staged<T> {
         let target = self.control.targets.iter().rfind(|&&(frame, own, _)| (frame, own) == (self.frame.id, pc));
         match target {
             Some(&(.., target)) => self.publish_at(pc).and_then(|()| self.jump(target, value)),
@@ -89,7 +89,7 @@ impl<'b> Specialiser<'_, 'b> {
         truth
     }
 
-    pub fn go_if(&mut self, truth: &Truth<'b>, pc: Pc) -> Outcome<()> {
+    pub fn go_if(&mut self, truth: &Truth<'b>, pc: Pc) -> Staged<()> {
         self.leave_if(truth, |this| this.go(pc, Sym::NONE))
     }
 

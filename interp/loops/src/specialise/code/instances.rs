@@ -9,10 +9,10 @@ use frit_interp::MemberKind;
 use crate::inputs::Path;
 use crate::recipe::Compound;
 use crate::specialise::symbols::Sym;
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn instance_attribute(&mut self, input: usize, name: &Rc<str>) -> Outcome<Sym<'b>> {
+    pub(super) fn instance_attribute(&mut self, input: usize, name: &Rc<str>) -> Staged<Sym<'b>> {
         let (instance, class) = (Sym::Outer(input), self.interp.class_of(&self.bound.values[input]));
         let kind = self.interp.class_member(&class, name)?.map(|member| member.kind);
         if class.defines("__getattribute__") || kind == Some(MemberKind::Descriptor) {

@@ -8,11 +8,11 @@ use frit_interp::{BinaryOp, ErrorKind, Value};
 use super::flow::RETURN;
 use crate::recipe::Compound;
 use crate::specialise::symbols::Sym;
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Gives the position to go on from.
-    pub fn instruction(&mut self, pc: Pc) -> Outcome<Pc> {
+    pub fn instruction(&mut self, pc: Pc) -> Staged<Pc> {
         let code = self.frame.code.clone();
         let (dst, value) = match &code.instrs[pc as usize] {
             &Instr::Move { dst, value } => (dst, self.operand_at(pc, value)?),
@@ -128,17 +128,17 @@ impl<'b> Specialiser<'_, 'b> {
         self.write(dst, value).map(|()| pc + 1)
     }
 
-    pub(super) fn operands_at<const N: usize>(&mut self, pc: Pc, operands: [Operand; N]) -> Outcome<[Sym<'b>; N]> {
+    pub(super) fn operands_at<const N: usize>(&mut self, pc: Pc, operands: [Operand; N]) -> Staged<[Sym<'b>; N]> {
         let mut read = self.all_at(pc, &operands)?.into_iter();
         Ok(std::array::from_fn(|_| read.next().unwrap_or(Sym::Unbound)))
     }
 
-    pub(super) fn all_at(&mut self, pc: Pc, operands: &[Operand]) -> Outcome<Vec<Sym<'b>>> {
+    pub(super) fn all_at(&mut self, pc: Pc, operands: &[Operand]) -> Staged<Vec<Sym<'b>>> {
         operands.iter().map(|&operand| self.operand_at(pc, operand)).collect()
     }
 
     /// Spreads those that are starred.
-    pub(super) fn items_at(&mut self, pc: Pc, items: &[Item]) -> Outcome<Vec<Sym<'b>>> {
+    pub(super) fn items_at(&mut self, pc: Pc, items: &[Item]) -> Staged<Vec<Sym<'b>>> {
         let mut all = Vec::new();
         for item in items {
             match self.operand_at(pc, item.value)? {
@@ -149,7 +149,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(all)
     }
 
-    fn subscript_at(&mut self, pc: Pc, container: Operand, index: &Subscript) -> Outcome<(Sym<'b>, Sym<'b>)> {
+    fn subscript_at(&mut self, pc: Pc, container: Operand, index: &Subscript) -> Staged<(Sym<'b>, Sym<'b>)> {
         let (container, mut indices) = (self.operand_at(pc, container)?, self.all_at(pc, index.operands())?);
         Ok((
             container,
@@ -157,25 +157,25 @@ impl<'b> Specialiser<'_, 'b> {
         ))
     }
 
-    fn attribute_at(&mut self, pc: Pc, object: Operand, name: &std::rc::Rc<str>) -> Outcome<Sym<'b>> {
+    fn attribute_at(&mut self, pc: Pc, object: Operand, name: &std::rc::Rc<str>) -> Staged<Sym<'b>> {
         let object = self.operand_at(pc, object)?;
         self.split(&object, &mut |this, object| this.attribute(object, name))
     }
 
     /// A record of these items, with no lazy array among them.
-    pub fn record(&mut self, form: Compound, items: impl IntoIterator<Item = Sym<'b>>) -> Outcome<Sym<'b>> {
-        let items = items.into_iter().map(|item| self.stored(item)).collect::<Outcome<_>>()?;
+    pub fn record(&mut self, form: Compound, items: impl IntoIterator<Item = Sym<'b>>) -> Staged<Sym<'b>> {
+        let items = items.into_iter().map(|item| self.stored(item)).collect::<Staged<_>>()?;
         self.bounded(Sym::Record(form, items))
     }
 
-    pub fn bounded(&self, sym: Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn bounded(&self, sym: Sym<'b>) -> Staged<Sym<'b>> {
         if !sym.fits(&mut { Sym::MOST_PARTS }) {
             unsupported!(self, "a tuple or a list holds more than {} values", Sym::MOST_PARTS);
         }
         Ok(sym)
     }
 
-    fn in_place(&mut self, pc: Pc, dst: Place, op: BinaryOp, operands: [Operand; 2]) -> Outcome<Pc> {
+    fn in_place(&mut self, pc: Pc, dst: Place, op: BinaryOp, operands: [Operand; 2]) -> Staged<Pc> {
         let ([left, right], code) = (self.operands_at(pc, operands)?, self.frame.code.clone());
         if let (&Sym::Item(writes), Instr::SetItem { container, index, .. }) = (&left, &code.instrs[pc as usize + 1]) {
             let (container, index) = self.subscript_at(pc + 1, *container, index)?;
@@ -203,7 +203,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(pc + 1)
     }
 
-    fn unpacked(&mut self, value: &Sym<'b>, count: usize, star: Option<u32>) -> Outcome<Vec<Sym<'b>>> {
+    fn unpacked(&mut self, value: &Sym<'b>, count: usize, star: Option<u32>) -> Staged<Vec<Sym<'b>>> {
         if let Some(star) = star.map(|star| star as usize) {
             let mut items = self.fixed_items(value)?;
             let Some(spare) = (items.len() + 1).checked_sub(count) else {
@@ -226,7 +226,7 @@ impl<'b> Specialiser<'_, 'b> {
             let message = "expected {} values to unpack, but got {}";
             this.check(&is_wrong, ErrorKind::ValueError, message, &[wanted.into(), length.into()])?;
             let items = (0..count).map(|i| this.nth(&value, &this.int(i as i128)));
-            Ok(Sym::Record(Compound::Tuple, items.collect::<Outcome<_>>()?))
+            Ok(Sym::Record(Compound::Tuple, items.collect::<Staged<_>>()?))
         })?;
         items.items().map(|items| items.to_vec()).ok_or(Stop::Unreachable)
     }

@@ -11,11 +11,11 @@ use frit_interp::code::Reg;
 use super::Args;
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Cell, Closure, Int, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Gives every name for a list or an iterator a new value.
-    pub(super) fn replace_everywhere(&mut self, old: &Sym<'b>, new: &Sym<'b>) -> Outcome<()> {
+    pub(super) fn replace_everywhere(&mut self, old: &Sym<'b>, new: &Sym<'b>) -> Staged<()> {
         let Some(identity) = old.identity().filter(|identity| !self.control.frozen.contains_key(identity)) else {
             unsupported!(self, "it changes a list that is from outside, or that has two names where paths meet");
         };
@@ -58,7 +58,7 @@ impl<'b> Specialiser<'_, 'b> {
         replaced
     }
 
-    fn change_list(&mut self, list: &Sym<'b>, items: Vec<Sym<'b>>) -> Outcome<Sym<'b>> {
+    fn change_list(&mut self, list: &Sym<'b>, items: Vec<Sym<'b>>) -> Staged<Sym<'b>> {
         if list.items().is_some_and(|old| old.len() != items.len()) {
             self.unroll_innermost();
         }
@@ -67,13 +67,13 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `list += more`
-    pub(super) fn extend_list(&mut self, list: &Sym<'b>, more: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn extend_list(&mut self, list: &Sym<'b>, more: &Sym<'b>) -> Staged<Sym<'b>> {
         let items = [self.fixed_items(list)?, self.fixed_items(more)?].concat();
         self.change_list(list, items)
     }
 
     /// `list[index] = value`
-    pub(super) fn set_list_item(&mut self, list: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Outcome<()> {
+    pub(super) fn set_list_item(&mut self, list: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Staged<()> {
         let (mut items, value) = (self.fixed_items(list)?, self.stored(value.clone())?);
         let (index, length) = (self.index_number(index)?, self.int(items.len() as i128));
         let position = self.wrapped(&index, &length, "list assignment index out of range", &[])?;
@@ -85,7 +85,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The methods that change a list, at positions that are known. `None` for any other.
-    pub fn list_method(&mut self, list: &Sym<'b>, name: &str, args: &Args<'b>) -> Outcome<Option<Sym<'b>>> {
+    pub fn list_method(&mut self, list: &Sym<'b>, name: &str, args: &Args<'b>) -> Staged<Option<Sym<'b>>> {
         let (mut items, mut result) = (self.fixed_items(list)?, Sym::NONE);
         let length = items.len() as i128;
         let from_start =
@@ -112,7 +112,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Makes the list that a comprehension is about to fill one in memory.
-    pub(super) fn start_long_list(&mut self, list: Reg, length: Int<'b>) -> Outcome<()> {
+    pub(super) fn start_long_list(&mut self, list: Reg, length: Int<'b>) -> Staged<()> {
         let view = self.new_list(length, None)?;
         self.set_cell(Cell::Temp(self.frame.id, list), Sym::Array(view));
         Ok(())
@@ -124,7 +124,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub(super) fn append_to_temporary(&mut self, list: Reg, item: Sym<'b>) -> Outcome<()> {
+    pub(super) fn append_to_temporary(&mut self, list: Reg, item: Sym<'b>) -> Staged<()> {
         let cell = Cell::Temp(self.frame.id, list);
         match self.state.variables.get(&cell).map(|sym| Sym::clone(sym)) {
             Some(Sym::Record(Compound::List, items)) => {

@@ -10,11 +10,11 @@ use super::flow::RETURN;
 use crate::recipe::Compound;
 use crate::specialise::control::MOST_COPIES;
 use crate::specialise::symbols::{Binding, Cell, Consumer, Generator, Int, Sym};
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Specialises a loop from its `Enter`, and leaves it by a jump.
-    pub(super) fn inner_loop(&mut self, id: LoopId) -> Outcome<Pc> {
+    pub(super) fn inner_loop(&mut self, id: LoopId) -> Staged<Pc> {
         let code = self.frame.code.clone();
         let each = &code.loops[id as usize];
         self.drop_dead_variables(each);
@@ -41,7 +41,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.go(each.exhausted, Sym::NONE)
     }
 
-    fn for_loop(&mut self, id: LoopId, iterable: &Sym<'b>, cell: Cell) -> Outcome<()> {
+    fn for_loop(&mut self, id: LoopId, iterable: &Sym<'b>, cell: Cell) -> Staged<()> {
         let (frame, held) = (self.frame.clone(), self.state.variables[&cell].clone());
         let each = &frame.code.loops[id as usize];
         let is_collected = matches!(frame.consumer, Some(Consumer::List(_)));
@@ -77,8 +77,8 @@ impl<'b> Specialiser<'_, 'b> {
         &mut self,
         id: LoopId,
         position: Option<&Int<'b>>,
-        item: &dyn Fn(&mut Self) -> Outcome<Sym<'b>>,
-    ) -> Outcome<()> {
+        item: &dyn Fn(&mut Self) -> Staged<Sym<'b>>,
+    ) -> Staged<()> {
         let code = self.frame.code.clone();
         let each = &code.loops[id as usize];
         let Instr::Next { dst, .. } = code.instrs[each.head as usize] else {
@@ -93,7 +93,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// From a place in a loop's head to its back edge.
-    pub fn body(&mut self, each: &Loop, from: Pc) -> Outcome<()> {
+    pub fn body(&mut self, each: &Loop, from: Pc) -> Staged<()> {
         self.run(from, each.back_edge)?;
         self.publish_at(each.back_edge)
     }
@@ -115,7 +115,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Notes that the items of this iterable are being taken.
-    pub fn spend(&mut self, iterable: &Sym<'b>) -> Outcome<()> {
+    pub fn spend(&mut self, iterable: &Sym<'b>) -> Staged<()> {
         let mut iterators = Vec::new();
         let mut open = vec![iterable];
         while let Some(sym) = open.pop() {
@@ -136,13 +136,13 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Runs a generator to its end, or until its consumer jumps away.
-    fn resume(&mut self, generator: &Generator, consumer: Consumer) -> Outcome<()> {
+    fn resume(&mut self, generator: &Generator, consumer: Consumer) -> Staged<()> {
         let Generator { id, code, captures } = generator;
         self.run_frame(*id, code, captures.clone(), Some(consumer)).map(drop)
     }
 
     /// All a generator's items, whose number must be known.
-    pub fn collected(&mut self, generator: &Generator) -> Outcome<Vec<Sym<'b>>> {
+    pub fn collected(&mut self, generator: &Generator) -> Staged<Vec<Sym<'b>>> {
         let cell = Cell::Local(self.key(), 0);
         self.set_cell(cell, Sym::tuple([]));
         self.resume(generator, Consumer::List(cell))?;
@@ -153,7 +153,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `yield item`
-    pub(super) fn give(&mut self, item: Sym<'b>) -> Outcome<()> {
+    pub(super) fn give(&mut self, item: Sym<'b>) -> Staged<()> {
         let frame = self.frame.clone();
         match (&frame.consumer, &frame.caller) {
             (&Some(Consumer::List(cell)), _) => {

@@ -9,7 +9,7 @@ use crate::formula::{INT64, Op, within};
 use crate::inputs::NumType;
 use crate::specialise::scalars::overflows;
 use crate::specialise::symbols::{Int, Number, Sym};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 
 /// Whether the low bits of its result depend only on those of its operands.
 fn keeps_low_bits(op: BinaryOp) -> bool {
@@ -18,7 +18,7 @@ fn keeps_low_bits(op: BinaryOp) -> bool {
 
 impl<'b> Specialiser<'_, 'b> {
     /// The binary operation at `pc`.
-    pub(super) fn maybe_masked(&mut self, pc: Pc, op: BinaryOp, left: &Sym<'b>, right: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn maybe_masked(&mut self, pc: Pc, op: BinaryOp, left: &Sym<'b>, right: &Sym<'b>) -> Staged<Sym<'b>> {
         let plain = |sym: &Sym<'b>| {
             if let Sym::Wrapped(int, overflows) = sym {
                 (int.clone().into(), Some(*overflows))

@@ -5,14 +5,14 @@ use frit_gpu::{DType, Func};
 use crate::inputs::{MOST_ITEMS, Path, Pattern};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::{BinaryOp, ErrorKind, Value};
 
 /// What to do with a container and its indices.
-pub type IndexedWork<'w, 'b, C> = dyn FnMut(&mut C, &Sym<'b>, &[Sym<'b>]) -> Outcome<Sym<'b>> + 'w;
+pub type IndexedWork<'w, 'b, C> = dyn FnMut(&mut C, &Sym<'b>, &[Sym<'b>]) -> Staged<Sym<'b>> + 'w;
 
 impl<'b> Specialiser<'_, 'b> {
-    pub fn attribute(&mut self, object: &Sym<'b>, name: &std::rc::Rc<str>) -> Outcome<Sym<'b>> {
+    pub fn attribute(&mut self, object: &Sym<'b>, name: &std::rc::Rc<str>) -> Staged<Sym<'b>> {
         let method = || Ok(Sym::record(Compound::Method(name.clone()), [object.clone()]));
         match (object, &**name) {
             (Sym::Known(value), _) if can_change(value) => {
@@ -63,14 +63,14 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// An input that must exist. The interpreter words the error if it does not.
-    pub(super) fn present(&mut self, path: Path) -> Outcome<Sym<'b>> {
+    pub(super) fn present(&mut self, path: Path) -> Staged<Sym<'b>> {
         match self.input(path)? {
             Sym::Unbound => unsupported!(self, "a key or an attribute is missing"),
             found => Ok(found),
         }
     }
 
-    pub fn get_item(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn get_item(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Staged<Sym<'b>> {
         if let Some(args) = self.as_gather(container, index)? {
             return self.call_form("numpy._gather", &args);
         }
@@ -117,7 +117,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A view and the index array along its first axis, for `a[chosen]`, `a[i, chosen]` or `a[chosen, 2:]`.
-    pub fn as_gather(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Outcome<Option<[Sym<'b>; 2]>> {
+    pub fn as_gather(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Staged<Option<[Sym<'b>; 2]>> {
         let (true, Sym::Record(Compound::Tuple, indices)) = (container.is_array(), index) else {
             return Ok((container.is_array() && is_index_array(index)).then(|| [container.clone(), index.clone()]));
         };
@@ -140,7 +140,7 @@ impl<'b> Specialiser<'_, 'b> {
         container: &Sym<'b>,
         index: &Sym<'b>,
         work: &mut IndexedWork<'_, 'b, Self>,
-    ) -> Outcome<Sym<'b>> {
+    ) -> Staged<Sym<'b>> {
         let mut all = vec![container.clone()];
         match index {
             Sym::Record(Compound::Tuple, _) if matches!(container, Sym::Array(view) if view.is_table) => {
@@ -161,7 +161,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.split_all(&all, &mut |this, all| work(this, &all[0], &all[1..]))
     }
 
-    fn record_item(&mut self, form: &Compound, items: &[Sym<'b>], index: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn record_item(&mut self, form: &Compound, items: &[Sym<'b>], index: &Sym<'b>) -> Staged<Sym<'b>> {
         if let Sym::Record(Compound::Slice, parts) = index {
             let (start, step, count) = self.slice_range(parts, &self.int(items.len() as i128))?;
             let (Some(start), Some(step), Some(count)) = (start.constant(), step.constant(), count.constant()) else {
@@ -176,7 +176,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The position is within the items.
-    pub fn item_at(&mut self, items: &[Sym<'b>], position: &Int<'b>) -> Outcome<Sym<'b>> {
+    pub fn item_at(&mut self, items: &[Sym<'b>], position: &Int<'b>) -> Staged<Sym<'b>> {
         if let Some(known) = position.constant().and_then(|known| items.get(known as usize)) {
             return Ok(known.clone());
         }
@@ -190,7 +190,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub fn set_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Outcome<()> {
+    pub fn set_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Staged<()> {
         if let Some([array, index]) = self.as_gather(container, index)? {
             return self.call_form("numpy._scatter", &[array, index, value.clone()]).map(drop);
         }

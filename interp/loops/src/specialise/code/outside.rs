@@ -12,7 +12,7 @@ use crate::inputs::{ArrayPattern, Input, MOST_ITEMS, NumType, Path, Pattern};
 use crate::nest::Argument;
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Number, Owner, Placement, Sym, Truth, View};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::{CompareOp, Value};
 
 /// No array has more elements.
@@ -23,7 +23,7 @@ const MOST_INPUTS: usize = 1024;
 
 impl<'b> Specialiser<'_, 'b> {
     /// Finds an input, and binds its present value the first time.
-    pub fn input_number(&mut self, path: Path) -> Outcome<usize> {
+    pub fn input_number(&mut self, path: Path) -> Staged<usize> {
         if let Some(known) = self.inferred.inputs.iter().position(|input| input.path == path) {
             return Ok(known);
         }
@@ -35,7 +35,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(self.inferred.inputs.len() - 1)
     }
 
-    pub fn input(&mut self, path: Path) -> Outcome<Sym<'b>> {
+    pub fn input(&mut self, path: Path) -> Staged<Sym<'b>> {
         let input = self.input_number(path)?;
         if let Some(sym) = self.opened.get(&input) {
             return Ok(sym.clone());
@@ -46,7 +46,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Uses only constants and arguments, which are visible everywhere.
-    fn open_input(&mut self, input: usize) -> Outcome<Sym<'b>> {
+    fn open_input(&mut self, input: usize) -> Staged<Sym<'b>> {
         let field = |field| Formula::input(input, field);
         Ok(match self.inferred.inputs[input].pattern.clone() {
             Pattern::Missing => Sym::Unbound,
@@ -76,8 +76,7 @@ impl<'b> Specialiser<'_, 'b> {
                 Sym::record(Compound::Range { is_parallel: false }, [start, stop, step, count].map(Sym::from))
             }
             Pattern::Sequence { is_list, length: length @ ..=MOST_ITEMS } if self.is_parallel() || !is_list => {
-                let items =
-                    (0..length).map(|i| self.input(Path::Item(input, i.into()))).collect::<Outcome<Vec<_>>>()?;
+                let items = (0..length).map(|i| self.input(Path::Item(input, i.into()))).collect::<Staged<Vec<_>>>()?;
                 let record = Sym::record(if is_list { Compound::List } else { Compound::Tuple }, items);
                 self.control.frozen.extend(record.identity().map(|identity| (identity, record.clone())));
                 record
@@ -89,7 +88,7 @@ impl<'b> Specialiser<'_, 'b> {
             Pattern::Slice => {
                 let parts =
                     ["start", "stop", "step"].into_iter().map(|part| self.input(Path::Attribute(input, part.into())));
-                Sym::record(Compound::Slice, parts.collect::<Outcome<Vec<_>>>()?)
+                Sym::record(Compound::Slice, parts.collect::<Staged<Vec<_>>>()?)
             }
             _ => Sym::Outer(input),
         })
@@ -151,12 +150,12 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A value that is compiled in.
-    pub fn constant(&mut self, value: &Value) -> Outcome<Sym<'b>> {
+    pub fn constant(&mut self, value: &Value) -> Staged<Sym<'b>> {
         if let Some((ty, scalar)) = NumType::of(value) {
             return Ok(Number::new(Num::constant(self.b, scalar), ty.weak).into());
         }
         let mut record = |form, items: &[Value]| {
-            Ok(Sym::Record(form, items.iter().map(|item| self.constant(item)).collect::<Outcome<_>>()?))
+            Ok(Sym::Record(form, items.iter().map(|item| self.constant(item)).collect::<Staged<_>>()?))
         };
         match value {
             Value::Tuple(items) => record(Compound::Tuple, items),

@@ -3,12 +3,12 @@
 use crate::inputs::Pattern;
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 use frit_interp::{CompareOp, ErrorKind, Value};
 
 impl<'b> Specialiser<'_, 'b> {
     /// A string's code points.
-    pub fn codes(&mut self, sym: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn codes(&mut self, sym: &Sym<'b>) -> Staged<Sym<'b>> {
         let text = match sym {
             Sym::Record(Compound::Characters, codes) => return Ok(codes[0].clone()),
             Sym::Known(text @ Value::Str(_)) => text,
@@ -26,7 +26,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `text[index]`
-    pub(super) fn text_item(&mut self, text: &Sym<'b>, index: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn text_item(&mut self, text: &Sym<'b>, index: &Sym<'b>) -> Staged<Sym<'b>> {
         let codes = self.codes(text)?;
         if let Sym::Record(Compound::Slice, _) = index {
             return Ok(Sym::record(Compound::Characters, [self.get_item(&codes, index)?]));
@@ -38,7 +38,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `ord`, given a string's code points.
-    pub fn ordinal(&mut self, codes: &Sym<'b>) -> Outcome<Int<'b>> {
+    pub fn ordinal(&mut self, codes: &Sym<'b>) -> Staged<Int<'b>> {
         let length = self.length(codes)?;
         let is_wrong = self.compare_ints(CompareOp::Ne, &length, &self.int(1));
         let message = "ord() expected a character, but string of length {} found";

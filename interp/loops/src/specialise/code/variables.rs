@@ -9,10 +9,10 @@ use frit_interp::{ErrorKind, Value};
 
 use crate::inputs::Path;
 use crate::specialise::symbols::{Binding, Cell, Frame, Running, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub fn operand_at(&mut self, pc: Pc, operand: Operand) -> Outcome<Sym<'b>> {
+    pub fn operand_at(&mut self, pc: Pc, operand: Operand) -> Staged<Sym<'b>> {
         let code = self.frame.code.clone();
         let sym = match operand {
             Operand::Const(number) => self.constant(&code.constants[number as usize])?,
@@ -34,7 +34,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(sym)
     }
 
-    fn read(&mut self, place: Place) -> Outcome<Sym<'b>> {
+    fn read(&mut self, place: Place) -> Staged<Sym<'b>> {
         let cell = match self.frame.binding(place) {
             Binding::Captured(function, position) => return self.captured(function, position),
             Binding::Cell(cell) => cell,
@@ -53,7 +53,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Fails on the paths along which the variable has no value of this iteration's.
-    fn with_value(&mut self, place: Place, name: &str, sym: Sym<'b>) -> Outcome<Sym<'b>> {
+    fn with_value(&mut self, place: Place, name: &str, sym: Sym<'b>) -> Staged<Sym<'b>> {
         let unbound = || format!("the variable '{name}' has no value here");
         let kind = if let Place::Global(_) = place { ErrorKind::NameError } else { ErrorKind::UnboundLocalError };
         match sym {
@@ -108,7 +108,7 @@ impl<'b> Specialiser<'_, 'b> {
         own.map(|variable| self.cell_of(variable))
     }
 
-    fn captured(&mut self, function: usize, position: usize) -> Outcome<Sym<'b>> {
+    fn captured(&mut self, function: usize, position: usize) -> Staged<Sym<'b>> {
         match self.captured_cell(function, position).and_then(|cell| self.state.variables.get(&cell)) {
             Some(sym) => Ok(Sym::clone(sym)),
             None => self.input(Path::Captured(function, position)),
@@ -125,7 +125,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub fn write(&mut self, place: Place, sym: Sym<'b>) -> Outcome<()> {
+    pub fn write(&mut self, place: Place, sym: Sym<'b>) -> Staged<()> {
         if let Place::Temp(register) = place {
             self.set_cell(Cell::Temp(self.frame.id, register), sym);
             return Ok(());
@@ -145,7 +145,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A value as a variable of the running frame holds it. The library's short functions leave their arrays lazy.
-    pub(super) fn held(&mut self, sym: Sym<'b>) -> Outcome<Sym<'b>> {
+    pub(super) fn held(&mut self, sym: Sym<'b>) -> Staged<Sym<'b>> {
         if self.frame.code.is_library && self.frame.id != Frame::ROOT { Ok(sym) } else { self.stored(sym) }
     }
 

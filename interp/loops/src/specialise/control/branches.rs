@@ -7,7 +7,7 @@ use frit_interp::ErrorKind;
 use crate::formula::hull;
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Number, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, Stop};
+use crate::specialise::{Specialiser, Staged, Stop};
 
 /// With more combinations of types than this, a branch costs less than computing every one.
 const MOST_CASES: usize = 16;
@@ -17,9 +17,9 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn branch(
         &mut self,
         truth: &Truth<'b>,
-        then: impl FnOnce(&mut Self) -> Outcome<Sym<'b>>,
-        otherwise: impl FnOnce(&mut Self) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        then: impl FnOnce(&mut Self) -> Staged<Sym<'b>>,
+        otherwise: impl FnOnce(&mut Self) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         self.merge(None, |this, end| {
             this.rejoin(None, |this, skip| {
                 this.jump_if(&truth.negated(), skip, Sym::NONE)?;
@@ -34,8 +34,8 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn split(
         &mut self,
         sym: &Sym<'b>,
-        work: &mut dyn FnMut(&mut Self, &Sym<'b>) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        work: &mut dyn FnMut(&mut Self, &Sym<'b>) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         let Sym::Either(tag, choices) = sym else { return work(self, sym) };
         let ((_, last), others) = choices.split_last().expect("there are several choices");
         self.merge(None, |this, end| {
@@ -55,8 +55,8 @@ impl<'b> Specialiser<'_, 'b> {
     fn for_choice(
         &mut self,
         choice: &Sym<'b>,
-        work: &mut dyn FnMut(&mut Self, &Sym<'b>) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        work: &mut dyn FnMut(&mut Self, &Sym<'b>) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         if choice.is_none() && self.inferred.refuses_none.contains(&self.span) {
             return Err(self.fail(ErrorKind::TypeError, "a value is None here, and cannot be used in this way"));
         }
@@ -74,8 +74,8 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn split_all(
         &mut self,
         syms: &[Sym<'b>],
-        work: &mut dyn FnMut(&mut Self, &[Sym<'b>]) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        work: &mut dyn FnMut(&mut Self, &[Sym<'b>]) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         let Some(varying) = syms.iter().position(|sym| matches!(sym, Sym::Either(..))) else { return work(self, syms) };
         self.split(&syms[varying], &mut |this, choice| {
             let mut syms = syms.to_vec();
@@ -89,8 +89,8 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn split_numbers(
         &mut self,
         syms: &[Sym<'b>],
-        work: &mut dyn FnMut(&mut Self, &[Sym<'b>]) -> Outcome<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+        work: &mut dyn FnMut(&mut Self, &[Sym<'b>]) -> Staged<Sym<'b>>,
+    ) -> Staged<Sym<'b>> {
         if !syms.iter().any(|sym| matches!(sym, Sym::Either(..))) {
             return work(self, syms);
         }
@@ -172,7 +172,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// One of two values that are both at hand.
-    pub fn choose(&mut self, truth: &Truth<'b>, then: &Sym<'b>, otherwise: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn choose(&mut self, truth: &Truth<'b>, then: &Sym<'b>, otherwise: &Sym<'b>) -> Staged<Sym<'b>> {
         if let (None, Some(a), Some(b)) =
             (truth.constant(), self.cases(truth.val, then), self.cases(!truth.val, otherwise))
         {

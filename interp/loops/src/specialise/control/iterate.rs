@@ -8,18 +8,18 @@ use crate::inputs::{MOST_ITEMS, Pattern};
 use crate::nest::{Axis, Counter};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym, range_parts};
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 use frit_interp::{CompareOp, ErrorKind};
 
 /// The most copies of a body that unrolling nested loops may make.
 pub const MOST_COPIES: i128 = 64;
 
 /// Specialises one iteration, given its position and the way to fetch its item.
-pub type Iteration<'t, 'a, 'b> = dyn FnMut(&mut Specialiser<'a, 'b>, &Int<'b>, &dyn Fn(&mut Specialiser<'a, 'b>) -> Outcome<Sym<'b>>) -> Outcome<()>
+pub type Iteration<'t, 'a, 'b> = dyn FnMut(&mut Specialiser<'a, 'b>, &Int<'b>, &dyn Fn(&mut Specialiser<'a, 'b>) -> Staged<Sym<'b>>) -> Staged<()>
     + 't;
 
 impl<'a, 'b> Specialiser<'a, 'b> {
-    pub fn range(&mut self, start: Int<'b>, stop: Int<'b>, step: Int<'b>, is_parallel: bool) -> Outcome<Sym<'b>> {
+    pub fn range(&mut self, start: Int<'b>, stop: Int<'b>, step: Int<'b>, is_parallel: bool) -> Staged<Sym<'b>> {
         let zero = self.int(0);
         let is_zero = self.compare_ints(CompareOp::Eq, &step, &zero);
         self.check(&is_zero, ErrorKind::ValueError, "range() arg 3 must not be zero", &[])?;
@@ -28,7 +28,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     }
 
     /// The step is not zero.
-    pub fn range_length(&mut self, start: &Int<'b>, stop: &Int<'b>, step: &Int<'b>) -> Outcome<Int<'b>> {
+    pub fn range_length(&mut self, start: &Int<'b>, stop: &Int<'b>, step: &Int<'b>) -> Staged<Int<'b>> {
         let (zero, distance) = (self.int(0), self.checked(Op::Sub, stop, start)?);
         let count = match step.constant() {
             Some(1) => distance,
@@ -43,7 +43,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         Ok(self.exact(Op::Max, &count, &zero))
     }
 
-    pub fn length(&mut self, sym: &Sym<'b>) -> Outcome<Int<'b>> {
+    pub fn length(&mut self, sym: &Sym<'b>) -> Staged<Int<'b>> {
         match sym {
             Sym::Array(_) | Sym::Lazy(_) if !sym.extents().is_empty() => Ok(sym.extents()[0].clone()),
             Sym::Record(Compound::Tuple | Compound::List, items) => Ok(self.int(items.len() as i128)),
@@ -66,7 +66,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     }
 
     /// The item at a position that is known to be within the length.
-    pub fn nth(&mut self, sym: &Sym<'b>, position: &Int<'b>) -> Outcome<Sym<'b>> {
+    pub fn nth(&mut self, sym: &Sym<'b>, position: &Int<'b>) -> Staged<Sym<'b>> {
         match sym {
             Sym::Record(Compound::Tuple | Compound::List, items) => self.item_at(items, position),
             Sym::Record(Compound::Range { .. }, parts) => {
@@ -91,7 +91,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
             }
             Sym::Record(Compound::Zip, parts) => Ok(Sym::Record(
                 Compound::Tuple,
-                parts.iter().map(|part| self.nth(part, position)).collect::<Outcome<_>>()?,
+                parts.iter().map(|part| self.nth(part, position)).collect::<Staged<_>>()?,
             )),
             _ => self.get_item(sym, &position.clone().into()),
         }
@@ -124,7 +124,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         live: Live,
         (name, is_unrolled): (&str, bool),
         iteration: &mut Iteration<'_, 'a, 'b>,
-    ) -> Outcome<()> {
+    ) -> Staged<()> {
         if let Sym::Either(..) = iterable {
             unsupported!(self, "iterating a value whose type varies has no compiled form");
         }
@@ -167,8 +167,8 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         length: &Int<'b>,
         live: Live,
         axis: Option<Axis>,
-        iteration: &mut dyn FnMut(&mut Self, &Int<'b>) -> Outcome<()>,
-    ) -> Outcome<bool> {
+        iteration: &mut dyn FnMut(&mut Self, &Int<'b>) -> Staged<()>,
+    ) -> Staged<bool> {
         self.control.counters += 1;
         let (id, most) = (CounterId(self.control.counters), self.bounds(length).1.clamp(0, INT64.1));
         let (value, mut repeats) = (self.b.opaque(self.register_for((0, most))), false);
@@ -206,7 +206,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     }
 
     /// The items of something whose length is known now.
-    pub fn fixed_items(&mut self, sym: &Sym<'b>) -> Outcome<Vec<Sym<'b>>> {
+    pub fn fixed_items(&mut self, sym: &Sym<'b>) -> Staged<Vec<Sym<'b>>> {
         if let Sym::Generator(generator) = sym {
             return self.spend(sym).and_then(|()| self.collected(generator));
         }

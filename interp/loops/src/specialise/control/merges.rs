@@ -12,7 +12,7 @@ use frit_interp::code::{Pc, Place};
 use super::plan::{Arrival, Plan};
 use crate::nest::{Gap, Label, Mark, Node};
 use crate::specialise::symbols::{Cell, Frame, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser, State, Stop, hash, unsupported};
+use crate::specialise::{Specialiser, Staged, State, Stop, hash, unsupported};
 
 /// Back ends recurse on nested blocks.
 const DEEPEST: usize = 300;
@@ -40,7 +40,7 @@ pub(super) struct Edge<'b> {
 
 impl<'b> Specialiser<'_, 'b> {
     /// Specialises `body`, which may jump to the target that it is given, and gives the value that arrives.
-    pub fn merge(&mut self, live: Live, body: impl FnOnce(&mut Self, Target) -> Outcome<Sym<'b>>) -> Outcome<Sym<'b>> {
+    pub fn merge(&mut self, live: Live, body: impl FnOnce(&mut Self, Target) -> Staged<Sym<'b>>) -> Staged<Sym<'b>> {
         if self.control.merges.len() > DEEPEST {
             unsupported!(self, "it nests too deep once its calls are inlined");
         }
@@ -66,7 +66,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A merge that carries no value.
-    pub fn rejoin(&mut self, live: Live, body: impl FnOnce(&mut Self, Target) -> Outcome<()>) -> Outcome<()> {
+    pub fn rejoin(&mut self, live: Live, body: impl FnOnce(&mut Self, Target) -> Staged<()>) -> Staged<()> {
         self.merge(live, |this, target| body(this, target).map(|()| Sym::NONE)).map(drop)
     }
 
@@ -81,19 +81,19 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Always an error, since nothing follows a jump.
-    pub fn jump<T>(&mut self, target: Target, value: Sym<'b>) -> Outcome<T> {
+    pub fn jump<T>(&mut self, target: Target, value: Sym<'b>) -> Staged<T> {
         self.arrive(target, value);
         self.nest.push(Node::Break(self.control.merges[target.0].label));
         Err(Stop::Unreachable)
     }
 
     /// Carries on only where `truth` fails.
-    pub fn jump_if(&mut self, truth: &Truth<'b>, target: Target, value: Sym<'b>) -> Outcome<()> {
+    pub fn jump_if(&mut self, truth: &Truth<'b>, target: Target, value: Sym<'b>) -> Staged<()> {
         self.leave_if(truth, |this| this.jump(target, value))
     }
 
     /// The same for any code that does not come back.
-    pub fn leave_if(&mut self, truth: &Truth<'b>, leave: impl FnOnce(&mut Self) -> Outcome<()>) -> Outcome<()> {
+    pub fn leave_if(&mut self, truth: &Truth<'b>, leave: impl FnOnce(&mut Self) -> Staged<()>) -> Staged<()> {
         match truth.constant() {
             Some(true) => return leave(self),
             Some(false) => return Ok(()),
@@ -165,7 +165,7 @@ impl<'b> Specialiser<'_, 'b> {
         before: State<'b>,
         live: &Live,
         first_value: u32,
-    ) -> Outcome<Sym<'b>> {
+    ) -> Staged<Sym<'b>> {
         let key = self.key();
         let mut unpublished: Vec<usize> = edges.iter().flat_map(|edge| edge.state.unpublished.clone()).collect();
         unpublished.sort_unstable();
@@ -221,21 +221,21 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// The moves along an edge come before its jump, so they may not end the path.
-    fn or_unsupported<T>(&self, result: Outcome<T>) -> Outcome<T> {
+    fn or_unsupported<T>(&self, result: Staged<T>) -> Staged<T> {
         if let Err(Stop::Unreachable) = result {
             unsupported!(self, "an array expression always fails");
         }
         result
     }
 
-    pub(super) fn send_all(&mut self, key: u64, plans: &Plans<'b>, arrival: &Arrival) -> Outcome<()> {
+    pub(super) fn send_all(&mut self, key: u64, plans: &Plans<'b>, arrival: &Arrival) -> Staged<()> {
         for (&cell, plan) in plans {
             plan.iter().try_for_each(|plan| self.send(hash(&(key, cell)), plan, arrival, &held(&self.state, cell)))?;
         }
         Ok(())
     }
 
-    pub(super) fn receive_all(&mut self, key: u64, plans: &Plans<'b>, is_loop: bool) -> Outcome<()> {
+    pub(super) fn receive_all(&mut self, key: u64, plans: &Plans<'b>, is_loop: bool) -> Staged<()> {
         for (&cell, plan) in plans {
             match (plan, cell) {
                 (Some(plan), _) => {

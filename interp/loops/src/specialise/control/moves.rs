@@ -9,10 +9,10 @@ use super::plan::{Arrival, LeafPlan, Plan, class_of};
 use crate::formula::{Formula, point};
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Sym};
-use crate::specialise::{Outcome, Specialiser, hash};
+use crate::specialise::{Specialiser, Staged, hash};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn send(&mut self, key: u64, plan: &Plan<'b>, arrival: &Arrival, sym: &Sym<'b>) -> Outcome<()> {
+    pub(super) fn send(&mut self, key: u64, plan: &Plan<'b>, arrival: &Arrival, sym: &Sym<'b>) -> Staged<()> {
         let cases: Vec<(Val<'b>, &Sym<'b>)> = match sym {
             Sym::Either(tag, choices) => choices.iter().map(|(number, choice)| (tag.eq(*number), choice)).collect(),
             _ => vec![(self.b.bool(true), sym)],
@@ -72,7 +72,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// At the head of a loop only the first path has been seen, so the plan must speak for the others.
-    pub(super) fn receive(&mut self, key: u64, plan: &Plan<'b>, is_loop: bool) -> Outcome<Sym<'b>> {
+    pub(super) fn receive(&mut self, key: u64, plan: &Plan<'b>, is_loop: bool) -> Staged<Sym<'b>> {
         let numbers: Vec<_> =
             plan.numbers.iter().map(|(class, planned)| (*class, self.received(planned, is_loop))).collect();
         let number = |ty: NumType| {
@@ -93,7 +93,7 @@ impl<'b> Specialiser<'_, 'b> {
                 let (leaves, key) = (self.received(&choice.leaves, is_loop), hash(&(key, position)));
                 let children =
                     choice.children.iter().enumerate().map(|(i, plan)| self.receive(hash(&(key, i)), plan, is_loop));
-                let children = children.collect::<Outcome<Vec<_>>>()?;
+                let children = children.collect::<Staged<Vec<_>>>()?;
                 self.assemble(key, choice, &leaves, children)?
             };
             if let Some(identity) = sym.identity().filter(|_| plan.is_shared) {

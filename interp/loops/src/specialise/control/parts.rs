@@ -13,7 +13,7 @@ use crate::formula::INT64;
 use crate::inputs::NumType;
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Cell, Closure, Int, Number, Owner, Running, Sym, Truth, View, small_shape};
-use crate::specialise::{Outcome, Specialiser, hash, unsupported};
+use crate::specialise::{Specialiser, Staged, hash, unsupported};
 
 #[derive(Clone)]
 pub struct Constant(Value);
@@ -110,7 +110,7 @@ impl<'b> Specialiser<'_, 'b> {
         &mut self,
         sym: &Sym<'b>,
         copies_arrays: bool,
-    ) -> Outcome<(Head, Vec<Leaf<'b>>, Vec<Sym<'b>>)> {
+    ) -> Staged<(Head, Vec<Leaf<'b>>, Vec<Sym<'b>>)> {
         let (mut leaves, mut children) = (Vec::new(), Vec::new());
         let head = match sym {
             Sym::Unbound => Head::Unbound,
@@ -160,7 +160,7 @@ impl<'b> Specialiser<'_, 'b> {
         choice: &Choice<'b>,
         leaves: &[Leaf<'b>],
         children: Vec<Sym<'b>>,
-    ) -> Outcome<Sym<'b>> {
+    ) -> Staged<Sym<'b>> {
         let is_unchanged = choice.leaves.iter().all(|leaf| leaf.register.is_none());
         Ok(match (&choice.head, &choice.first) {
             (Head::Unbound, _) => Sym::Unbound,

@@ -11,7 +11,7 @@ use super::parts::{Head, Leaf, leaves_of};
 use crate::formula::{Formula, INT32, INT64, Interval, Op, hull, point};
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Facts, Owner, Sym, View, register};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 const MOST_CHOICES: usize = 8;
 
@@ -128,7 +128,7 @@ impl<'b> LeafPlan<'b> {
 
 impl<'b> Specialiser<'_, 'b> {
     /// Makes a plan cover this value, and says whether it had to grow. It writes no code.
-    pub(super) fn widen(&mut self, plan: &mut Plan<'b>, arrival: &Arrival, sym: &Sym<'b>) -> Outcome<bool> {
+    pub(super) fn widen(&mut self, plan: &mut Plan<'b>, arrival: &Arrival, sym: &Sym<'b>) -> Staged<bool> {
         if let Sym::Either(_, choices) = sym {
             return choices
                 .iter()
@@ -200,7 +200,7 @@ impl<'b> Specialiser<'_, 'b> {
         arrival: &Arrival,
         leaves: &[Leaf<'b>],
         are_extents: bool,
-    ) -> Outcome<bool> {
+    ) -> Staged<bool> {
         let mut has_grown = false;
         for (i, leaf) in leaves.iter().enumerate() {
             let (val, is_new) = (leaf.val(), plans.len() <= i);

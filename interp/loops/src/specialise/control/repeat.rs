@@ -7,7 +7,7 @@ use super::merges::{Live, Plans, carried, changes, held};
 use super::plan::{Arrival, Plan};
 use crate::nest::{Counter, Loop, Mark, Node};
 use crate::specialise::symbols::{Number, Sym};
-use crate::specialise::{Outcome, Progress, Specialiser, State, Stop};
+use crate::specialise::{Progress, Specialiser, Staged, State, Stop};
 
 /// All that an attempt changes which must not outlive it.
 pub struct Saved<'b> {
@@ -46,8 +46,8 @@ impl<'b> Specialiser<'_, 'b> {
         live: &Live,
         counter: Option<Counter>,
         most: i128,
-        body: &mut dyn FnMut(&mut Self) -> Outcome<()>,
-    ) -> Outcome<bool> {
+        body: &mut dyn FnMut(&mut Self) -> Staged<()>,
+    ) -> Staged<bool> {
         let key = self.key();
         let mut plans = self.control.plans.remove(&key).unwrap_or_default();
         loop {
@@ -92,7 +92,7 @@ impl<'b> Specialiser<'_, 'b> {
         [entry, head]: [&State<'b>; 2],
         live: &Live,
         arrival: &Arrival,
-    ) -> Outcome<bool> {
+    ) -> Staged<bool> {
         let mut has_grown = false;
         let entering = Arrival { first_value: u32::MAX, facts: entry.facts.clone(), ..Arrival::default() };
         for cell in changes(head, &self.state) {

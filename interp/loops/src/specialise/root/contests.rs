@@ -14,11 +14,11 @@ use super::parallel::is_plain;
 use crate::nest::{Node, Offer, walk};
 use crate::specialise::arrays::Update;
 use crate::specialise::symbols::{Number, Sym};
-use crate::specialise::{Outcome, Specialiser, Stop};
+use crate::specialise::{Specialiser, Staged, Stop};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Specialises the comparison at `pc` with its branch, if they are of such a form, and gives the place after them.
-    pub fn contest(&mut self, pc: Pc, op: CompareOp, [left, right]: [&Sym<'b>; 2]) -> Outcome<Option<Pc>> {
+    pub fn contest(&mut self, pc: Pc, op: CompareOp, [left, right]: [&Sym<'b>; 2]) -> Staged<Option<Pc>> {
         let Instr::Branch { when: false, target, .. } = self.frame.code.instrs[pc as usize + 1] else {
             return Ok(None);
         };
@@ -52,7 +52,7 @@ impl<'b> Specialiser<'_, 'b> {
         op: CompareOp,
         term: &Sym<'b>,
         branch: std::ops::Range<Pc>,
-    ) -> Outcome<()> {
+    ) -> Staged<()> {
         self.initial_type(variable)?;
         let (before, mark) = (self.state.variables.clone(), self.nest.mark());
         self.control.contest = Some(Vec::new());
@@ -107,13 +107,13 @@ impl<'b> Specialiser<'_, 'b> {
         op: CompareOp,
         key: &Number<'b>,
         values: &[(usize, Sym<'b>)],
-    ) -> Outcome<()> {
+    ) -> Staged<()> {
         if key.ty().kind() == Kind::Complex {
             return Err(self.carried(variable));
         }
         let mut words = Vec::new();
         let values =
-            values.iter().map(|(own, value)| Ok((*own, self.describe(value, &mut words)?))).collect::<Outcome<_>>()?;
+            values.iter().map(|(own, value)| Ok((*own, self.describe(value, &mut words)?))).collect::<Staged<_>>()?;
         let offer = Offer { variable, rule: Some((op, key.ty())), values, span: self.users_span() };
         let key = key.num().parts().map(|part| part.id()).collect();
         self.nest.push(Node::Offer(Rc::new(offer), key, words));
@@ -127,7 +127,7 @@ impl<'b> Specialiser<'_, 'b> {
         op: CompareOp,
         term: &Sym<'b>,
         branch: std::ops::Range<Pc>,
-    ) -> Outcome<bool> {
+    ) -> Staged<bool> {
         let ends_with_store = matches!(self.frame.code.instrs[branch.end as usize - 1], Instr::SetItem { .. });
         if !ends_with_store || self.frame.code.is_library || !self.is_loaded(old) {
             return Ok(false);
@@ -153,7 +153,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Specialises code with no control flow, but for further tests that skip all of it. False if it is any other.
-    fn run_straight(&mut self, branch: std::ops::Range<Pc>, allows_tests: bool) -> Outcome<bool> {
+    fn run_straight(&mut self, branch: std::ops::Range<Pc>, allows_tests: bool) -> Staged<bool> {
         let (code, mut pc) = (self.frame.code.clone(), branch.start);
         while pc < branch.end {
             let is_unassigned = self.control.contest.as_ref().is_some_and(Vec::is_empty);

@@ -13,10 +13,10 @@ use crate::inputs::Path;
 use crate::nest::{Kept, Node};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Frame, Int, Sym};
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn hot(&mut self) -> Outcome<()> {
+    pub(super) fn hot(&mut self) -> Staged<()> {
         let (root, each) = (self.root, self.root.each());
         for variable in 0..self.variables.len() {
             let (cell, place) = (self.cell_of(variable), self.variables[variable].place);
@@ -47,13 +47,13 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(())
     }
 
-    fn given_count(&mut self, given: usize) -> Outcome<Int<'b>> {
+    fn given_count(&mut self, given: usize) -> Staged<Int<'b>> {
         let input = self.input_number(Path::Given(given))?;
         Ok(self.invariant(Formula::input(input, Field::Value), (0, INT64.1 / 2)))
     }
 
     /// The items that an iterator has left, of which at least `left` exist.
-    fn rest_of(&mut self, source: &Source, left: &Int<'b>) -> Outcome<Sym<'b>> {
+    fn rest_of(&mut self, source: &Source, left: &Int<'b>) -> Staged<Sym<'b>> {
         Ok(match source {
             &Source::Range(given) => {
                 Sym::record(Compound::Range { is_parallel: false }, self.given_range(given)?.map(Sym::from))
@@ -66,7 +66,7 @@ impl<'b> Specialiser<'_, 'b> {
                 Sym::record(Compound::Enumerate, [self.rest_of(items, left)?, self.input(Path::Given(*count))?])
             }
             Source::Zip(sources) => {
-                Sym::Record(Compound::Zip, sources.iter().map(|own| self.rest_of(own, left)).collect::<Outcome<_>>()?)
+                Sym::Record(Compound::Zip, sources.iter().map(|own| self.rest_of(own, left)).collect::<Staged<_>>()?)
             }
         })
     }
@@ -81,7 +81,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Comes before the instruction at `pc`.
-    pub fn checkpoint(&mut self, pc: Pc) -> Outcome<()> {
+    pub fn checkpoint(&mut self, pc: Pc) -> Staged<()> {
         if !(self.is_resumable() && self.frame.code.begins_statement(pc)) {
             return Ok(());
         }
@@ -91,7 +91,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Infers that a statement is left to the interpreter, if the instruction at `pc` could not be specialised.
-    pub fn or_interpreted<T>(&mut self, result: Outcome<T>, pc: Pc) -> Outcome<T> {
+    pub fn or_interpreted<T>(&mut self, result: Staged<T>, pc: Pc) -> Staged<T> {
         let statements = &self.root.code.statements;
         let start = statements[..statements.partition_point(|statement| statement.pc <= pc)]
             .last()
@@ -109,7 +109,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Starts an iteration of a `for` loop.
-    pub fn keep_position(&mut self, id: LoopId, position: &Int<'b>) -> Outcome<()> {
+    pub fn keep_position(&mut self, id: LoopId, position: &Int<'b>) -> Staged<()> {
         if self.is_statement(id) {
             self.keep(Kept::Position(id), &position.clone().into())?;
             self.nest.push(Node::Checkpoint(self.frame.code.loops[id as usize].head));
@@ -117,11 +117,11 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(())
     }
 
-    pub fn keep_iterable(&mut self, id: LoopId, iterable: &Sym<'b>) -> Outcome<()> {
+    pub fn keep_iterable(&mut self, id: LoopId, iterable: &Sym<'b>) -> Staged<()> {
         if self.is_statement(id) { self.keep(Kept::Iterable(id), iterable) } else { Ok(()) }
     }
 
-    fn keep(&mut self, what: Kept, sym: &Sym<'b>) -> Outcome<()> {
+    fn keep(&mut self, what: Kept, sym: &Sym<'b>) -> Staged<()> {
         let mut words = Vec::new();
         let recipe = self.describe(sym, &mut words)?;
         self.nest.push(Node::Keep(what, Rc::new(recipe), words));
@@ -129,7 +129,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Hands the interpreter a variable's new value, once the statement has ended.
-    pub(super) fn publish_later(&mut self, variable: usize, sym: &Sym<'b>) -> Outcome<()> {
+    pub(super) fn publish_later(&mut self, variable: usize, sym: &Sym<'b>) -> Staged<()> {
         if has_identity(sym) {
             unsupported!(self, "a variable is given a list or a function");
         }
@@ -140,7 +140,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Comes before control passes to `pc`.
-    pub fn publish_at(&mut self, pc: Pc) -> Outcome<()> {
+    pub fn publish_at(&mut self, pc: Pc) -> Staged<()> {
         if self.state.unpublished.is_empty() || !(self.is_resumable() && self.frame.code.begins_statement(pc)) {
             return Ok(());
         }

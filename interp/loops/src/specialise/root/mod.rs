@@ -10,7 +10,7 @@ use std::rc::Rc;
 use frit_interp::code::{Code, Instr, Loop, LoopId, Operand, Pc, Place};
 
 use super::symbols::{Int, Sym, range_parts};
-use super::{Outcome, Specialiser};
+use super::{Specialiser, Staged};
 use crate::formula::{Field, Formula};
 use crate::inputs::{Path, Pattern};
 use crate::nest::{Counter, Variable};
@@ -58,12 +58,12 @@ impl Root<'_> {
 
 impl<'b> Specialiser<'_, 'b> {
     /// Gives the counter of a parallel loop.
-    pub fn root_loop(&mut self) -> Outcome<Option<Counter>> {
+    pub fn root_loop(&mut self) -> Staged<Option<Counter>> {
         self.find_variables()?;
         if self.is_parallel() { self.parallel().map(Some) } else { self.hot().map(|()| None) }
     }
 
-    fn find_variables(&mut self) -> Outcome<()> {
+    fn find_variables(&mut self) -> Staged<()> {
         let root = self.root;
         let mut places: Vec<Place> =
             root.each().range().flat_map(|pc| root.code.instrs[pc as usize].writes()).collect();
@@ -82,13 +82,13 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(())
     }
 
-    pub(super) fn note_assignment(&mut self, variable: usize, sym: &Sym<'b>) -> Outcome<()> {
+    pub(super) fn note_assignment(&mut self, variable: usize, sym: &Sym<'b>) -> Staged<()> {
         if self.is_parallel() { self.offer_last(variable, sym) } else { self.publish_later(variable, sym) }
     }
 
     /// The range that the driver gives. A start or a step that the text fixes is compiled in, since nearly every index
     /// is computed from them; but a hot loop starts wherever the interpreter has got to.
-    fn given_range(&mut self, given: usize) -> Outcome<[Int<'b>; 4]> {
+    fn given_range(&mut self, given: usize) -> Staged<[Int<'b>; 4]> {
         let input = self.input_number(Path::Given(given))?;
         let Sym::Record(_, parts) = self.input(Path::Given(given))? else { unreachable!("the driver gave a range") };
         let (mut parts, written) = (range_parts(&parts), self.range_arguments());

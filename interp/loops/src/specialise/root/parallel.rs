@@ -11,10 +11,10 @@ use crate::formula::{CounterId, Formula};
 use crate::nest::{Axis, Counter, Node, Offer, Parts};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym};
-use crate::specialise::{Outcome, Specialiser, Stop};
+use crate::specialise::{Specialiser, Staged, Stop};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub(super) fn parallel(&mut self) -> Outcome<Counter> {
+    pub(super) fn parallel(&mut self) -> Staged<Counter> {
         let (root, [start, stop, step, count]) = (self.root, self.given_range(0)?);
         let (each, afterwards) = (root.each(), Liveness::of(root.code));
         for variable in 0..self.variables.len() {
@@ -34,7 +34,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Finding a variable's last value costs a merge and a wait. It is done if later code reads it, or if it is a flag.
-    pub(super) fn offer_last(&mut self, variable: usize, sym: &Sym<'b>) -> Outcome<()> {
+    pub(super) fn offer_last(&mut self, variable: usize, sym: &Sym<'b>) -> Staged<()> {
         if let Some(assigned) = &mut self.control.contest {
             assigned.push(variable);
             return Ok(());

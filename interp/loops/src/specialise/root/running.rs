@@ -13,7 +13,7 @@ use crate::inputs::{NumType, Path};
 use crate::nest::{Accumulator, Cause, Node};
 use crate::specialise::scalars::uniform_signature;
 use crate::specialise::symbols::{Number, Running, Sym, Term, Truth};
-use crate::specialise::{Outcome, Specialiser, Stop, unsupported};
+use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 
 /// Terms smaller than this cannot overflow a sum before the loop has run for hours.
 const SMALL_TERM: i128 = 1 << 16;
@@ -25,7 +25,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// For a read that some paths reach with no assignment in this iteration. A program may know that none is taken.
-    pub fn check_not_carried(&mut self, is_carried: &Truth<'b>, variable: usize) -> Outcome<()> {
+    pub fn check_not_carried(&mut self, is_carried: &Truth<'b>, variable: usize) -> Staged<()> {
         let Refusal(reason, _) = Refusal::carried(&self.variables[variable].name, self.users_span());
         self.check(is_carried, Cause::Dependence, &reason, &[])
     }
@@ -34,7 +34,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.control.versions.get(&variable).copied().unwrap_or(0)
     }
 
-    fn with_term(&mut self, running: &Sym<'b>, how: Option<Term>, term: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn with_term(&mut self, running: &Sym<'b>, how: Option<Term>, term: &Sym<'b>) -> Staged<Sym<'b>> {
         let Sym::Running(running) = running else { unreachable!("the caller matched it") };
         match (how, term) {
             (Some(how), _) if term.numbers().is_some() => {
@@ -48,7 +48,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub fn running_binary(&mut self, op: BinaryOp, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn running_binary(&mut self, op: BinaryOp, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         let is_first = matches!(a, Sym::Running(_));
         let how = match op {
             BinaryOp::Add => Some(Term::Reduced(Reduction::Sum)),
@@ -63,7 +63,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Python's `max(a, b)` or `min(a, b)`, where one is a running value.
-    pub fn running_extreme(&mut self, is_max: bool, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn running_extreme(&mut self, is_max: bool, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         if let Sym::Running(_) = a {
             return self.with_term(a, Some(Term::Beats(if is_max { CompareOp::Gt } else { CompareOp::Lt })), b);
         }
@@ -75,7 +75,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.with_term(b, Some(Term::Beats(if is_max { CompareOp::Ge } else { CompareOp::Le })), a)
     }
 
-    pub fn running_ufunc(&mut self, func: Func, running: &Sym<'b>, term: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn running_ufunc(&mut self, func: Func, running: &Sym<'b>, term: &Sym<'b>) -> Staged<Sym<'b>> {
         let reduction = match func {
             Func::Maximum => Some(Reduction::Max),
             Func::Minimum => Some(Reduction::Min),
@@ -85,7 +85,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Assigns a running value to a variable.
-    pub fn reduce_into(&mut self, variable: usize, running: &Running<'b>) -> Outcome<()> {
+    pub fn reduce_into(&mut self, variable: usize, running: &Running<'b>) -> Staged<()> {
         let is_own =
             matches!(self.state.variables.get(&self.cell_of(variable)).map(|sym| &**sym), Some(Sym::Running(_)));
         // A value that was read before another update would undo that one.
@@ -112,7 +112,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(())
     }
 
-    pub(super) fn initial_type(&mut self, variable: usize) -> Outcome<NumType> {
+    pub(super) fn initial_type(&mut self, variable: usize) -> Staged<NumType> {
         let before = match self.input(Path::Variable(self.variables[variable].place))? {
             Sym::Number(initial) => return Ok(initial.ty()),
             Sym::Unbound => "not set".into(),
@@ -128,7 +128,7 @@ impl<'b> Specialiser<'_, 'b> {
         initial: NumType,
         term: &Number<'b>,
         is_subtracted: bool,
-    ) -> Outcome<()> {
+    ) -> Staged<()> {
         let func = if matches!(reduction, Reduction::And | Reduction::Or | Reduction::Xor) {
             Func::BitwiseAnd
         } else {

@@ -7,7 +7,7 @@ use frit_interp::CompareOp;
 use super::ints::ir_comparison;
 use crate::formula::{Interval, within};
 use crate::specialise::symbols::{Int, Number};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 
 /// The integers that a float holds exactly.
 const EXACT_IN_FLOAT: Interval = (-1 << 53, 1 << 53);
@@ -16,7 +16,7 @@ const EXACT_IN_FLOAT: Interval = (-1 << 53, 1 << 53);
 const QUOTIENT_BITS: u32 = 57;
 
 impl<'b> Specialiser<'_, 'b> {
-    fn wide(&self, int: &Int<'b>) -> Outcome<Val<'b>> {
+    fn wide(&self, int: &Int<'b>) -> Staged<Val<'b>> {
         if !self.state.facts.fits_64_bits(int) {
             unsupported!(self, "an int has more than 64 bits");
         }
@@ -24,12 +24,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `None` unless one is an `int` that may be too large for the other, a `float` or a `complex`.
-    pub(super) fn compare_exactly(
-        &mut self,
-        op: CompareOp,
-        a: &Number<'b>,
-        b: &Number<'b>,
-    ) -> Outcome<Option<Val<'b>>> {
+    pub(super) fn compare_exactly(&mut self, op: CompareOp, a: &Number<'b>, b: &Number<'b>) -> Staged<Option<Val<'b>>> {
         let ((Some(int), None, other, is_first) | (None, Some(int), other, is_first)) =
             (a.as_int(), b.as_int(), if a.ty().kind() >= Kind::Float { a } else { b }.num(), a.as_int().is_some())
         else {
@@ -50,7 +45,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `a / b`, correctly rounded. The divisor is not zero.
-    pub(super) fn true_quotient(&mut self, a: &Int<'b>, b: &Int<'b>) -> Outcome<Val<'b>> {
+    pub(super) fn true_quotient(&mut self, a: &Int<'b>, b: &Int<'b>) -> Staged<Val<'b>> {
         let (x, y) = (self.wide(a)?, self.wide(b)?);
         let is_large = (self.is_outside(a, EXACT_IN_FLOAT) | self.is_outside(b, EXACT_IN_FLOAT)) & x.ne(0);
         let quick = a.val.to(Ty::F64) / b.val.to(Ty::F64);

@@ -13,7 +13,7 @@ use crate::OVERFLOW;
 
 use crate::formula::{Formula, INT64, Interval, Op, hull, within};
 use crate::specialise::symbols::{Int, Truth};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::{BinaryOp, CompareOp, ErrorKind};
 
 #[derive(Default)]
@@ -126,19 +126,19 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `a op b` for `+`, `-` and `*`, failing on overflow.
-    pub fn checked(&mut self, op: Op, a: &Int<'b>, b: &Int<'b>) -> Outcome<Int<'b>> {
+    pub fn checked(&mut self, op: Op, a: &Int<'b>, b: &Int<'b>) -> Staged<Int<'b>> {
         if !within(self.result_bounds(op, a, b), INT64) {
             self.check_overflow(overflows(op, a, b))?;
         }
         Ok(self.exact(op, a, b))
     }
 
-    pub fn check_overflow(&mut self, overflows: Val<'b>) -> Outcome<()> {
+    pub fn check_overflow(&mut self, overflows: Val<'b>) -> Staged<()> {
         self.check_that_not(overflows, ErrorKind::OverflowError, OVERFLOW)
     }
 
     /// Python's operators on two `int`s, but for `/` and `**`.
-    pub fn python_ints(&mut self, op: BinaryOp, a: &Int<'b>, b: &Int<'b>) -> Outcome<Int<'b>> {
+    pub fn python_ints(&mut self, op: BinaryOp, a: &Int<'b>, b: &Int<'b>) -> Staged<Int<'b>> {
         if !(self.state.facts.fits_64_bits(a) && self.state.facts.fits_64_bits(b)) {
             unsupported!(self, "an int has more than 64 bits");
         }
@@ -164,7 +164,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    fn shifted(&mut self, is_left: bool, a: &Int<'b>, count: &Int<'b>) -> Outcome<Int<'b>> {
+    fn shifted(&mut self, is_left: bool, a: &Int<'b>, count: &Int<'b>) -> Staged<Int<'b>> {
         if let Some(count @ 0..63) = count.constant() {
             let factor = self.int(1 << count);
             return if is_left { self.checked(Op::Mul, a, &factor) } else { Ok(self.exact(Op::FloorDiv, a, &factor)) };

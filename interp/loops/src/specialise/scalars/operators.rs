@@ -9,12 +9,12 @@ use crate::formula::Op;
 use crate::inputs::NumType;
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Number, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 use frit_interp::arrays::{binary_func, compare_func};
 use frit_interp::{BinaryOp, CompareOp, ErrorKind, UnaryOp, Value, number};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub fn binary(&mut self, op: BinaryOp, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn binary(&mut self, op: BinaryOp, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         if let Some(result) = self.known_value(a).zip(self.known_value(b)).and_then(|(a, b)| number::binary(op, &a, &b))
         {
             return self.or_fail(result).and_then(|result| self.constant(&result));
@@ -74,11 +74,11 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub fn func_of(&self, op: BinaryOp) -> Outcome<Func> {
+    pub fn func_of(&self, op: BinaryOp) -> Staged<Func> {
         binary_func(op).ok_or_else(|| self.unsupported(format!("'{}=' has no compiled form", op.symbol())))
     }
 
-    pub fn unary(&mut self, op: UnaryOp, operand: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn unary(&mut self, op: UnaryOp, operand: &Sym<'b>) -> Staged<Sym<'b>> {
         let func = match op {
             UnaryOp::Neg => Func::Negative,
             UnaryOp::Pos => Func::Positive,
@@ -98,7 +98,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    pub fn compare(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
+    pub fn compare(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         let is_equality = matches!(op, CompareOp::Eq | CompareOp::Ne);
         let constant =
             |this: &Self, is_equal: bool| Ok(Truth::new(this.b.bool(is_equal == (op == CompareOp::Eq))).into());
@@ -134,7 +134,7 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
-    fn compare_items(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Outcome<Sym<'b>> {
+    fn compare_items(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         let ints = |sym: &Sym<'b>| {
             let int =
                 |item: &Sym<'b>| if let Sym::Number(Number::Int(_, int)) = item { Some(int.clone()) } else { None };
@@ -158,7 +158,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(if op == CompareOp::Eq { is_equal } else { is_equal.negated() }.into())
     }
 
-    pub fn compare_numbers(&mut self, op: CompareOp, a: &Number<'b>, b: &Number<'b>) -> Outcome<Number<'b>> {
+    pub fn compare_numbers(&mut self, op: CompareOp, a: &Number<'b>, b: &Number<'b>) -> Staged<Number<'b>> {
         let is_python = a.ty().weak && b.ty().weak;
         if is_python
             && [a, b].iter().any(|each| each.ty().kind() == Kind::Complex)

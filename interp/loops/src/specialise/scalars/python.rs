@@ -7,11 +7,11 @@ use frit_gpu::{DType, Kind};
 use super::ufuncs::uniform_signature;
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Number, Sym};
-use crate::specialise::{Outcome, Specialiser, unsupported};
+use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::{BinaryOp, ErrorKind};
 
 impl<'b> Specialiser<'_, 'b> {
-    pub fn arithmetic(&mut self, op: BinaryOp, a: &Number<'b>, b: &Number<'b>) -> Outcome<Sym<'b>> {
+    pub fn arithmetic(&mut self, op: BinaryOp, a: &Number<'b>, b: &Number<'b>) -> Staged<Sym<'b>> {
         if !(a.ty().weak && b.ty().weak) {
             return self.scalar_ufunc(self.func_of(op)?, &[a.clone(), b.clone()]).map(Sym::from);
         }
@@ -57,7 +57,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    fn int_power(&mut self, base: &Int<'b>, exponent: &Int<'b>) -> Outcome<Sym<'b>> {
+    fn int_power(&mut self, base: &Int<'b>, exponent: &Int<'b>) -> Staged<Sym<'b>> {
         let Some(count @ 0..64) = exponent.constant() else {
             return self.call_form("builtins._int_power", &[base.clone().into(), exponent.clone().into()]);
         };
@@ -71,7 +71,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(power.into())
     }
 
-    fn float_power(&mut self, x: Val<'b>, y: Val<'b>) -> Outcome<Val<'b>> {
+    fn float_power(&mut self, x: Val<'b>, y: Val<'b>) -> Staged<Val<'b>> {
         let power = match y.constant().map(|known| known.as_float()) {
             _ if !self.is_parallel() => self.unchecked(&frit_interp::math::POW, &[x, y]),
             Some(2.0) => x * x,
@@ -92,7 +92,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(power)
     }
 
-    fn python_complex(&mut self, op: BinaryOp, a: &Number<'b>, b: &Number<'b>) -> Outcome<Number<'b>> {
+    fn python_complex(&mut self, op: BinaryOp, a: &Number<'b>, b: &Number<'b>) -> Staged<Number<'b>> {
         let ty = NumType::python(DType::Complex128);
         let (x, y) = (a.cast(ty).num(), b.cast(ty).num());
         let times = |x: Num<'b>, y: Num<'b>| {

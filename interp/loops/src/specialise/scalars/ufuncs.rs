@@ -7,7 +7,7 @@ use frit_gpu::{DType, Func, Kind};
 use crate::formula::{INT64, Op, within};
 use crate::inputs::NumType;
 use crate::specialise::symbols::{Int, Number, Sym, Truth};
-use crate::specialise::{Outcome, Specialiser};
+use crate::specialise::{Specialiser, Staged};
 use frit_interp::arrays::{compare_func, may_not_fit};
 use frit_interp::{BinaryOp, CompareOp, ErrorKind};
 
@@ -16,7 +16,7 @@ const COMPARISONS: [CompareOp; 6] =
 
 impl<'b> Specialiser<'_, 'b> {
     /// One of NumPy's functions, on scalars.
-    pub fn scalar_ufunc(&mut self, func: Func, operands: &[Number<'b>]) -> Outcome<Number<'b>> {
+    pub fn scalar_ufunc(&mut self, func: Func, operands: &[Number<'b>]) -> Staged<Number<'b>> {
         let types: Vec<_> = operands.iter().map(|operand| operand.ty().operand()).collect();
         let mut signature = self.or_fail(func.resolve(&types))?;
         let (output, ints) =
@@ -27,7 +27,7 @@ impl<'b> Specialiser<'_, 'b> {
             return Ok(Number::Bool(output, self.compare_ints(op, a, b)));
         }
         let cast = operands.iter().zip(signature.inputs).map(|(operand, dtype)| self.as_element(operand, dtype));
-        let operands = cast.collect::<Outcome<Vec<_>>>()?;
+        let operands = cast.collect::<Staged<Vec<_>>>()?;
         if let [Number::Int(_, a), Number::Int(_, b)] = &operands[..]
             && let Some(exact) = self.without_wrapping(func, a, b, signature.output)
         {
@@ -100,12 +100,12 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Converts as NumPy does for an operand, or for an array's elements: a Python number must fit.
-    pub fn as_element(&mut self, number: &Number<'b>, dtype: DType) -> Outcome<Number<'b>> {
+    pub fn as_element(&mut self, number: &Number<'b>, dtype: DType) -> Staged<Number<'b>> {
         if number.ty().weak { self.packed(number, dtype) } else { Ok(number.cast(NumType::numpy(dtype))) }
     }
 
     /// Converts as NumPy does for a scalar that is assigned: one of its own must fit a signed integer too.
-    pub fn packed(&mut self, number: &Number<'b>, dtype: DType) -> Outcome<Number<'b>> {
+    pub fn packed(&mut self, number: &Number<'b>, dtype: DType) -> Staged<Number<'b>> {
         let (from, to) = (number.ty(), NumType::numpy(dtype));
         if from.weak && from.kind() == Kind::Complex && !dtype.is_complex() && dtype != DType::Bool {
             return Err(self.fail(ErrorKind::TypeError, &format!("a complex number cannot be converted to {dtype}")));
@@ -125,7 +125,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// `int(number)`, but for the check that a `uint64` fits.
-    pub fn truncated(&mut self, number: &Number<'b>) -> Outcome<Int<'b>> {
+    pub fn truncated(&mut self, number: &Number<'b>) -> Staged<Int<'b>> {
         if let Some(int) = number.as_int() {
             return Ok(int);
         }
@@ -146,7 +146,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// What `operator.index` gives.
-    pub fn index_number(&mut self, sym: &Sym<'b>) -> Outcome<Int<'b>> {
+    pub fn index_number(&mut self, sym: &Sym<'b>) -> Staged<Int<'b>> {
         let sym = self.unboxed(sym)?;
         let index = self.split_numbers(&[sym], &mut |this, sym| match &sym[0] {
             Sym::Number(number) => {
@@ -164,7 +164,7 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(int)
     }
 
-    pub fn as_python_int(&mut self, int: Int<'b>) -> Outcome<Int<'b>> {
+    pub fn as_python_int(&mut self, int: Int<'b>) -> Staged<Int<'b>> {
         let is_huge = self.is_outside(&int, INT64);
         self.check_overflow(is_huge)?;
         Ok(Int { bounds: (int.bounds.0.min(INT64.1), int.bounds.1.min(INT64.1)), ..int })

@@ -147,7 +147,7 @@ impl Writer {
         let size = width.pow(rank as u32);
         let element = |at: usize| match self.below(2 * ROWS) < at / size {
             // A matrix that is positive definite, where the dtype allows.
-            _ if rank == 2 && at < size => if at % (width + 1) == 0 { "7" } else { "1" }.to_owned(),
+            _ if rank == 2 && at < size => if at.is_multiple_of(width + 1) { "7" } else { "1" }.to_owned(),
             is_edge => self.number(dtype, is_edge || (rank == 0 && at > 1)),
         };
         let elements: Vec<_> = (0..ROWS * size).map(element).collect();
