@@ -24,6 +24,9 @@ pub const PIECES: usize = 4;
 /// Later iterations, which take days to reach, all report as this one.
 pub const LAST_REPORTED: u64 = (1 << 48) - 2;
 
+/// Screening spreads the bits of this many elements over one line of memory, a word for each thread of a warp.
+pub const SCREENED_TOGETHER: usize = 1024;
+
 /// The most calls of `print` that one run of a parallel loop shows.
 pub const MOST_PRINTS: usize = 10_000;
 
@@ -64,7 +67,8 @@ pub struct Needs {
     pub most_iterations: Option<u64>,
     /// The words that each block leaves for the last one to merge.
     pub partial_words: usize,
-    pub shadow_word_bytes: usize,
+    /// The bits of shadow for each element that is checked.
+    pub shadow_bits: usize,
 }
 
 /// What a launch passes. A number is that of an input.
@@ -87,8 +91,9 @@ pub enum Parameter {
     /// A power of two.
     SumCopies(usize),
     SumStride(usize),
-    /// The shadow word of the input's first element.
+    /// The shadow of the input's buffer, and the position in it of the input's first element.
     Shadow(usize),
+    ShadowStart(usize),
     RandomKey(usize),
     RandomBlock(usize),
 }

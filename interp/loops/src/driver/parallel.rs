@@ -24,6 +24,8 @@ enum Attempt {
     Done,
     /// It must run on this device, where its arrays are placed.
     Elsewhere(Rc<Device>),
+    /// It has changed nothing, and must run again with exact checks.
+    Suspect,
     /// It has changed nothing, and must run in order.
     Clashed(Refusal),
     Refused(Refusal),
@@ -41,6 +43,7 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, r
         match attempt(interp, site, &root, range, &device, is_in_order).map_err(|error| error.at(root.each().span))? {
             Attempt::Done => return Ok(true),
             Attempt::Elsewhere(placed) => device = placed,
+            Attempt::Suspect => site.shares_elements.set(true),
             Attempt::Clashed(clash) => {
                 give_notice(interp, site, "in order, on one CPU thread", &clash);
                 (device, is_in_order) = (interp.runtime().open_device(DeviceId::Cpu)?, true);
@@ -81,7 +84,12 @@ fn attempt(
     let may_skip_checks = parallel.is_checked() && interp.state::<Settings>().may_skip_checks;
     let is_in_order = is_in_order
         || (may_skip_checks && map::is_quicker_in_order(&compiled.nest, &parallel, counts[0], &bound, device.target()));
-    let plan = if is_in_order { Rc::new(parallel.in_order()) } else { parallel.clone() };
+    let iterations = counts[..parallel.rank].iter().fold(1, |total: i128, &count| total.saturating_mul(count));
+    let may_screen = !site.shares_elements.get() && iterations >= interp.state::<Settings>().screened_from;
+    let plan = match is_in_order {
+        true => Rc::new(parallel.in_order()),
+        false => may_screen.then(|| parallel.screened()).flatten().map_or_else(|| parallel.clone(), Rc::new),
+    };
     let program = match compiled.program(&variant, &plan) {
         Ok(program) => program,
         Err(reason) => return refused(reason),
@@ -124,7 +132,7 @@ fn attempt(
     };
     if let Some(clash) = results.clash(interp) {
         restore(interp)?;
-        return Ok(Attempt::Clashed(clash));
+        return Ok(if plan.is_screened { Attempt::Suspect } else { Attempt::Clashed(clash) });
     }
     let failure = match results.failure(interp)? {
         Some(Failure::Dependence(refusal)) => {

@@ -34,6 +34,8 @@ pub struct Site {
     variants: RefCell<Vec<Rc<Variant>>>,
     pub compilations: Cell<u32>,
     pub has_given_notice: Cell<bool>,
+    /// Whether screening has found an element that two iterations touch, so that it is not worth trying again.
+    pub shares_elements: Cell<bool>,
     /// The iterations that a hot loop's compiled code has saved, less what entering it has cost.
     pub credit: Cell<i64>,
 }

@@ -120,6 +120,7 @@ impl<'b> Emitter<'_, 'b> {
 
     fn iteration(&mut self, axes: &[Counter], mut rest: Val<'b>) {
         self.grid.draws.into_iter().for_each(|draws| draws.set(0));
+        self.start_screening();
         for axis in axes[1..].iter().rev() {
             let count = self.parameter(Parameter::Nest(Argument::Formula(axis.count.clone(), rest.ty())), rest.ty());
             self.grid.positions.push((axis.id, rest - rest / count * count));

@@ -39,6 +39,8 @@ struct Emitter<'n, 'b> {
     site: Variable<'b>,
     polling: polling::Polling<'b>,
     grid: grid::Grid<'b>,
+    /// For each buffer that is screened, the element that this iteration touched last.
+    last_screened: FxHashMap<usize, Variable<'b>>,
     log: hot::Log<'b>,
     scratch: memory::Scratch<'b>,
     needs: Needs,
@@ -67,6 +69,7 @@ pub fn emit(
         site: b.variable(b.int(Ty::U32, 0)),
         polling: polling::Polling::new(&b),
         grid: grid::Grid::default(),
+        last_screened: FxHashMap::default(),
         log: hot::Log::default(),
         scratch: memory::Scratch::default(),
         needs: Needs { written: nest.written(), ..Needs::default() },

@@ -2,6 +2,9 @@
 //! made at each access rather than afterwards.
 //!
 //! Each element has a shadow word: 0, or the latest iteration to claim it plus 1, whether others have too, and the claim.
+//! A long loop is first screened, with one bit for each element, since those stay in the cache where the words would not.
+//! That finds any element which two iterations touch, even to read, and the words then settle whether they clash.
+//!
 //! Invariant: the claim comes before the access, and whichever of two clashing claims is second stops its thread.
 
 use frit_gpu::kernel::{Atomic, Format, Pointer, Sharing, Ty, Val};
@@ -9,7 +12,7 @@ use frit_gpu::kernel::{Atomic, Format, Pointer, Sharing, Ty, Val};
 use super::Emitter;
 use crate::depend::Claim;
 use crate::nest::{Access, Argument};
-use crate::program::Parameter;
+use crate::program::{Parameter, SCREENED_TOGETHER, WARP};
 
 /// The bits below the iteration.
 pub const CLAIM_BITS: u32 = 4;
@@ -28,20 +31,49 @@ impl<'b> Emitter<'_, 'b> {
     /// Stamps the element's word, if the plan checks this access. A write that `changes_nothing` counts as a read, so
     /// every iteration may read a pivot that its owner leaves as it is.
     pub(super) fn claim(&mut self, access: &Access, changes_nothing: Option<Val<'b>>) {
-        let (b, ty) = (self.b, if self.plan.is_long { Ty::U64 } else { Ty::U32 });
+        let b = self.b;
         for (buffer, input) in self.buffers_of(access) {
             let Some(&claim) = self.plan.safeguards.claims.get(&(access.id, buffer)) else { continue };
-            self.needs.shadow_word_bytes = ty.bits() as usize / 8;
-            let shadow =
-                Pointer::global(self.parameter(Parameter::Shadow(input), Ty::U64), Format::Full(ty), Sharing::Volatile);
-            let word = shadow.offset(self.value(access.offset));
-            let wanted = changes_nothing.unwrap_or(b.bool(false)).select(b.int(ty, code(Claim::Read)), code(claim));
             let is_here = match access.owners.len() {
                 1 => b.bool(true),
                 _ => self.parameter(Parameter::Nest(Argument::Address(input)), Ty::U64).eq(self.value(access.base)),
             };
-            b.when(is_here, || self.stamp(word, wanted, access.id));
+            let ty = if self.plan.is_long && !self.plan.is_screened { Ty::U64 } else { Ty::U32 };
+            let shadow =
+                Pointer::global(self.parameter(Parameter::Shadow(input), Ty::U64), Format::Full(ty), Sharing::Volatile);
+            let position =
+                self.parameter(Parameter::ShadowStart(input), Ty::I64) + self.value(access.offset).to(Ty::I64);
+            if self.plan.is_screened {
+                self.needs.shadow_bits = 1;
+                b.when(is_here, || self.screen(shadow, buffer, position, access.id));
+            } else {
+                self.needs.shadow_bits = ty.bits() as usize;
+                let wanted = changes_nothing.unwrap_or(b.bool(false)).select(b.int(ty, code(Claim::Read)), code(claim));
+                b.when(is_here, || self.stamp(shadow.offset(position), wanted, access.id));
+            }
         }
+    }
+
+    /// At the start of an iteration, which has touched nothing yet.
+    pub(super) fn start_screening(&mut self) {
+        for &(_, buffer) in self.plan.safeguards.claims.keys().filter(|_| self.plan.is_screened) {
+            self.last_screened.insert(buffer, self.b.variable(self.b.int(Ty::I64, -1)));
+        }
+    }
+
+    /// An iteration may come back to the element that it touched last, as `a[k] = f(a[k])` does.
+    fn screen(&mut self, bits: Pointer<'b>, buffer: usize, position: Val<'b>, access: u32) {
+        let (b, last) = (self.b, self.last_screened[&buffer]);
+        b.when(last.get().ne(position), || {
+            last.set(position);
+            let (position, together) = (position.to(Ty::U64), SCREENED_TOGETHER as u64);
+            let word = bits.offset(position / together * WARP + position % WARP);
+            let bit = b.int(Ty::U32, 1) << (position % together / WARP).to(Ty::U32);
+            b.when((word.atomic(Atomic::Or, 0, bit) & bit).ne(0), || {
+                let own = self.grid.iteration() + 1;
+                self.record_clash(own, own, access)
+            });
+        });
     }
 
     fn stamp(&mut self, word: Pointer<'b>, wanted: Val<'b>, access: u32) {

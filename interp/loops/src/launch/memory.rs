@@ -10,7 +10,7 @@ use frit_interp::{Result, bail};
 use rustc_hash::FxHashMap;
 
 use crate::inputs::{Bound, Input};
-use crate::program::{Needs, Parameter};
+use crate::program::{Needs, Parameter, SCREENED_TOGETHER};
 
 /// The scratch arrays' places within one share of the arena.
 #[derive(Default)]
@@ -38,11 +38,10 @@ impl Arena {
     }
 }
 
-/// A word for each element, from the lowest to the highest, that the checked views of a buffer reach.
+/// A word or a bit for each element, from the lowest to the highest, that the checked views of a buffer reach.
 pub struct Shadows {
-    /// By buffer, with the position of the element that the first word is for.
+    /// By buffer, with the position of the element that comes first.
     memory: BTreeMap<usize, (Memory, i64)>,
-    word_bytes: usize,
 }
 
 impl Shadows {
@@ -56,17 +55,20 @@ impl Shadows {
                 *span = (span.0.min(own.0), span.1.max(own.1));
             }
         }
-        let word_bytes = needs.shadow_word_bytes;
         let zeroed = |(buffer, (low, high))| {
-            Ok((buffer, (device.allocate_zeroed((high - low + 1) as usize * word_bytes)?, low)))
+            let elements = ((high - low + 1) as usize).next_multiple_of(SCREENED_TOGETHER);
+            Ok((buffer, (device.allocate_zeroed(elements / 8 * needs.shadow_bits)?, low)))
         };
-        Ok(Shadows { memory: spans.into_iter().map(zeroed).collect::<Result<_>>()?, word_bytes })
+        Ok(Shadows { memory: spans.into_iter().map(zeroed).collect::<Result<_>>()? })
     }
 
-    /// The word of an input's first element.
-    pub fn address(&self, input: &Input, array: &Array) -> u64 {
-        let (memory, low) = &self.memory[&input.array().buffer];
-        memory.address() + (array.layout().offset - low) as u64 * self.word_bytes as u64
+    pub fn address(&self, input: &Input) -> u64 {
+        self.memory[&input.array().buffer].0.address()
+    }
+
+    /// The position of an input's first element.
+    pub fn start(&self, input: &Input, array: &Array) -> u64 {
+        (array.layout().offset - self.memory[&input.array().buffer].1) as u64
     }
 }
 

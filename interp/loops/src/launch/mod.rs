@@ -125,7 +125,8 @@ impl Launch<'_> {
             Parameter::SumStride(input) => {
                 sums[summed(input)].1.layout().strides[0] as u64 * DType::UInt64.size() as u64
             }
-            Parameter::Shadow(input) => shadows.address(&self.inputs[input], bound.array(input)),
+            Parameter::Shadow(input) => shadows.address(&self.inputs[input]),
+            Parameter::ShadowStart(input) => shadows.start(&self.inputs[input], bound.array(input)),
             Parameter::RandomKey(input) => self.stream(input).key,
             Parameter::RandomBlock(input) => self.stream(input).block,
         };

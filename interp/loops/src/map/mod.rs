@@ -10,7 +10,7 @@ use frit_gpu::device::Target;
 pub use grid::axes;
 pub use memory::{filled, filled_in_order};
 
-use crate::depend::{Analysis, Safeguards, Trust};
+use crate::depend::{Analysis, Claim, Safeguards, Trust};
 use crate::inputs::Bound;
 use crate::nest::{Counter, Nest, Node};
 
@@ -35,11 +35,19 @@ pub struct Plan {
     pub is_in_order: bool,
     /// Whether an iteration's number needs 64 bits, with the bits that a shadow word adds to it.
     pub is_long: bool,
+    /// Whether the checks only ask if an element is touched by two iterations, which takes a bit and not a word.
+    pub is_screened: bool,
 }
 
 impl Plan {
     pub fn in_order(&self) -> Plan {
         Plan { safeguards: Safeguards::default(), is_in_order: true, ..*self }
+    }
+
+    /// The plan with the cheaper checks, unless some of its accesses are meant to share elements.
+    pub fn screened(&self) -> Option<Plan> {
+        let may_be_alone = self.safeguards.claims.values().all(|claim| matches!(claim, Claim::Read | Claim::Exclusive));
+        (self.is_checked() && may_be_alone).then(|| Plan { is_screened: true, ..self.clone() })
     }
 
     pub fn is_checked(&self) -> bool {
@@ -64,7 +72,7 @@ pub fn plan(analysis: &Analysis, axes: &[Counter], counts: &[i128], bound: &Boun
     let (rank, safeguards) = best.unwrap_or_default();
     let iterations = counts[..rank].iter().fold(1, |total: i128, &count| total.saturating_mul(count));
     let spare_bits = if safeguards.claims.is_empty() { 1 } else { crate::emit::CLAIM_BITS };
-    Plan { rank, safeguards, is_in_order: false, is_long: iterations >= (1 << (32 - spare_bits)) - 1 }
+    Plan { rank, safeguards, is_long: iterations >= (1 << (32 - spare_bits)) - 1, ..Plan::default() }
 }
 
 /// Whether a CPU would finish sooner on one thread than on all of them with the plan's checks.
