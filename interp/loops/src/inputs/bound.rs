@@ -145,6 +145,10 @@ impl Bound {
             is_writable,
             may_overlap: may_overlap(layout),
             has_unit_stride: layout.strides.last() == Some(&1),
+            is_in_c_order: layout
+                .axes()
+                .filter(|&(extent, stride)| extent > 1 && stride != 0)
+                .is_sorted_by_key(|(_, stride)| -stride.abs()),
             is_narrow: reach.max(array.size() as i128) <= INT32.1,
             buffer: self.arrays.iter().position(is_same).unwrap_or(own),
         };

@@ -125,6 +125,8 @@ pub struct ArrayPattern {
     /// Whether two of its elements may lie in one place.
     pub may_overlap: bool,
     pub has_unit_stride: bool,
+    /// Whether no axis steps further than an earlier one, but for those that do not step at all.
+    pub is_in_c_order: bool,
     /// Whether every extent and offset fits in 32 bits.
     pub is_narrow: bool,
     /// The first input that views the same buffer, which may be this one.

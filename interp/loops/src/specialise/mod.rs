@@ -108,6 +108,8 @@ struct Inferred {
     fixed: FxHashMap<Formula, i128>,
     /// Whether some array is too large for 32-bit offsets.
     is_wide: bool,
+    /// Whether some array may not lie in C order.
+    has_other_orders: bool,
     /// The statements of a hot loop that are left to the interpreter.
     interpreted: FxHashSet<Pc>,
 }

@@ -57,7 +57,7 @@ fn a_variable_that_is_carried_leaves_the_loop_to_the_interpreter() {
         "s = s // 2 + i",
         "s += 1; a[i] = s",
         "s += i; s &= 255",
-        "if i < 0: s += int32(i)\n    s += 10**12",
+        "if a[i] < -9: s += int32(i)\n    s += 10**12",
         "if i: a[i] = s\n    s = i",
         "if i % 7 != 5: s = i\n    a[i] += s",
         "if a[i] > s: s = a[i]; m[0, 0] = i",

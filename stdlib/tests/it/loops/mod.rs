@@ -66,6 +66,16 @@ fn other_sizes_and_values_take_one_launch_and_compile_nothing() {
 }
 
 #[test]
+fn a_scratch_array_is_written_through_its_ravel_while_all_lie_in_c_order() {
+    let body = "for i in prange(3):\n    t = m * i; t.ravel()[1] = 9; a[i] = t[0, 1]\nprint(a)";
+    for (m, shown, is_compiled) in [("ones((2, 3))", "[9. 9. 9.]", true), ("ones((3, 2)).T", "[0. 1. 2.]", false)] {
+        let mut prompt = Prompt::new();
+        assert_eq!(prompt.enter(&format!("a, m = zeros(3), {m}\n{body}")), shown);
+        assert_eq!(prompt.output.take_stderr().is_empty(), is_compiled);
+    }
+}
+
+#[test]
 fn the_same_text_typed_again_compiles_nothing() {
     let (mut prompt, input) = (Prompt::new(), "for i in prange(8):\n    for j in prange(9):\n        a[i, j] = i - j");
     prompt.enter("a = zeros((8, 9)); sync(a)");

@@ -34,6 +34,8 @@ pub struct Memory<'b> {
     shared_copies: Vec<(Owner, Span)>,
     /// Scratch arrays in C order that the interpreter would lay out like the arrays that they are made from.
     pub doubtful_order: FxHashSet<Owner>,
+    /// Whether one of those has been reshaped, while every array so far lay in C order.
+    pub relies_on_order: bool,
     /// The numbers that are an element combined with a term, by their registers; and the last that made an update.
     derived: FxHashMap<Value, Vec<written_out::Derived<'b>>>,
     last_derived: Option<Value>,

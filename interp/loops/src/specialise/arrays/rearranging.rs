@@ -102,7 +102,10 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         let mut view = self.view_of(array)?;
         // The interpreter may copy where this is a view, or the reverse, which only a write could tell.
         if view.extents.len() > 1 && view.owners.iter().any(|owner| self.memory.doubtful_order.contains(owner)) {
-            self.note_copy(&view, 0, &[view.owners[0]; 2]);
+            match self.inferred.has_other_orders {
+                true => self.note_copy(&view, 0, &[view.owners[0]; 2]),
+                false => self.memory.relies_on_order = true,
+            }
         }
         if self.may_be_scattered(&view) {
             view = self.copy_for_view(&view)?;
@@ -129,6 +132,11 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         }
         let differs = self.compare_ints(CompareOp::Ne, &product, &size);
         self.check(&differs, ErrorKind::ValueError, message, &values).map(|()| extents)
+    }
+
+    /// The loop has met an array that may not lie in C order.
+    pub fn note_other_order(&mut self) {
+        self.is_stale |= !std::mem::replace(&mut self.inferred.has_other_orders, true) && self.memory.relies_on_order;
     }
 
     pub fn doubt_order(&mut self, new: &View<'b>) {

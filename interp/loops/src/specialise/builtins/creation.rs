@@ -98,6 +98,9 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub(super) fn order_from(&mut self, order: &Sym<'b>) -> Staged<Option<char>> {
+        if matches!(order, Sym::Known(order) if matches!(order.as_str(), Some("F" | "f"))) {
+            self.note_other_order();
+        }
         match text_of(order) {
             Some(letter @ ("C" | "F" | "K" | "A")) => Ok(letter.chars().next()),
             None if order.is_none() => Ok(None),

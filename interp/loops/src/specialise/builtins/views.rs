@@ -122,6 +122,9 @@ impl<'b> Specialiser<'_, 'b> {
             if axes.len() != rank {
                 return Err(this.fail(ErrorKind::ValueError, "axes don't match array"));
             }
+            if !axes.is_sorted() {
+                this.note_other_order();
+            }
             this.rearranged(array, &mut |_, view| Ok(view.permuted(&axes)))
         })
     }
@@ -161,6 +164,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// The layout of an array, which must then stay where it is.
     fn strided(&mut self, array: &Sym<'b>) -> Staged<View<'b>> {
+        self.note_other_order();
         self.need_arrays()?;
         match array {
             Sym::Lazy(lazy) => Err(self.need_stored(lazy)),

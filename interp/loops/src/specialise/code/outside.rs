@@ -121,6 +121,9 @@ impl<'b> Specialiser<'_, 'b> {
         if !pattern.is_narrow && !self.inferred.is_wide {
             (self.inferred.is_wide, self.is_stale) = (true, true);
         }
+        if !pattern.is_in_c_order {
+            self.note_other_order();
+        }
         let (offsets, longest) = (self.offset_type(), if pattern.is_narrow { INT32.1 } else { LONGEST });
         let axes = 0..pattern.rank;
         let stride = |axis: usize| match pattern.has_unit_stride && axis + 1 == pattern.rank {
