@@ -46,7 +46,8 @@ pub enum Op {
         results: Vec<usize>,
     },
     Return,
-    Fence,
+    /// A fence or a prefetch, neither of which matters where memory has no cache.
+    Nothing,
     /// The threads of a warp wait for each other first.
     Together(Together),
 }
@@ -95,7 +96,7 @@ pub fn decode(line: &str, scope: &mut Scope<'_>, module: &Module) -> Option<Inst
     let op = match (&parts[..], operands) {
         (["bra"], [label]) => Op::Branch { to: *scope.labels.get(label)? },
         (["ret"], []) => Op::Return,
-        (["membar", "gl"], []) => Op::Fence,
+        (["membar", "gl"], []) | (["prefetch", "global", "L2"], [_]) => Op::Nothing,
         (["bar", "sync"], ["0"]) => Op::Together(Together::Barrier),
         (["bar", "warp", "sync"], ["-1"]) => Op::Together(Together::WarpBarrier),
         (["vote", "sync", "ballot", "b32"], [result, flag, "-1"]) => {

@@ -154,7 +154,7 @@ impl Warp {
                     return Ok(false);
                 }
                 Op::Call { routine, ref args, ref results } => self.call(routine, args, results, mask, block)?,
-                Op::Fence => {}
+                Op::Nothing => {}
                 Op::Together(ref together) => {
                     let arrived = self.waiting.take().unwrap_or(Group { mask: 0, ..*group });
                     if arrived.at != group.at {

@@ -198,6 +198,7 @@ impl<'a> Translator<'a> {
                     self.enter(unreachable);
                 }
                 Stmt::Call(call) => self.call(call),
+                Stmt::Prefetch(_) => {}
                 Stmt::Fence => drop(self.b.ins().fence()),
                 Stmt::Barrier | Stmt::Comment(_) => {}
                 Stmt::WarpBarrier => return Err(gpu_only("a warp barrier")),

@@ -61,7 +61,9 @@ impl Frame<'_> {
                     None
                 }
                 Stmt::Comment(_) => None,
-                Stmt::Store(..) | Stmt::Barrier | Stmt::WarpBarrier | Stmt::Fence => unreachable!("functions are pure"),
+                Stmt::Store(..) | Stmt::Prefetch(_) | Stmt::Barrier | Stmt::WarpBarrier | Stmt::Fence => {
+                    unreachable!("functions are pure")
+                }
             };
             if leaving.is_some() {
                 return leaving;

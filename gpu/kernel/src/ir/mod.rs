@@ -316,6 +316,8 @@ pub enum Stmt {
     Let(Value, Expr),
     Set(Var, Value),
     Store(Place, Sharing, Value),
+    /// Starts to bring a place in global memory into a GPU's cache. It changes no result.
+    Prefetch(Place),
     /// The condition has one lane.
     If(Value, Vec<Stmt>, Vec<Stmt>),
     /// Runs once; a `Break` leaves early.

@@ -41,6 +41,10 @@ impl<'b> Pointer<'b> {
         self.base.builder().push(Stmt::Store(self.place(index), self.sharing, value.id()));
     }
 
+    pub fn prefetch(self, index: impl Like<'b>) {
+        self.base.builder().push(Stmt::Prefetch(self.place(self.index(index))));
+    }
+
     /// Returns what the element held before.
     pub fn atomic(self, op: Atomic, index: impl Like<'b>, value: impl Like<'b>) -> Val<'b> {
         let value = value.like(self.base.builder(), self.format.ty());

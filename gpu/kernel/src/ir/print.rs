@@ -82,6 +82,7 @@ impl Body {
             }
             Stmt::Barrier => "barrier".to_owned(),
             Stmt::WarpBarrier => "warp_barrier".to_owned(),
+            Stmt::Prefetch(place) => format!("prefetch {place}"),
             Stmt::Fence => "fence".to_owned(),
             Stmt::Comment(text) => format!("// {}", text.replace(char::is_control, " ")),
         }

@@ -62,7 +62,9 @@ impl<'s, 'b> Replay<'s, 'b> {
                 call.results.iter().zip(results).for_each(|(&value, result)| self.define(value, result));
             }
             Stmt::Comment(_) => b.push(stmt.clone()),
-            Stmt::Store(..) | Stmt::Barrier | Stmt::WarpBarrier | Stmt::Fence => unreachable!("a piece is arithmetic"),
+            Stmt::Store(..) | Stmt::Prefetch(_) | Stmt::Barrier | Stmt::WarpBarrier | Stmt::Fence => {
+                unreachable!("a piece is arithmetic")
+            }
         }
     }
 

@@ -115,6 +115,7 @@ impl Stmt {
         match self {
             Stmt::Let(_, expr) => expr.for_each_operand(visit),
             Stmt::Set(_, value) | Stmt::If(value, ..) => visit(*value),
+            Stmt::Prefetch(place) => [place.base, place.index].into_iter().for_each(visit),
             Stmt::Store(place, _, value) => [place.base, place.index, *value].into_iter().for_each(visit),
             Stmt::Call(call) => {
                 let guarded = call.guard.iter().flat_map(|guard| guard.otherwise.iter().chain([&guard.condition]));

@@ -21,6 +21,9 @@ const COUNTED_AT_ONCE: u32 = 8;
 /// With fewer keys than this, small tiles fill the card better, and their kernel compiles sooner.
 const LARGE: usize = 1 << 21;
 
+/// What a GPU brings into its cache at a time.
+const SECTOR_BYTES: u32 = 32;
+
 /// Earlier tiles whose status a thread reads at once: one at a time, it would wait for each in turn.
 const LOOK_BACK: u32 = 4;
 
@@ -85,7 +88,8 @@ pub fn sort(sort: Sort, call: &Invocation<'_>) -> Result<()> {
             status.address(),
             status.address() + status_bytes as u64,
         ];
-        let sizes = [length as u64, tiles as u64, 8 * byte, u64::from(left == 0)];
+        let ahead = u64::from(device.target().processors);
+        let sizes = [ahead, size as u64, length as u64, tiles as u64, 8 * byte, u64::from(left == 0)];
         device.launch(&kernel, rows * tiles, &[&places[..], &sizes].concat())?;
         (keys, indices) = (to_keys, to_indices);
     }
@@ -175,7 +179,20 @@ impl Sweep {
         let status = b.pointer_param(counted, Sharing::Volatile);
         let counters = b.shared(Format::Full(Ty::U32), block.warps() * DIGITS);
         let clear = || (0..block.warps()).for_each(|warp| counters.store(block.thread + warp * DIGITS, 0));
-        let block = block.take_ticket(b.param(Ty::U64), clear);
+        let (tickets, ahead, all_keys) = (b.param(Ty::U64), b.param(Ty::U64), b.param(Ty::U64));
+        // A block cannot load its keys before it has its ticket, so an earlier one has brought them into the cache.
+        let prefetch = || {
+            let (first, sector) = ((block.number.to(Ty::U64) + ahead) * capacity, SECTOR_BYTES / key.format().bytes());
+            for round in 0..items.div_ceil(sector) {
+                let within = (block.thread + round * DIGITS) * sector;
+                let at = first + within.to(Ty::U64);
+                b.when(within.lt(capacity) & at.lt(all_keys), || keys.prefetch(at));
+            }
+        };
+        let block = block.take_ticket(tickets, || {
+            prefetch();
+            clear();
+        });
         let (length, tiles, shift, is_last) = (b.param(count), b.param(Ty::U32), b.param(Ty::U32), b.param(Ty::Bool));
         let (row, number) = ((block.number / tiles).to(Ty::U64), block.number % tiles);
         let (row_start, start) = (row * length.to(Ty::U64), number.to(count) * capacity);

@@ -70,6 +70,11 @@ impl Emitter<'_> {
         (0..ty.lanes.into()).map(extract).collect()
     }
 
+    pub fn prefetch(&mut self, place: &Place) {
+        let address = self.address(place, 0);
+        emit!(self, "prefetch.global.L2 {address}");
+    }
+
     pub fn store(&mut self, place: &Place, sharing: Sharing, value: Value) {
         let opcode = format!("st{}", qualifiers(place.space, sharing));
         let (ty, mut units) = (self.type_of(value), self.lanes(value));

@@ -19,6 +19,10 @@ impl Verifier<'_> {
                 require!(*sharing != Sharing::ReadOnly, "it writes to read-only memory");
                 self.expect(*value, self.access(place, *sharing, self.type_of(*value).lanes)?)
             }
+            Stmt::Prefetch(place) => {
+                require!(place.space == Space::Global, "only global memory has a cache");
+                self.access(place, Sharing::Plain, 1).map(drop)
+            }
             Stmt::If(condition, ..) => self.expect(*condition, one(Ty::Bool)),
             Stmt::Call(call) => self.call(call),
             Stmt::Barrier | Stmt::Fence => self.kernel().map(drop),
