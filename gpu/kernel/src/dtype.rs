@@ -4,6 +4,9 @@ use std::fmt;
 
 /// The type of an array's elements. Each has the meaning of NumPy's dtype of that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// The interpreter's values keep their tag in a scalar's dtype. With a narrower one they are copied in unaligned pieces,
+// and each load then waits for the stores before it.
+#[repr(u64)]
 pub enum DType {
     Bool,
     Int8,
