@@ -9,11 +9,9 @@ pub(crate) fn for_name(registry: &Registry, name: &str) -> Option<String> {
         "end" => "the last item is x[-1], and a block ends where its indentation does",
         "true" | "false" => "write True or False",
         "null" | "nil" | "nothing" | "none" => "write None",
-        "set" | "frozenset" => "frit has no sets: use a list or a dict's keys; np.unique and np.isin work on arrays",
-        "open" => "frit has no file objects: use np.load, np.save, np.loadtxt, np.savetxt or read_csv",
-        "jit" | "njit" => "frit compiles loops itself: drop the decorator",
+        "jit" | "njit" => "first write 'from numba import jit, njit'",
         "input" => "a script takes its input from sys.argv or from a file",
-        "eval" | "exec" => "frit cannot run a string as code",
+        "memoryview" => "np.frombuffer gives an array of some bytes",
         "length" | "numel" => "write len(x), or x.size",
         "disp" | "println" | "printf" | "fprintf" => "write print",
         "cp" | "jnp" => "write np, whose arrays are on the GPU already",
@@ -38,29 +36,15 @@ pub(crate) fn home_of(registry: &Registry, name: &str) -> Option<String> {
 /// What takes the place of a module that programs often import.
 pub(crate) fn for_module(name: &str) -> Option<&'static str> {
     Some(match name.split('.').next().unwrap_or_default() {
-        "typing" => ANNOTATIONS,
-        "numpy" if name == "numpy.typing" => ANNOTATIONS,
         "numpy" => return for_numpy(name.split('.').nth(1)?),
-        "numba" => "frit compiles loops itself: drop the import and the decorators; prange needs no import",
         "random" => "use np.random, or the bare rand and randn",
         "pandas" | "csv" => "read_csv(path) gives a dict from column name to array",
         "jax" | "torch" => "frit's arrays are on the GPU already, and grad(f) gives derivatives",
         "cupyx" => "import from scipy, which works on the GPU here",
         "cmath" | "statistics" => "NumPy has these functions, for numbers and lists too",
-        "itertools" => "write a comprehension; np.ndindex(shape) counts through a grid",
-        "functools" | "operator" => "write a lambda, or a loop",
-        "collections" => "use a dict, a list, a tuple or a class",
-        "dataclasses" => "write the class with an __init__",
-        "abc" => "write a plain class, whose methods raise NotImplementedError",
-        "copy" => "arrays, lists and dicts have .copy()",
-        "timeit" => "write %timeit, which waits for the arrays",
-        "warnings" => NO_WARNINGS,
         _ => return None,
     })
 }
-
-const ANNOTATIONS: &str = "annotations are never evaluated, so drop the import";
-const NO_WARNINGS: &str = "drop it: array arithmetic raises no floating-point warnings";
 
 /// The modules that there are beside one that is missing.
 pub(crate) fn modules_beside(registry: &Registry, name: &str) -> String {
@@ -71,7 +55,9 @@ pub(crate) fn modules_beside(registry: &Registry, name: &str) -> String {
     };
     let root = name.split('.').next().unwrap_or_default();
     match within(&format!("{root}.")) {
-        parts if parts.is_empty() => format!("frit has {}, and imports NAME.gpu from beside the script", within("")),
+        parts if parts.is_empty() => {
+            format!("frit has {}, and imports NAME.gpu and NAME.py from beside the script", within(""))
+        }
         parts => format!("frit's {root} has {parts}"),
     }
 }
@@ -99,8 +85,6 @@ pub(crate) fn for_attribute(registry: &Registry, object: &Value, name: &str) -> 
             "a.tolist() gives the strings as a list"
         }
         _ if !object.is_numpy() => return None,
-        (_, "base") => "a view does not know its array; to ask whether it is one, write shares_memory(a, b)",
-        (_, "tobytes") => "frit has no bytes: write x.view(uint8)",
         (_, "A" | "A1") => "this is an array already, and no np.matrix; ravel() flattens it",
         (_, "at") => "arrays can be written to: x[i] = v, or np.add.at(x, i, v)",
         (_, "append") => "an array cannot grow: append to a list, and make an array of that at the end",
@@ -123,8 +107,7 @@ fn for_numpy(name: &str) -> Option<&'static str> {
         "in1d" => "write np.isin",
         "mat" => "write np.asmatrix",
         "ma" => "use where=, or nansum, nanmean and their kin",
-        "poly1d" | "polynomial" => "use polyfit and polyval",
-        "errstate" => NO_WARNINGS,
+        "polynomial" => "use polyfit, polyval and poly1d",
         "nditer" => "loop over x.flat, or over np.ndenumerate(x)",
         "longdouble" | "float128" => "the widest float is float64",
         _ => return None,

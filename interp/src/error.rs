@@ -43,14 +43,20 @@ error_kinds! {
     RuntimeError(Exception) NotImplementedError(RuntimeError) RecursionError(RuntimeError)
     StopIteration(Exception) SyntaxError(Exception) IndentationError(SyntaxError) TabError(IndentationError)
     SystemError(Exception) TypeError(Exception) UsageError(Exception)
-    ValueError(Exception) UnicodeError(ValueError) AxisError(ValueError, IndexError) LinAlgError(ValueError)
+    ValueError(Exception) UnicodeError(ValueError) UnicodeDecodeError(UnicodeError) UnicodeEncodeError(UnicodeError)
+    AxisError(ValueError, IndexError) LinAlgError(ValueError)
     Warning(Exception) DeprecationWarning(Warning) FutureWarning(Warning) RuntimeWarning(Warning) UserWarning(Warning)
+    ImportWarning(Warning) PendingDeprecationWarning(Warning) ResourceWarning(Warning) SyntaxWarning(Warning)
+    ComplexWarning(RuntimeWarning) RankWarning(RuntimeWarning) VisibleDeprecationWarning(UserWarning)
 }
 
 impl ErrorKind {
     pub fn module(self) -> &'static str {
         match self {
-            ErrorKind::AxisError => "numpy.exceptions",
+            ErrorKind::AxisError
+            | ErrorKind::ComplexWarning
+            | ErrorKind::RankWarning
+            | ErrorKind::VisibleDeprecationWarning => "numpy.exceptions",
             ErrorKind::LinAlgError => "numpy.linalg",
             _ => "builtins",
         }
@@ -95,6 +101,9 @@ pub(crate) struct Details {
     /// The operation that an array error belongs to, which may have run long before it was noticed.
     pub origin: Option<Span>,
     pub exit_status: Option<i32>,
+    /// The system's number for an `OSError`, and the file that it is about.
+    pub errno: Option<i32>,
+    pub path: Option<String>,
     /// The name that a `NameError` did not find.
     pub undefined: Option<Rc<str>>,
     /// The message of a refusal to read a traced value, until it reaches the user's code.
@@ -114,6 +123,8 @@ impl Error {
             trace: vec![],
             origin: None,
             exit_status: None,
+            errno: None,
+            path: None,
             undefined: None,
             traced_read: None,
         }))
@@ -133,9 +144,16 @@ impl Error {
 
     /// A failure to read or write `path`, under Python's name for it.
     pub fn io(error: &std::io::Error, path: impl AsRef<std::path::Path>) -> Error {
-        let mut error = Error::from(std::io::Error::new(error.kind(), error.to_string()));
-        error.0.message += &format!(": '{}'", path.as_ref().display());
-        error
+        let copy = error.raw_os_error().map(std::io::Error::from_raw_os_error);
+        Error::from(copy.unwrap_or_else(|| std::io::Error::new(error.kind(), error.to_string())))
+            .about_file(&path.as_ref().to_string_lossy())
+    }
+
+    /// Adds a file's name to the message.
+    pub fn about_file(mut self, path: &str) -> Error {
+        self.0.message += &format!(": '{path}'");
+        self.0.path = Some(path.to_owned());
+        self
     }
 
     /// Adds to the message, in brackets.
@@ -241,12 +259,15 @@ impl From<std::io::Error> for Error {
             Io::PermissionDenied => ErrorKind::PermissionError,
             Io::AlreadyExists => ErrorKind::FileExistsError,
             Io::IsADirectory => ErrorKind::IsADirectoryError,
+            Io::NotADirectory => ErrorKind::NotADirectoryError,
             Io::BrokenPipe => ErrorKind::BrokenPipeError,
             Io::OutOfMemory => ErrorKind::MemoryError,
             _ => ErrorKind::OSError,
         };
         let text = error.to_string();
-        Error::new(kind, text.split(" (os error").next().unwrap_or_default())
+        let mut converted = Error::new(kind, text.split(" (os error").next().unwrap_or_default());
+        converted.0.errno = error.raw_os_error();
+        converted
     }
 }
 

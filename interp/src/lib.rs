@@ -28,7 +28,9 @@ pub mod syntax;
 mod value;
 mod vm;
 
-pub use class::{Class, ClassMember, ClassMethod, Instance, MemberKind, Property, StaticMethod, Super};
+pub use class::{
+    Class, ClassMember, ClassMethod, Instance, MemberKind, Property, Slot, StaticMethod, Super, TupleField,
+};
 pub use error::{Error, ErrorKind, Result};
 pub use operator::{BinaryOp, CompareOp, UnaryOp};
 pub use ops::{Operand, SliceRange, float_repr};
@@ -36,7 +38,7 @@ pub use output::{Captured, Command, Display, Host, Output, Table};
 pub use registry::{Args, Builtin, Doc, Help, Native, Overload, Primitive, Registry};
 pub use source::{Location, Source, Sources, Span};
 pub use value::{
-    BoundMethod, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Object, Range, Slice, Tuple,
-    TupleNames, Value, Variable, collect_cycles,
+    BoundMethod, Bytes, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Object, Range, Set,
+    Slice, Tuple, TupleNames, Value, Variable, collect_cycles,
 };
-pub use vm::{Interpreter, Program};
+pub use vm::{GlobalsView, Interpreter, Program, Resumed, Signal};

@@ -1,11 +1,14 @@
 //! Arithmetic on Python's own numbers, and their text.
-//! Invariant: results and errors are CPython's, except that an `int` past 128 bits is an `OverflowError`.
+//! Invariant: results and errors are CPython's, except that an `int` past `limits::INT_BITS` is an `OverflowError`.
 
 use std::cmp::Ordering;
 
+use num_bigint::BigInt;
 use num_complex::Complex64;
+use num_integer::Integer;
+use num_traits::{FromPrimitive, Signed, ToPrimitive, Zero};
 
-use crate::limits::int_overflow;
+use crate::limits::{INT_BITS, int_overflow};
 use crate::{BinaryOp, Result, UnaryOp, Value, bail, error};
 
 /// The cases that make up most scalar code, and cannot fail.
@@ -42,17 +45,26 @@ pub(crate) fn quick(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> 
 
 /// `None` if these are not both numbers, or have no such operator.
 pub fn binary(op: BinaryOp, left: &Value, right: &Value) -> Option<Result<Value>> {
-    if let (Some(a), Some(b)) = (left.as_int(), right.as_int()) {
+    if left.as_int().is_some() && right.as_int().is_some() {
         let is_logical = matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor);
-        return match (integers(op, a, b).transpose()?, left, right) {
+        return match (integers(op, left, right).transpose()?, left, right) {
             (Ok(Value::Int(bit)), Value::Bool(_), Value::Bool(_)) if is_logical => Some(Ok(Value::Bool(bit != 0))),
             (result, ..) => Some(result),
         };
     }
-    if let (Some(a), Some(b)) = (left.as_float(), right.as_float()) {
-        return floats(op, a, b).transpose();
+    let (a, b) = (left.as_complex()?, right.as_complex()?);
+    let is_real = left.as_float().is_some() && right.as_float().is_some();
+    let result = || if is_real { floats(op, a.re, b.re) } else { complexes(op, a, b) };
+    check_fits_float(left).and(check_fits_float(right)).and_then(|()| result()).transpose()
+}
+
+/// Fails for an `int` that `Value::as_float` would make infinite.
+#[inline]
+pub fn check_fits_float(value: &Value) -> Result<()> {
+    if matches!(value, Value::BigInt(_)) && value.as_float().is_some_and(f64::is_infinite) {
+        bail!(OverflowError, "int too large to convert to float");
     }
-    complexes(op, left.as_complex()?, right.as_complex()?).transpose()
+    Ok(())
 }
 
 pub fn unary(op: UnaryOp, operand: &Value) -> Option<Result<Value>> {
@@ -60,53 +72,99 @@ pub fn unary(op: UnaryOp, operand: &Value) -> Option<Result<Value>> {
         (UnaryOp::Neg, Value::Float(float)) => Value::Float(-float),
         (UnaryOp::Neg, Value::Complex(z)) => Value::Complex(-z),
         (UnaryOp::Pos, Value::Float(_) | Value::Complex(_)) => operand.clone(),
-        (UnaryOp::Neg, _) => return Some(operand.as_int()?.checked_neg().map(Value::from).ok_or_else(int_overflow)),
+        (UnaryOp::Neg, Value::BigInt(int)) => (-&**int).into(),
+        (UnaryOp::Pos, Value::BigInt(_)) => operand.clone(),
+        (UnaryOp::Invert, Value::BigInt(int)) => (!&**int).into(),
+        (UnaryOp::Neg, _) => (-operand.as_int()?).into(),
         (UnaryOp::Pos, _) => operand.as_int()?.into(),
         (UnaryOp::Invert, _) => (!operand.as_int()?).into(),
     }))
 }
 
-fn integers(op: BinaryOp, a: i128, b: i128) -> Result<Option<Value>> {
-    let rounds_down = || a.wrapping_rem(b) != 0 && (a < 0) != (b < 0);
-    let result = match op {
+fn integers(op: BinaryOp, left: &Value, right: &Value) -> Result<Option<Value>> {
+    let (a, b) = (left.as_int().unwrap_or(0), right.as_int().unwrap_or(0));
+    match op {
         BinaryOp::Div if b == 0 => bail!(ZeroDivisionError, "division by zero"),
         BinaryOp::FloorDiv | BinaryOp::Mod if b == 0 => bail!(ZeroDivisionError, "integer division or modulo by zero"),
         BinaryOp::Shl | BinaryOp::Shr if b < 0 => bail!(ValueError, "negative shift count"),
-        BinaryOp::Div => return Ok(Some(Value::Float(true_divide(a, b)))),
-        BinaryOp::Pow if b < 0 => return floats(op, a as f64, b as f64),
+        BinaryOp::Div if a.unsigned_abs().max(b.unsigned_abs()) <= 1 << 53 => {
+            return floats(op, a as i64 as f64, b as i64 as f64);
+        }
+        BinaryOp::Pow if b < 0 => return binary(op, left, &right.as_float().into()).transpose(),
         BinaryOp::MatMul => return Ok(None),
+        _ => {}
+    }
+    let is_exact = |int: i128| int != i128::MIN && int != i128::MAX;
+    match (is_exact(a) && is_exact(b)).then(|| narrow(op, a, b)).flatten() {
+        Some(int) => Ok(Some(int.into())),
+        None => left.as_big().zip(right.as_big()).map(|(a, b)| wide(op, &a, &b)).transpose(),
+    }
+}
+
+/// The result, if it is an integer that fits in 128 bits. This allocates nothing.
+fn narrow(op: BinaryOp, a: i128, b: i128) -> Option<i128> {
+    match op {
         BinaryOp::Add => a.checked_add(b),
         BinaryOp::Sub => a.checked_sub(b),
         BinaryOp::Mul => a.checked_mul(b),
-        BinaryOp::FloorDiv => a.checked_div(b).map(|quotient| quotient - i128::from(rounds_down())),
-        BinaryOp::Mod => Some(a.wrapping_rem(b) + if rounds_down() { b } else { 0 }),
-        // Only 0, 1 and -1 survive an exponent past 128, and for them its parity is all that counts.
-        BinaryOp::Pow => a.checked_pow(b.min(128 + (b & 1)) as u32),
+        BinaryOp::FloorDiv => Some(Integer::div_floor(&a, &b)),
+        BinaryOp::Mod => Some(a.mod_floor(&b)),
+        BinaryOp::Pow => a.checked_pow(b.try_into().ok()?),
         BinaryOp::BitAnd => Some(a & b),
         BinaryOp::BitOr => Some(a | b),
         BinaryOp::BitXor => Some(a ^ b),
-        BinaryOp::Shl if a == 0 => Some(0),
         BinaryOp::Shl => (b < 128 && (a << b) >> b == a).then(|| a << b),
         BinaryOp::Shr => Some(a >> b.min(127)),
+        BinaryOp::Div | BinaryOp::MatMul => None,
+    }
+}
+
+fn wide(op: BinaryOp, a: &BigInt, b: &BigInt) -> Result<Value> {
+    let count = b.to_u64().unwrap_or(u64::MAX);
+    let least_bits = match op {
+        BinaryOp::Mul => (a.bits() + b.bits()).saturating_sub(1),
+        BinaryOp::Pow => a.bits().saturating_sub(1).saturating_mul(count),
+        BinaryOp::Shl if !a.is_zero() => a.bits().saturating_add(count),
+        _ => 0,
     };
-    result.map(|int| Some(int.into())).ok_or_else(int_overflow)
+    if least_bits > INT_BITS {
+        return Err(int_overflow());
+    }
+    checked(match op {
+        BinaryOp::Add => a + b,
+        BinaryOp::Sub => a - b,
+        BinaryOp::Mul => a * b,
+        BinaryOp::FloorDiv => a.div_floor(b),
+        BinaryOp::Mod => a.mod_floor(b),
+        // Only 0, 1 and -1 survive a vast exponent, and for them its parity is all that counts.
+        BinaryOp::Pow => a.pow(if count > INT_BITS { 2 + u32::from(b.is_odd()) } else { count as u32 }),
+        BinaryOp::BitAnd => a & b,
+        BinaryOp::BitOr => a | b,
+        BinaryOp::BitXor => a ^ b,
+        BinaryOp::Shl => a << count.min(INT_BITS),
+        BinaryOp::Shr => a >> count.min(INT_BITS),
+        BinaryOp::Div | BinaryOp::MatMul => return true_divide(a, b).map(Value::Float),
+    })
+}
+
+/// An `int`, if it is within the limit.
+pub fn checked(int: BigInt) -> Result<Value> {
+    if int.bits() > INT_BITS { Err(int_overflow()) } else { Ok(int.into()) }
 }
 
 /// The quotient, rounded once.
-fn true_divide(a: i128, b: i128) -> f64 {
-    const EXACT: u128 = 1 << 53;
-    let (dividend, divisor) = (a.unsigned_abs(), b.unsigned_abs());
-    if dividend <= EXACT && divisor <= EXACT {
-        return a as i64 as f64 / b as i64 as f64;
+fn true_divide(a: &BigInt, b: &BigInt) -> Result<f64> {
+    // Two bits more than a float keeps, the last of which says whether anything is left over. A subnormal keeps fewer.
+    let scale = (a.bits() as i64 - b.bits() as i64 - 55).max(-1076);
+    let (dividend, divisor) = (a.magnitude() << (-scale).max(0), b.magnitude() << scale.max(0));
+    let (quotient, rest) = dividend.div_rem(&divisor);
+    let bits = quotient.to_u64().unwrap_or(0) | u64::from(!rest.is_zero());
+    let unit = 1 << (64 - bits.leading_zeros()).saturating_sub(53).max(2);
+    let rounded = (bits + unit / 2 - 1 + ((bits / unit) & 1)) & !(unit - 1);
+    match libm::ldexp(rounded as f64, scale.min(2000) as i32) {
+        f64::INFINITY => bail!(OverflowError, "integer division result too large for a float"),
+        size => Ok(if a.is_negative() == b.is_negative() { size } else { -size }),
     }
-    let (mut quotient, mut remainder, mut exponent) = (dividend / divisor, dividend % divisor, 0);
-    while remainder != 0 && quotient >> 64 == 0 {
-        quotient = quotient * 2 + remainder * 2 / divisor;
-        remainder = remainder * 2 % divisor;
-        exponent -= 1;
-    }
-    let magnitude = (quotient | u128::from(remainder != 0)) as f64 * 2_f64.powi(exponent);
-    if (a < 0) == (b < 0) { magnitude } else { -magnitude }
 }
 
 fn floats(op: BinaryOp, a: f64, b: f64) -> Result<Option<Value>> {
@@ -199,27 +257,33 @@ fn complex_power(a: Complex64, b: Complex64) -> Result<Complex64> {
 /// The exact order of two real numbers: `Some(None)` if one is NaN, and `None` if one is no real number.
 #[inline]
 pub fn order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
-    fn mixed(int: i128, float: f64) -> Option<Ordering> {
-        let rounded = (int as f64).partial_cmp(&float)?;
-        Some(rounded.then_with(|| if float >= i128::MAX as f64 { Ordering::Less } else { int.cmp(&(float as i128)) }))
+    fn mixed(int: &Value, float: f64) -> Option<Option<Ordering>> {
+        let (int, rounded) = (int.as_big()?, int.as_float()?.partial_cmp(&float));
+        let exactly = || {
+            BigInt::from_f64(float)
+                .map_or(if float > 0.0 { Ordering::Less } else { Ordering::Greater }, |whole| (*int).cmp(&whole))
+        };
+        Some(rounded.map(|order| order.then_with(exactly)))
     }
     Some(match (left, right) {
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
         (Value::Float(a), &Value::Int(b)) if b.unsigned_abs() <= 1 << 53 => a.partial_cmp(&(b as f64)),
-        (Value::Float(a), _) => mixed(right.as_int()?, *a).map(Ordering::reverse),
-        (_, Value::Float(b)) => mixed(left.as_int()?, *b),
+        (&Value::Int(a), Value::Float(b)) if a.unsigned_abs() <= 1 << 53 => (a as f64).partial_cmp(b),
+        (Value::Float(a), _) => mixed(right, *a)?.map(Ordering::reverse),
+        (_, Value::Float(b)) => mixed(left, *b)?,
+        (Value::BigInt(a), Value::BigInt(b)) => Some(a.cmp(b)),
         _ => Some(left.as_int()?.cmp(&right.as_int()?)),
     })
 }
 
 /// `int(float)`
-pub fn truncate(float: f64) -> Result<i128> {
+pub fn truncate(float: f64) -> Result<Value> {
     match float {
         _ if float.is_nan() => bail!(ValueError, "cannot convert float NaN to integer"),
         _ if float.is_infinite() => bail!(OverflowError, "cannot convert float infinity to integer"),
-        _ if float >= i128::MAX as f64 || float < i128::MIN as f64 => Err(int_overflow()),
-        _ => Ok(float as i128),
+        _ if float.abs() < i64::MAX as f64 => Ok(Value::Int(float as i64)),
+        _ => Ok(BigInt::from_f64(float).into()),
     }
 }
 
@@ -231,7 +295,7 @@ fn without_underscores(text: &str, is_digit: fn(&u8) -> bool) -> Option<String> 
 }
 
 /// `int(text, base)`, for a base from 2 to 36, or 0 to go by the prefix.
-pub fn parse_int(text: &str, base: u32) -> Result<i128> {
+pub fn parse_int(text: &str, base: u32) -> Result<Value> {
     let invalid = || error!(ValueError, "invalid literal for int() with base {base}: '{text:.200}'");
     let trimmed = text.trim();
     let (sign, unsigned) = trimmed.split_at(usize::from(trimmed.starts_with(['+', '-'])));
@@ -246,7 +310,12 @@ pub fn parse_int(text: &str, base: u32) -> Result<i128> {
     if digits.is_empty() || !digits.chars().all(|digit| digit.is_digit(radix)) {
         return Err(invalid());
     }
-    i128::from_str_radix(&format!("{sign}{digits}"), radix).map_err(|_| int_overflow())
+    if digits.trim_start_matches('0').len() as f64 * f64::from(radix).log2() > (INT_BITS + 8) as f64 {
+        return Err(int_overflow());
+    }
+    let signed = format!("{sign}{digits}");
+    let wide = || checked(BigInt::parse_bytes(signed.as_bytes(), radix).ok_or_else(invalid)?);
+    i64::from_str_radix(&signed, radix).map_or_else(|_| wide(), |int| Ok(int.into()))
 }
 
 /// `float(text)`

@@ -14,6 +14,7 @@ const LIBRARY_TRACE: &str = "FRIT_LIBRARY_TRACE";
 const FRAMES_AT_EACH_END: usize = 5;
 /// Characters shown of a long line, before the span and from its start.
 const CONTEXT: (usize, usize) = (60, 140);
+const EARLIER_ERRORS: usize = 3;
 const MESSAGE_CHARACTERS: usize = 4000;
 
 struct Frame {
@@ -39,6 +40,16 @@ impl Interpreter {
     /// The error with its source lines and call stack, with no final line ending.
     pub fn render_error(&self, error: &Error, colour: bool) -> String {
         let style = Style(colour);
+        let mut out = self.render_alone(error, style);
+        let chain = std::iter::successors(error.earlier(), |(error, _)| error.earlier());
+        for (earlier, is_cause) in chain.take(EARLIER_ERRORS) {
+            let link = if is_cause { "caused by" } else { "while handling" };
+            _ = write!(out, "\n{link} {}", self.render_alone(&earlier, style));
+        }
+        out
+    }
+
+    fn render_alone(&self, error: &Error, style: Style) -> String {
         let mut out = style.paint(Style::ALARM, error.name());
         if !error.message().is_empty() {
             _ = write!(out, ": {:.MESSAGE_CHARACTERS$}", error.message());

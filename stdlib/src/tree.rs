@@ -1,11 +1,11 @@
-//! Nests of tuples, lists and dicts with arrays and numbers at their leaves, such as a model's parameters.
+//! Nests of tuples, lists, dicts and dataclasses with arrays and numbers at their leaves, such as a model's parameters.
 //! Invariant: leaves are visited in the nest's own order, and `None` is an empty nest.
 
 use std::rc::Rc;
 
-use frit_gpu::Array;
-use frit_interp::arrays::{as_number, fresh, to_array};
-use frit_interp::{Dict, Interpreter, Result, Value, bail};
+use frit_gpu::{Array, Kind};
+use frit_interp::arrays::{as_number, dtype_of, fresh, to_array};
+use frit_interp::{Dict, Instance, Interpreter, Result, Value, bail};
 
 type Change<'a> = dyn FnMut(&mut Interpreter, &Value) -> Result<Value> + 'a;
 
@@ -16,29 +16,78 @@ pub fn map(interp: &mut Interpreter, nest: &Value, change: &mut Change<'_>) -> R
         |interp: &mut Interpreter, item: &Value| interp.nested("walking a nest", |interp| map(interp, item, change));
     if let Some(items) = nest.sequence_items() {
         let items = items.iter().map(|item| inner(interp, item)).collect::<Result<Vec<_>>>()?;
-        return Ok(like_sequence(nest, items));
+        return like_sequence(nest, items);
     }
-    match nest {
+    if let (Value::Instance(instance), Some(names)) = (nest, field_names(nest)) {
+        let changed = copy_of(instance, None)?;
+        for (name, item) in names.iter().filter_map(|name| Some((name.as_str()?, instance.field(name.as_str()?)?))) {
+            let storage = changed.slots().filter(|slots| slots.get_str(name).is_some()).or(changed.dict());
+            let item = if is_setting(&item) { item } else { inner(interp, &item)? };
+            storage.inspect(|storage| storage.insert_str(name, item));
+        }
+        return Ok(Value::Instance(changed));
+    }
+    match nest.plain() {
         Value::Dict(dict) => {
             let changed = Dict::default();
             for (key, item) in dict.items() {
                 changed.insert(interp.key_in(&changed, &key)?, key, inner(interp, &item)?)?;
             }
-            Ok(changed.into())
+            like(nest, changed.into())
         }
         Value::None => Ok(Value::None),
-        leaf => change(interp, leaf),
+        _ => change(interp, nest),
     }
 }
 
 /// A list if the model is one, and otherwise a tuple with the model's names.
-pub fn like_sequence(model: &Value, items: Vec<Value>) -> Value {
-    match model {
+pub fn like_sequence(model: &Value, items: Vec<Value>) -> Result<Value> {
+    let plain = match model.plain() {
         Value::Tuple(tuple) => match &tuple.names {
             Some(names) => Value::named_tuple(&names.type_name, names.fields.iter().map(Rc::as_ref).zip(items)),
             None => Value::tuple(items),
         },
         _ => Value::list(items),
+    };
+    like(model, plain)
+}
+
+/// `plain`, in the model's class if that is a subclass of a built-in one.
+fn like(model: &Value, plain: Value) -> Result<Value> {
+    match model.as_instance().filter(|instance| instance.payload().is_some()) {
+        Some(instance) => copy_of(instance, Some(plain)).map(Value::Instance),
+        None => Ok(plain),
+    }
+}
+
+/// It runs no `__init__`, which might check or derive what a gradient does not have. A `cached_property` is left behind,
+/// since it would still hold what the old fields gave.
+fn copy_of(instance: &Instance, payload: Option<Value>) -> Result<Rc<Instance>> {
+    let (class, copy) = (instance.class(), Instance::holding(instance.class().clone(), payload)?);
+    let is_cached = |name: &str| class.defined(name).is_some_and(|member| member.type_name() == "cached_property");
+    for (from, to) in instance.slots().zip(copy.slots()).into_iter().chain(instance.dict().zip(copy.dict())) {
+        for (name, item) in from.items() {
+            name.as_str().filter(|name| !is_cached(name)).inspect(|name| to.insert_str(name, item));
+        }
+    }
+    Ok(copy)
+}
+
+/// Those of a dataclass's instance.
+fn field_names(value: &Value) -> Option<Vec<Value>> {
+    let Value::Dict(fields) = value.as_instance()?.class().defined("__dataclass_fields__")? else { return None };
+    Some(fields.items().map(|(name, _)| name).collect())
+}
+
+/// A field that holds no floats, such as a count, a name or a function. It passes through a derivative as it is.
+fn is_setting(field: &Value) -> bool {
+    match field.plain() {
+        Value::Float(_) | Value::Complex(_) | Value::Dict(_) => false,
+        Value::Tuple(items) => {
+            items.iter().all(|item| !matches!(item, Value::Tuple(_) | Value::List(_)) && is_setting(item))
+        }
+        Value::List(_) => false,
+        other => field_names(other).is_none() && dtype_of(other).is_none_or(|dtype| dtype.kind() < Kind::Float),
     }
 }
 
@@ -62,7 +111,14 @@ pub fn with_leaves(interp: &mut Interpreter, nest: &Value, leaves: Vec<Array>) -
 
 /// The leaves of `nest`, in the order of those of `model`, whose form it must have.
 pub fn leaves_like(interp: &mut Interpreter, model: &Value, nest: &Value) -> Result<Vec<Array>> {
-    let pairs: Option<Vec<(Value, Value)>> = match (model, nest) {
+    let pairs: Option<Vec<(Value, Value)>> = match (model.plain(), nest.plain()) {
+        (Value::Instance(own), other) if let Some(names) = field_names(model) => {
+            let fields = names.iter().filter_map(|name| Some((name.as_str()?, own.field(name.as_str()?)?)));
+            fields
+                .filter(|(_, item)| !is_setting(item))
+                .map(|(name, item)| Some((item, other.as_instance()?.field(name)?)))
+                .collect()
+        }
         (Value::None, Value::None) => Some(Vec::new()),
         (Value::Dict(model), Value::Dict(dict)) if model.len() == dict.len() => {
             let pair =

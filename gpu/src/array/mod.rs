@@ -4,9 +4,10 @@
 
 mod layout;
 mod order;
+mod reshaped;
 mod view;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::rc::{Rc, Weak};
 
@@ -23,7 +24,8 @@ use crate::graph::Node;
 #[derive(Clone)]
 pub struct Array {
     handle: Rc<Handle>,
-    layout: Rc<Layout>,
+    /// The one that it was made with, which is part of its identity. `layout()` is the present one.
+    first_layout: Rc<Layout>,
 }
 
 /// How a cell is seen. Most views share their parent's; only another dtype or read-only access needs a new one.
@@ -31,6 +33,7 @@ struct Handle {
     dtype: DType,
     writable: bool,
     cell: Owner,
+    reshaped: OnceCell<Box<reshaped::Reshaped>>,
 }
 
 enum Owner {
@@ -46,6 +49,8 @@ pub(crate) struct ArrayCell {
     pub born: u64,
     /// Checks up to this moment need no care from a write: the cell is younger, or the journal has its value since.
     pub safe_since: Cell<u64>,
+    /// The first of its views to reach the program, which NumPy would call the base of the others.
+    base: OnceCell<(Weak<Handle>, Rc<Layout>)>,
 }
 
 /// An array's cell, which this does not keep alive.
@@ -69,8 +74,12 @@ impl Array {
             touches: Cell::new(0),
             born,
             safe_since: Cell::new(born),
+            base: OnceCell::new(),
         });
-        Array { handle: Rc::new(Handle { dtype, writable: true, cell }), layout }
+        Array {
+            handle: Rc::new(Handle { dtype, writable: true, cell, reshaped: OnceCell::new() }),
+            first_layout: layout,
+        }
     }
 
     /// The type of the elements.
@@ -82,18 +91,18 @@ impl Array {
     /// The extent of each axis.
     #[inline]
     pub fn shape(&self) -> &[usize] {
-        &self.layout.shape
+        &self.layout().shape
     }
 
     /// The number of axes.
     #[inline]
     pub fn rank(&self) -> usize {
-        self.layout.shape.len()
+        self.layout().shape.len()
     }
 
     /// The number of elements.
     pub fn size(&self) -> usize {
-        self.layout.size()
+        self.layout().size()
     }
 
     /// False for a view that may repeat elements, such as a broadcast.
@@ -124,7 +133,12 @@ impl Array {
 
     /// Python's `is`.
     pub fn is(&self, other: &Array) -> bool {
-        Rc::ptr_eq(&self.handle, &other.handle) && Rc::ptr_eq(&self.layout, &other.layout)
+        Rc::ptr_eq(&self.handle, &other.handle) && Rc::ptr_eq(&self.first_layout, &other.first_layout)
+    }
+
+    /// Python's `id`.
+    pub fn identity(&self) -> u128 {
+        (Rc::as_ptr(&self.handle).addr() as u128) << 64 | Rc::as_ptr(&self.first_layout).addr() as u128
     }
 
     /// Whether both view one buffer, be it at different elements.
@@ -145,7 +159,24 @@ impl Array {
     /// Where the elements lie in the buffer.
     #[inline]
     pub fn layout(&self) -> &Rc<Layout> {
-        &self.layout
+        self.handle.reshaped.get().map_or(&self.first_layout, |reshaped| reshaped.present(&self.first_layout))
+    }
+
+    /// Gives this array, under all its names, the shape of a view of the same elements.
+    pub fn take_layout_of(&self, view: &Array) {
+        self.handle.reshaped.get_or_init(Box::default).set(&self.first_layout, view.layout());
+    }
+
+    /// Notes that the program has this array. The first of a buffer's views to be shown is its base.
+    #[inline]
+    pub fn show(&self) {
+        self.cell().base.get_or_init(|| (Rc::downgrade(&self.handle), self.first_layout.clone()));
+    }
+
+    /// NumPy's `base`: the array that this is a view of.
+    pub fn base(&self) -> Option<Array> {
+        let (handle, layout) = self.cell().base.get()?;
+        Some(Array { handle: handle.upgrade()?, first_layout: layout.clone() }).filter(|base| !base.is(self))
     }
 
     /// The present value of the whole buffer.
@@ -167,12 +198,15 @@ impl Array {
 
     /// Another view of the same buffer. The layout stays within it.
     pub fn with_layout(&self, layout: Layout) -> Array {
-        Array { handle: self.handle.clone(), layout: Rc::new(layout) }
+        Array { handle: self.handle.clone(), first_layout: Rc::new(layout) }
     }
 
     fn seen_as(&self, dtype: DType, writable: bool, layout: Layout) -> Array {
         let cell = Owner::Other(self.owner().clone());
-        Array { handle: Rc::new(Handle { dtype, writable, cell }), layout: Rc::new(layout) }
+        Array {
+            handle: Rc::new(Handle { dtype, writable, cell, reshaped: OnceCell::new() }),
+            first_layout: Rc::new(layout),
+        }
     }
 
     /// Whether no other array has this one's cell.

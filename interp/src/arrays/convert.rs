@@ -24,10 +24,12 @@ impl From<Number> for Value {
 /// One of Python's own numbers.
 #[inline]
 pub fn as_number(value: &Value) -> Option<Number> {
-    Some(match value {
+    Some(match value.plain() {
         Value::Bool(flag) => Number::Bool(*flag),
         Value::Int(int) => Number::Int((*int).into()),
-        Value::BigInt(int) => Number::Int(**int),
+        // No integer dtype holds a larger one, so it can only meet floats.
+        huge @ Value::BigInt(int) if int.bits() > 127 => Number::Float(huge.as_float()?),
+        int @ Value::BigInt(_) => Number::Int(int.as_int()?),
         Value::Float(float) => Number::Float(*float),
         Value::Complex(z) => Number::Complex(z.re, z.im),
         _ => return None,
@@ -115,7 +117,7 @@ pub fn to_operand<'a>(interp: &mut Interpreter, value: &'a Value) -> Result<Held
     Ok(match (value, as_number(value)) {
         (Value::Array(array) | Value::LazyScalar(array), _) => Held::Array(Cow::Borrowed(array)),
         (Value::Scalar(scalar), _) => Held::Host(Operand::Scalar(*scalar)),
-        (_, Some(number)) => Held::Host(Operand::Number(number)),
+        (_, Some(number)) => crate::number::check_fits_float(value).map(|()| Held::Host(Operand::Number(number)))?,
         _ => Held::Array(Cow::Owned(nested::build(interp, value, None)?)),
     })
 }

@@ -23,6 +23,7 @@ pub fn to_dtype(value: &Value) -> Result<DType> {
     match value {
         Value::DType(dtype) => Ok(*dtype),
         Value::None => Ok(Float64),
+        Value::Instance(instance) if let Some(Value::DType(dtype)) = instance.field("dtype") => Ok(dtype),
         _ if super::text::text_dtype(value).is_some() => Err(super::text::not_numbers()),
         Value::Class(class) if let Some(dtype) = class.scalar_dtype() => Ok(dtype),
         Value::Class(class) => match class.builtin_path() {

@@ -120,7 +120,7 @@ fn element_position(interp: &mut Interpreter, array: &Array, index: &[Value]) ->
 
 #[inline]
 fn is_integer(item: &Value) -> bool {
-    matches!(item, Value::Int(_) | Value::BigInt(_))
+    matches!(item.plain(), Value::Int(_) | Value::BigInt(_))
         || (item.is_numpy_scalar() && dtype_of(item).is_some_and(DType::is_integer))
 }
 
@@ -156,7 +156,7 @@ pub fn to_indices(interp: &mut Interpreter, index: &[Value]) -> Result<SmallVec<
 }
 
 fn index_array(interp: &mut Interpreter, item: &Value) -> Result<Array> {
-    let is_sequence = matches!(item, Value::List(_) | Value::Tuple(_) | Value::Range(_));
+    let is_sequence = matches!(item.plain(), Value::List(_) | Value::Tuple(_) | Value::Range(_));
     if !is_sequence
         && !matches!(item, Value::Bool(_))
         && dtype_of(item).is_none()

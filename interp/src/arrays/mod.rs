@@ -95,11 +95,23 @@ pub(crate) fn set_attribute(interp: &mut Interpreter, target: &Value, name: &str
         (Value::Array(array), "real") => array.complex_part(false),
         (Value::Array(array), "imag") if array.dtype().is_complex() => array.complex_part(true),
         (Value::Array(_), "imag") => bail!(TypeError, "array does not have imaginary part to set"),
+        (Value::Array(array), "shape") => {
+            let reshape = interp.builtin("numpy.reshape")?;
+            let reshaped = interp.call(&reshape, [target.clone(), value])?;
+            return match reshaped {
+                Value::Array(view) if view.shares_buffer(array) => {
+                    interp.before_change().map(|()| array.take_layout_of(&view))
+                }
+                _ => bail!(
+                    AttributeError,
+                    "Incompatible shape for in-place modification. Use `.reshape()` to make a copy with the desired shape."
+                ),
+            };
+        }
         (Value::Array(array), "flat") => return Flat(array.clone()).assign(interp, &Value::Ellipsis, &value),
         _ => {
             let error = error!(AttributeError, "cannot set attribute '{name}' of a '{}' object", target.type_name());
             return Err(match name {
-                "shape" => error.with_help("write a = a.reshape(shape)"),
                 "dtype" => error.with_help("write a = a.astype(dtype), or a.view(dtype) for the same bytes"),
                 _ => error,
             });

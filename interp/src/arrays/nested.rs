@@ -87,7 +87,7 @@ fn from_range(interp: &Interpreter, range: &Range, dtype: Option<DType>) -> Resu
 
 /// Runs `work` on the items of a list or a tuple.
 fn with_items<T>(value: &Value, work: impl FnOnce(&[Value]) -> T) -> Option<T> {
-    match value {
+    match value.plain() {
         Value::List(list) => Some(work(&list.borrow())),
         Value::Tuple(tuple) => Some(work(tuple)),
         _ => None,
@@ -142,12 +142,12 @@ impl Survey {
     }
 
     fn leaf(&mut self, value: &Value, shape: &[usize]) -> Result<()> {
-        let dtype = match value {
+        let dtype = match value.plain() {
             Value::Float(_) => DType::Float64,
             Value::Int(_) => DType::Int64,
             Value::Bool(_) => DType::Bool,
             Value::Complex(_) => DType::Complex128,
-            Value::BigInt(int) if **int > 0 => DType::UInt64,
+            int @ Value::BigInt(_) if int.as_int() > Some(0) => DType::UInt64,
             Value::BigInt(_) => DType::Int64,
             Value::Scalar(scalar) => scalar.dtype(),
             Value::LazyScalar(array) | Value::Array(array) if array.rank() == 0 => {
@@ -227,13 +227,16 @@ pub(super) fn element(interp: &Interpreter, value: &Value, dtype: DType) -> Resu
         Value::LazyScalar(array) => return packed(interp.runtime().item(array)?, dtype),
         Value::Array(array) => return Ok(interp.runtime().item(array)?.cast(dtype)),
         Value::None if dtype.is_float() || dtype.is_complex() => Number::Float(f64::NAN),
-        Value::Str(text) if dtype.is_integer() => Number::Int(number::parse_int(text, 10)?),
+        Value::Str(text) if dtype.is_integer() => return element(interp, &number::parse_int(text, 10)?, dtype),
+        Value::BigInt(int) if int.bits() > 127 && dtype.is_integer() => {
+            bail!(OverflowError, "the Python integer is out of bounds for {dtype}")
+        }
         Value::Str(text) if dtype != DType::Bool => {
             interp.runtime().refuse_shown(text)?;
             let float = number::parse_float(text);
             Number::Float(float.ok_or_else(|| error!(ValueError, "could not convert string to float: '{text}'"))?)
         }
-        _ => as_number(value).ok_or_else(|| not_a_number(value))?,
+        _ => number::check_fits_float(value).and_then(|()| as_number(value).ok_or_else(|| not_a_number(value)))?,
     };
     Ok(Scalar::new(dtype, number)?)
 }

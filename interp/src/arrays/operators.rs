@@ -59,7 +59,22 @@ pub fn apply(interp: &mut Interpreter, func: Func, values: &[Value]) -> Result<V
         held.push(to_operand(interp, value)?);
     }
     let mut inputs: SmallVec<[Input<'_>; 3]> = held.iter().map(Held::operand).collect();
+    narrow_huge(func, values.iter(), &mut inputs)?;
     evaluate(interp, func, &mut inputs)
+}
+
+/// An `int` past 128 bits has become a float. Where it is taken as an integer, the nearest that fits fails or compares alike.
+#[inline]
+fn narrow_huge<'v>(func: Func, values: impl Iterator<Item = &'v Value>, inputs: &mut [Input<'_>]) -> Result<()> {
+    for (position, value) in values.enumerate().filter(|(_, value)| matches!(value, Value::BigInt(_))) {
+        let given = std::mem::replace(&mut inputs[position], Input::Number(Number::Int(value.as_int().unwrap_or(0))));
+        let types: SmallVec<[_; 3]> = inputs.iter().map(Input::operand_type).collect();
+        if func.resolve(&types).is_ok_and(|found| !found.inputs[position].is_integer()) {
+            crate::number::check_fits_float(value)?;
+            inputs[position] = given;
+        }
+    }
+    Ok(())
 }
 
 #[inline]
@@ -160,8 +175,10 @@ fn pair(interp: &mut Interpreter, func: Func, symbol: &str, left: &Operand, righ
     if !is_numeric(&left.value) || !is_numeric(&right.value) {
         return Err(unsupported(symbol, &left.value, &right.value));
     }
-    let (left, right) = (hold(interp, left)?, hold(interp, right)?);
-    evaluate(interp, func, &mut [left.operand(), right.operand()])
+    let held = [hold(interp, left)?, hold(interp, right)?];
+    let mut inputs = [held[0].operand(), held[1].operand()];
+    narrow_huge(func, [&left.value, &right.value].into_iter(), &mut inputs)?;
+    evaluate(interp, func, &mut inputs)
 }
 
 /// `left op right`

@@ -54,8 +54,13 @@ impl Interpreter {
             "builtins" if takes_one_array && !has_key && self.builtin(name)?.is(callee) => {
                 ("numpy", self.builtin(&format!("numpy.{name}"))?)
             }
-            "builtins" | "list" | "dict" | "tuple" | "str" | "object" => return Ok(None),
-            _ if owner.starts_with('_') => return Ok(None),
+            "builtins" | "object" | "generator" => return Ok(None),
+            _ if owner.starts_with('_')
+                || crate::class::WRAPPED.contains(&owner)
+                || self.registry().names_python_module(owner) =>
+            {
+                return Ok(None);
+            }
             _ => (owner, callee.clone()),
         };
         let mut given = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::descriptors::Slot;
-use super::{Body, Class, ClassMethod, StaticMethod, linearise};
+use super::{Body, Class, ClassMethod, StaticMethod, WRAPPED, linearise};
 use crate::{CallArgs, Dict, Error, Interpreter, Result, Value, Variable, bail, error, limits};
 
 impl Interpreter {
@@ -20,11 +20,54 @@ impl Interpreter {
         class_cell: Option<&Variable>,
     ) -> Result<Value> {
         let is_type = |value: &Value| value.as_class().is_some_and(|class| class.builtin_path() == Some("type"));
-        keywords.retain(|(keyword, value)| &**keyword != "metaclass" || !is_type(value));
-        if keywords.iter().any(|(keyword, _)| &**keyword == "metaclass") || bases.iter().any(is_type) {
+        let is_abc = |value: &Value| value.as_class().is_some_and(|class| class.full_name() == "abc.ABCMeta");
+        let mut bases = self.resolved_bases(bases)?;
+        if keywords.iter().any(|(keyword, value)| &**keyword == "metaclass" && is_abc(value)) {
+            let abstract_base = self.builtin("abc.ABC")?;
+            bases.retain(|base| base.as_class().is_none_or(|base| base.builtin_path() != Some("object")));
+            bases.extend((!bases.iter().any(|base| base.is(&abstract_base))).then_some(abstract_base));
+        }
+        keywords.retain(|(keyword, value)| &**keyword != "metaclass" || !(is_type(value) || is_abc(value)));
+        if keywords.iter().any(|(keyword, _)| &**keyword == "metaclass")
+            || bases.iter().any(|base| is_type(base) || is_abc(base))
+        {
             return Err(error!(TypeError, "frit has no metaclasses")
                 .with_help("a class decorator, or __init_subclass__ in a base, can act on each new class"));
         }
+        if bases.iter().filter_map(Value::as_class).any(|base| base.full_name() == "typing.NamedTuple") {
+            namespace.insert_str("__slots__", Value::tuple([]));
+        }
+        let class = self.bare_class(name, &bases, namespace)?;
+        if let Some(cell) = class_cell {
+            cell.replace(Some(class.clone().into()));
+        }
+        for (name, member) in class.namespace().into_iter().flat_map(|own| own.items()).collect::<Vec<_>>() {
+            self.call_special(&member, "__set_name__", [class.clone().into(), name])?;
+        }
+        if let Some(hook) = self.member_after(&class, &class, "__class_init__")? {
+            self.call_hook(hook.function(), [class.clone().into()].into())?;
+        }
+        if let Some(hook) = self.member_after(&class, &class, "__init_subclass__")? {
+            let hook = self.bind_member(hook, None, &class)?.bound_to(&Value::None);
+            self.call_hook(&hook, CallArgs { keywords, ..CallArgs::default() })?;
+        }
+        Ok(class.into())
+    }
+
+    /// A base such as `Generic[T]` stands for other classes.
+    fn resolved_bases(&mut self, written: &[Value]) -> Result<Vec<Value>> {
+        let mut bases = Vec::new();
+        for base in written {
+            match self.call_special(base, "__mro_entries__", [Value::tuple(written.to_vec())])? {
+                Some(entries) => bases.extend(self.collect(&entries)?),
+                None => bases.push(base.clone()),
+            }
+        }
+        Ok(bases)
+    }
+
+    /// The class alone, with none of its hooks called.
+    pub fn bare_class(&mut self, name: Rc<str>, bases: &[Value], namespace: Dict) -> Result<Rc<Class>> {
         let bases = self.checked_bases(bases)?;
         let ancestors = linearise(&bases).ok_or_else(|| inconsistent(&bases))?;
         if ancestors.len() > limits::CLASS_ANCESTORS {
@@ -46,6 +89,7 @@ impl Interpreter {
             ancestors,
             body: Body::Namespace(namespace.clone()),
             intercepts: Cell::new(false),
+            is_abstract: Cell::new(false),
         });
         let members: Vec<_> = namespace.items().collect();
         for (name, member) in &members {
@@ -53,18 +97,8 @@ impl Interpreter {
             check_member(name, member)?;
             class.note_member(name, member);
         }
-        self.has_user_class |= !self.in_library;
-        if let Some(cell) = class_cell {
-            cell.replace(Some(class.clone().into()));
-        }
-        for (name, member) in members {
-            self.call_special(&member, "__set_name__", [class.clone().into(), name])?;
-        }
-        if let Some(hook) = self.member_after(&class, &class, "__init_subclass__")? {
-            let hook = self.bind_member(hook, None, &class)?.bound_to(&Value::None);
-            self.call_hook(&hook, CallArgs { keywords, ..CallArgs::default() })?;
-        }
-        Ok(class.into())
+        self.has_user_class |= self.runs_for_user();
+        Ok(class)
     }
 
     fn checked_bases(&mut self, written: &[Value]) -> Result<Vec<Rc<Class>>> {
@@ -78,14 +112,21 @@ impl Interpreter {
             };
             if self.in_library && base.builtin_path() == Some("numpy.ndarray") {
                 self.has_array_subclass = true;
-            } else if !base.makes_instances() || base.full_name() == "numpy.matrix" {
+            } else if !(base.makes_instances() || base.builtin_path().is_some_and(|path| WRAPPED.contains(&path)))
+                || base.full_name() == "numpy.matrix"
+            {
                 return Err(error!(TypeError, "frit cannot subclass the built-in class '{}'", base.full_name())
-                    .with_help("keep such a value in an attribute; a base is object, an exception or your own class"));
+                    .with_help("keep such a value in an attribute; a base may be a number, a string, a container or an exception"));
             }
             if bases.iter().any(|earlier| Rc::ptr_eq(earlier, base)) {
                 bail!(TypeError, "duplicate base class {}", base.name);
             }
             bases.push(base.clone());
+        }
+        let mut kinds =
+            bases.iter().filter_map(|base| base.wrapped().map(|own| &*own.name).or(base.is_exception().then_some("")));
+        if kinds.next().is_some_and(|first| kinds.any(|other| other != first)) {
+            bail!(TypeError, "multiple bases have instance lay-out conflict");
         }
         Ok(if bases.is_empty() { vec![self.builtin_class("object")] } else { bases })
     }
@@ -129,8 +170,11 @@ fn add_implied_members(namespace: &Dict, module: &Rc<str>) {
     if namespace.get_str("__eq__").is_some() {
         add("__hash__", Value::None);
     }
-    for name in ["__new__", "__init_subclass__", "__class_getitem__"] {
-        if let Some(function @ Value::Function(_)) = namespace.get_str(name) {
+    for (name, function) in namespace.items().collect::<Vec<_>>() {
+        let name = name.as_str().unwrap_or_default();
+        let is_for_class =
+            matches!(name, "__new__" | "__init_subclass__") || (name.starts_with("__class_") && name != "__class__");
+        if is_for_class && matches!(function, Value::Function(_)) {
             let is_static = name == "__new__";
             let method =
                 if is_static { Value::object(StaticMethod(function)) } else { Value::object(ClassMethod(function)) };

@@ -19,6 +19,7 @@ const COLLECTION: &str = "len iter contains";
 const SEQUENCE: &str = "getitem add mul rmul";
 const MUTABLE: &str = "setitem delitem unhashable";
 const IN_PLACE: &str = "iadd isub imul itruediv ifloordiv imod ipow imatmul iand ior ixor ilshift irshift";
+const SET: &str = "and rand or ror xor rxor sub rsub new";
 const ITERATOR: &[&str] = &["iter next"];
 
 /// The bases other than `object`, and the special methods, of the class at a path.
@@ -26,13 +27,16 @@ fn declaration(path: &str) -> (&'static [&'static str], &'static [&'static str])
     match path {
         "NoneType" => (&[], &["bool"]),
         "bool" => (&["int"], &[]),
-        "int" => (&[], &[ARITHMETIC, REAL, ROUNDING, BITS]),
-        "float" => (&[], &[ARITHMETIC, REAL, ROUNDING]),
-        "complex" => (&[], &[ARITHMETIC, "complex"]),
-        "str" => (&[], &[COLLECTION, SEQUENCE, "mod"]),
-        "tuple" => (&[], &[COLLECTION, SEQUENCE]),
-        "list" => (&[], &[COLLECTION, SEQUENCE, MUTABLE, "reversed iadd imul"]),
-        "dict" => (&[], &[COLLECTION, MUTABLE, "getitem reversed or ror ior"]),
+        "int" => (&[], &[ARITHMETIC, REAL, ROUNDING, BITS, "new"]),
+        "float" => (&[], &[ARITHMETIC, REAL, ROUNDING, "new"]),
+        "complex" => (&[], &[ARITHMETIC, "complex new"]),
+        "str" | "bytes" => (&[], &[COLLECTION, SEQUENCE, "mod new"]),
+        "bytearray" => (&[], &[COLLECTION, SEQUENCE, MUTABLE, "mod iadd imul new init"]),
+        "frozenset" => (&[], &[COLLECTION, SET]),
+        "set" => (&[], &[COLLECTION, SET, "iand ior ixor isub init unhashable"]),
+        "tuple" => (&[], &[COLLECTION, SEQUENCE, "new"]),
+        "list" => (&[], &[COLLECTION, SEQUENCE, MUTABLE, "reversed iadd imul new init"]),
+        "dict" => (&[], &[COLLECTION, MUTABLE, "getitem reversed or ror ior new init"]),
         "range" => (&[], &[COLLECTION, "getitem reversed bool"]),
         "function" => (&[], &["call get"]),
         "builtin_function_or_method" | "method" | "type" => (&[], &["call"]),
@@ -111,6 +115,7 @@ impl ByPath {
             body: Body::Builtin(body),
             has_dict: error_kind.is_some(),
             has_slots: error_kind.is_some(),
+            is_abstract: Cell::new(false),
             intercepts: Cell::new(error_kind == Some(ErrorKind::BaseException)),
         });
         self.classes.borrow_mut().insert(path, class.clone());

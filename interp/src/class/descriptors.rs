@@ -107,11 +107,26 @@ impl Drop for StaticMethod {
 }
 
 /// What a class has under each name in its `__slots__`.
-pub(super) struct Slot(pub Rc<str>);
+pub struct Slot(pub Rc<str>);
 
 impl Object for Slot {
     fn type_name(&self) -> &str {
         "member_descriptor"
+    }
+}
+
+/// What a named tuple's class has under the name of the item at this position.
+pub struct TupleField(pub usize);
+
+impl Object for TupleField {
+    fn type_name(&self) -> &str {
+        "_tuplegetter"
+    }
+}
+
+impl TupleField {
+    pub(super) fn of(&self, instance: &super::Instance) -> Option<Value> {
+        if let Value::Tuple(items) = instance.payload()? { items.get(self.0).cloned() } else { None }
     }
 }
 
@@ -147,6 +162,10 @@ impl Super {
 impl Object for Super {
     fn type_name(&self) -> &str {
         "super"
+    }
+
+    fn repr(&self, _: &mut Interpreter) -> Result<String> {
+        Ok(format!("<super: <class '{}'>, <{} object>>", self.after.name, self.receiver.type_name()))
     }
 
     fn references(&self) -> Vec<Value> {

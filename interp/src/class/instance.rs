@@ -14,20 +14,34 @@ pub struct Instance {
     dict: Option<Rc<Dict>>,
     /// The values of its `__slots__`, by name.
     slots: Option<Rc<Dict>>,
+    /// Its value as a member of `Class::wrapped`.
+    payload: Option<Value>,
 }
 
 impl Instance {
     /// An instance with no attributes yet, as `object.__new__` makes it.
     pub fn new(class: Rc<Class>) -> Result<Rc<Instance>> {
-        if !class.makes_instances() {
+        if !class.makes_instances() || class.wrapped().is_some() {
             bail!(TypeError, "cannot create '{}' instances this way", class.name);
+        }
+        Instance::holding(class, None)
+    }
+
+    /// The same, with a value of `Class::wrapped` if there is such a class.
+    pub fn holding(class: Rc<Class>, payload: Option<Value>) -> Result<Rc<Instance>> {
+        if class.is_abstract.get() {
+            let listed = class.defined("__abstractmethods__").and_then(|names| names.downcast().map(crate::Set::items));
+            let mut names: Vec<_> = listed.iter().flatten().filter_map(Value::as_str).collect();
+            names.sort_unstable();
+            let (class, names) = (&class.name, names.join("', '"));
+            bail!(TypeError, "Can't instantiate abstract class {class} without an implementation for '{names}'");
         }
         let storage = |is_needed: bool| is_needed.then(|| Dict::default().shared());
         let (dict, slots) = (storage(class.has_dict), storage(class.has_slots));
         if let Some(slots) = slots.as_ref().filter(|_| class.is_exception()) {
             slots.insert_str("args", Value::tuple([]));
         }
-        Ok(Rc::new(Instance { class, dict, slots }))
+        Ok(Rc::new(Instance { class, dict, slots, payload }))
     }
 
     #[inline]
@@ -45,14 +59,60 @@ impl Instance {
         self.slots.as_ref()
     }
 
+    #[inline]
+    pub fn payload(&self) -> Option<&Value> {
+        self.payload.as_ref()
+    }
+
+    /// All that it holds but its class.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Value> {
+        self.slots.iter().chain(&self.dict).cloned().map(Value::Dict).chain(self.payload.clone())
+    }
+
     /// What the instance itself holds under a name, in a slot or its `__dict__`. It runs no code.
     pub fn field(&self, name: &str) -> Option<Value> {
-        self.slots.iter().chain(&self.dict).find_map(|storage| storage.get_str(name))
+        let item = || self.payload.as_ref().and(self.class.defined(name))?.downcast::<super::TupleField>()?.of(self);
+        self.slots.iter().chain(&self.dict).find_map(|storage| storage.get_str(name)).or_else(item)
+    }
+
+    /// All that it holds in its slots and its `__dict__`.
+    pub fn fields(&self) -> impl Iterator<Item = (Value, Value)> {
+        self.slots.iter().chain(&self.dict).flat_map(|storage| storage.items())
+    }
+
+    /// Puts back one of those. It runs no code.
+    pub fn set_field(&self, name: &str, value: Value) -> Result<()> {
+        let is_slot = self.class.defined(name).is_some_and(|member| member.downcast::<Slot>().is_some())
+            || (self.class.is_exception() && (name == "args" || super::exception::LINKS.contains(&name)));
+        match if is_slot { &self.slots } else { &self.dict } {
+            Some(storage) => storage.try_insert_str(name, value),
+            None => bail!(AttributeError, "'{}' object has no attribute '{name}'", self.class.name),
+        }
     }
 
     /// Whether NumPy would make an array of numbers from it.
     pub fn is_array_like(&self) -> bool {
-        self.class.defines("__array__") || (self.class.defines("__len__") && self.class.defines("__getitem__"))
+        self.class.defines("__array__")
+            || (self.payload.is_none() && self.class.defines("__len__") && self.class.defines("__getitem__"))
+    }
+}
+
+impl Class {
+    pub fn has_dict(&self) -> bool {
+        self.has_dict
+    }
+
+    /// Whether its instances can be given attributes, as those of a named tuple cannot.
+    pub fn has_fields(&self) -> bool {
+        self.has_dict || self.has_slots
+    }
+
+    /// Whether assigning this attribute of an instance, with no hook, only fills a slot or an item of its `__dict__`.
+    pub fn stores(self: &Rc<Class>, name: &str) -> bool {
+        match self.defined(name).map(ClassMember::new) {
+            Some(member) if member.is_data_descriptor() => member.value.downcast::<Slot>().is_some(),
+            _ => self.has_dict && !matches!(name, "__class__" | "__dict__"),
+        }
     }
 }
 
@@ -72,7 +132,11 @@ impl Interpreter {
             Some(maker) => {
                 let mut args = args.clone();
                 args.positional.insert(0, class.clone().into());
-                self.call_hook(maker.function(), args)?
+                let function = match maker.kind {
+                    MemberKind::Descriptor => self.bind_member(maker.clone(), None, class)?.bound_to(&Value::None),
+                    _ => maker.function().clone(),
+                };
+                self.call_hook(&function, args)?
             }
             None => Value::Instance(Instance::new(class.clone())?),
         };

@@ -4,7 +4,8 @@
 use std::rc::Rc;
 
 use super::descriptors::Slot;
-use super::{Body, Class, ClassMethod, Property, StaticMethod};
+use super::exception::LINKS;
+use super::{Body, Class, ClassMethod, Property, StaticMethod, TupleField};
 use crate::registry::{Binding, Member};
 use crate::{ErrorKind, Interpreter, Result, Value, bail, error};
 
@@ -30,7 +31,7 @@ pub enum MemberKind {
     StaticMethod,
     /// The function is called with the object at once.
     Property,
-    /// It is one of the object's `__slots__`.
+    /// It is one of the object's `__slots__`, or an item of a named tuple.
     Slot,
     /// It is an instance of a class that has `__get__`, `__set__` or `__delete__`.
     Descriptor,
@@ -44,7 +45,9 @@ impl ClassMember {
             Value::Function(_) => MemberKind::Method,
             Value::Native(native) if native.is_method() => MemberKind::Method,
             Value::Object(_) if value.downcast::<Property>().is_some() => MemberKind::Property,
-            Value::Object(_) if value.downcast::<Slot>().is_some() => MemberKind::Slot,
+            Value::Object(_) if value.downcast::<Slot>().is_some() || value.downcast::<TupleField>().is_some() => {
+                MemberKind::Slot
+            }
             Value::Object(_) if value.downcast::<ClassMethod>().is_some() => MemberKind::ClassMethod,
             Value::Object(_) if value.downcast::<StaticMethod>().is_some() => MemberKind::StaticMethod,
             Value::Instance(instance)
@@ -96,6 +99,9 @@ impl Class {
     /// Takes note of a member that has been added to the namespace.
     pub(super) fn note_member(&self, name: &str, value: &Value) {
         let is_hook = matches!(name, "__getattribute__" | "__setattr__" | "__delattr__");
+        if name == "__abstractmethods__" {
+            self.is_abstract.set(value.downcast::<crate::Set>().is_some_and(|names| !names.is_empty()));
+        }
         // An instance's class may gain `__set__` later.
         if is_hook || matches!(value, Value::Instance(_)) || ClassMember::new(value.clone()).is_data_descriptor() {
             self.intercepts.set(true);
@@ -144,7 +150,7 @@ impl Interpreter {
         let table = match name.strip_prefix("__").and_then(|rest| rest.strip_suffix("__")) {
             Some("hash") if lists("unhashable") => return Ok(Some(ClassMember::new(Value::None))),
             Some(word) if lists(word) => self.registry().class_table(SPECIAL_METHODS),
-            None if name == "args" && body.error_kind == Some(ErrorKind::BaseException) => {
+            _ if body.error_kind == Some(ErrorKind::BaseException) && (name == "args" || LINKS.contains(&name)) => {
                 return Ok(Some(ClassMember::new(Value::object(Slot(name.into())))));
             }
             _ => body.table,
@@ -168,6 +174,13 @@ impl Interpreter {
         Ok(Member::Plain(match (member.kind, object) {
             (MemberKind::Method, Some(_)) => return Ok(Member::Method(member.value)),
             (MemberKind::ClassMethod, _) => Value::method(class.clone().into(), member.function().clone()),
+            // `fromkeys`, `from_bytes` and `fromhex` make a value of the subclass.
+            (MemberKind::StaticMethod, _)
+                if matches!(&member.value, Value::Native(own) if own.name().starts_with("from"))
+                    && class.namespace().is_some() =>
+            {
+                Value::method(member.value, Value::method(class.clone().into(), self.builtin("copy._as_subclass")?))
+            }
             (MemberKind::StaticMethod, _) => member.function().clone(),
             (MemberKind::Property, Some(_)) if member.function().is_none() => {
                 bail!(AttributeError, "this property of a '{}' object has no getter", class.name)
@@ -175,8 +188,16 @@ impl Interpreter {
             (MemberKind::Property, Some(object)) => self.call_hook(member.function(), [object.clone()].into())?,
             (MemberKind::Slot, Some(object)) if let Some(Slot(name)) = member.value.downcast() => {
                 let value = object.as_instance().and_then(|instance| instance.slots()?.get_str(name));
-                value.ok_or_else(|| error!(AttributeError, "'{}' object has no attribute '{name}'", class.name))?
+                let unset =
+                    || LINKS.contains(&&**name).then(|| (&**name == "__suppress_context__").then_some(false).into());
+                value
+                    .or_else(unset)
+                    .ok_or_else(|| error!(AttributeError, "'{}' object has no attribute '{name}'", class.name))?
             }
+            (MemberKind::Slot, Some(object)) if let Some(field) = member.value.downcast::<TupleField>() => object
+                .as_instance()
+                .and_then(|instance| field.of(instance))
+                .ok_or_else(|| error!(IndexError, "tuple index out of range"))?,
             (MemberKind::Descriptor, _) => {
                 let args = [object.cloned().unwrap_or_default(), class.clone().into()];
                 let value = self.nested("calling", |interp| interp.call_special(&member.value, "__get__", args))?;
@@ -195,6 +216,7 @@ impl Interpreter {
             "__module__" => class.module.clone().into(),
             "__doc__" => own(name).unwrap_or_default(),
             "__bases__" => Value::tuple(class.bases.iter().cloned().map(Value::from)),
+            "__base__" => class.bases.first().cloned().into(),
             "__mro__" => Value::tuple(class.mro().cloned().map(Value::from)),
             // A copy, as Python's cannot be written to either.
             "__dict__" if let Some(namespace) = class.namespace() => {
@@ -210,7 +232,7 @@ impl Interpreter {
     }
 
     /// Sets a member of a class, or with no value deletes it.
-    pub(crate) fn change_class(&mut self, class: &Class, name: &str, value: Option<Value>) -> Result<()> {
+    pub fn change_class(&mut self, class: &Class, name: &str, value: Option<Value>) -> Result<()> {
         let Some(namespace) = class.namespace() else {
             bail!(TypeError, "cannot set '{name}' attribute of immutable type '{}'", class.name);
         };

@@ -14,7 +14,8 @@ use std::mem::take;
 use std::rc::Rc;
 
 pub(crate) use builtin::BuiltinClasses;
-pub use descriptors::{ClassMethod, Property, StaticMethod, Super};
+pub use descriptors::{ClassMethod, Property, Slot, StaticMethod, Super, TupleField};
+pub(crate) use exception::Traceback;
 use frit_gpu::DType;
 pub use instance::Instance;
 pub use members::{ClassMember, MemberKind};
@@ -36,7 +37,13 @@ pub struct Class {
     has_slots: bool,
     /// Whether one of its own members may come before an instance's `__dict__`: a property, a slot, `__setattr__`.
     intercepts: Cell<bool>,
+    /// Whether it has `__abstractmethods__`, and so no instances.
+    is_abstract: Cell<bool>,
 }
+
+/// The built-in classes whose subclasses keep a value of theirs in each instance.
+pub(crate) const WRAPPED: [&str; 11] =
+    ["int", "float", "complex", "str", "bytes", "tuple", "frozenset", "list", "dict", "set", "bytearray"];
 
 enum Body {
     Builtin(BuiltinBody),
@@ -81,7 +88,7 @@ impl Class {
 
     /// What the `class` statement bound. A built-in class has none.
     #[inline]
-    pub(crate) fn namespace(&self) -> Option<&Rc<Dict>> {
+    pub fn namespace(&self) -> Option<&Rc<Dict>> {
         if let Body::Namespace(namespace) = &self.body { Some(namespace) } else { None }
     }
 
@@ -100,9 +107,21 @@ impl Class {
         self.builtin()?.error_kind
     }
 
-    /// Whether its values are `Instance`s, as they are for every class that can be a base.
+    /// Whether its values are `Instance`s, as they are for `object`, the exceptions, and every class that is not built in.
     pub fn makes_instances(&self) -> bool {
         self.builtin().is_none_or(|body| body.error_kind.is_some() || self.bases.is_empty())
+    }
+
+    /// The one among `WRAPPED` that it is or derives from.
+    pub fn wrapped(self: &Rc<Class>) -> Option<&Rc<Class>> {
+        self.mro().find(|class| class.builtin_path().is_some_and(|path| WRAPPED.contains(&path)))
+    }
+
+    /// Whether an annotation may give it parameters, as in `list[int]`.
+    pub(crate) fn is_generic(self: &Rc<Class>) -> bool {
+        let generic =
+            ["list", "tuple", "dict", "set", "frozenset", "type", "numpy.ndarray", "numpy.dtype", "numpy.number"];
+        self.mro().any(|class| class.builtin_path().is_some_and(|path| generic.contains(&path)))
     }
 
     /// Whether a `class` statement gave this class or an ancestor a member of this name.

@@ -21,14 +21,18 @@ impl Instr {
             | Instr::Return(value)
             | Instr::Yield { value, .. }
             | Instr::Raise(value)
+            | Instr::EnterContext { manager: value, .. }
             | Instr::Branch { test: value, .. }
             | Instr::Iterate { iterable: value, .. } => smallvec![*value],
             Instr::Binary { left, right, .. }
             | Instr::InPlace { left, right, .. }
             | Instr::Compare { left, right, .. }
             | Instr::DeleteItem { container: left, index: right }
+            | Instr::RaiseFrom { exception: left, cause: right }
             | Instr::SetAttr { value: left, object: right, .. } => smallvec![*left, *right],
-            Instr::Tuple { items, .. } | Instr::List { items, .. } => items.iter().map(value_of).collect(),
+            Instr::Tuple { items, .. } | Instr::List { items, .. } | Instr::Set { items, .. } => {
+                items.iter().map(value_of).collect()
+            }
             Instr::Dict { items, .. } => {
                 items.iter().flat_map(|&(key, value)| key.into_iter().chain([value])).collect()
             }
@@ -47,9 +51,17 @@ impl Instr {
                 .chain(call.keywords.iter().map(|&(_, value)| value))
                 .collect(),
             Instr::FailAssertion(message) => message.iter().copied().collect(),
-            Instr::Next { iterator, .. } => smallvec![kept(iterator)],
+            Instr::Next { iterator: held, .. } | Instr::Exception { caught: held, .. } | Instr::Rethrow(held) => {
+                smallvec![kept(held)]
+            }
+            Instr::YieldFrom { iterator, .. } => smallvec![Operand::Take(*iterator)],
+            Instr::Matches { caught, classes, .. } => smallvec![kept(caught), *classes],
+            Instr::ExitContext { exit, reason } => smallvec![Operand::Take(*exit), kept(reason)],
             Instr::Clear(_)
             | Instr::Delete(_)
+            | Instr::RaiseAgain
+            | Instr::Guard
+            | Instr::Settle
             | Instr::Jump(_)
             | Instr::Enter(_)
             | Instr::Repeat { .. }
@@ -86,6 +98,10 @@ impl Instr {
             | Instr::Compare { dst, .. }
             | Instr::Tuple { dst, .. }
             | Instr::List { dst, .. }
+            | Instr::Set { dst, .. }
+            | Instr::YieldFrom { dst, .. }
+            | Instr::Matches { dst, .. }
+            | Instr::Exception { dst, .. }
             | Instr::Dict { dst, .. }
             | Instr::Slice { dst, .. }
             | Instr::Format { dst, .. }
@@ -98,6 +114,7 @@ impl Instr {
             | Instr::Import { dst, .. }
             | Instr::Command { dst, .. } => smallvec![*dst],
             Instr::GetMethod { dst, .. } | Instr::Iterate { dst, .. } => smallvec![Place::Temp(*dst)],
+            Instr::EnterContext { dst, exit, .. } => smallvec![*dst, Place::Temp(*exit)],
             Instr::Unpack { dsts, .. } => SmallVec::from_slice(dsts),
             Instr::Yield { dst, .. } => dst.iter().copied().collect(),
             Instr::Append { .. }
@@ -108,6 +125,12 @@ impl Instr {
             | Instr::DeleteAttr { .. }
             | Instr::Return(_)
             | Instr::Raise(_)
+            | Instr::RaiseFrom { .. }
+            | Instr::RaiseAgain
+            | Instr::Guard
+            | Instr::Settle
+            | Instr::Rethrow(_)
+            | Instr::ExitContext { .. }
             | Instr::FailAssertion(_)
             | Instr::Jump(_)
             | Instr::Branch { .. }
@@ -117,10 +140,14 @@ impl Instr {
         }
     }
 
-    /// What may run after it, if it is at `pc`: first the next instruction, then a jump's target.
+    /// What may run after it, if it is at `pc`: first the next instruction, then a jump's target. Handlers are apart.
     pub fn successors(&self, pc: Pc) -> SmallVec<[Pc; 2]> {
         match *self {
-            Instr::Return(_) | Instr::Raise(_) | Instr::FailAssertion(_) => SmallVec::new(),
+            Instr::Return(_)
+            | Instr::Raise(_)
+            | Instr::RaiseFrom { .. }
+            | Instr::RaiseAgain
+            | Instr::FailAssertion(_) => SmallVec::new(),
             Instr::Jump(target) | Instr::Repeat { head: target, .. } => smallvec![target],
             Instr::Branch { target, .. } | Instr::Next { exhausted: target, .. } => smallvec![pc + 1, target],
             _ => smallvec![pc + 1],

@@ -67,11 +67,12 @@ pub enum Instr {
 
     Tuple { dst: Place, items: Box<[Item]> },
     List { dst: Place, items: Box<[Item]> },
+    Set { dst: Place, items: Box<[Item]> },
     /// A missing key is `**value`.
     Dict { dst: Place, items: Box<[(Option<Operand>, Operand)]> },
     /// Start, stop and step; one left out is the constant `None`.
     Slice { dst: Place, parts: [Operand; 3] },
-    /// Adds to the list that a comprehension is building.
+    /// Adds to the list or the set that a comprehension is building.
     Append { list: Reg, value: Operand },
     /// Adds to the dict that a comprehension is building.
     Insert { dict: Reg, key: Operand, value: Operand },
@@ -98,9 +99,29 @@ pub enum Instr {
     Return(Operand),
     /// Suspends a generator. `dst` gets what it is resumed with; a `yield` whose value is unused has none.
     Yield { dst: Option<Place>, value: Operand },
+    /// Yields all that the iterator gives, and hands it what the generator is resumed with. `dst` gets what it returns.
+    YieldFrom { dst: Place, iterator: Reg },
     Raise(Operand),
+    RaiseFrom { exception: Operand, cause: Operand },
+    /// A bare `raise`.
+    RaiseAgain,
     /// Raises `AssertionError`, with this message.
     FailAssertion(Option<Operand>),
+
+    /// Comes before a handler's range. It raises any late error of earlier statements, which the handler must not get.
+    Guard,
+    /// Comes before control leaves a handler's range. It raises any late error of the statements in it.
+    Settle,
+    /// Whether the error that a handler has left in `caught` is of one of these classes.
+    Matches { dst: Place, caught: Reg, classes: Operand },
+    /// The exception object of that error.
+    Exception { dst: Place, caught: Reg },
+    /// Sends the error on its way again, if the register holds one.
+    Rethrow(Reg),
+    /// Calls `__enter__`, and leaves the bound `__exit__` in `exit`.
+    EnterContext { dst: Place, exit: Reg, manager: Operand },
+    /// Calls that, with the error in `reason` if there is one. If the call suppresses it, `reason` becomes `None`.
+    ExitContext { exit: Reg, reason: Reg },
 
     Jump(Pc),
     /// Jumps if the truth of `test` is `when`.

@@ -67,6 +67,14 @@ impl Liveness {
             if let Instr::Next { exhausted, .. } = instr {
                 join(&mut bits, *exhausted);
             }
+            if let Some(handler) = code.handler_at(pc) {
+                let mut needed = vec![0; bits.len()];
+                join(&mut needed, handler.target);
+                if let Some(number) = self.numbers.get(&Place::Temp(handler.caught)) {
+                    needed[number / 64] &= !(1 << (number % 64));
+                }
+                bits.iter_mut().zip(needed).for_each(|(word, more)| *word |= more);
+            }
             for number in instr.reads().iter().map(|place| self.numbers[place]) {
                 bits[number / 64] |= 1 << (number % 64);
             }

@@ -9,7 +9,8 @@
 //!   place in the source and the instruction that uses it, unless it is a local that is sure to hold the same value.
 //! - A temporary is emptied at its last use on every path, since fusion relies on reference counts.
 //!   (The evaluator may leave a plain number behind.)
-//! - Where a statement begins, no temporary is live but the iterators of the loops around it.
+//! - Where a statement begins, no temporary is live but the iterators of the loops around it, and what the `try` and
+//!   `with` statements around it keep.
 
 mod driver;
 mod flow;
@@ -26,7 +27,7 @@ use std::rc::Rc;
 pub use driver::{Flow, LoopDriver};
 pub use instr::{AttributeName, Call, Instr, Item, Operand, Place, Subscript, Update};
 pub use liveness::Liveness;
-pub(crate) use lower::lower;
+pub(crate) use lower::{Home, lower};
 
 pub use crate::operator::Comparison;
 pub use crate::syntax::ast::{Capture, Imported};
@@ -44,6 +45,8 @@ pub type LoopId = u32;
 pub struct Code {
     /// A function's name, `<lambda>` or `<generator>`. Top-level code has an empty one.
     pub name: Rc<str>,
+    /// With the classes and functions around it.
+    pub qualified_name: Rc<str>,
     /// The last is a `Return`.
     pub instrs: Vec<Instr>,
     /// For each instruction, where its errors and its array work are placed.
@@ -51,6 +54,8 @@ pub struct Code {
     pub constants: Vec<Value>,
     /// In the order of their heads, so an outer loop comes before those inside it.
     pub loops: Vec<Loop>,
+    /// In the order of their ends, so an inner one comes before those around it.
+    pub handlers: Vec<Handler>,
     /// In order. An `elif` counts as a statement. A `pass` shares its position with whatever follows it.
     pub statements: Vec<Statement>,
     /// Each use of a variable's name in the source, in order.
@@ -66,6 +71,8 @@ pub struct Code {
     pub is_generator: bool,
     /// Whether the code is part of frit's own library.
     pub is_library: bool,
+    /// Whether a late error takes back what it changes. Most of the library changes nothing that a program can see.
+    pub(crate) is_undone: bool,
     /// The file or session whose globals it uses.
     pub(crate) namespace: u32,
     pub docstring: Option<Rc<str>>,
@@ -73,6 +80,16 @@ pub struct Code {
     pub span: Span,
     /// Keeps the text for as long as the code can run.
     pub source: Rc<Source>,
+}
+
+/// Where an error goes on, from a `try` or a `with`.
+#[derive(Clone, Debug)]
+pub struct Handler {
+    pub range: Range<Pc>,
+    /// After the range.
+    pub target: Pc,
+    /// The temporary that gets the error. All above it are emptied.
+    pub caught: Reg,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +119,8 @@ pub struct Parameters {
     pub has_rest: bool,
     /// Whether the last is `**kwargs`.
     pub has_keywords: bool,
+    /// Where the annotation of each that has one is written, and under `return` that of the result.
+    pub annotations: Vec<(Rc<str>, Span)>,
 }
 
 #[derive(Debug)]
@@ -170,12 +189,24 @@ impl Loop {
 }
 
 impl Code {
+    /// The innermost class that it was written in.
+    pub fn class_name(&self) -> Option<&str> {
+        let parts: Vec<&str> = self.qualified_name.split('.').collect();
+        parts.windows(2).rfind(|pair| !pair.contains(&"<locals>")).map(|pair| pair[0])
+    }
+
     /// Whether no temporary is live at `pc` but the iterators of the loops around it: a statement begins there, or it
     /// is the head, the back edge or an end of a `for` or `while` statement.
     pub fn begins_statement(&self, pc: Pc) -> bool {
         let is_edge = |each: &Loop| [each.head, each.back_edge, each.exhausted, each.exit].contains(&pc);
         self.statements.binary_search_by_key(&pc, |statement| statement.pc).is_ok()
             || self.loops.iter().any(|each| each.kind != LoopKind::Clause && is_edge(each))
+    }
+
+    /// The innermost one whose range holds `pc`.
+    pub fn handler_at(&self, pc: Pc) -> Option<&Handler> {
+        let first = self.handlers.partition_point(|handler| handler.range.end <= pc);
+        self.handlers[first..].iter().find(|handler| handler.range.start <= pc)
     }
 
     /// The loops whose range holds `pc`, outermost first.

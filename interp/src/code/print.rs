@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use super::{Code, Comparison, Imported, Instr, Item, Operand, Place, Subscript};
+use super::{Code, Comparison, Handler, Imported, Instr, Item, Operand, Place, Subscript};
 
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -14,6 +14,9 @@ impl fmt::Display for Code {
             let mark = if self.begins_statement(pc) { '>' } else { ' ' };
             let indent = 2 * self.loops_around(pc).count();
             writeln!(f, "{pc:4} {mark} {:indent$}{}", "", self.instr_text(instr))?;
+        }
+        for Handler { range, target, caught } in &self.handlers {
+            writeln!(f, "an error in {range:?} goes to {target} in %{caught}")?;
         }
         self.instrs.iter().try_for_each(|instr| match instr {
             Instr::Function { code, .. } => write!(f, "\n{code}"),
@@ -49,6 +52,7 @@ impl Code {
             Instr::Compare { op, left, right, .. } => format!("{} {} {}", text(left), symbol(*op), text(right)),
             Instr::Tuple { items, .. } => format!("tuple({})", joined(items.iter().map(item))),
             Instr::List { items, .. } => format!("[{}]", joined(items.iter().map(item))),
+            Instr::Set { items, .. } => format!("set({})", joined(items.iter().map(item))),
             Instr::Dict { items, .. } => {
                 let key = |key: &Option<Operand>| key.as_ref().map_or("**".to_owned(), |key| text(key) + ": ");
                 format!("{{{}}}", joined(items.iter().map(|(name, value)| key(name) + &text(value))))
@@ -78,7 +82,15 @@ impl Code {
             }
             Instr::Return(_) => format!("return {}", all()),
             Instr::Yield { .. } => format!("yield {}", all()),
-            Instr::Raise(_) => format!("raise {}", all()),
+            Instr::YieldFrom { .. } => format!("yield from {}", all()),
+            Instr::Raise(_) | Instr::RaiseFrom { .. } | Instr::RaiseAgain => format!("raise {}", all()),
+            Instr::Guard => "guard".into(),
+            Instr::Settle => "settle".into(),
+            Instr::Matches { .. } => format!("matches {}", all()),
+            Instr::Exception { .. } => format!("exception of {}", all()),
+            Instr::Rethrow(_) => format!("rethrow {}", all()),
+            Instr::EnterContext { .. } => format!("enter {}", all()),
+            Instr::ExitContext { .. } => format!("exit {}", all()),
             Instr::FailAssertion(_) => format!("raise AssertionError({})", all()),
             Instr::Jump(target) => format!("jump {target}"),
             Instr::Branch { test, when, target } => {

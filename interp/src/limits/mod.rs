@@ -15,6 +15,8 @@ pub const SOURCE_TOKENS: usize = 4_000_000;
 pub const BRACKET_DEPTH: usize = 200;
 /// Blocks inside blocks, as in CPython.
 pub const BLOCK_DEPTH: usize = 100;
+/// Managers in one `with` statement.
+pub const MANAGERS: usize = 20;
 /// Operations inside operations in one expression; `a + b + c` counts two.
 pub const EXPRESSION_DEPTH: usize = 3000;
 /// Bytes in one field of an f-string, which keeps a file of unclosed fields from taking quadratic time.
@@ -27,12 +29,14 @@ pub const DATA_DEPTH: usize = 1000;
 pub const CLASS_ANCESTORS: usize = 1000;
 /// Items in a list or a tuple: 1.2 GB of values.
 pub const LIST_ITEMS: usize = 50_000_000;
-/// Items in a dict.
+/// Items in a dict or a set.
 pub const DICT_ITEMS: usize = 10_000_000;
 /// Positional arguments in one call, as `f(*items)` may give.
 pub const CALL_ARGUMENTS: usize = 5_000_000;
 /// Arrays that one call joins.
 pub const JOINED_ARRAYS: usize = 1_000_000;
+/// Bits in an `int`. A division or a conversion to text at this size takes about a second.
+pub const INT_BITS: u64 = 4_000_000;
 /// Bytes in a string.
 pub const STRING_BYTES: usize = 500_000_000;
 /// The width or the precision in a format specification.
@@ -95,8 +99,8 @@ pub fn push_text(text: &mut String, more: &str) -> Result<()> {
     Ok(())
 }
 
-/// The error for an `int` past 128 bits.
+/// The error for an `int` past `INT_BITS`.
 pub fn int_overflow() -> Error {
-    Error::new(ErrorKind::OverflowError, "an int holds at most 128 bits")
+    Error::new(ErrorKind::OverflowError, format!("an int holds at most {INT_BITS} bits"))
         .with_help("use a float, or reduce as you go, as pow(a, b, modulus) does")
 }

@@ -73,10 +73,13 @@ impl Interpreter {
         let own = match object {
             Value::Instance(instance) => return self.instance_attribute(object, instance, name),
             Value::Class(class) => self.class_attribute(class, name)?,
-            Value::Module(module) if module.is_builtin => {
-                self.visible_member(module.id, name).map(|entry| self.entry_value(entry)).transpose()?
+            Value::Module(module) if module.is_builtin => match self.visible_member(module.id, name) {
+                Some(entry) => Some(self.entry_value(entry)?),
+                None => self.state::<Added>().0.get(&(module.id, name.into())).cloned(),
+            },
+            Value::Module(module) => {
+                self.globals.get(module.id, name).or_else(|| self.globals.implied(module.id, name))
             }
-            Value::Module(module) => self.globals.get(module.id, name),
             Value::Function(function) => function.attributes.get().and_then(|attributes| attributes.get_str(name)),
             _ if let Some(parent) = object.downcast::<Super>() => parent.inherited(self, name)?,
             _ => None,
@@ -98,14 +101,33 @@ impl Interpreter {
             (Value::Object(_), _) if is_private(name) && !self.in_library => None,
             (Value::Object(object), _) => object.attribute(self, name)?,
             (Value::Module(module), "__name__") => Some(module.name.clone().into()),
+            (Value::Module(module), "__dict__") if !module.is_builtin => Some(self.globals_of(&module.name)),
+            (Value::Module(_) | Value::Class(_), "__dict__") => Some(self.members_by_name(object)?),
             (Value::Tuple(tuple), _) => {
                 let position =
                     tuple.names.as_ref().and_then(|names| names.fields.iter().position(|field| **field == *name));
                 position.map(|position| tuple[position].clone())
             }
             (Value::Function(function), "__name__") => Some(function.code.name.clone().into()),
+            (Value::Function(function), "__qualname__") => Some(function.code.qualified_name.clone().into()),
+            (Value::Function(function), "__module__") => self.globals.implied(function.code.namespace, "__name__"),
+            (Value::Function(function), "__defaults__") => {
+                let defaults = function.defaults[..function.code.parameters.positional].iter().flatten().cloned();
+                Some(Some(Value::tuple(defaults)).filter(|all| all.item_count() != Some(0)).into())
+            }
+            (Value::Iterator(generator), "__name__")
+                if let Some(crate::Iter::Generator(frame)) = generator.state().as_deref() =>
+            {
+                Some(frame.name().clone().into())
+            }
+            (Value::Function(function), "__annotations__") => {
+                match function.attributes.get().and_then(|own| own.get_str("__wrapped__")) {
+                    Some(wrapped) => self.nested("reading", |this| this.find_attribute(&wrapped, name))?,
+                    None => Some(self.annotations(&function.code)?),
+                }
+            }
             (Value::Function(function), "__doc__") => Some(function.code.docstring.clone().into()),
-            (Value::Function(function), "__dict__") if !function.code.is_library => {
+            (Value::Function(function), "__dict__") if function.takes_attributes() => {
                 Some(Value::Dict(function.dict().clone()))
             }
             (Value::Native(native), "__name__") => Some(native.name().into()),
@@ -115,6 +137,13 @@ impl Interpreter {
             _ if object.is_numpy() => arrays::attribute(self, object, name)?,
             _ => None,
         })
+    }
+
+    /// Stands for the `__dict__` of a built-in module or class.
+    fn members_by_name(&mut self, object: &Value) -> Result<Value> {
+        let names = self.attribute_names(object).into_iter().chain(["__name__".into()]);
+        let members = names.map(|name| Ok((self.attribute(object, &name)?, name))).collect::<Result<Vec<_>>>()?;
+        Ok(Value::dict(members.into_iter().map(|(member, name)| (name, member))))
     }
 
     #[cold]
@@ -169,13 +198,30 @@ impl Interpreter {
     pub fn set_attribute(&mut self, object: &Value, name: &str, value: Value) -> Result<()> {
         match object {
             Value::Instance(instance) => self.change_instance(object, instance, name, Some(value)),
-            Value::Class(class) => self.change_class(class, name, Some(value)),
-            Value::Function(function) if !function.code.is_library => function.dict().try_insert_str(name, value),
+            Value::Class(class) => {
+                self.call_class_hook(object, "__class_check_change__", || [name.into()].into())?;
+                self.change_class(class, name, Some(value))
+            }
+            Value::Function(function) if function.takes_attributes() => function.dict().try_insert_str(name, value),
             Value::Object(object) => object.set_attribute(self, name, value),
             Value::Module(module) if !module.is_builtin => {
                 self.globals.set(module.id, &name.into(), value);
                 Ok(())
             }
+            Value::Module(module)
+                if &*module.name == "sys" && matches!(name, "stdout" | "stderr" | "argv" | "path") =>
+            {
+                self.registry()
+                    .member(module.id, name)
+                    .into_iter()
+                    .for_each(|entry| self.loaded[entry as usize] = Some(value.clone()));
+                Ok(())
+            }
+            Value::Module(module) if self.registry().member(module.id, name).is_none() => {
+                self.state::<Added>().0.insert((module.id, name.into()), value);
+                Ok(())
+            }
+            Value::Module(module) => bail!(AttributeError, "frit cannot replace its own {}.{name}", module.name),
             _ if object.is_numpy() => arrays::set_attribute(self, object, name, value),
             _ => bail!(AttributeError, "cannot set attribute '{name}' of a '{}' object", object.type_name()),
         }
@@ -185,6 +231,7 @@ impl Interpreter {
         match object {
             Value::Instance(instance) => self.change_instance(object, instance, name, None),
             Value::Class(class) => self.change_class(class, name, None),
+            Value::Module(module) if !module.is_builtin && self.globals.remove(module.id, name) => Ok(()),
             Value::Function(function) if function.attributes.get().and_then(|own| own.remove_str(name)).is_some() => {
                 Ok(())
             }
@@ -192,6 +239,10 @@ impl Interpreter {
         }
     }
 }
+
+/// The attributes that the program has added to built-in modules, by their table and name.
+#[derive(Default)]
+struct Added(rustc_hash::FxHashMap<(u32, Box<str>), Value>);
 
 impl Member {
     pub(crate) fn bound_to(self, object: &Value) -> Value {

@@ -77,6 +77,7 @@ impl Interpreter {
         {
             return Ok(result);
         }
+        let (left, right) = (left.plain(), right.plain());
         for (this, other, op) in [(&left.value, &right.value, op), (&right.value, &left.value, op.mirrored())] {
             if let Value::Object(object) = this
                 && let Some(result) = object.compare(self, op, other)?
@@ -146,6 +147,10 @@ impl Interpreter {
 
     fn unordered_equals(&mut self, left: &Value, right: &Value) -> Result<bool> {
         Ok(match (left, right) {
+            (Value::Complex(z), int @ (Value::Int(_) | Value::BigInt(_)))
+            | (int @ (Value::Int(_) | Value::BigInt(_)), Value::Complex(z)) => {
+                z.im == 0.0 && crate::number::order(&z.re.into(), int) == Some(Some(std::cmp::Ordering::Equal))
+            }
             (Value::Complex(z), other) | (other, Value::Complex(z)) => other.as_complex() == Some(*z),
             (Value::Range(a), Value::Range(b)) => a.canonical() == b.canonical(),
             (Value::Slice(a), Value::Slice(b)) => {
@@ -168,8 +173,9 @@ impl Interpreter {
 
     /// `item in container`
     pub fn contains(&mut self, container: &Value, item: &Value) -> Result<bool> {
+        let container = container.plain_for("__contains__");
         match container {
-            Value::Str(text) => match item {
+            Value::Str(text) => match item.plain() {
                 Value::Str(part) => return Ok(text.contains(&**part)),
                 _ => bail!(TypeError, "'in <string>' requires string as left operand, not {}", item.type_name()),
             },
@@ -191,6 +197,9 @@ impl Interpreter {
             }
             _ if container.is_numpy() => return arrays::contains(self, container, item),
             _ => {}
+        }
+        if let Some(found) = self.call_class_hook(container, "__class_contains__", || [item.clone()].into())? {
+            return self.truth(&found);
         }
         let mut candidates = self.iterate(container)?;
         while let Some(candidate) = candidates.next(self)? {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use num_complex::Complex64;
 
-use crate::{Class, DictPart, ErrorKind, Interpreter, Iter, Result, Value, arrays, bail, error, limits};
+use crate::{CallArgs, Class, DictPart, ErrorKind, Interpreter, Iter, Result, Value, arrays, bail, error, limits};
 
 impl Interpreter {
     #[inline]
@@ -37,10 +37,17 @@ impl Interpreter {
         }
     }
 
-    /// Python's `operator.index`.
+    /// The same as a size or a position: see `Value::as_int`.
     pub fn to_int(&mut self, value: &Value) -> Result<i128> {
+        Ok(self.to_integer(value)?.as_int().unwrap_or(0))
+    }
+
+    /// Python's `operator.index`.
+    pub fn to_integer(&mut self, value: &Value) -> Result<Value> {
+        let value = if value.plain().as_int().is_some() { value.plain() } else { value };
         let number = self.special_conversion(value, "__index__", "int")?.map_or_else(|| self.to_python(value), Ok)?;
-        number.as_int().ok_or_else(|| {
+        let int = if let Value::Bool(flag) = number { Value::Int(flag.into()) } else { number.clone() };
+        number.as_int().map(|_| int).ok_or_else(|| {
             let error = error!(TypeError, "'{}' object cannot be interpreted as an integer", value.type_name());
             match number {
                 Value::Float(_) => error.with_help("convert the float with int(...); // divides integers"),
@@ -67,24 +74,35 @@ impl Interpreter {
             None => self.special_conversion(value, "__index__", "int")?,
             float => float,
         };
-        converted
-            .map_or_else(|| self.to_python(value), Ok)?
-            .as_float()
-            .ok_or_else(|| error!(TypeError, "must be a real number, not {}", value.type_name()))
+        let number = converted.map_or_else(|| self.to_python(value), Ok)?;
+        crate::number::check_fits_float(&number)?;
+        number.as_float().ok_or_else(|| error!(TypeError, "must be a real number, not {}", value.type_name()))
     }
 
     /// `isinstance(value, classes)`
     pub fn is_instance(&mut self, value: &Value, classes: &Value) -> Result<bool> {
-        self.is_subclass(&self.class_of(value), classes)
+        self.derives(&self.class_of(value), Some(value), classes)
     }
 
     /// `issubclass(class, classes)`
     pub fn is_subclass(&mut self, class: &Rc<Class>, classes: &Value) -> Result<bool> {
+        self.derives(class, None, classes)
+    }
+
+    /// An abstract class, a protocol or a union also takes classes that do not derive from it.
+    fn derives(&mut self, class: &Rc<Class>, instance: Option<&Value>, classes: &Value) -> Result<bool> {
+        let args = || CallArgs::new([class.clone().into()].into_iter().chain(instance.cloned()));
         match classes {
-            Value::Class(other) => Ok(class.derives_from(other)),
+            Value::Class(other) if class.derives_from(other) => Ok(true),
+            Value::Class(_) => {
+                Ok(matches!(self.call_class_hook(classes, "__class_admits__", args)?, Some(Value::Bool(true))))
+            }
+            Value::Instance(_) if let Some(verdict) = self.call_special(classes, "__admits__", args())? => {
+                self.truth(&verdict)
+            }
             Value::Tuple(classes) => self.nested("testing a type", |interp| {
                 interp.check_interrupt()?;
-                classes.iter().try_fold(false, |found, other| Ok(found || interp.is_subclass(class, other)?))
+                classes.iter().try_fold(false, |found, other| Ok(found || interp.derives(class, instance, other)?))
             }),
             _ => bail!(
                 TypeError,
@@ -95,7 +113,13 @@ impl Interpreter {
     }
 
     pub fn length(&mut self, value: &Value) -> Result<usize> {
+        let value = value.plain_for("__len__");
         let length = match value {
+            Value::Class(_)
+                if let Some(length) = self.call_class_hook(value, "__class_len__", CallArgs::default)? =>
+            {
+                length.as_int().map(|length| length as usize)
+            }
             Value::Str(text) => Some(self.characters_in(text)),
             Value::Range(range) => Some(range.len() as usize),
             Value::Instance(_) => self.special_length(value)?,
@@ -122,7 +146,13 @@ impl Interpreter {
     }
 
     pub fn iterate(&mut self, value: &Value) -> Result<Iter> {
+        let value = value.plain_for("__iter__");
         let iter = match value {
+            Value::Class(_)
+                if let Some(items) = self.call_class_hook(value, "__class_iter__", CallArgs::default)? =>
+            {
+                Some(self.nested("calling", |this| this.iterate(&items))?)
+            }
             Value::Range(range) => Some(Iter::from_range(range)),
             Value::List(list) => Some(Iter::List(list.clone(), 0)),
             Value::Tuple(tuple) => Some(Iter::Tuple(tuple.clone(), 0)),
@@ -141,6 +171,11 @@ impl Interpreter {
     }
 
     /// `iter(value)`
+    pub fn iter_of(&mut self, value: Value) -> Result<Value> {
+        self.special_iterator(value.plain_for("__iter__"))?.map_or_else(|| self.iterator(value), Ok)
+    }
+
+    /// The same, but always a `Value::Iterator`.
     pub fn iterator(&mut self, value: Value) -> Result<Value> {
         if let Value::Iterator(_) = value { Ok(value) } else { Ok(Value::iterator("iterator", self.iterate(&value)?)) }
     }

@@ -52,8 +52,9 @@ impl Interpreter {
             Value::Str(text) => Spec::parse(spec)?.text(text),
             Value::Float(float) => Spec::parse(spec)?.float(*float),
             Value::Complex(z) => Spec::parse(spec)?.complex(*z),
+            Value::Instance(instance) if let Some(inner) = instance.payload() => self.format(inner, spec),
             _ => match value.as_int() {
-                Some(int) => Spec::parse(spec)?.int(int),
+                Some(_) => Spec::parse(spec)?.int(value),
                 None => Err(error!(TypeError, "a {} takes no format specification", value.type_name())
                     .with_help("convert it to text first, as in f\"{value!s:>10}\"")),
             },
@@ -110,9 +111,9 @@ impl Spec {
         Ok(self.padded("", &text[..end], '<'))
     }
 
-    pub fn int(&self, int: i128) -> Result<String> {
+    pub fn int(&self, int: &Value) -> Result<String> {
         if matches!(self.kind, Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%')) {
-            return self.float(int as f64);
+            return crate::number::check_fits_float(int).and_then(|()| self.float(int.as_float().unwrap_or_default()));
         }
         if self.precision.is_some() {
             bail!(ValueError, "Precision not allowed in integer format specifier");
@@ -121,14 +122,16 @@ impl Spec {
     }
 
     /// An integer with at least `count` digits.
-    pub fn int_with_digits(&self, int: i128, count: usize) -> Result<String> {
-        let size = int.unsigned_abs();
+    pub fn int_with_digits(&self, int: &Value, count: usize) -> Result<String> {
+        let (wide, int) = (int.as_big().unwrap_or_default(), int.as_int().unwrap_or(0));
+        let size = wide.magnitude();
         let (prefix, digits) = match self.kind {
             None | Some('d' | 'n') => ("", format!("{size:0count$}")),
             Some('b') => ("0b", format!("{size:0count$b}")),
             Some('o') => ("0o", format!("{size:0count$o}")),
             Some('x') => ("0x", format!("{size:0count$x}")),
             Some('X') => ("0X", format!("{size:0count$X}")),
+            Some('c') if self.sign.is_some() => bail!(ValueError, "Sign not allowed with integer format specifier 'c'"),
             Some('c') => match u32::try_from(int).ok().and_then(char::from_u32) {
                 Some(character) => return Ok(self.padded("", &character.to_string(), '>')),
                 None => bail!(OverflowError, "{int} is not the code of a character"),

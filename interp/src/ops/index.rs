@@ -19,6 +19,31 @@ impl SliceRange {
         (0..self.len as i64).map(move |count| (self.start + count * self.step) as usize)
     }
 
+    /// `items[slice] = new`
+    pub(crate) fn assign<T>(self, items: &mut Vec<T>, new: Vec<T>) -> Result<()> {
+        if self.step == 1 {
+            items.splice(self.start as usize..self.start as usize + self.len, new);
+        } else if new.len() == self.len {
+            self.positions().zip(new).for_each(|(position, item)| items[position] = item);
+        } else {
+            bail!(
+                ValueError,
+                "attempt to assign sequence of size {} to extended slice of size {}",
+                new.len(),
+                self.len
+            );
+        }
+        Ok(())
+    }
+
+    /// `del items[slice]`
+    pub(crate) fn remove<T>(self, items: &mut Vec<T>) {
+        let mut is_kept = vec![true; items.len()];
+        self.positions().for_each(|position| is_kept[position] = false);
+        let mut is_kept = is_kept.into_iter();
+        items.retain(|_| is_kept.next() == Some(true));
+    }
+
     fn pick(self, items: &[Value]) -> Result<Vec<Value>> {
         let mut picked = Vec::new();
         limits::reserve_items(&mut picked, self.len)?;
@@ -41,7 +66,7 @@ impl SliceRange {
 
 /// The indices of an array: the items of a tuple, or else the one index.
 pub(crate) fn spread(index: &Value) -> &[Value] {
-    if let Value::Tuple(items) = index { items } else { std::slice::from_ref(index) }
+    if let Value::Tuple(items) = index.plain() { items } else { std::slice::from_ref(index) }
 }
 
 impl Interpreter {
@@ -59,12 +84,15 @@ impl Interpreter {
         Ok(SliceRange { start, stop, step, len: Range::new(start, stop, step).len() as usize })
     }
 
-    /// The positions that a slice picks from a list as it is once the bounds have been converted.
     fn list_range(&mut self, slice: &Slice, list: &List) -> Result<SliceRange> {
+        self.slice_range_of(slice, || list.borrow().len())
+    }
+
+    /// The positions that a slice picks from a sequence as it is once the bounds have been converted.
+    pub(crate) fn slice_range_of(&mut self, slice: &Slice, len: impl FnOnce() -> usize) -> Result<SliceRange> {
         let mut bound = |bound| self.slice_bound(bound).map(Value::from);
         let slice = Slice { start: bound(&slice.start)?, stop: bound(&slice.stop)?, step: bound(&slice.step)? };
-        let len = list.borrow().len();
-        self.slice_range(&slice, len)
+        self.slice_range(&slice, len())
     }
 
     #[inline]
@@ -128,14 +156,25 @@ impl Interpreter {
             (Value::Range(range), _) => {
                 Ok(range.at(self.position(container, index, || range.len() as usize)? as u64).into())
             }
+            (Value::Instance(instance), _)
+                if instance.payload().is_some() && !instance.class().defines("__getitem__") =>
+            {
+                self.inherited_item(container, index)
+            }
             (Value::Instance(_), _)
                 if let Some(item) = self.call_special(container, "__getitem__", [index.clone()])? =>
             {
                 Ok(item)
             }
-            (Value::Class(class), _) if class.defines("__class_getitem__") => {
-                let method = self.attribute(container, "__class_getitem__")?;
-                self.call_hook(&method, [index.clone()].into())
+            (Value::Class(_), _)
+                if let Some(item) =
+                    self.call_class_hook(container, "__class_getitem__", || [index.clone()].into())? =>
+            {
+                Ok(item)
+            }
+            (Value::Class(class), _) if class.is_generic() => {
+                let alias = self.builtin("typing._Alias")?;
+                self.call(&alias, [container.clone(), index.clone()])
             }
             (Value::Object(object), _) => object.get_item(self, index),
             _ if container.is_numpy() => arrays::get_item(self, container, spread(index)),
@@ -146,8 +185,19 @@ impl Interpreter {
         }
     }
 
+    /// `container[index]`, as the built-in class that an instance derives from has it.
+    pub fn inherited_item(&mut self, container: &Value, index: &Value) -> Result<Value> {
+        let Value::Dict(dict) = container.plain() else { return self.get_item(container.plain(), index) };
+        match dict.get(&self.key_in(dict, index)?) {
+            Some(item) => Ok(item),
+            None => self
+                .call_special(container, "__missing__", [index.clone()])?
+                .ok_or_else(|| self.missing_key(container.plain(), index)),
+        }
+    }
+
     pub fn set_item(&mut self, container: &Value, index: &Value, value: impl Into<Operand>) -> Result<()> {
-        let value: Operand = value.into();
+        let (container, value): (_, Operand) = (container.plain_for("__setitem__"), value.into());
         match (container, index) {
             (Value::List(list), Value::Slice(slice)) => self.set_slice(list, slice, &value.value),
             (Value::List(list), _) => {
@@ -171,32 +221,16 @@ impl Interpreter {
         new.iter().for_each(|item| list.will_hold(item));
         let range = self.list_range(slice, list)?;
         let mut items = list.borrow_mut();
-        if range.step == 1 {
-            limits::reserve_items(&mut items, new.len().saturating_sub(range.len))?;
-            items.splice(range.start as usize..range.start as usize + range.len, new);
-        } else if new.len() == range.len {
-            range.positions().zip(new).for_each(|(position, item)| items[position] = item);
-        } else {
-            bail!(
-                ValueError,
-                "attempt to assign sequence of size {} to extended slice of size {}",
-                new.len(),
-                range.len
-            );
-        }
-        Ok(())
+        limits::reserve_items(&mut items, new.len().saturating_sub(range.len))?;
+        range.assign(&mut items, new)
     }
 
     pub fn delete_item(&mut self, container: &Value, index: &Value) -> Result<()> {
         self.before_change()?;
+        let container = container.plain_for("__delitem__");
         match (container, index) {
-            (Value::List(list), Value::Slice(slice)) => {
-                let range = self.list_range(slice, list)?;
-                let mut is_kept = vec![true; list.borrow().len()];
-                range.positions().for_each(|position| is_kept[position] = false);
-                let mut is_kept = is_kept.into_iter();
-                list.borrow_mut().retain(|_| is_kept.next() == Some(true));
-            }
+            (Value::Object(object), _) => object.delete_item(self, index)?,
+            (Value::List(list), Value::Slice(slice)) => self.list_range(slice, list)?.remove(&mut list.borrow_mut()),
             (Value::List(list), _) => {
                 let position = self.position(container, index, || list.borrow().len())?;
                 list.borrow_mut().remove(position);

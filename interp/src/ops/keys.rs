@@ -7,7 +7,7 @@ use std::rc::Rc;
 use num_complex::Complex64;
 
 use crate::number;
-use crate::{Dict, Error, Interpreter, Key, Result, Value, arrays, bail, error, limits};
+use crate::{Bytes, Dict, Error, Interpreter, Key, Result, Set, Value, arrays, bail, error, limits};
 
 impl Interpreter {
     /// The key under which `dict` holds a value that equals this one, or would come to hold it.
@@ -44,6 +44,7 @@ impl Interpreter {
         Ok(match value {
             Value::None => Key::None,
             Value::Ellipsis => Key::Ellipsis,
+            Value::NotImplemented => Key::Address(0),
             Value::Bool(flag) => Key::Int(i64::from(*flag)),
             Value::Int(int) => Key::Int(*int),
             Value::BigInt(int) => Key::BigInt(int.clone()),
@@ -65,6 +66,23 @@ impl Interpreter {
             }
             Value::Instance(instance) if instance.class().defines("__hash__") => {
                 Key::Opaque { hash: self.special_hash(value)?, address: address()? }
+            }
+            Value::Instance(instance) if let Some(inner) = instance.payload() => {
+                match self.key_within(inner, items_left)? {
+                    Key::Opaque { hash, .. } => Key::Opaque { hash, address: address()? },
+                    key => key,
+                }
+            }
+            _ if let Some(set) = value.downcast::<Set>() => match set.is_frozen {
+                true => Key::Opaque { hash: set.hash(), address: address()? },
+                false => return Err(unhashable(value).with_help("use a frozenset as the key")),
+            },
+            _ if let Some(bytes) = value.downcast::<Bytes>() => match bytes.is_mutable {
+                true => return Err(unhashable(value)),
+                false => Key::Bytes(bytes.data.borrow()[..].into()),
+            },
+            Value::Object(object) if object.special_methods().iter().any(|list| list.contains("unhashable")) => {
+                return Err(unhashable(value));
             }
             // Each reading of a method makes a new one, which equals the last.
             Value::Method(method) => {
@@ -97,7 +115,8 @@ impl Interpreter {
 
 fn number_key(z: Complex64) -> Key {
     match (z.im == 0.0 && z.re.fract() == 0.0).then(|| number::truncate(z.re)) {
-        Some(Ok(int)) => i64::try_from(int).map_or_else(|_| Key::BigInt(Rc::new(int)), Key::Int),
+        Some(Ok(Value::Int(int))) => Key::Int(int),
+        Some(Ok(Value::BigInt(int))) => Key::BigInt(int),
         // Adding zero turns -0.0 into 0.0.
         _ => Key::Number((z.re + 0.0).to_bits(), (z.im + 0.0).to_bits()),
     }

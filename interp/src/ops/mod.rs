@@ -29,6 +29,14 @@ pub struct Operand {
     pub is_literal: bool,
 }
 
+impl Operand {
+    /// See `Value::plain`.
+    #[inline]
+    fn plain(self) -> Operand {
+        if let Value::Instance(_) = self.value { self.value.plain().clone().into() } else { self }
+    }
+}
+
 impl From<Value> for Operand {
     fn from(value: Value) -> Operand {
         Operand { value, is_literal: false }
@@ -49,6 +57,10 @@ impl Interpreter {
             if let Some(result) = self.special_binary([method, reflected], a, b)? {
                 return Ok(result);
             }
+            if !std::ptr::eq(a, a.plain()) || !std::ptr::eq(b, b.plain()) {
+                let right = if let (BinaryOp::Mod, Value::Str(_)) = (op, a.plain()) { right } else { right.plain() };
+                return self.apply(op, left.plain(), right);
+            }
         }
         for (this, other, reflected) in [(a, b, false), (b, a, true)] {
             if let Value::Object(object) = this
@@ -59,7 +71,7 @@ impl Interpreter {
         }
         let is_sequence = |value: &Value| matches!(value, Value::Str(_) | Value::List(_) | Value::Tuple(_));
         match (op, a, b) {
-            (BinaryOp::Mod, Value::Str(template), _) => self.percent_format(template, b),
+            (BinaryOp::Mod, Value::Str(template), _) => self.percent_format(template, b, false),
             (BinaryOp::Mul, sequence, count) | (BinaryOp::Mul, count, sequence)
                 if is_sequence(sequence) && (count.as_int().is_some() || count.is_numpy_scalar()) =>
             {
@@ -79,6 +91,11 @@ impl Interpreter {
                 self.update_dict(&merged, a)?;
                 self.update_dict(&merged, b)?;
                 Ok(merged.into())
+            }
+            (BinaryOp::BitOr, Value::Class(_), Value::Class(_) | Value::None)
+            | (BinaryOp::BitOr, Value::None, Value::Class(_)) => {
+                let union = self.builtin("typing._union")?;
+                self.call(&union, [left.value, right.value])
             }
             _ => number::binary(op, a, b).unwrap_or_else(|| Err(unsupported(op.symbol(), a, b))),
         }
@@ -130,10 +147,10 @@ impl Interpreter {
     /// Adds the items of a dict, of an object with `keys`, or of an iterable of pairs.
     pub fn update_dict(&mut self, dict: &Dict, source: &Value) -> Result<()> {
         let insert = |interp: &mut Interpreter, (key, value)| dict.insert(interp.key_in(dict, &key)?, key, value);
-        if let Value::Dict(source) = source {
+        if let Value::Dict(source) = source.plain_for("__iter__") {
             return source.items().try_for_each(|item| insert(self, item));
         }
-        if source.as_instance().is_some()
+        if matches!(source, Value::Instance(_) | Value::Object(_))
             && let Some(keys) = self.find_attribute(source, "keys")?
         {
             let keys = self.call(&keys, [])?;

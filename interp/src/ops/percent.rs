@@ -5,7 +5,7 @@ use super::format::{Spec, checked_count, take, take_count};
 use super::index::spread;
 use crate::limits::push_text;
 use crate::number;
-use crate::{Interpreter, Result, Value, bail, error};
+use crate::{Bytes, Interpreter, Result, Value, bail, error};
 
 type Values<'a> = std::slice::Iter<'a, Value>;
 
@@ -14,7 +14,8 @@ fn next_value(values: &mut Values) -> Result<Value> {
 }
 
 impl Interpreter {
-    pub(super) fn percent_format(&mut self, mut template: &str, argument: &Value) -> Result<Value> {
+    /// A template of bytes, and its result, are `Bytes::as_text`.
+    pub(crate) fn percent_format(&mut self, mut template: &str, argument: &Value, is_bytes: bool) -> Result<Value> {
         let mut values = spread(argument).iter();
         let mut out = String::new();
         while let Some((text, rest)) = template.split_once('%') {
@@ -26,22 +27,34 @@ impl Interpreter {
             }
             let mut named = None;
             if let Some((name, rest)) = template.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
-                named = Some(self.get_item(argument, &name.into())?);
-                template = rest;
+                let key = if is_bytes { Value::bytes(Bytes::from_text(name)) } else { name.into() };
+                named = Some(self.get_item(argument, &key)?);
+                (template, values) = (rest, [].iter());
             }
-            let spec = self.conversion(&mut template, &mut values)?;
+            let spec = self.conversion(&mut template, &mut values, is_bytes)?;
             let value = named.map_or_else(|| next_value(&mut values), Ok)?;
+            let value = if is_bytes { self.for_bytes(spec.kind, value)? } else { value };
             push_text(&mut out, &self.convert(spec, &value)?)?;
         }
-        if values.len() > 0 && !matches!(argument, Value::Dict(_)) {
+        if values.len() > 0 && !matches!(argument.plain(), Value::Dict(_)) {
             bail!(TypeError, "not all arguments converted during string formatting");
         }
         push_text(&mut out, template)?;
         Value::try_str(&out)
     }
 
+    fn for_bytes(&mut self, kind: Option<char>, value: Value) -> Result<Value> {
+        let value =
+            if kind == Some('s') { self.call_special(&value, "__bytes__", [])?.unwrap_or(value) } else { value };
+        Ok(match (kind, value.as_bytes().map(|data| Bytes::as_text(&data))) {
+            (Some('s' | 'c'), Some(text)) => text.into(),
+            (Some('s'), None) => bail!(TypeError, "%b requires a bytes-like object, not '{}'", value.type_name()),
+            _ => value,
+        })
+    }
+
     /// Reads the flags, width, precision and type that follow a `%`.
-    fn conversion(&mut self, template: &mut &str, values: &mut Values) -> Result<Spec> {
+    fn conversion(&mut self, template: &mut &str, values: &mut Values, is_bytes: bool) -> Result<Spec> {
         let mut spec = Spec::default();
         while let Some(flag) = take(template, "-+ #0") {
             match flag {
@@ -65,7 +78,9 @@ impl Interpreter {
             spec.precision = Some(checked_count(count(template)?.max(0) as usize)?);
         }
         take(template, "hlL");
-        spec.kind = take(template, "sradiuoxXeEfFgGc");
+        let of_bytes =
+            if is_bytes { take(template, "br").map(|kind| if kind == 'b' { 's' } else { 'a' }) } else { None };
+        spec.kind = of_bytes.or_else(|| take(template, "sradiuoxXeEfFgGc"));
         match (spec.kind, template.chars().next()) {
             (Some(_), _) => Ok(spec),
             (None, Some(other)) => bail!(ValueError, "unsupported format character '{other}'; a percent sign is '%%'"),
@@ -82,15 +97,16 @@ impl Interpreter {
             (Some('c'), Value::Str(text)) if text.chars().count() == 1 => {
                 Spec { precision: None, ..as_text }.text(text)
             }
-            (Some('c'), _) => Spec { kind: Some('c'), ..as_text }.int_with_digits(self.to_int(value)?, 0),
+            (Some('c'), _) => Spec { kind: Some('c'), ..as_text }.int_with_digits(&self.to_integer(value)?, 0),
             (Some('d' | 'i' | 'u'), _) => {
                 let int = match self.untraced(|this| this.to_python(value))? {
                     Value::Float(float) => number::truncate(float)?,
-                    other => self.to_int(&other)?,
+                    Value::Instance(_) if let Some(int) = self.special_conversion(value, "__int__", "int")? => int,
+                    other => self.to_integer(&other)?,
                 };
-                Spec { kind: None, ..spec }.int_with_digits(int, digits)
+                Spec { kind: None, ..spec }.int_with_digits(&int, digits)
             }
-            (Some('o' | 'x' | 'X'), _) => spec.int_with_digits(self.to_int(value)?, digits),
+            (Some('o' | 'x' | 'X'), _) => spec.int_with_digits(&self.to_integer(value)?, digits),
             _ => {
                 let text = spec.float(self.untraced(|this| this.to_float(value))?)?;
                 Ok(crate::arrays::print::shown(self, value, text))

@@ -20,6 +20,7 @@ impl Interpreter {
                 Ok(copy)
             }
             Value::Instance(_) if let Some(text) = self.special_text(value, "__str__", [])? => Ok(text),
+            Value::Instance(_) if let Value::Str(_) = value.plain() => self.str(value.plain()),
             Value::Object(object) => self.nested("printing", |interp| object.str(interp)),
             _ if value.is_numpy() => arrays::str(self, value),
             _ => self.repr(value),
@@ -43,9 +44,12 @@ impl Interpreter {
 
     /// What `object.__repr__` gives.
     pub fn repr_by_default(&mut self, value: &Value) -> Result<String> {
-        match value {
-            Value::Instance(instance) => Ok(format!("<{} object>", instance.class().full_name())),
-            _ => self.repr(value),
+        match value.plain() {
+            inner if let Some(set) = inner.downcast::<crate::Set>() => {
+                self.nested("printing", |this| set.text(this, value.type_name()))
+            }
+            Value::Instance(instance) => Ok(format!("<{} object at {:p}>", instance.class().full_name(), *instance)),
+            inner => self.repr(inner),
         }
     }
 
@@ -56,7 +60,7 @@ impl Interpreter {
         args: impl Into<CallArgs>,
     ) -> Result<Option<String>> {
         match self.call_special(value, name, args)? {
-            Some(text @ Value::Str(_)) => self.str(&text).map(Some),
+            Some(text) if text.as_str().is_some() => self.str(text.plain()).map(Some),
             Some(other) => bail!(TypeError, "{name} returned non-string (type {})", other.type_name()),
             None => Ok(None),
         }
@@ -91,17 +95,20 @@ impl Interpreter {
                 let step = if range.step == 1 { String::new() } else { format!(", {}", range.step) };
                 format!("range({}, {}{step})", range.start, range.stop)
             }
-            Value::Function(function) => format!("<function {}>", function.code.name),
+            Value::Function(function) => format!("<function {}>", function.code.qualified_name),
             Value::Native(native) => format!("<built-in function {}>", native.name()),
             Value::Method(method)
                 if let Value::Function(function) = &method.function
                     && value.type_name() == "method" =>
             {
                 let receiver = self.nested("printing", |interp| interp.repr(&method.receiver))?;
-                format!("<bound method {} of {receiver}>", function.code.name)
+                format!("<bound method {} of {receiver}>", function.code.qualified_name)
             }
             Value::Method(method) => format!("<method of {} object>", method.receiver.type_name()),
             Value::Module(module) => format!("<module '{}'>", module.name),
+            Value::Class(_) if let Some(text) = self.call_class_hook(value, "__class_repr__", CallArgs::default)? => {
+                self.str(&text)?
+            }
             Value::Class(class) => format!("<class '{}'>", class.full_name()),
             Value::Instance(_) => {
                 self.special_text(value, "__repr__", [])?.map_or_else(|| self.repr_by_default(value), Ok)?

@@ -86,6 +86,20 @@ impl Interpreter {
         }
     }
 
+    /// Calls one of the class methods by which the library does what a metaclass does in Python, such as `__class_iter__`.
+    pub fn call_class_hook(
+        &mut self,
+        class: &Value,
+        name: &str,
+        args: impl FnOnce() -> CallArgs,
+    ) -> Result<Option<Value>> {
+        if !class.as_class().is_some_and(|class| class.defines(name)) {
+            return Ok(None);
+        }
+        let method = self.attribute(class, name)?;
+        self.call_hook(&method, args()).map(Some)
+    }
+
     pub(crate) fn call_member(
         &mut self,
         member: ClassMember,
@@ -147,6 +161,7 @@ impl Interpreter {
         let Value::Instance(instance) = right else { return Ok(None) };
         Ok(match arrays::dtype_of(left) {
             _ if instance.outranks_arrays() => Some(left.clone()),
+            Some(_) if instance.payload().is_some() => None,
             None => Some(left.clone()),
             Some(_) if instance.is_array_like() || !instance.class().defines(reflected) => None,
             Some(_) if matches!(left, Value::Array(array) if array.rank() > 0) => {
@@ -195,7 +210,7 @@ impl Interpreter {
         if !self.class_of(&result).derives_from(&self.builtin_class(wanted)) {
             bail!(TypeError, "{name} returned non-{wanted} (type {})", result.type_name());
         }
-        self.to_python(&result).map(Some)
+        self.to_python(result.plain()).map(Some)
     }
 
     pub(super) fn special_length(&mut self, object: &Value) -> Result<Option<usize>> {
@@ -229,12 +244,10 @@ impl Interpreter {
 
     pub(super) fn special_iterate(&mut self, object: &Value) -> Result<Option<Iter>> {
         Ok(match self.special_iterator(object)? {
-            Some(iterator @ Value::Instance(_)) => {
-                Some(Iter::from_fn(move |interp| match interp.call_special(&iterator, "__next__", []) {
-                    Err(error) if error.is(ErrorKind::StopIteration) => Ok(None),
-                    item => item,
-                }))
-            }
+            Some(iterator @ Value::Instance(_)) => Some(Iter::from_fn(move |interp| {
+                let item = interp.call_special(&iterator, "__next__", []);
+                interp.ended_by_stop(item)
+            })),
             Some(iterator) => Some(self.iterate(&iterator)?),
             None => None,
         })

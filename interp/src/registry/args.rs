@@ -16,6 +16,10 @@ pub struct Native {
     /// The signature as a function with no body, from the first call on.
     parsed: OnceCell<Rc<Function>>,
     body: Box<Body>,
+    /// Whether it is a method of a built-in class, and takes an instance of a subclass as the value inside it.
+    pub(super) takes_payload: bool,
+    /// Whether it is NumPy's, and takes any named tuple, or subclass of `list`, as the plain one inside it.
+    pub(super) takes_sequences: bool,
 }
 
 impl Native {
@@ -23,7 +27,13 @@ impl Native {
         signature: &'static str,
         body: impl Fn(&mut Interpreter, &Args) -> Result<Value> + 'static,
     ) -> Native {
-        Native { signature, parsed: OnceCell::new(), body: Box::new(body) }
+        Native {
+            signature,
+            parsed: OnceCell::new(),
+            body: Box::new(body),
+            takes_payload: false,
+            takes_sequences: false,
+        }
     }
 
     /// A function that carries data, such as one row of a table, or the result of `grad(f)`.
@@ -52,10 +62,36 @@ impl Native {
     }
 
     #[inline]
-    pub(crate) fn call(&self, interp: &mut Interpreter, args: CallArgs) -> Result<Value> {
+    pub(crate) fn call(&self, interp: &mut Interpreter, mut args: CallArgs) -> Result<Value> {
+        if self.takes_payload
+            && let Some(instance @ Value::Instance(own)) = args.positional.first()
+            && let Some(payload) = own.payload()
+        {
+            return self.call_on_payload(interp, instance, payload, args.clone());
+        }
         let function = self.parameters(interp)?;
+        if self.takes_sequences {
+            let given = args.positional.iter_mut().chain(args.keywords.iter_mut().map(|(_, value)| value));
+            for value in given.filter(|value| value.as_instance().is_some() && value.plain().item_count().is_some()) {
+                *value = value.plain_for("__array__").clone();
+            }
+        }
         let args = Args { function, values: bind(function, args)? };
         (self.body)(interp, &args).map_err(|error| interp.naming_traced_read(error, self.name()))
+    }
+
+    #[cold]
+    fn call_on_payload(
+        &self,
+        interp: &mut Interpreter,
+        instance: &Value,
+        payload: &Value,
+        mut args: CallArgs,
+    ) -> Result<Value> {
+        args.positional[0] = payload.clone();
+        let result = self.call(interp, args)?;
+        let is_in_place = self.name().starts_with("__i") && payload.address().is_some() && result.is(payload);
+        Ok(if is_in_place { instance.clone() } else { result })
     }
 }
 

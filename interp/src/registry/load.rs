@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use super::{Binding, Builtin, Definition, Native, Registry, is_private};
+use crate::class::WRAPPED;
 use crate::{CallArgs, Function, Interpreter, Module, Result, Value, bail, error};
 
 /// What looking up an attribute found.
@@ -28,6 +29,15 @@ impl Registry {
             .zip(&self.tables)
             .filter(|(_, table)| !table.is_module && table.has_pure_primitive)
             .map(|(number, _)| number)
+    }
+
+    pub fn is_python_module(&self, table: u32) -> bool {
+        self.tables[table as usize].is_python
+    }
+
+    /// Whether this is the name of such a module.
+    pub fn names_python_module(&self, name: &str) -> bool {
+        self.module(name).is_some_and(|table| self.is_python_module(table))
     }
 
     pub(crate) fn is_pure(&self, entry: u32) -> bool {
@@ -70,6 +80,9 @@ impl Registry {
         let bare = || self.member(BUILTINS, name).or_else(|| self.member(numpy?, name));
         match home {
             None => bare().filter(|_| !is_private(name)),
+            Some(home) if self.is_python_module(home) => {
+                self.member(home, name).or_else(|| self.member(BUILTINS, name))
+            }
             Some(home) if Some(home) != numpy && self.tables[home as usize].is_module => {
                 self.member(home, name).or_else(bare)
             }
@@ -137,13 +150,23 @@ impl Interpreter {
         let registry = self.registry().clone();
         let entry = &registry.entries[number as usize];
         let value = match &entry.definition {
-            &Definition::Native(Builtin { doc, call, overload: Some(overload), .. }) => {
-                Native::closure(doc.signature, move |interp, args| match call(interp, args) {
-                    Err(error) if error.is(crate::ErrorKind::TypeError) => overload(interp, args, call)?.ok_or(error),
-                    result => result,
-                })
+            &Definition::Native(Builtin { doc, call, overload, .. }) => {
+                let owner = registry.table_name(entry.table);
+                let mut native = match overload {
+                    Some(overload) => Native::new(doc.signature, move |interp, args| match call(interp, args) {
+                        Err(error) if error.is(crate::ErrorKind::TypeError) => {
+                            overload(interp, args, call)?.ok_or(error)
+                        }
+                        result => result,
+                    }),
+                    None => Native::new(doc.signature, call),
+                };
+                native.takes_payload = native.is_method()
+                    && entry.name != "__getitem__"
+                    && (owner == "_special" || WRAPPED.contains(&owner));
+                native.takes_sequences = owner.starts_with("numpy") || owner == "ndarray";
+                Value::Native(Rc::new(native))
             }
-            Definition::Native(Builtin { doc, call, .. }) => Native::closure(doc.signature, *call),
             Definition::Class(_) => match registry.table_name(entry.table) {
                 "builtins" => self.builtin_class(entry.name).into(),
                 module => self.builtin_class(&format!("{module}.{}", entry.name)).into(),

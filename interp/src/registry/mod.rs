@@ -121,6 +121,8 @@ pub(crate) enum Binding {
 struct Table {
     name: &'static str,
     is_module: bool,
+    /// See `Registry::python_library`.
+    is_python: bool,
     has_pure_primitive: bool,
     members: FxHashMap<&'static str, u32>,
 }
@@ -224,6 +226,14 @@ impl Registry {
         }
     }
 
+    /// The same for one of Python's own modules. It sees no bare name of NumPy's, takes any value as it is, and its
+    /// changes are taken back after a late error, as a program's are.
+    pub fn python_library(&mut self, module: &'static str, file: &'static str, text: &'static str) {
+        self.library(module, file, text);
+        let table = self.table(module, true);
+        self.tables[table as usize].is_python = true;
+    }
+
     /// Another name for an entry or a module: `("numpy.abs", "numpy.absolute")`, `("builtins.np", "numpy")`. It also
     /// makes a function a method: `("ndarray.sum", "numpy.sum")`. With no dot, it is another name to import by.
     pub fn alias(&mut self, path: &'static str, target: &'static str) {
@@ -307,7 +317,13 @@ impl Registry {
             return number;
         }
         let number = self.tables.len() as u32;
-        self.tables.push(Table { name, is_module, has_pure_primitive: false, members: FxHashMap::default() });
+        self.tables.push(Table {
+            name,
+            is_module,
+            is_python: false,
+            has_pure_primitive: false,
+            members: FxHashMap::default(),
+        });
         self.table_numbers.insert(name, number);
         if is_module && let Some((parent, last)) = name.rsplit_once('.') {
             let parent = self.table(parent, true);

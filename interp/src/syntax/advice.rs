@@ -12,20 +12,10 @@ pub(super) fn unsupported(span: Span, what: &str, instead: &str) -> Error {
     syntax_error(span, format!("frit does not support {what}")).with_help(instead)
 }
 
-pub(super) fn set(span: Span) -> Error {
-    unsupported(span, "sets", "instead of a set use a list or a dict's keys; np.unique and np.isin work on arrays")
-}
-
 /// The error for a token that starts a construct which frit lacks.
 pub(super) fn unsupported_token(token: &Token) -> Option<Error> {
-    let (what, instead) = match token.text {
-        "try" | "except" | "finally" => ("'try'", "test for the condition with 'if' first; an error ends the script"),
-        "with" => ("'with'", "np.load, np.save and read_csv take a path, and np.errstate is not needed"),
-        "async" | "await" => ("'async' and 'await'", "use plain functions; array work already runs in the background"),
-        ":=" => ("':='", "assign in a statement of its own, then use the name"),
-        _ => return None,
-    };
-    Some(unsupported(token.span, what, instead))
+    let instead = "use plain functions; array work already runs in the background";
+    matches!(token.text, "async" | "await").then(|| unsupported(token.span, "'async' and 'await'", instead))
 }
 
 /// The error for finding `token` where `wanted` should be.
@@ -48,6 +38,7 @@ pub(super) fn expected(wanted: &str, token: &Token) -> Error {
         ("||", _) => "write 'or', or '|' for arrays",
         ("~", _) => "'not equal' is written '!='",
         ("=", "':'") => "to compare, write '=='",
+        (":=", _) => "put it in brackets, or for a statement write '='",
         ("if", "':'") => "'else if' is written 'elif'",
         ("*" | "/" | "^", "a name") => "*, / and ** already work element by element, with no dot",
         ("%" | "//", "an expression") => "a comment starts with '#'",
@@ -62,7 +53,6 @@ pub(super) fn expected(wanted: &str, token: &Token) -> Error {
 /// The error for a line that starts with a name which is a keyword somewhere else.
 pub(super) fn foreign_statement(first: &Token) -> Option<Error> {
     let instead = match first.text {
-        "match" => return Some(unsupported(first.span, "'match'", "use 'if' and 'elif', or a dict of cases")),
         "print" => "print is a function: print(value)",
         "function" | "fn" | "func" => "define a function with 'def name(parameters):'",
         "elseif" | "elsif" => "write 'elif'",

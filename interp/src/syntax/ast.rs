@@ -22,18 +22,21 @@ pub enum StmtKind {
         targets: Vec<Expr>,
         value: Expr,
     },
+    Annotated(Box<Annotated>),
     AugAssign {
         target: Expr,
         op: BinaryOp,
         value: Expr,
     },
-    /// `if` and each `elif`, then `else`.
+    /// `if` and each `elif`, then `else`. With no branch, it is just a block.
     If {
         branches: Vec<(Expr, Block)>,
         otherwise: Block,
     },
     While(Box<While>),
     For(Box<For>),
+    Try(Box<Try>),
+    With(Box<With>),
     Break,
     Continue,
     Pass,
@@ -48,7 +51,8 @@ pub enum StmtKind {
         test: Expr,
         message: Option<Expr>,
     },
-    Raise(Expr),
+    /// The exception and its cause. With neither, it is the one that is being handled.
+    Raise(Option<Expr>, Option<Expr>),
     Delete(Vec<Expr>),
     Import(Vec<Import>),
     /// `from module import *`
@@ -69,6 +73,31 @@ pub struct For {
     pub iterable: Expr,
     pub body: Block,
     pub otherwise: Block,
+}
+
+/// `name: annotation = value`, which the resolver replaces.
+#[derive(Debug)]
+pub struct Annotated {
+    pub name: Rc<str>,
+    pub annotation: Expr,
+    pub assignment: Option<Stmt>,
+}
+
+#[derive(Debug, Default)]
+pub struct Try {
+    pub body: Block,
+    /// Each `except`, with its classes if it names any.
+    pub handlers: Vec<(Option<Expr>, Block)>,
+    pub otherwise: Block,
+    pub finally: Block,
+}
+
+/// One manager. A statement with several is several of these, each inside the last.
+#[derive(Debug)]
+pub struct With {
+    pub manager: Expr,
+    pub target: Option<Expr>,
+    pub body: Block,
 }
 
 /// One name that an import statement binds.
@@ -105,6 +134,7 @@ pub enum ExprKind {
     Format(Vec<FormatPart>),
     Tuple(Vec<Expr>),
     List(Vec<Expr>),
+    Set(Vec<Expr>),
     /// A missing key is `**value`.
     Dict(Vec<(Option<Expr>, Expr)>),
     /// `*value`, in a tuple, a list, a call or a target.
@@ -127,11 +157,16 @@ pub enum ExprKind {
     Index(Box<Expr>, Box<Expr>),
     Call(Box<Call>),
     Lambda(Box<FunctionDef>),
-    /// A list or dict comprehension, which runs in the frame around it.
+    /// A list, set or dict comprehension, which runs in the frame around it.
     Comprehension(Box<Comprehension>),
     Generator(Box<Generator>),
     /// A bare `yield` has the constant `None`.
     Yield(Box<Expr>),
+    YieldFrom(Box<Expr>),
+    /// `target := value`
+    Named(Box<Expr>, Box<Expr>),
+    /// The exception that the innermost `except` has caught.
+    Caught,
 }
 
 impl Expr {
@@ -141,6 +176,7 @@ impl Expr {
     }
 }
 
+/// One that starts with `<` is the parser's own, and always belongs to the frame that uses it.
 #[derive(Clone, Debug)]
 pub struct Name {
     pub text: Rc<str>,
@@ -184,6 +220,7 @@ pub struct Call {
 pub struct Comprehension {
     /// For a dict comprehension.
     pub key: Option<Expr>,
+    pub is_set: bool,
     pub element: Expr,
     pub clauses: Vec<Clause>,
     /// The local slots of its variables, which are emptied when it ends.
@@ -224,9 +261,13 @@ pub struct Scope {
     pub names: Vec<Rc<str>>,
     /// Whether the code is the body of a class.
     pub is_class: bool,
+    /// What comes before the name of the code, from the classes and functions around it: `Outer.`
+    pub prefix: String,
     pub captures: Vec<Capture>,
     /// The slots that inner frames capture.
     pub shared: Vec<u32>,
+    /// The slots that `:=` assigns, which may change in the middle of an expression.
+    pub restless: Vec<u32>,
     /// Whether the code yields. A generator expression's first slot is the iterator of its first clause.
     pub is_generator: bool,
 }
@@ -250,6 +291,8 @@ pub struct Parameters {
     pub has_rest: bool,
     /// Whether the last is `**kwargs`.
     pub has_keywords: bool,
+    /// Where the annotation of each that has one is written, and under `return` that of the result.
+    pub annotations: Vec<(Rc<str>, Span)>,
 }
 
 #[derive(Debug)]

@@ -80,7 +80,7 @@ fn list(start: Tokens) -> Parsed<Expr> {
     }
     let (input, first) = element(start.advance())?;
     let (input, kind) = if input.at("for") {
-        comprehension(input, None, first)?
+        comprehension(input, None, first, false)?
     } else {
         more_items(input, first, element).map(|(input, items)| (input, ExprKind::List(items)))?
     };
@@ -91,9 +91,28 @@ fn dict(start: Tokens) -> Parsed<Expr> {
     if start.second().text == "}" {
         return node(start, start.advance().advance(), ExprKind::Dict(Vec::new()));
     }
-    let (input, kind) = match dict_item(start.advance())? {
-        (input, (Some(key), value)) if input.at("for") => comprehension(input, Some(key), value)?,
-        (input, first) => more_items(input, first, dict_item).map(|(input, items)| (input, ExprKind::Dict(items)))?,
+    let (input, first) = match start.second().text {
+        "**" => dict_item(start.advance())?,
+        _ => match element(start.advance())? {
+            (input, key) if input.at(":") => {
+                expression(input.advance()).map(|(input, value)| (input, (Some(key), value)))?
+            }
+            (input, first) => return set(start, input, first),
+        },
+    };
+    let (input, kind) = match first {
+        (Some(key), value) if input.at("for") => comprehension(input, Some(key), value, false)?,
+        first => more_items(input, first, dict_item).map(|(input, items)| (input, ExprKind::Dict(items)))?,
+    };
+    node(start, require("}")(input)?.0, kind)
+}
+
+/// The rest of a set, after its first item.
+fn set<'a>(start: Tokens<'a>, input: Tokens<'a>, first: Expr) -> Parsed<'a, Expr> {
+    let (input, kind) = if input.at("for") {
+        comprehension(input, None, first, true)?
+    } else {
+        more_items(input, first, element).map(|(input, items)| (input, ExprKind::Set(items)))?
     };
     node(start, require("}")(input)?.0, kind)
 }
@@ -103,9 +122,6 @@ fn dict_item(input: Tokens) -> Parsed<(Option<Expr>, Expr)> {
         return expression.map(|value| (None, value)).parse(input.advance());
     }
     let (input, key) = element(input)?;
-    if matches!(input.peek().text, "," | "}" | "for") {
-        return fail(advice::set(key.span));
-    }
     let (input, value) = preceded(require(":"), expression).parse(input)?;
     Ok((input, (Some(key), value)))
 }
@@ -115,9 +131,9 @@ fn clauses(input: Tokens) -> Parsed<Vec<Clause>> {
     many1(clause.map(|(_, target, _, iterable, conditions)| Clause { target, iterable, conditions })).parse(input)
 }
 
-fn comprehension(input: Tokens, key: Option<Expr>, element: Expr) -> Parsed<ExprKind> {
+fn comprehension(input: Tokens, key: Option<Expr>, element: Expr, is_set: bool) -> Parsed<ExprKind> {
     let (input, clauses) = clauses(input)?;
-    Ok((input, ExprKind::Comprehension(Comprehension { key, element, clauses, slots: 0..0 }.into())))
+    Ok((input, ExprKind::Comprehension(Comprehension { key, is_set, element, clauses, slots: 0..0 }.into())))
 }
 
 fn generator(input: Tokens, element: Expr) -> Parsed<ExprKind> {
@@ -170,7 +186,7 @@ pub(super) fn arguments(mut input: Tokens, callee: Expr) -> Parsed<Call> {
                     ));
                 }
             }
-            if !call.keywords.is_empty() && first.text != "*" {
+            if call.keywords.len() > if first.text == "*" { seen.len() } else { 0 } {
                 return fail(syntax_error(value.span, "positional argument follows keyword argument"));
             }
             call.positional.push(value);

@@ -12,10 +12,10 @@ use nom::Parser;
 
 use super::ast::{Call, Expr, ExprKind, FunctionDef, Name, Parameter, Parameters, Scope, StmtKind};
 use super::atom::arguments;
-use super::expr::expression;
+use super::expr::named;
 use super::input::{Parsed, Tokens, fail, name};
 use super::scanner::Kind;
-use super::stmt::{docstring, function, suite};
+use super::stmt::{docstring, function, suite, type_parameters};
 use super::{advice, syntax_error};
 use crate::{Result, Span, Value};
 
@@ -30,7 +30,7 @@ pub(super) fn decorated(mut input: Tokens) -> Parsed<StmtKind> {
     let mut decorators = Vec::new();
     while input.at("@") {
         let decorator;
-        (input, decorator) = expression(input.advance())?;
+        (input, decorator) = named(input.advance())?;
         if input.peek().kind != Kind::Newline {
             return fail(advice::expected("the end of the line", input.peek()));
         }
@@ -59,12 +59,16 @@ pub(super) fn decorated(mut input: Tokens) -> Parsed<StmtKind> {
 fn class(start: Tokens) -> Parsed<Expr> {
     let (input, token) = name(start.advance())?;
     let mut call = Call { callee: variable("__build_class__", token.span)?, positional: vec![], keywords: vec![] };
-    let mut input = input;
+    let (mut input, generics) = type_parameters(input)?;
     if input.at("(") {
         (input, call) = arguments(input.advance(), call.callee)?;
     }
     let header = input.since(start);
-    let (input, body) = suite.parse(input)?;
+    let (input, mut body) = suite.parse(input)?;
+    if generics {
+        let subscript = variable("__generic_subscript__", header)?;
+        body.push(StmtKind::assignment(variable("__class_getitem__", header)?, subscript).at(header));
+    }
     let list = vec![Parameter { name: NAMESPACE.into(), default: None }];
     let def = FunctionDef {
         name: token.text.into(),

@@ -7,8 +7,9 @@ use nom::sequence::preceded;
 
 use super::ast::{BinaryOp, CompareOp, Comparison, Expr, ExprKind, FunctionDef, Parameter, Parameters, Scope};
 use super::ast::{Stmt, StmtKind, UnaryOp};
+use super::class::variable;
 use super::input::{Parsed, Tokens, deeper, fail, name, require, symbol};
-use super::{advice, atom, syntax_error};
+use super::{atom, syntax_error};
 use crate::{Result, Value};
 
 /// How tightly an operator binds, loosest first.
@@ -131,7 +132,17 @@ fn starred<'a>(start: Tokens<'a>, item: fn(Tokens<'a>) -> Parsed<'a, Expr>) -> P
 }
 
 pub(super) fn element(input: Tokens) -> Parsed<Expr> {
-    starred(input, expression)
+    starred(input, named)
+}
+
+/// An expression, or `name := expression`.
+pub(super) fn named(start: Tokens) -> Parsed<Expr> {
+    if start.second().text != ":=" {
+        return expression(start);
+    }
+    let (input, token) = name(start)?;
+    let (input, value) = deeper(input.advance(), expression)?;
+    node(start, input, ExprKind::Named(variable(token.text, token.span)?.into(), value.into()))
 }
 
 /// Goes on from `first`, the start of a list of items with commas, which may end in one.
@@ -166,7 +177,7 @@ pub(super) fn tuple_of<'a>(start: Tokens<'a>, item: fn(Tokens<'a>) -> Parsed<'a,
 }
 
 pub(super) fn expressions(input: Tokens) -> Parsed<Expr> {
-    tuple_of(input, element)
+    tuple_of(input, |input| starred(input, expression))
 }
 
 /// What may stand alone as a statement, or to the right of an assignment.
@@ -177,14 +188,19 @@ pub(super) fn right_side(input: Tokens) -> Parsed<Expr> {
 pub(super) fn yielded(start: Tokens) -> Parsed<Expr> {
     let after = start.advance();
     if after.at("from") {
-        let span = after.advance().since(start);
-        return fail(advice::unsupported(span, "'yield from'", "write 'for item in items: yield item'"));
+        let (input, source) = deeper(after.advance(), expression)?;
+        return node(start, input, ExprKind::YieldFrom(source.into()));
     }
     let (input, value) = match after.starts_expression() {
         true => deeper(after, expressions)?,
         false => (after, Expr::constant(Value::None, start.peek().span)),
     };
     node(start, input, ExprKind::Yield(value.into()))
+}
+
+/// A literal or a dotted name in a pattern, which ends before `|`.
+pub(super) fn pattern_value(input: Tokens) -> Parsed<Expr> {
+    operation(input, Level::Sum)
 }
 
 /// The target of a `for`, which ends before `in`.
@@ -230,6 +246,7 @@ pub(super) fn parameters<'a>(mut input: Tokens<'a>, closer: &str) -> Parsed<'a, 
     let mut parameters = Parameters::default();
     let mut seen = rustc_hash::FxHashSet::default();
     let mut keyword_only = false;
+    let mut has_bare_star = false;
     while !input.at(closer) {
         let first = input.peek();
         let invalid = |message: &str| fail(syntax_error(first.span, message));
@@ -244,6 +261,7 @@ pub(super) fn parameters<'a>(mut input: Tokens<'a>, closer: &str) -> Parsed<'a, 
             input = input.advance();
         }
         keyword_only |= marker.starts_with('*');
+        has_bare_star |= marker == "*" && input.at(",");
         if marker == "/" {
             parameters.positional_only = parameters.positional;
         } else if marker != "*" || !input.at(",") {
@@ -253,7 +271,9 @@ pub(super) fn parameters<'a>(mut input: Tokens<'a>, closer: &str) -> Parsed<'a, 
                 return invalid(&format!("duplicate argument '{}' in function definition", token.text));
             }
             if closer == ")" {
-                (input, _) = opt(preceded(symbol(":"), expression)).parse(input)?;
+                let annotation;
+                (input, annotation) = opt(preceded(symbol(":"), element)).parse(input)?;
+                parameters.annotations.extend(annotation.map(|written| (token.text.into(), written.span)));
             }
             default = None;
             if marker.is_empty() {
@@ -271,6 +291,9 @@ pub(super) fn parameters<'a>(mut input: Tokens<'a>, closer: &str) -> Parsed<'a, 
             break;
         }
         input = input.advance();
+    }
+    if has_bare_star && parameters.list.len() == parameters.positional + usize::from(parameters.has_keywords) {
+        return fail(syntax_error(input.peek().span, "named arguments must follow bare *"));
     }
     Ok((input, parameters))
 }

@@ -1,7 +1,8 @@
 //! Feeds the scanner, the parser and the resolver seeded nonsense.
 //! Invariant under test: any text gives a tree, or an error whose span lies in the text.
 
-use super::{completeness, highlight, parse, resolve};
+use super::{Setting, completeness, highlight, parse, resolve};
+use crate::source::Sources;
 
 const PROGRAM: &str = r#"#!/usr/bin/env frit
 from math import (sqrt as root, pi)
@@ -16,6 +17,19 @@ def f(a, /, b: int = 0x1F, *rest, c=1e-3, **more) -> None:
 %time f(x for x in "é\n\u00e9")  # note
 print(f"{a!r:>{w}.2f} {{}} {d['k']=}", 1_000 if a else \
       r'\d')
+@decorated(1)
+class A(B, key=1):
+    __x: int = 1 << 200
+    def m(self):
+        try:
+            with open(p) as f, g: yield from {b'\x00', *s}
+        except (E, F) as e:
+            raise G from e
+        finally:
+            return (n := super().m(self.__x))
+match p, q:
+    case [1, *r] | {'k': r} if r: pass
+    case A(1, y=-2j) as z: from . import z
 "#;
 
 const PIECES: &[&str] = &[
@@ -72,6 +86,22 @@ const PIECES: &[&str] = &[
     "class ",
     "<<",
     "-",
+    "@",
+    ":=",
+    "|",
+    "b'",
+    "as ",
+    "try:",
+    "except ",
+    "finally:",
+    "with ",
+    "yield ",
+    "from ",
+    "match ",
+    "case ",
+    "return ",
+    "break",
+    "async ",
 ];
 
 struct Random(u64);
@@ -86,9 +116,17 @@ impl Random {
 fn is_valid(text: &str) -> bool {
     completeness(text);
     assert!(highlight(text).into_iter().all(|(range, _)| text.get(range).is_some()), "{text:?}");
-    let Err(error) = parse(text, 0).and_then(|mut block| resolve(&mut block, &mut |_| 0)) else { return true };
+    let source = Sources::default().add("fuzz", text, false).unwrap();
+    let (text, setting) =
+        (&*source.text, Setting { source: &source, keeps_annotations_as_text: true, class_name: None });
+    let Err(error) = parse(text, source.base).and_then(|mut block| resolve(&mut block, setting, &mut |_| 0)) else {
+        return true;
+    };
     let span = error.0.span.unwrap_or_else(|| panic!("no span for {error} in {text:?}"));
-    assert!(text.get(span.start as usize..span.end as usize).is_some(), "{error} at {span:?} in {text:?}");
+    assert!(
+        text.get((span.start - source.base) as usize..(span.end - source.base) as usize).is_some(),
+        "{error} at {span:?} in {text:?}"
+    );
     false
 }
 

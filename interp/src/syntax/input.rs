@@ -54,6 +54,11 @@ impl<'a> Tokens<'a> {
         self.rest.get(1).unwrap_or(self.peek())
     }
 
+    /// The tokens from here to the end of the line.
+    pub fn line(&self) -> &'a [Token<'a>] {
+        self.rest.split(|token| token.kind == Kind::Newline).next().unwrap_or_default()
+    }
+
     /// Whether the next token is this keyword, operator or bracket.
     pub fn at(&self, text: &str) -> bool {
         self.peek().text == text

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::advice::NEVER_CLOSED;
 use super::class::NOTHING_DECORATED;
+use super::guarded::NO_HANDLER;
 use super::scanner::{Kind, Scanner, Token};
 use crate::{ErrorKind, limits};
 
@@ -36,6 +37,7 @@ pub fn completeness(text: &str) -> Completeness {
         Ok(_) if !ends_blank && (!indent.is_empty() || first.text.starts_with("%%")) => more(indent.to_owned()),
         Ok(_) => Completeness::Complete,
         Err(error) if error.message().ends_with(NEVER_CLOSED) || last.text == "\\" => more(String::new()),
+        Err(error) if error.message() == NO_HANDLER && !ends_blank => more(indent.to_owned()),
         Err(error) if error.message() == NOTHING_DECORATED && first.text == "@" => more(indent.to_owned()),
         Err(error)
             if error.kind() == ErrorKind::IndentationError && error.0.span == Some(last.span) && last.text == ":" =>
@@ -89,14 +91,17 @@ mod tests {
         for text in ["", "1", "# note", "x = (1,\n 2)", "if x: y", "def f():\n  pass\n", "%time f(x)", "sum?"] {
             assert_eq!(completeness(text), Completeness::Complete, "{text:?}");
         }
-        for text in ["1 +", "x = )", "try:", "@f\nx", "'open", "if x:\ny"] {
+        for text in ["1 +", "x = )", "try: x\n", "@f\nx", "'open", "if x:\ny"] {
             assert_eq!(completeness(text), Completeness::Invalid, "{text:?}");
         }
         let open =
             [("f(1,", ""), ("'''a", ""), ("1 + \\", ""), ("%%rust", ""), ("if x:", "    "), ("if x:\n  y", "  ")];
-        for (text, indent) in
-            open.into_iter().chain([("if x:\n  if y:  # note", "      "), ("class A:\n  @property", "  ")])
-        {
+        for (text, indent) in open.into_iter().chain([
+            ("if x:\n  if y:  # note", "      "),
+            ("class A:\n  @property", "  "),
+            ("try:\n  x", "  "),
+            ("match x:", "    "),
+        ]) {
             assert_eq!(completeness(text), Completeness::Incomplete { indent: indent.into() }, "{text:?}");
         }
     }

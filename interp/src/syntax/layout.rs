@@ -38,7 +38,9 @@ pub(super) fn tokenize(text: &str, base: u32) -> Result<Vec<Token<'_>>> {
 /// The tokens of the expression in an f-string's field.
 pub(super) fn tokenize_field(text: &str, base: u32) -> Result<Vec<Token<'_>>> {
     let mut layout = Layout::default();
-    Scanner::bracketed(text, base).try_for_each(|token| layout.push(token))?;
+    Scanner::bracketed(text, base)
+        .filter(|token| token.kind != Kind::Comment)
+        .try_for_each(|token| layout.push(token))?;
     layout.finish()
 }
 

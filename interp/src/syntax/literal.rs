@@ -6,7 +6,7 @@ use num_complex::Complex64;
 use super::ast::{Expr, ExprKind, FormatPart};
 use super::input::{self, Parsed, Tokens, fail};
 use super::scanner::{self, Kind, Token, quote_length};
-use super::{advice, expr, layout, syntax_error};
+use super::{expr, layout, syntax_error};
 use crate::number::{parse_float, parse_int};
 use crate::{ErrorKind, Result, Span, Value};
 
@@ -23,7 +23,7 @@ pub(super) fn number(token: &Token) -> Result<Value> {
     let has_radix = matches!(text.as_bytes(), [b'0', b'x' | b'X' | b'o' | b'O' | b'b' | b'B', ..]);
     if has_radix || text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_') {
         return match parse_int(text, 0) {
-            Ok(int) => Ok(int.into()),
+            Ok(int) => Ok(int),
             Err(error) if error.kind() == ErrorKind::OverflowError => Err(error.at(token.span)),
             Err(_) => Err(invalid()),
         };
@@ -37,13 +37,17 @@ pub(super) fn number(token: &Token) -> Result<Value> {
 
 /// Adjacent string tokens, joined.
 pub(super) fn strings(start: Tokens) -> Parsed<Expr> {
-    let mut builder = Builder { parts: Vec::new(), text: String::new(), is_raw: false, depth: start.depth };
+    let is_bytes = start.peek().text.chars().take_while(char::is_ascii_alphabetic).any(|c| matches!(c, 'b' | 'B'));
+    let mut builder = Builder { is_bytes, depth: start.depth, ..Builder::default() };
     let mut input = start;
     while input.peek().kind == Kind::String {
         let token = input.peek();
         let (prefix, quoted) = token.text.split_at(token.text.find(['"', '\'']).unwrap_or(0));
-        if prefix.contains(['b', 'B']) {
-            return fail(advice::unsupported(token.span, "bytes", "use a string, or an array of uint8"));
+        if prefix.contains(['b', 'B']) != builder.is_bytes {
+            return fail(syntax_error(token.span, "cannot mix bytes and nonbytes literals"));
+        }
+        if builder.is_bytes && !quoted.is_ascii() {
+            return fail(syntax_error(token.span, "bytes can only contain ASCII literal characters"));
         }
         let quote = quote_length(quoted.as_bytes());
         let body = &quoted[quote..quoted.len() - quote];
@@ -52,7 +56,9 @@ pub(super) fn strings(start: Tokens) -> Parsed<Expr> {
         builder.add(body, base, prefix.contains(['f', 'F']))?;
         input = input.advance();
     }
-    let kind = if builder.parts.is_empty() {
+    let kind = if is_bytes {
+        ExprKind::Constant(Value::bytes(builder.text.chars().map(|character| character as u8).collect()))
+    } else if builder.parts.is_empty() {
         ExprKind::Constant(builder.text.into())
     } else {
         ExprKind::Format(builder.finish())
@@ -60,11 +66,14 @@ pub(super) fn strings(start: Tokens) -> Parsed<Expr> {
     expr::node(start, input, kind)
 }
 
+#[derive(Default)]
 struct Builder {
     parts: Vec<FormatPart>,
     /// The text since the last field.
     text: String,
     is_raw: bool,
+    /// Each character of the text is then a byte, and there are no escapes for larger ones.
+    is_bytes: bool,
     depth: usize,
 }
 
@@ -75,7 +84,7 @@ impl Builder {
             let (rest, start) = (&body[at..], base + at as u32);
             let here = Span { start, end: start + 1 };
             at += match character {
-                '\\' if !self.is_raw => {
+                '\\' if !(self.is_raw || (self.is_bytes && rest[1..].starts_with(['u', 'U', 'N']))) => {
                     1 + escape(&rest[1..], &mut self.text).map_err(|why| syntax_error(here, why))?
                 }
                 '{' | '}' if is_format && rest[1..].starts_with(character) => {
@@ -103,7 +112,7 @@ impl Builder {
         if code.trim().is_empty() {
             return Err(invalid(field.end, "f-string: empty expression not allowed"));
         }
-        let value = input::run(expr::expressions, &layout::tokenize_field(code, base + 1)?, self.depth + 1)?;
+        let value = input::run(expr::right_side, &layout::tokenize_field(code, base + 1)?, self.depth + 1)?;
         let has_spec = field.colon + 1 < field.end;
         let conversion = match text[field.expression_end..field.colon].trim_end() {
             "" => (echoed.is_some() && !has_spec).then_some('r'),
@@ -112,7 +121,7 @@ impl Builder {
             "!a" => Some('a'),
             _ => return Err(invalid(field.end, "f-string: the conversion must be !r, !s or !a")),
         };
-        let mut spec = Builder { parts: Vec::new(), text: String::new(), is_raw: self.is_raw, depth: self.depth + 1 };
+        let mut spec = Builder { is_raw: self.is_raw, depth: self.depth + 1, ..Builder::default() };
         if has_spec {
             spec.add(&text[field.colon + 1..field.end - 1], base + field.colon as u32 + 1, true)?;
         }

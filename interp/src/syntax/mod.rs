@@ -8,17 +8,19 @@ mod class;
 mod expr;
 #[cfg(test)]
 mod fuzz;
+mod guarded;
 mod input;
 mod interactive;
 mod layout;
 mod literal;
+mod pattern;
 mod resolve;
 mod scanner;
 mod stmt;
 mod walk;
 
 pub use interactive::{Completeness, Highlight, completeness, highlight};
-pub(crate) use resolve::resolve;
+pub(crate) use resolve::{Setting, resolve};
 pub use scanner::KEYWORDS;
 
 use crate::{Error, ErrorKind, Result, Span};
@@ -27,6 +29,12 @@ use crate::{Error, ErrorKind, Result, Span};
 pub(crate) fn parse(text: &str, base: u32) -> Result<ast::Block> {
     let tokens = layout::tokenize(text, base)?;
     input::run(stmt::program, &tokens, 0)
+}
+
+/// Parses one expression, as `eval` takes it, into code that gives its value.
+pub(crate) fn parse_expression(text: &str, base: u32) -> Result<ast::Block> {
+    let value = input::run(expr::expressions, &layout::tokenize_field(text, base)?, 0)?;
+    Ok(vec![ast::Stmt { span: value.span, kind: ast::StmtKind::Expr(value) }])
 }
 
 /// The name by which code in a class knows a private name: `__x` in `Point` is `_Point__x`.

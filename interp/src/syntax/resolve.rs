@@ -9,17 +9,32 @@ use rustc_hash::FxHashMap;
 
 use super::ast::{Block, Capture, Clause, Expr, ExprKind, FormatPart, FunctionDef, Name, Scope, Slot, Stmt, StmtKind};
 use super::syntax_error;
-use crate::{Result, Span};
+use crate::{Result, Source, Span};
+
+/// What top-level code stands in.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'a> {
+    pub source: &'a Source,
+    /// After `from __future__ import annotations`.
+    pub keeps_annotations_as_text: bool,
+    /// The class that a saved method was written in.
+    pub class_name: Option<&'a str>,
+}
 
 /// Resolves top-level code, and gives the layout of its frame. `global_slot` gives the slot of a global's name.
-pub(crate) fn resolve(block: &mut Block, global_slot: &mut dyn FnMut(&Rc<str>) -> u32) -> Result<Scope> {
-    let mut resolver = Resolver { frames: Vec::new(), global_slot };
+pub(crate) fn resolve(
+    block: &mut Block,
+    setting: Setting<'_>,
+    global_slot: &mut dyn FnMut(&Rc<str>) -> u32,
+) -> Result<Scope> {
+    let mut resolver = Resolver { frames: Vec::new(), setting, global_slot };
     resolver.in_frame(|resolver| resolver.block(block))
 }
 
 struct Resolver<'a> {
     /// The top level, then each function or generator around the code being resolved.
     frames: Vec<Frame>,
+    setting: Setting<'a>,
     global_slot: &'a mut dyn FnMut(&Rc<str>) -> u32,
 }
 
@@ -87,6 +102,9 @@ impl Resolver<'_> {
 
     fn name(&mut self, name: &mut Name) {
         name.text = self.private(&name.text);
+        if name.text.starts_with('<') {
+            self.frame().declare(&name.text);
+        }
         name.slot = self.find(&name.text, self.frames.len() - 1);
     }
 
@@ -110,6 +128,7 @@ impl Resolver<'_> {
             }
             resolver.block(&mut def.body)
         })?;
+        def.scope.prefix = self.qualified("");
         Ok(())
     }
 
@@ -122,6 +141,8 @@ impl Resolver<'_> {
                 }
                 StmtKind::AugAssign { target, .. } => target_names(target, assigned),
                 StmtKind::For(each) => target_names(&each.target, assigned),
+                StmtKind::With(with) => with.target.iter().for_each(|target| target_names(target, assigned)),
+                StmtKind::Annotated(annotated) => assigned.push(annotated.name.clone()),
                 StmtKind::Def { name, .. } => assigned.push(name.text.clone()),
                 StmtKind::Import(imports) => assigned.extend(imports.iter().map(|import| import.name.text.clone())),
                 StmtKind::Global(names) => {
@@ -130,6 +151,7 @@ impl Resolver<'_> {
                 StmtKind::Nonlocal(names) => names.iter().try_for_each(|n| self.redirect(n, "nonlocal", stmt.span))?,
                 _ => {}
             }
+            stmt.exprs().into_iter().for_each(|expr| named_targets(expr, assigned));
             stmt.inner_blocks().into_iter().try_for_each(|block| self.declarations(block, assigned))?;
         }
         Ok(())
@@ -166,6 +188,8 @@ impl Resolver<'_> {
     fn stmt(&mut self, stmt: &mut Stmt) -> Result<()> {
         if self.frame().class.is_some() {
             self.bind_in_namespace(stmt)?;
+        } else if let StmtKind::Annotated(annotated) = &mut stmt.kind {
+            stmt.kind = annotated.assignment.take().map_or(StmtKind::Pass, |assignment| assignment.kind);
         }
         let in_function = self.frames.len() > 1;
         let span = stmt.span;
@@ -179,7 +203,21 @@ impl Resolver<'_> {
             StmtKind::Command(_) if in_function => {
                 misplaced("a command cannot stand in a function; put it around the call")
             }
-            StmtKind::Expr(value) | StmtKind::Raise(value) => self.expr(value),
+            StmtKind::Expr(value) => self.expr(value),
+            StmtKind::Raise(exception, cause) => self.exprs(exception.iter_mut().chain(cause)),
+            StmtKind::Try(guarded) => {
+                self.block(&mut guarded.body)?;
+                guarded
+                    .handlers
+                    .iter_mut()
+                    .try_for_each(|(classes, body)| self.exprs(classes).and_then(|()| self.block(body)))?;
+                self.block(&mut guarded.otherwise)?;
+                self.block(&mut guarded.finally)
+            }
+            StmtKind::With(with) => {
+                self.exprs([&mut with.manager].into_iter().chain(&mut with.target))?;
+                stacker::maybe_grow(256 << 10, 4 << 20, || self.block(&mut with.body))
+            }
             StmtKind::Assign { targets, value } => {
                 self.expr(value)?;
                 targets.iter_mut().try_for_each(|target| self.item(target))
@@ -211,7 +249,7 @@ impl Resolver<'_> {
             StmtKind::Break | StmtKind::Continue | StmtKind::Pass | StmtKind::Global(_) | StmtKind::Nonlocal(_) => {
                 Ok(())
             }
-            StmtKind::ImportAll(_) | StmtKind::Command(_) => Ok(()),
+            StmtKind::ImportAll(_) | StmtKind::Command(_) | StmtKind::Annotated(_) => Ok(()),
         }
     }
 
@@ -226,7 +264,11 @@ impl Resolver<'_> {
 
     fn expr(&mut self, expr: &mut Expr) -> Result<()> {
         match &mut expr.kind {
-            ExprKind::Constant(_) => Ok(()),
+            ExprKind::Constant(_) | ExprKind::Caught => Ok(()),
+            ExprKind::Named(target, value) => {
+                self.expr(value)?;
+                self.named_target(target)
+            }
             ExprKind::Name(name) => {
                 match self.read_from_namespace(&name.text, expr.span)? {
                     Some(read) => *expr = read,
@@ -235,7 +277,9 @@ impl Resolver<'_> {
                 Ok(())
             }
             ExprKind::Format(parts) => self.fields(parts),
-            ExprKind::Tuple(items) | ExprKind::List(items) => items.iter_mut().try_for_each(|item| self.item(item)),
+            ExprKind::Tuple(items) | ExprKind::List(items) | ExprKind::Set(items) => {
+                items.iter_mut().try_for_each(|item| self.item(item))
+            }
             ExprKind::Dict(items) => {
                 self.exprs(items.iter_mut().flat_map(|(key, value)| key.iter_mut().chain([value])))
             }
@@ -276,17 +320,31 @@ impl Resolver<'_> {
                 })?;
                 Ok(())
             }
-            ExprKind::Yield(_) if !self.frame().hiding.is_empty() => {
+            ExprKind::Yield(_) | ExprKind::YieldFrom(_) if !self.frame().hiding.is_empty() => {
                 Err(syntax_error(expr.span, "'yield' inside a comprehension"))
             }
-            ExprKind::Yield(_) if self.frames.len() == 1 || self.frame().class.is_some() => {
+            ExprKind::Yield(_) | ExprKind::YieldFrom(_) if self.frames.len() == 1 || self.frame().class.is_some() => {
                 Err(syntax_error(expr.span, "'yield' outside function"))
             }
-            ExprKind::Yield(value) => {
+            ExprKind::Yield(value) | ExprKind::YieldFrom(value) => {
                 self.frame().scope.is_generator = true;
                 self.expr(value)
             }
         }
+    }
+
+    fn named_target(&mut self, target: &mut Expr) -> Result<()> {
+        if let ExprKind::Name(name) = &target.kind
+            && self.frame().hiding.iter().any(|(hider, _)| *hider == name.text)
+        {
+            return Err(syntax_error(target.span, "':=' cannot assign to the variable of a comprehension"));
+        }
+        self.retarget(target)?;
+        self.expr(target)?;
+        if let ExprKind::Name(Name { slot: Slot::Local(slot), .. }) = target.kind {
+            self.frame().scope.restless.push(slot);
+        }
+        Ok(())
     }
 
     /// Resolves all of a comprehension but its first iterable, and gives the slots of its variables.
@@ -322,6 +380,16 @@ impl Resolver<'_> {
         }
         Ok(())
     }
+}
+
+/// What `:=` assigns. Inside a comprehension or a generator expression, that belongs to the function around it.
+fn named_targets(expr: &Expr, names: &mut Vec<Rc<str>>) {
+    match &expr.kind {
+        ExprKind::Lambda(def) => return def.parameters.defaults().for_each(|default| named_targets(default, names)),
+        ExprKind::Named(target, _) => target_names(target, names),
+        _ => {}
+    }
+    expr.for_each_child(&mut |child| named_targets(child, names));
 }
 
 fn target_names(target: &Expr, names: &mut Vec<Rc<str>>) {

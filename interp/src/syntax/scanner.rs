@@ -5,11 +5,11 @@ use crate::{Span, limits};
 
 /// The keywords of the statements and operators that frit has.
 pub const KEYWORDS: &[&str] = &[
-    "False", "None", "True", "and", "as", "assert", "break", "class", "continue", "def", "del", "elif", "else", "for",
-    "from", "global", "if", "import", "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return",
-    "while", "yield",
+    "False", "None", "True", "and", "as", "assert", "break", "class", "continue", "def", "del", "elif", "else",
+    "except", "finally", "for", "from", "global", "if", "import", "in", "is", "lambda", "nonlocal", "not", "or",
+    "pass", "raise", "return", "try", "while", "with", "yield",
 ];
-const MISSING_KEYWORDS: &[&str] = &["async", "await", "except", "finally", "try", "with"];
+const MISSING_KEYWORDS: &[&str] = &["async", "await"];
 
 /// Longest first. `&&` and `||` are here to be advised against.
 const OPERATORS: &[&str] = &[
@@ -154,7 +154,7 @@ fn number_length(text: &str) -> usize {
     let (mut length, mut seen_point) = (0, false);
     while let Some(&byte) = bytes.get(length) {
         match byte {
-            b'.' if !seen_point && !is_hex => seen_point = true,
+            b'.' if !seen_point && !is_hex && !text[..length].ends_with(['j', 'J']) => seen_point = true,
             b'+' | b'-' if !is_hex && matches!(bytes[length - 1], b'e' | b'E') => seen_point = true,
             b'a'..=b'z' if !is_hex && starts_with_keyword(&text[length..]) => break,
             b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' => {}

@@ -6,15 +6,15 @@ use std::rc::Rc;
 use nom::Parser;
 use nom::combinator::opt;
 use nom::multi::{many0, separated_list1};
-use nom::sequence::{preceded, terminated};
+use nom::sequence::preceded;
 
 use super::ast::{
-    BinaryOp, Block, Expr, ExprKind, For, FunctionDef, Import, Imported, Name, Scope, Stmt, StmtKind, While,
+    Annotated, BinaryOp, Block, Expr, ExprKind, For, FunctionDef, Import, Imported, Name, Scope, Stmt, StmtKind, While,
 };
-use super::expr::{check_target, expression, expressions, loop_target, more_items, parameters, right_side};
+use super::expr::{check_target, expression, expressions, loop_target, more_items, named, parameters, right_side};
 use super::input::{Parsed, Tokens, fail, name, require, symbol};
 use super::scanner::{Kind, Scanner, Token, name_length};
-use super::{advice, class, syntax_error};
+use super::{advice, class, guarded, pattern, syntax_error};
 use crate::{Command, Error, ErrorKind, Span, Value};
 
 /// Statements, up to the end of the input or of the block.
@@ -27,6 +27,9 @@ pub(super) fn program(mut input: Tokens) -> Parsed<Block> {
             "if" => branches(input)?,
             "while" => while_loop(input)?,
             "for" => for_loop(input)?,
+            "try" => guarded::try_statement(input)?,
+            "with" => guarded::with_statement(input)?,
+            "match" if pattern::starts_match(input) => pattern::match_statement(input)?,
             "def" => definition(input)?,
             "class" | "@" => class::decorated(input)?,
             _ => {
@@ -56,19 +59,19 @@ pub(super) fn suite(input: Tokens) -> Parsed<Block> {
     Ok((input.advance(), block))
 }
 
-fn else_suite(input: Tokens) -> Parsed<Block> {
+pub(super) fn else_suite(input: Tokens) -> Parsed<Block> {
     opt(preceded(symbol("else"), suite)).map(Option::unwrap_or_default).parse(input)
 }
 
 fn branches(input: Tokens) -> Parsed<StmtKind> {
-    let more = many0(preceded(symbol("elif"), (expression, suite)));
-    let (input, (first, mut branches, otherwise)) = ((expression, suite), more, else_suite).parse(input.advance())?;
+    let more = many0(preceded(symbol("elif"), (named, suite)));
+    let (input, (first, mut branches, otherwise)) = ((named, suite), more, else_suite).parse(input.advance())?;
     branches.insert(0, first);
     Ok((input, StmtKind::If { branches, otherwise }))
 }
 
 fn while_loop(input: Tokens) -> Parsed<StmtKind> {
-    let (input, (test, body, otherwise)) = (expression, suite, else_suite).parse(input.advance())?;
+    let (input, (test, body, otherwise)) = (named, suite, else_suite).parse(input.advance())?;
     Ok((input, StmtKind::While(While { test, body, otherwise }.into())))
 }
 
@@ -84,10 +87,18 @@ fn definition(input: Tokens) -> Parsed<StmtKind> {
 
 pub(super) fn function(start: Tokens) -> Parsed<Box<FunctionDef>> {
     let result_annotation = opt(preceded(symbol("->"), expression));
-    let (input, (token, _, parameters, _, _, body)) =
-        (name, require("("), |i| parameters(i, ")"), require(")"), result_annotation, suite).parse(start.advance())?;
+    let (input, (token, _, _, mut parameters, _, result, body)) =
+        (name, type_parameters, require("("), |i| parameters(i, ")"), require(")"), result_annotation, suite)
+            .parse(start.advance())?;
+    parameters.annotations.extend(result.map(|written| ("return".into(), written.span)));
     let (name, docstring, span) = (token.text.into(), docstring(&body), input.since(start));
     Ok((input, Box::new(FunctionDef { name, parameters, body, docstring, scope: Scope::default(), span })))
+}
+
+/// Passes over the `[T]` of a generic function or class, which only annotations use. Says whether there was one.
+pub(super) fn type_parameters(input: Tokens) -> Parsed<bool> {
+    let parameter = (opt(symbol("*")), opt(symbol("**")), name, opt((symbol(":"), expression)));
+    opt((symbol("["), separated_list1(symbol(","), parameter), require("]"))).map(|found| found.is_some()).parse(input)
 }
 
 pub(super) fn docstring(body: &Block) -> Option<Rc<str>> {
@@ -104,7 +115,7 @@ fn simple_line<'a>(mut input: Tokens<'a>, block: &mut Block) -> Parsed<'a, ()> {
     loop {
         let start = input;
         let kind;
-        (input, kind) = simple(input).map_err(|fault| if first.text == "match" { explained(fault) } else { fault })?;
+        (input, kind) = simple(input)?;
         block.push(Stmt { kind, span: input.since(start) });
         let semicolon;
         (input, semicolon) = opt(symbol(";")).parse(input)?;
@@ -115,11 +126,7 @@ fn simple_line<'a>(mut input: Tokens<'a>, block: &mut Block) -> Parsed<'a, ()> {
         }
         if semicolon.is_none() {
             let fault = advice::expected("the end of the line", input.peek()).into();
-            return Err(if input.since(start) == first.span || first.text == "match" {
-                explained(fault)
-            } else {
-                fault
-            });
+            return Err(if input.since(start) == first.span { explained(fault) } else { fault });
         }
     }
 }
@@ -136,7 +143,10 @@ fn simple(input: Tokens) -> Parsed<StmtKind> {
         "return" => expressions.map(|value| StmtKind::Return(Some(value))).parse(after),
         "global" => names.map(StmtKind::Global).parse(after),
         "nonlocal" => names.map(StmtKind::Nonlocal).parse(after),
-        "raise" => terminated(expression, opt((symbol("from"), expression))).map(StmtKind::Raise).parse(after),
+        "raise" if !after.starts_expression() => Ok((after, StmtKind::Raise(None, None))),
+        "raise" => (expression, opt(preceded(symbol("from"), expression)))
+            .map(|(exception, cause)| StmtKind::Raise(Some(exception), cause))
+            .parse(after),
         "assert" => (expression, opt(preceded(symbol(","), expression)))
             .map(|(test, message)| StmtKind::Assert { test, message })
             .parse(after),
@@ -152,8 +162,8 @@ fn simple(input: Tokens) -> Parsed<StmtKind> {
     }
 }
 
-fn assignment(input: Tokens) -> Parsed<StmtKind> {
-    let (input, first) = right_side(input)?;
+fn assignment(start: Tokens) -> Parsed<StmtKind> {
+    let (input, first) = right_side(start)?;
     let is_single = matches!(first.kind, ExprKind::Name(_) | ExprKind::Index(..) | ExprKind::Attribute(_));
     if let Some(op) = input.peek().text.strip_suffix('=').and_then(BinaryOp::from_symbol) {
         check_target(&first)?;
@@ -165,12 +175,32 @@ fn assignment(input: Tokens) -> Parsed<StmtKind> {
     }
     let (input, annotation) = if is_single { opt((symbol(":"), expression)).parse(input)? } else { (input, None) };
     let (input, mut targets) = many0(preceded(symbol("="), right_side)).parse(input)?;
-    let Some(value) = targets.pop() else {
-        return Ok((input, if annotation.is_some() { StmtKind::Pass } else { StmtKind::Expr(first) }));
+    let annotated = match (&first.kind, annotation) {
+        (ExprKind::Name(name), Some((_, annotation))) => Some((name.text.clone(), annotation)),
+        (_, Some(_)) if targets.is_empty() => return Ok((input, StmtKind::Pass)),
+        (_, None) if targets.is_empty() => return Ok((input, StmtKind::Expr(first))),
+        _ => None,
     };
+    let value = targets.pop();
     targets.insert(0, first);
     targets.iter().try_for_each(check_target)?;
-    Ok((input, StmtKind::Assign { targets, value }))
+    let assignment = value.map(|value| StmtKind::Assign { targets, value });
+    let Some((name, annotation)) = annotated else { return Ok((input, assignment.unwrap_or(StmtKind::Pass))) };
+    let assignment = assignment.map(|kind| kind.at(input.since(start)));
+    Ok((input, StmtKind::Annotated(Annotated { name, annotation, assignment }.into())))
+}
+
+/// A module's name in `from ... import`, which may start with dots.
+fn relative_name(mut input: Tokens) -> Parsed<Rc<str>> {
+    let mut dots = String::new();
+    while input.at(".") || input.at("...") {
+        dots += input.peek().text;
+        input = input.advance();
+    }
+    if input.at("import") && !dots.is_empty() {
+        return Ok((input, dots.into()));
+    }
+    dotted_name.map(|name| format!("{dots}{name}").into()).parse(input)
 }
 
 fn dotted_name(input: Tokens) -> Parsed<Rc<str>> {
@@ -193,7 +223,7 @@ fn member_imports(input: Tokens) -> Parsed<StmtKind> {
     fn member(input: Tokens<'_>) -> Parsed<'_, (&Token<'_>, Option<Name>)> {
         (name, renaming).parse(input)
     }
-    let (input, (module, _, bracket)) = (dotted_name, require("import"), opt(symbol("("))).parse(input)?;
+    let (input, (module, _, bracket)) = (relative_name, require("import"), opt(symbol("("))).parse(input)?;
     if input.at("*") && bracket.is_none() {
         return Ok((input.advance(), StmtKind::ImportAll(module)));
     }

@@ -1,10 +1,12 @@
 //! Builds expressions, and visits the children of expressions and statements.
 //! Invariant: every expression is made by `Expr::new`, which folds constants and bounds the tree's height.
 
-use super::ast::{Block, Clause, Expr, ExprKind, FormatPart, Stmt, StmtKind};
+use super::ast::{BinaryOp, Block, Clause, Expr, ExprKind, FormatPart, Parameters, Stmt, StmtKind};
 use super::input::too_deep;
 use crate::number;
 use crate::{Result, Span, Value, limits};
+
+const FOLDED_BITS: u64 = 1024;
 
 impl Stmt {
     /// The blocks directly inside it that run in the same frame.
@@ -13,8 +15,52 @@ impl Stmt {
             StmtKind::If { branches, otherwise } => branches.iter().map(|(_, body)| body).chain([otherwise]).collect(),
             StmtKind::While(each) => vec![&each.body, &each.otherwise],
             StmtKind::For(each) => vec![&each.body, &each.otherwise],
+            StmtKind::Try(guarded) => {
+                let handlers = guarded.handlers.iter().map(|(_, body)| body);
+                [&guarded.body].into_iter().chain(handlers).chain([&guarded.otherwise, &guarded.finally]).collect()
+            }
+            StmtKind::With(with) => vec![&with.body],
             _ => Vec::new(),
         }
+    }
+
+    /// The expressions directly inside it that run in the same frame.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match &self.kind {
+            StmtKind::Expr(only) | StmtKind::Return(Some(only)) => vec![only],
+            StmtKind::Assign { targets, value } => targets.iter().chain([value]).collect(),
+            StmtKind::Annotated(annotated) => annotated.assignment.iter().flat_map(Stmt::exprs).collect(),
+            StmtKind::AugAssign { target, value, .. } => vec![target, value],
+            StmtKind::If { branches, .. } => branches.iter().map(|(test, _)| test).collect(),
+            StmtKind::While(each) => vec![&each.test],
+            StmtKind::For(each) => vec![&each.iterable],
+            StmtKind::Try(guarded) => guarded.handlers.iter().filter_map(|(classes, _)| classes.as_ref()).collect(),
+            StmtKind::With(with) => vec![&with.manager],
+            StmtKind::Def { function, .. } => function.parameters.defaults().collect(),
+            StmtKind::Assert { test, message } => [test].into_iter().chain(message).collect(),
+            StmtKind::Raise(exception, cause) => exception.iter().chain(cause).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl StmtKind {
+    pub(super) fn at(self, span: Span) -> Stmt {
+        Stmt { kind: self, span }
+    }
+
+    pub(super) fn assignment(target: Expr, value: Expr) -> StmtKind {
+        StmtKind::Assign { targets: vec![target], value }
+    }
+
+    pub(super) fn block(statements: Block) -> StmtKind {
+        StmtKind::If { branches: Vec::new(), otherwise: statements }
+    }
+}
+
+impl Parameters {
+    pub fn defaults(&self) -> impl Iterator<Item = &Expr> {
+        self.list.iter().filter_map(|parameter| parameter.default.as_ref())
     }
 }
 
@@ -38,15 +84,21 @@ impl Expr {
     /// Visits each expression directly inside this one, those of a lambda or a generator too.
     pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
         match &self.kind {
-            ExprKind::Constant(_) | ExprKind::Name(_) => {}
+            ExprKind::Constant(_) | ExprKind::Name(_) | ExprKind::Caught => {}
             ExprKind::Format(parts) => visit_fields(parts, visit),
-            ExprKind::Tuple(items) | ExprKind::List(items) => items.iter().for_each(visit),
+            ExprKind::Tuple(items) | ExprKind::List(items) | ExprKind::Set(items) => items.iter().for_each(visit),
             ExprKind::Dict(items) => items.iter().flat_map(|(key, value)| key.iter().chain([value])).for_each(visit),
-            ExprKind::Starred(inner) | ExprKind::Unary(_, inner) | ExprKind::Not(inner) | ExprKind::Yield(inner) => {
-                visit(inner)
-            }
+            ExprKind::Starred(inner)
+            | ExprKind::Unary(_, inner)
+            | ExprKind::Not(inner)
+            | ExprKind::Yield(inner)
+            | ExprKind::YieldFrom(inner) => visit(inner),
             ExprKind::Slice(parts) => parts.iter().for_each(visit),
-            ExprKind::Binary(_, a, b) | ExprKind::And(a, b) | ExprKind::Or(a, b) | ExprKind::Index(a, b) => {
+            ExprKind::Binary(_, a, b)
+            | ExprKind::And(a, b)
+            | ExprKind::Or(a, b)
+            | ExprKind::Index(a, b)
+            | ExprKind::Named(a, b) => {
                 visit(a);
                 visit(b);
             }
@@ -63,7 +115,7 @@ impl Expr {
                 call.positional.iter().chain(call.keywords.iter().map(|(_, value)| value)).for_each(visit);
             }
             ExprKind::Lambda(def) => {
-                def.parameters.list.iter().filter_map(|parameter| parameter.default.as_ref()).for_each(&mut *visit);
+                def.parameters.defaults().for_each(&mut *visit);
                 if let Some(StmtKind::Return(Some(body))) = def.body.first().map(|stmt| &stmt.kind) {
                     visit(body);
                 }
@@ -94,7 +146,15 @@ fn folded(kind: &ExprKind) -> Option<Value> {
     let constant = |expr: &Expr| expr.as_constant().cloned();
     match kind {
         ExprKind::Unary(op, operand) => number::unary(*op, operand.as_constant()?)?.ok(),
-        ExprKind::Binary(op, left, right) => number::binary(*op, left.as_constant()?, right.as_constant()?)?.ok(),
+        ExprKind::Binary(op, left, right) => {
+            let (left, right) = (left.as_constant()?, right.as_constant()?);
+            // A long calculation is left until it can be interrupted.
+            let is_short = |int: &Value| int.as_big().is_none_or(|int| int.bits() <= FOLDED_BITS);
+            let is_steep = matches!(op, BinaryOp::Pow | BinaryOp::Shl)
+                && left.as_int().is_some()
+                && right.as_int().is_some_and(|count| count > FOLDED_BITS.into());
+            (is_short(left) && is_short(right) && !is_steep).then(|| number::binary(*op, left, right))??.ok()
+        }
         ExprKind::Tuple(items) if !items.is_empty() && items.iter().all(Expr::is_literal) => {
             Some(Value::tuple(items.iter().filter_map(constant)))
         }

@@ -177,7 +177,7 @@ impl Node {
             Value::Object(object) => object.references().iter().for_each(visit_value),
             Value::Instance(instance) => {
                 visit_value(&instance.class().clone().into());
-                instance.dict().into_iter().chain(instance.slots()).for_each(|d| visit_value(&Value::Dict(d.clone())));
+                instance.parts().for_each(|part| visit_value(&part));
             }
             Value::Class(class) => {
                 class.related().for_each(|related| visit_value(&related.clone().into()));
@@ -205,7 +205,7 @@ impl Node {
     }
 }
 
-/// What a closure in Rust holds, as those of `map` and `filter` do, cannot be seen.
+/// What a closure in Rust holds cannot be seen.
 fn iterator_references(iter: &Iter, visit: &mut impl FnMut(Option<Node>)) {
     let held = match iter {
         Iter::List(list, _) | Iter::ReversedList(list, _) => Value::List(list.clone()),
@@ -214,6 +214,10 @@ fn iterator_references(iter: &Iter, visit: &mut impl FnMut(Option<Node>)) {
         Iter::Shared(shared) => Value::Iterator(shared.clone()),
         Iter::Enumerate { items, .. } => return iterator_references(items, visit),
         Iter::Zip { sources, .. } => return sources.iter().for_each(|source| iterator_references(source, visit)),
+        Iter::Map { function, sources } | Iter::Filter { function, sources } => {
+            sources.iter().for_each(|source| iterator_references(source, visit));
+            return visit(holds_values(function).then(|| Node::Value(function.clone())));
+        }
         Iter::Generator(frame) => {
             let (values, variables) = frame.contents();
             values.for_each(|value| visit(holds_values(value).then(|| Node::Value(value.clone()))));

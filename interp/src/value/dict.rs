@@ -7,6 +7,8 @@ use std::rc::Rc;
 
 use indexmap::map::RawEntryApiV1;
 use indexmap::{Equivalent, IndexMap};
+use num_bigint::BigInt;
+use num_traits::ToPrimitive;
 use rustc_hash::FxBuildHasher;
 
 use super::{Range, Tracked, Untracked, Value, release};
@@ -19,10 +21,11 @@ pub enum Key {
     None,
     Ellipsis,
     Int(i64),
-    BigInt(Rc<i128>),
+    BigInt(Rc<BigInt>),
     /// The bits of the real and imaginary parts of a number that is no integer.
     Number(u64, u64),
     Str(Rc<str>),
+    Bytes(Rc<[u8]>),
     Tuple(Rc<[Key]>),
     Range(Rc<Range>),
     Address(usize),
@@ -41,26 +44,54 @@ impl Key {
         matches!(self, Key::Opaque { .. })
     }
 
-    /// What `hash` gives for its values.
+    /// What `hash` gives for its values. For numbers and tuples it is CPython's, since the order of a set follows from it.
     #[inline]
-    pub(crate) fn hash_value(&self) -> i64 {
-        /// CPython hashes an integer to its remainder by this prime, and never to -1.
-        const MODULUS: i64 = (1 << 61) - 1;
+    pub fn hash_value(&self) -> i64 {
         let hash = match self {
-            Key::None => 0x5eed,
+            Key::None => 0xfca8_6420,
             Key::Ellipsis => 0xd075,
             Key::Int(int) => int % MODULUS,
-            Key::BigInt(int) => (**int % i128::from(MODULUS)) as i64,
+            Key::BigInt(int) => (&**int % MODULUS).to_i64().unwrap_or(0),
             Key::Opaque { hash, .. } => *hash,
-            Key::Number(real, imaginary) => mixed((real, imaginary)),
+            &Key::Number(real, imaginary) => {
+                float_hash(real).wrapping_add(float_hash(imaginary).wrapping_mul(1_000_003))
+            }
+            Key::Bytes(bytes) => mixed(bytes),
             Key::Str(text) => mixed(&**text),
-            Key::Tuple(items) => mixed(items),
+            Key::Tuple(items) => tuple_hash(items),
             Key::Range(range) => mixed(range),
             Key::Address(place) | Key::Hole(place) => mixed(place),
             Key::DType(dtype) => mixed(dtype),
         };
         if hash == -1 { -2 } else { hash }
     }
+}
+
+/// CPython hashes a number to its remainder by this prime, and never to -1.
+const MODULUS: i64 = (1 << 61) - 1;
+
+fn float_hash(bits: u64) -> i64 {
+    let (float, (mantissa, exponent, sign)) =
+        (f64::from_bits(bits), num_traits::Float::integer_decode(f64::from_bits(bits)));
+    // Doubling 61 times changes nothing, by this modulus.
+    let size = if float.is_finite() {
+        (i128::from(mantissa) << exponent.rem_euclid(61)) % i128::from(MODULUS)
+    } else {
+        314_159
+    };
+    match size as i64 * i64::from(sign) {
+        -1 => -2,
+        hash => hash,
+    }
+}
+
+/// One lane of xxHash.
+fn tuple_hash(items: &[Key]) -> i64 {
+    const PRIMES: [u64; 3] = [11_400_714_785_074_694_791, 14_029_467_366_897_019_727, 2_870_177_450_012_600_261];
+    let step = |state: u64, item: &Key| {
+        state.wrapping_add((item.hash_value() as u64).wrapping_mul(PRIMES[1])).rotate_left(31).wrapping_mul(PRIMES[0])
+    };
+    items.iter().fold(PRIMES[2], step).wrapping_add(items.len() as u64 ^ PRIMES[2] ^ 3_527_539) as i64
 }
 
 /// Never negative.
@@ -99,6 +130,8 @@ impl Equivalent<Key> for Name<'_> {
 pub struct Dict {
     map: RefCell<IndexMap<Key, (Value, Value), FxBuildHasher>>,
     holes: Cell<usize>,
+    /// How many items at the start are known to be holes.
+    leading_holes: Cell<usize>,
     has_opaque_keys: Cell<bool>,
     untracked: Untracked,
 }
@@ -152,6 +185,14 @@ impl Dict {
 
     /// The key and value at a position in the order of insertion.
     pub fn item(&self, position: usize) -> Option<(Value, Value)> {
+        // A cache that drops its oldest key asks for the first after every removal.
+        if position == 0 {
+            let map = self.map.borrow();
+            while let Some((Key::Hole(_), _)) = map.get_index(self.leading_holes.get()) {
+                self.leading_holes.update(|count| count + 1);
+            }
+            return map.get_index(self.leading_holes.get()).map(|(_, item)| item.clone());
+        }
         self.close_holes();
         self.map.borrow().get_index(position).map(|(_, item)| item.clone())
     }
@@ -206,22 +247,51 @@ impl Dict {
         let mut map = self.map.borrow_mut();
         let position = map.get_index_of(key)?;
         // The new last item, a hole, takes the place of the one removed.
-        map.insert(Key::Hole(self.holes.replace(self.holes.get() + 1)), Default::default());
+        map.insert(Key::Hole(position), Default::default());
+        self.holes.update(|count| count + 1);
         map.swap_remove_index(position).map(|(_, (_, value))| value)
     }
 
+    /// Makes an item the first, in the last of the holes at the start. Says whether there was such an item.
+    pub fn move_to_front(&self, key: &Key) -> bool {
+        if self.leading_holes.get() == 0 {
+            self.close_holes();
+            let spare = self.len() / 2 + 1;
+            let holes = (0..spare).map(|position| (Key::Hole(position), Default::default()));
+            self.map.replace(holes.chain(self.map.take()).collect());
+            self.holes.set(spare);
+            self.leading_holes.set(spare);
+        }
+        let (mut map, front) = (self.map.borrow_mut(), self.leading_holes.get() - 1);
+        let Some(position) = map.get_index_of(key) else { return false };
+        map.swap_indices(position, front);
+        map.insert(Key::Hole(position), Default::default());
+        map.swap_remove_index(position);
+        self.leading_holes.set(front);
+        true
+    }
+
     pub fn pop_last(&self) -> Option<(Value, Value)> {
-        self.close_holes();
-        self.map.borrow_mut().pop().map(|(_, item)| item)
+        let mut map = self.map.borrow_mut();
+        loop {
+            let (key, item) = map.pop()?;
+            self.leading_holes.update(|count| count.min(map.len()));
+            match key {
+                Key::Hole(_) => self.holes.update(|count| count - 1),
+                _ => return Some(item),
+            }
+        }
     }
 
     pub fn clear(&self) {
         self.holes.set(0);
+        self.leading_holes.set(0);
         self.map.take();
     }
 
     fn close_holes(&self) {
         if self.holes.take() > 0 {
+            self.leading_holes.set(0);
             self.map.borrow_mut().retain(|key, _| !matches!(key, Key::Hole(_)));
         }
     }

@@ -28,7 +28,12 @@ impl Function {
         Function { code, defaults, captured, attributes: OnceCell::new() }
     }
 
-    pub(crate) fn dict(&self) -> &Rc<Dict> {
+    /// The library's own functions do not, but its methods and the wrappers that it makes do.
+    pub(crate) fn takes_attributes(&self) -> bool {
+        !self.code.is_library || self.code.qualified_name != self.code.name
+    }
+
+    pub fn dict(&self) -> &Rc<Dict> {
         self.attributes.get_or_init(|| Dict::default().shared())
     }
 

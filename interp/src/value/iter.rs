@@ -7,8 +7,8 @@ use std::rc::Rc;
 use frit_gpu::Array;
 
 use super::{Dict, List, Range, Tuple, Value, release};
-use crate::vm::Frame;
-use crate::{Interpreter, Result, arrays, bail, limits};
+use crate::vm::{Frame, Resumed, Signal};
+use crate::{CallArgs, Interpreter, Result, arrays, bail, error};
 
 type NextItem = dyn FnMut(&mut Interpreter) -> Result<Option<Value>>;
 
@@ -38,7 +38,7 @@ pub enum Iter {
         length: usize,
         position: usize,
     },
-    /// The next count is `None` once it is past what an `int` holds.
+    /// The next count is `None` once it is past 128 bits.
     Enumerate {
         items: Box<Iter>,
         count: Option<i128>,
@@ -46,6 +46,15 @@ pub enum Iter {
     Zip {
         sources: Vec<Iter>,
         is_strict: bool,
+    },
+    Map {
+        function: Value,
+        sources: Vec<Iter>,
+    },
+    /// It has one source.
+    Filter {
+        function: Value,
+        sources: Vec<Iter>,
     },
     /// An iterator that is itself a value, such as the `zip` in `enumerate(zip(a, b))`.
     Shared(Rc<LazyIter>),
@@ -125,7 +134,7 @@ impl Iter {
             }
             Iter::Enumerate { items, count } => match items.next(interp)? {
                 Some(item) => {
-                    let current = count.ok_or_else(limits::int_overflow)?;
+                    let current = count.ok_or_else(|| error!(OverflowError, "enumerate() counts within 128 bits"))?;
                     *count = current.checked_add(1);
                     Some(Value::tuple([current.into(), item]))
                 }
@@ -133,7 +142,20 @@ impl Iter {
             },
             Iter::Zip { sources, is_strict } => next_zipped(interp, sources, *is_strict)?,
             Iter::Shared(shared) => shared.next(interp)?,
-            Iter::Generator(frame) => interp.resume(frame).inspect_err(|_| *self = Iter::Done)?,
+            Iter::Map { function, sources } => {
+                let item = next_mapped(interp, function, sources);
+                interp.ended_by_stop(item)?
+            }
+            Iter::Filter { function, sources } => {
+                let item = next_accepted(interp, function, &mut sources[0]);
+                interp.ended_by_stop(item)?
+            }
+            Iter::Generator(frame) => {
+                match interp.resume(frame, Signal::Send(Value::None)).inspect_err(|_| *self = Iter::Done)? {
+                    Resumed::Yielded(item) => Some(item),
+                    Resumed::Returned(value) => interp.stopped_with(value),
+                }
+            }
             Iter::Custom(step) => step(interp)?,
         };
         if item.is_none() {
@@ -165,7 +187,7 @@ impl Iter {
             Iter::Shared(shared) if Rc::strong_count(shared) == 1 => {
                 stacker::maybe_grow(64 << 10, 1 << 20, || shared.state()?.remaining())
             }
-            Iter::Shared(_) | Iter::Generator(_) | Iter::Custom(_) => None,
+            Iter::Shared(_) | Iter::Map { .. } | Iter::Filter { .. } | Iter::Generator(_) | Iter::Custom(_) => None,
         }
     }
 
@@ -191,9 +213,30 @@ impl Iter {
             Iter::Shared(shared) => stacker::maybe_grow(64 << 10, 1 << 20, || {
                 shared.state().into_iter().for_each(|mut inner| inner.advance(count));
             }),
-            Iter::Done | Iter::Generator(_) | Iter::Custom(_) => {}
+            Iter::Done | Iter::Map { .. } | Iter::Filter { .. } | Iter::Generator(_) | Iter::Custom(_) => {}
         }
     }
+}
+
+fn next_mapped(interp: &mut Interpreter, function: &Value, sources: &mut [Iter]) -> Result<Option<Value>> {
+    interp.back_edge()?;
+    let mut items = CallArgs::default();
+    for source in sources {
+        let Some(item) = source.next(interp)? else { return Ok(None) };
+        items.positional.push(item);
+    }
+    interp.call(function, items).map(Some)
+}
+
+fn next_accepted(interp: &mut Interpreter, function: &Value, source: &mut Iter) -> Result<Option<Value>> {
+    while let Some(item) = source.next(interp)? {
+        interp.back_edge()?;
+        let verdict = if function.is_none() { item.clone() } else { interp.call(function, [item.clone()])? };
+        if interp.truth(&verdict)? {
+            return Ok(Some(item));
+        }
+    }
+    Ok(None)
 }
 
 /// Takes from the sources only what CPython would.

@@ -2,6 +2,7 @@
 //! Invariant: a value is at most 24 bytes and cheap to clone, and dropping one never recurses deeply.
 
 mod binding;
+mod bytes;
 mod containers;
 mod cycles;
 mod dict;
@@ -9,10 +10,13 @@ mod function;
 mod iter;
 mod object;
 mod release;
+mod set;
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 pub(crate) use binding::bind;
+pub use bytes::Bytes;
 pub use containers::{List, Range, Slice, Tuple, TupleNames};
 pub use cycles::collect_cycles;
 use cycles::{Tracked, Untracked, track};
@@ -21,10 +25,13 @@ use frit_gpu::{Array, DType, Scalar};
 pub(crate) use function::Positional;
 pub use function::{BoundMethod, CallArgs, Function, Module, Variable};
 pub use iter::{DictPart, Iter, LazyIter};
+use num_bigint::BigInt;
 use num_complex::Complex64;
+use num_traits::ToPrimitive;
 pub use object::Object;
 pub(crate) use release::release;
 use rustc_hash::FxHashSet;
+pub use set::Set;
 
 use crate::registry::Native;
 use crate::{Class, Instance, Result, limits};
@@ -37,8 +44,8 @@ pub enum Value {
     NotImplemented,
     Bool(bool),
     Int(i64),
-    /// An `int` that does not fit in 64 bits. Make one with `Value::from(i128)`.
-    BigInt(Rc<i128>),
+    /// An `int` that does not fit in 64 bits. Make one with `Value::from`.
+    BigInt(Rc<BigInt>),
     Float(f64),
     Complex(Complex64),
     Str(Rc<str>),
@@ -87,6 +94,10 @@ impl Value {
             dict.insert_str(name.as_ref(), value);
         }
         dict.into()
+    }
+
+    pub fn bytes(bytes: Vec<u8>) -> Value {
+        Value::object(Bytes::new(bytes, false))
     }
 
     pub fn slice(start: Value, stop: Value, step: Value) -> Value {
@@ -140,8 +151,23 @@ impl Value {
         }
     }
 
+    /// The built-in value inside an instance of a subclass of `list`, `int` or their like; any other value as it is.
+    #[inline(always)]
+    pub fn plain(&self) -> &Value {
+        if let Value::Instance(instance) = self { instance.payload().unwrap_or(self) } else { self }
+    }
+
+    /// The same, unless the subclass has a special method of this name.
+    #[inline(always)]
+    pub fn plain_for(&self, name: &str) -> &Value {
+        match self {
+            Value::Instance(instance) => instance.payload().filter(|_| !instance.class().defines(name)).unwrap_or(self),
+            _ => self,
+        }
+    }
+
     pub fn as_str(&self) -> Option<&str> {
-        if let Value::Str(text) = self { Some(text) } else { None }
+        if let Value::Str(text) = self.plain() { Some(text) } else { None }
     }
 
     pub fn as_class(&self) -> Option<&Rc<Class>> {
@@ -152,21 +178,29 @@ impl Value {
         if let Value::Instance(instance) = self { Some(instance) } else { None }
     }
 
-    /// A Python `int` or `bool`. `Interpreter::to_index` also takes NumPy's integers.
+    /// A Python `int` or `bool`, as a size or a position: one past 128 bits gives the nearest that fits, and `as_big` is
+    /// exact. `Interpreter::to_index` also takes NumPy's integers.
     pub fn as_int(&self) -> Option<i128> {
         match self {
             Value::Bool(flag) => Some(i128::from(*flag)),
             Value::Int(int) => Some(i128::from(*int)),
-            Value::BigInt(int) => Some(**int),
+            Value::BigInt(int) => {
+                Some(int.to_i128().unwrap_or(if **int < BigInt::ZERO { i128::MIN } else { i128::MAX }))
+            }
             _ => None,
         }
     }
 
-    /// A Python `float`, `int` or `bool`. `Interpreter::to_float` also takes NumPy's numbers.
+    pub fn as_big(&self) -> Option<Cow<'_, BigInt>> {
+        if let Value::BigInt(int) = self { Some(Cow::Borrowed(int)) } else { Some(Cow::Owned(self.as_int()?.into())) }
+    }
+
+    /// A Python `float`, `int` or `bool`, which is infinite if it is too large. `Interpreter::to_float` also takes NumPy's numbers.
     pub fn as_float(&self) -> Option<f64> {
         match self {
             Value::Float(float) => Some(*float),
             Value::Int(int) => Some(*int as f64),
+            Value::BigInt(int) => int.to_f64(),
             _ => self.as_int().map(|int| int as f64),
         }
     }
@@ -188,7 +222,7 @@ impl Value {
 
     /// A copy of the items of a tuple or a list.
     pub fn sequence_items(&self) -> Option<Vec<Value>> {
-        match self {
+        match self.plain() {
             Value::Tuple(tuple) => Some(tuple.to_vec()),
             Value::List(list) => Some(list.borrow().clone()),
             _ => None,
@@ -210,9 +244,7 @@ impl Value {
                     Value::Tuple(tuple) => tuple.get(*position).cloned(),
                     Value::List(list) => list.borrow().get(*position).cloned(),
                     Value::Dict(dict) => dict.item(*position).map(|(_, value)| value),
-                    Value::Instance(instance) => {
-                        instance.slots().into_iter().chain(instance.dict()).nth(*position).cloned().map(Value::Dict)
-                    }
+                    Value::Instance(instance) => instance.parts().nth(*position),
                     _ => None,
                 };
                 *position += 1;
@@ -283,7 +315,8 @@ conversions! {
     i64 => |int| Value::Int(int);
     u64 => |int| i128::from(int).into();
     usize => |int| (int as i128).into();
-    i128 => |int| i64::try_from(int).map_or_else(|_| Value::BigInt(Rc::new(int)), Value::Int);
+    i128 => |int| i64::try_from(int).map_or_else(|_| Value::BigInt(Rc::new(int.into())), Value::Int);
+    BigInt => |int| int.to_i64().map_or_else(|| Value::BigInt(Rc::new(int)), Value::Int);
     f64 => |float| Value::Float(float);
     Complex64 => |z| Value::Complex(z);
     &str => |text| Value::Str(text.into());

@@ -60,6 +60,15 @@ pub trait Object: Any {
         bail!(TypeError, "'{}' object does not support item assignment", self.type_name())
     }
 
+    fn delete_item(&self, interp: &mut Interpreter, index: &Value) -> Result<()> {
+        bail!(TypeError, "'{}' object does not support item deletion", self.type_name())
+    }
+
+    /// See `Interpreter::flush_later`.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// `self op other`, or `other op self` if `reflected`. Objects are asked before arrays.
     fn binary(&self, interp: &mut Interpreter, op: BinaryOp, other: &Value, reflected: bool) -> Result<Option<Value>> {
         Ok(None)

@@ -44,7 +44,9 @@ impl Interpreter {
     /// Runs a function whose arguments are on the stack from `base`.
     fn run_function(&mut self, function: &Function, base: usize) -> Result<Value> {
         let code = &function.code;
-        self.check_interrupt().inspect_err(|_| self.registers.truncate(base))?;
+        self.check_interrupt()
+            .and_then(|()| self.check_may_run(code))
+            .inspect_err(|_| self.registers.truncate(base))?;
         self.run_frame(base, code, &function.captured).map_err(|mut error| {
             match code.is_library {
                 true => error = self.naming_traced_read(error, &code.name),
@@ -52,6 +54,22 @@ impl Interpreter {
             }
             error.suggesting_locals(&code.variables).leaving(&code.name)
         })
+    }
+
+    /// Does `work`, in which calling a function of the program's is an error.
+    pub fn running_only_the_library<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.runs_only_the_library, true);
+        let result = work(self);
+        self.runs_only_the_library = outer;
+        result
+    }
+
+    #[inline(always)]
+    fn check_may_run(&self, code: &Code) -> Result<()> {
+        if self.runs_only_the_library && !code.is_library {
+            bail!(ValueError, "it cannot be read back without running its {}()", code.name);
+        }
+        Ok(())
     }
 
     /// Blames a refused read on the built-in that the error is leaving. The last to do so is the one the user called.
@@ -89,6 +107,7 @@ impl Interpreter {
 
     #[inline(never)]
     pub(super) fn run_call(&mut self, at: Cursor<'_>, call: &Call) -> Result<Value> {
+        self.close_abandoned()?;
         let callee = self.value(at, call.callee)?;
         let receiver = match call.callee {
             Operand::Take(register) if call.is_method => self.take_temporary(register + 1),
@@ -96,21 +115,43 @@ impl Interpreter {
         };
         self.blame(at.span());
         match &callee {
-            // The commonest call: one plain argument for each parameter, put straight into the new frame.
             Value::Function(function)
-                if is_direct(call, receiver.is_some(), &function.code.parameters)
-                    && !(function.code.is_library && self.watches_for_subclass()) =>
+                if !(function.code.is_library && self.watches_for_subclass())
+                    && fits_directly(call, receiver.is_some(), function) =>
             {
                 let base = self.registers.len();
-                self.registers.extend(receiver.map(Register::Own));
-                for argument in &call.positional {
-                    let value = self.value(at, argument.value).inspect_err(|_| self.registers.truncate(base))?;
-                    self.registers.push(Register::Own(value));
-                }
+                self.push_arguments(at, call, receiver, function).inspect_err(|_| self.registers.truncate(base))?;
                 self.run_function(function, base)
             }
             _ => self.call_gathering(at, &callee, receiver, call),
         }
+    }
+
+    /// Puts the arguments straight into the new frame. They are known to fit.
+    #[inline(always)]
+    fn push_arguments(
+        &mut self,
+        at: Cursor<'_>,
+        call: &Call,
+        receiver: Option<Value>,
+        function: &Function,
+    ) -> Result<()> {
+        let base = self.registers.len();
+        if let Some(receiver) = receiver {
+            self.registers.push(Register::Own(receiver));
+        }
+        for argument in &call.positional {
+            let value = self.value(at, argument.value)?;
+            self.registers.push(Register::Own(value));
+        }
+        for default in &function.defaults[self.registers.len() - base..] {
+            self.registers.push(default.clone().map_or(Register::Empty, Register::Own));
+        }
+        for (keyword, argument) in &call.keywords {
+            let position = position_of(&function.code.parameters, keyword).unwrap_or_default();
+            self.registers[base + position] = Register::Own(self.value(at, *argument)?);
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -140,13 +181,12 @@ impl Interpreter {
         for (keyword, argument) in &call.keywords {
             match (keyword, self.value(at, *argument)?) {
                 (Some(keyword), value) => args.keywords.push((keyword.clone(), value)),
-                (None, Value::Dict(dict)) => {
-                    for (key, value) in dict.items() {
+                (None, mapping) => {
+                    for (key, value) in self.spread_mapping(mapping)?.items() {
                         let Value::Str(keyword) = key else { bail!(TypeError, "keywords must be strings") };
                         args.keywords.push((keyword, value));
                     }
                 }
-                (None, other) => bail!(TypeError, "argument after ** must be a dict, not {}", other.type_name()),
             }
         }
         self.call_with(callee, args)
@@ -162,12 +202,33 @@ impl Interpreter {
     }
 }
 
-fn is_direct(call: &Call, has_receiver: bool, parameters: &Parameters) -> bool {
-    let count = call.positional.len() + usize::from(has_receiver);
-    count == parameters.list.len()
-        && count == parameters.positional
-        && call.keywords.is_empty()
-        && !call.positional.iter().any(|item| item.is_starred)
+/// Whether the call gives each parameter one value, with no stars on either side.
+#[inline(always)]
+fn fits_directly(call: &Call, has_receiver: bool, function: &Function) -> bool {
+    let (count, parameters) = (call.positional.len() + usize::from(has_receiver), &function.code.parameters);
+    if count > parameters.positional
+        || parameters.has_rest
+        || parameters.has_keywords
+        || call.positional.iter().any(|item| item.is_starred)
+    {
+        return false;
+    }
+    let mut missing = function.defaults[count..].iter().filter(|default| default.is_none()).count();
+    for (keyword, _) in &call.keywords {
+        match position_of(parameters, keyword) {
+            Some(position) if position >= count.max(parameters.positional_only) => {
+                missing -= usize::from(function.defaults[position].is_none());
+            }
+            _ => return false,
+        }
+    }
+    missing == 0
+}
+
+#[inline]
+fn position_of(parameters: &Parameters, keyword: &Option<Rc<str>>) -> Option<usize> {
+    let keyword = keyword.as_ref()?;
+    parameters.list.iter().position(|parameter| parameter.name == *keyword)
 }
 
 /// The error is placed at the whole call that would have taken the attribute from `register`.

@@ -7,7 +7,7 @@ use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{Item, Operand, Place, Reg};
 use crate::limits::{push_text, reserve_items};
-use crate::{Dict, ErrorKind, Interpreter, Result, Tuple, Value, bail, error};
+use crate::{Dict, ErrorKind, Interpreter, Result, Set, Tuple, Value, bail, error};
 
 impl Interpreter {
     pub(super) fn items(&mut self, at: Cursor<'_>, items: &[Item]) -> Result<Vec<Value>> {
@@ -39,22 +39,50 @@ impl Interpreter {
         for &(key, value) in items {
             match (key.map(|key| self.value(at, key)).transpose()?, self.value(at, value)?) {
                 (Some(key), value) => dict.insert(self.key_in(&dict, &key)?, key, value)?,
-                (None, other @ Value::Dict(_)) => self.update_dict(&dict, &other)?,
-                (None, other @ Value::Instance(_)) if self.find_attribute(&other, "keys")?.is_some() => {
-                    self.update_dict(&dict, &other)?
+                (None, mapping) => {
+                    let mapping = Value::Dict(self.spread_mapping(mapping)?);
+                    self.update_dict(&dict, &mapping)?
                 }
-                (None, other) => bail!(TypeError, "the value after ** must be a dict, not {}", other.type_name()),
             }
         }
         Ok(dict.into())
     }
 
+    /// The items of `**mapping`.
+    pub(super) fn spread_mapping(&mut self, mapping: Value) -> Result<std::rc::Rc<Dict>> {
+        if let Value::Dict(dict) = mapping {
+            return Ok(dict);
+        }
+        if self.find_attribute(&mapping, "keys")?.is_none() {
+            bail!(TypeError, "the value after ** must be a mapping, not {}", mapping.type_name());
+        }
+        let dict = Dict::default();
+        self.update_dict(&dict, &mapping).map(|()| dict.shared())
+    }
+
+    pub(super) fn make_set(&mut self, at: Cursor<'_>, items: &[Item]) -> Result<Value> {
+        let values = Value::list(self.items(at, items)?);
+        let set = Set::of(self, &values, false)?;
+        // CPython builds such a display twice as a constant and then copies it, which can change the order of its items.
+        let is_constant = items.len() > 2 && items.iter().all(|item| item.value.is_literal() && !item.is_starred);
+        if is_constant {
+            return Set::of(self, &Value::list(set.items()), false)?.copy(self, false).map(Value::object);
+        }
+        Ok(Value::object(set))
+    }
+
     pub(super) fn append(&mut self, at: Cursor<'_>, list: Reg, value: Operand) -> Result<()> {
         let value = self.value(at, value)?;
-        let Register::Own(Value::List(list)) = self.register(list) else {
-            unreachable!("a comprehension has its list")
-        };
-        list.push(value)
+        match self.register(list) {
+            Register::Own(Value::List(list)) => list.push(value),
+            Register::Own(set)
+                if let set = set.clone()
+                    && let Some(set) = set.downcast::<Set>() =>
+            {
+                set.add(self, value)
+            }
+            _ => unreachable!("a comprehension has its list or its set"),
+        }
     }
 
     pub(super) fn insert(&mut self, at: Cursor<'_>, dict: Reg, key: Operand, value: Operand) -> Result<()> {
@@ -86,7 +114,7 @@ impl Interpreter {
             _ => error,
         })?;
         if let Some(star) = star.map(|star| star as usize) {
-            let mut items = self.collect(value)?;
+            let mut items = self.collect(&Value::iterator("iterator", iter))?;
             let Some(spare) = (items.len() + 1).checked_sub(wanted) else {
                 bail!(
                     ValueError,

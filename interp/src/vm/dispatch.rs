@@ -13,7 +13,12 @@ impl Interpreter {
     /// With a loop's head and back edge, that is one iteration.
     pub fn run_until(&mut self, code: &Rc<Code>, start: Pc, end: Pc) -> Result<Flow> {
         let mut pc = start;
-        self.dispatch(code, &mut pc, end).map_err(|error| error.at(code.spans[pc as usize]))
+        loop {
+            match self.dispatch(code, &mut pc, end) {
+                Err(error) => pc = self.catch(code, pc, end, error)?,
+                flow => return flow,
+            }
+        }
     }
 
     /// Scalar code stays in this loop, and everything else is a call out of it.
@@ -75,6 +80,11 @@ impl Interpreter {
                 Instr::Clear(place) => self.clear(place),
                 Instr::Return(value) => return self.value(at, value).map(Flow::Return),
                 Instr::Yield { value, .. } => return Ok(Flow::Yield(self.value(at, value)?, *pc)),
+                Instr::YieldFrom { dst, iterator } => {
+                    if let Some(item) = self.start_delegating(dst, iterator)? {
+                        return Ok(Flow::Yield(item, *pc));
+                    }
+                }
                 _ => self.run_other(at, instr)?,
             }
             *pc = next;
@@ -90,6 +100,7 @@ impl Interpreter {
             Instr::Not { dst, value } => (dst, Value::Bool(!self.test(at, value)?)),
             Instr::Tuple { dst, ref items } => (dst, self.make_tuple(at, items)?),
             Instr::List { dst, ref items } => (dst, Value::list(self.items(at, items)?)),
+            Instr::Set { dst, ref items } => (dst, self.make_set(at, items)?),
             Instr::Dict { dst, ref items } => (dst, self.make_dict(at, items)?),
             Instr::Slice { dst, parts: [start, stop, step] } => {
                 (dst, Value::slice(self.value(at, start)?, self.value(at, stop)?, self.value(at, step)?))
@@ -117,7 +128,7 @@ impl Interpreter {
             Instr::Append { list, value } => self.append(at, list, value),
             Instr::Insert { dict, key, value } => self.insert(at, dict, key, value),
             Instr::Unpack { ref dsts, star, value } => self.unpack(at, dsts, star, value),
-            Instr::Delete(place) if self.unbind(place) => Ok(()),
+            Instr::Delete(place) if self.unbind(place) => self.close_abandoned(),
             Instr::Delete(place) => Err(self.unbound_at(at, place)),
             Instr::DeleteItem { container, index } => {
                 let (container, index) = (self.value(at, container)?, self.value(at, index)?);
@@ -134,10 +145,9 @@ impl Interpreter {
                 }
                 self.set_attribute(&object, name, value)
             }
-            Instr::Raise(exception) => Err(self.value(at, exception).and_then(|value| self.raised(&value))?),
             Instr::FailAssertion(message) => Err(self.failed_assertion(at, message)?),
             Instr::ImportAll(ref module) => self.import_all(at.code, module),
-            _ => unreachable!("`dispatch` and `run_other` run the other instructions"),
+            _ => self.run_guarded(at, instr),
         }
     }
 
@@ -151,8 +161,9 @@ impl Interpreter {
 
     #[cold]
     fn failed_assertion(&mut self, at: Cursor<'_>, message: Option<Operand>) -> Result<Error> {
-        let message = message.map_or(Ok("".into()), |message| self.value(at, message))?;
-        Ok(Error::new(ErrorKind::AssertionError, self.str(&message)?))
+        let message = message.map(|message| self.value(at, message)).transpose()?;
+        let exception = self.give_exception(&mut Error::new(ErrorKind::AssertionError, ""), message)?;
+        self.raised(&exception)
     }
 }
 

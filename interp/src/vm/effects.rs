@@ -118,7 +118,8 @@ impl Reach {
             match instr {
                 Instr::GetAttr { name, .. } | Instr::GetMethod { name, .. } => self.attribute(interp, &name.text)?,
                 Instr::Function { code, .. } => self.called(interp, code)?,
-                Instr::Yield { .. } if frame == Frame::Running => return None,
+                Instr::Yield { .. } | Instr::YieldFrom { .. } if frame == Frame::Running => return None,
+                Instr::Guard | Instr::RaiseAgain => return None,
                 // The library sets attributes only on objects that it has made or been given.
                 Instr::SetAttr { .. } | Instr::DeleteAttr { .. } if !code.is_library => return None,
                 Instr::Import { .. } | Instr::ImportAll(_) | Instr::Command { .. } => return None,

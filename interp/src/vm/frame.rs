@@ -1,12 +1,12 @@
-//! Frames: the registers of running calls lie on one stack, and a generator's are saved between its items.
+//! Frames: the registers of running calls lie on one stack.
 //! Invariant: a frame, and so every array that only it holds, is dropped as its code ends.
 
 use std::cell::RefCell;
 use std::mem::take;
 use std::rc::Rc;
 
-use crate::code::{Code, Flow, Instr, Pc};
-use crate::{Error, Interpreter, Iter, Result, Value, Variable, error, limits};
+use crate::code::{Code, Flow, Pc};
+use crate::{Error, Interpreter, Result, Value, Variable, error, limits};
 
 #[derive(Default)]
 pub(super) enum Register {
@@ -14,25 +14,6 @@ pub(super) enum Register {
     Empty,
     Own(Value),
     Shared(Variable),
-}
-
-/// A generator's frame, while it waits.
-pub struct Frame {
-    code: Rc<Code>,
-    /// Where it goes on: at the start, or after a `Yield`.
-    pc: Pc,
-    registers: Vec<Register>,
-}
-
-impl Frame {
-    /// The values that it alone holds, and the variables that it shares with closures.
-    pub(crate) fn contents(&self) -> (impl Iterator<Item = &Value>, impl Iterator<Item = &Variable>) {
-        let registers = || self.registers.iter();
-        (
-            registers().filter_map(|register| if let Register::Own(value) = register { Some(value) } else { None }),
-            registers().filter_map(|register| if let Register::Shared(cell) = register { Some(cell) } else { None }),
-        )
-    }
 }
 
 impl Interpreter {
@@ -44,29 +25,14 @@ impl Interpreter {
             self.registers[base + capture.inner as usize] = Register::Shared(variable.clone());
         }
         if code.is_generator {
-            let frame = Frame { code: code.clone(), pc: 0, registers: self.registers.split_off(base) };
-            return Ok(Value::iterator("generator", Iter::Generator(frame.into())));
+            return Ok(self.new_generator(base, code));
         }
-        let flow = self.in_frame(base, code, 0);
+        let flow = self.in_frame(base, code, |this| this.run_until(code, 0, code.instrs.len() as Pc));
         self.pop_frame(base, code);
         match flow? {
             Flow::Return(value) => Ok(value),
             Flow::At(_) | Flow::Yield(..) => unreachable!("code ends with a return, and only a generator's yields"),
         }
-    }
-
-    /// Runs a generator up to its next item. After `None` or an error it must not be resumed again.
-    pub(crate) fn resume(&mut self, frame: &mut Frame) -> Result<Option<Value>> {
-        let (base, code) = (self.registers.len(), &frame.code);
-        self.registers.append(&mut frame.registers);
-        let flow = self.in_frame(base, code, frame.pc);
-        if let Ok(Flow::Yield(item, pc)) = flow {
-            frame.pc = pc + 1;
-            frame.registers.extend(self.registers.drain(base..));
-            return Ok(Some(item));
-        }
-        self.pop_frame(base, code);
-        flow.map(|_| None).map_err(|error| error.leaving(&code.name))
     }
 
     /// The variables of the running frame that `code` uses.
@@ -84,7 +50,7 @@ impl Interpreter {
     }
 
     #[inline]
-    fn pop_frame(&mut self, base: usize, code: &Code) {
+    pub(super) fn pop_frame(&mut self, base: usize, code: &Code) {
         let shared = self.registers[base..].iter().filter(|register| matches!(register, Register::Shared(_))).count();
         if shared > code.captures.len() {
             self.pop_frame_with_closures(base);
@@ -110,21 +76,18 @@ impl Interpreter {
         }
     }
 
-    /// Runs the frame at `base` from `pc`, within the limits on depth.
+    /// Does `work` in the frame at `base`, within the limits on depth.
     #[inline]
-    fn in_frame(&mut self, base: usize, code: &Rc<Code>, pc: Pc) -> Result<Flow> {
-        let work = |this: &mut Self| {
-            if let Some(&Instr::Yield { dst: Some(dst), .. }) =
-                pc.checked_sub(1).map(|last| &code.instrs[last as usize])
-            {
-                this.write(dst, Value::None);
-            }
-            this.run_until(code, pc, code.instrs.len() as Pc)
-        };
-        if self.call_depth > limits::CALL_DEPTH {
-            return Err(too_deep());
+    pub(super) fn in_frame(
+        &mut self,
+        base: usize,
+        code: &Rc<Code>,
+        work: impl FnOnce(&mut Self) -> Result<Flow>,
+    ) -> Result<Flow> {
+        if self.call_depth > self.call_limit {
+            return Err(self.too_deep());
         }
-        let caller = (self.base, self.in_library, self.origin);
+        let caller = (self.base, self.in_library, self.origin, self.running.replace(code.clone()));
         (self.base, self.in_library) = (base, code.is_library);
         self.call_depth += 1;
         let needed = if self.call_depth == 1 { limits::STACK_AT_START } else { limits::STACK_RESERVE };
@@ -133,15 +96,24 @@ impl Interpreter {
             _ => self.on_own_stack(work),
         };
         self.call_depth -= 1;
-        (self.base, self.in_library) = (caller.0, caller.1);
+        (self.base, self.in_library, self.running) = (caller.0, caller.1, caller.3);
         self.set_origin(caller.2);
         result
+    }
+
+    #[cold]
+    fn too_deep(&self) -> Error {
+        let help = match self.call_depth > self.call_limit {
+            true => format!("calls nest at most {} deep, unless sys.setrecursionlimit says otherwise", self.call_limit),
+            false => format!("these {} calls have filled the stack", self.call_depth),
+        };
+        error!(RecursionError, "maximum recursion depth exceeded").with_help(help)
     }
 
     /// The outermost frame moves to a stack of the stated size. If that runs low, the calls nest too deep.
     #[cold]
     fn on_own_stack<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.call_depth > 1 { Err(too_deep()) } else { stacker::grow(limits::STACK_BYTES, || work(self)) }
+        if self.call_depth > 1 { Err(self.too_deep()) } else { stacker::grow(limits::STACK_BYTES, || work(self)) }
     }
 }
 
@@ -153,9 +125,4 @@ fn closure_variables(variable: &Variable) -> Option<Vec<*const RefCell<Option<Va
         }
         _ => None,
     }
-}
-
-fn too_deep() -> Error {
-    error!(RecursionError, "maximum recursion depth exceeded")
-        .with_help(format!("calls nest at most {} deep", limits::CALL_DEPTH))
 }

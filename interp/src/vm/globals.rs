@@ -21,6 +21,8 @@ struct Global {
     builtin: Option<Value>,
     /// Whether it should have a value, which a `prange` loop did not keep. It then means nothing.
     is_lost: bool,
+    /// Whether it has been deleted. In a program for Python, it then does not stand for NumPy's name.
+    was_deleted: bool,
     /// The waiting check for which the journal has its earlier value.
     recorded_for: Option<u64>,
     name: Rc<str>,
@@ -34,6 +36,10 @@ struct Namespace {
     home: Option<u32>,
     /// Whether `sum`, `max` and their like are Python's own, also on arrays.
     has_python_functions: bool,
+    /// Whether it has imported `annotations` from `__future__`.
+    keeps_annotations_as_text: bool,
+    /// The file that it runs.
+    file: Option<Rc<str>>,
 }
 
 impl Globals {
@@ -49,6 +55,8 @@ impl Globals {
             slots: FxHashMap::default(),
             home,
             has_python_functions: false,
+            keeps_annotations_as_text: false,
+            file: None,
         });
         self.namespaces.len() as u32 - 1
     }
@@ -65,12 +73,63 @@ impl Globals {
         }
     }
 
+    pub(super) fn is_for_python(&self, namespace: u32) -> bool {
+        self.namespaces[namespace as usize].has_python_functions
+    }
+
+    /// Says whether annotations stay text from now on.
+    pub(super) fn note_future_import(&mut self, namespace: u32, is_imported: bool) -> bool {
+        let kept = &mut self.namespaces[namespace as usize].keeps_annotations_as_text;
+        *kept |= is_imported;
+        *kept
+    }
+
+    pub(super) fn set_file(&mut self, namespace: u32, file: Option<Rc<str>>) -> Option<Rc<str>> {
+        let Namespace { slots, file: own, .. } = &mut self.namespaces[namespace as usize];
+        slots.get("__file__").into_iter().for_each(|&slot| self.slots[slot as usize].builtin = None);
+        std::mem::replace(own, file)
+    }
+
+    /// What a namespace has without assigning it.
+    pub(crate) fn implied(&self, namespace: u32, name: &str) -> Option<Value> {
+        let own = &self.namespaces[namespace as usize];
+        match name {
+            "__name__" => Some(own.name.clone().into()),
+            "__file__" => own.file.clone().map(Value::from),
+            "__debug__" => Some(true.into()),
+            _ => None,
+        }
+    }
+
+    /// A namespace with no variables, whose bare names mean what they do in `model`.
+    pub(super) fn namespace_like(&mut self, model: u32, spare: Option<u32>) -> u32 {
+        let namespace = spare.unwrap_or_else(|| self.new_namespace("", None));
+        let Namespace { name, has_python_functions, home, .. } = &self.namespaces[model as usize];
+        let (name, is_python) = (if home.is_some() { "__main__".into() } else { name.clone() }, *has_python_functions);
+        self.namespaces[namespace as usize].name = name;
+        self.set_python_functions(namespace, is_python);
+        namespace
+    }
+
+    /// Every name that code in the namespace uses, with its slot.
+    pub(super) fn names(&self, namespace: u32) -> Vec<(Rc<str>, u32)> {
+        let mut names: Vec<_> =
+            self.namespaces[namespace as usize].slots.iter().map(|(name, &slot)| (name.clone(), slot)).collect();
+        names.sort_unstable_by_key(|&(_, slot)| slot);
+        names
+    }
+
+    pub(crate) fn remove(&mut self, namespace: u32, name: &str) -> bool {
+        self.namespaces[namespace as usize].slots.get(name).copied().is_some_and(|slot| self.delete(slot))
+    }
+
     pub(super) fn slot(&mut self, namespace: u32, name: &Rc<str>) -> u32 {
         *self.namespaces[namespace as usize].slots.entry(name.clone()).or_insert_with(|| {
             self.slots.push(Global {
                 value: None,
                 builtin: None,
                 is_lost: false,
+                was_deleted: false,
                 recorded_for: None,
                 name: name.clone(),
                 namespace,
@@ -93,7 +152,11 @@ impl Globals {
     /// Says whether it had a value.
     pub(super) fn delete(&mut self, slot: u32) -> bool {
         let global = &mut self.slots[slot as usize];
-        std::mem::take(&mut global.is_lost) | global.value.take().is_some()
+        let had_value = std::mem::take(&mut global.is_lost) | global.value.take().is_some();
+        if had_value {
+            (global.was_deleted, global.builtin) = (true, None);
+        }
+        had_value
     }
 
     pub(super) fn forget_builtin(&mut self, slot: u32) {
@@ -124,19 +187,19 @@ impl Interpreter {
     /// The built-in that a global with no value stands for, if there is one.
     #[cold]
     pub(super) fn fall_back(&mut self, slot: u32) -> Result<Option<Value>> {
-        let Global { name, namespace, is_lost: false, .. } = &self.globals.slots[slot as usize] else {
+        let Global { name, namespace, is_lost: false, was_deleted, .. } = &self.globals.slots[slot as usize] else {
             return Ok(None);
         };
-        let Namespace { name: module_name, home, has_python_functions, .. } =
-            &self.globals.namespaces[*namespace as usize];
+        let Namespace { home, has_python_functions, .. } = &self.globals.namespaces[*namespace as usize];
         let pythons = self.registry.python_entry(name).filter(|_| *has_python_functions);
+        let is_gone = *was_deleted && *has_python_functions && self.registry.at_path(name).is_none();
         let value = match (
-            pythons.or_else(|| self.registry.bare(name, *home)),
+            pythons.or_else(|| self.registry.bare(name, *home).filter(|_| !is_gone)),
             home.and_then(|_| self.registry.module(name)),
         ) {
             (Some(entry), _) => Some(self.entry_value(entry)?),
             (None, Some(table)) => Some(self.builtin_module(table)),
-            (None, None) => (&**name == "__name__").then(|| module_name.clone().into()),
+            (None, None) => self.globals.implied(*namespace, name),
         };
         self.globals.slots[slot as usize].builtin.clone_from(&value);
         Ok(value)
@@ -184,9 +247,10 @@ impl Interpreter {
     pub fn clear_globals(&mut self) {
         let Globals { slots, namespaces } = &mut self.globals;
         let users = slots.iter_mut().filter(|global| namespaces[global.namespace as usize].home.is_none());
-        users.for_each(|global| (global.value, global.is_lost) = (None, false));
+        users.for_each(|global| (global.value, global.is_lost, global.was_deleted) = (None, false, false));
         self.lost.clear();
         self.globals.set_python_functions(MAIN, false);
+        self.globals.namespaces[MAIN as usize].keeps_annotations_as_text = false;
         self.user_modules.clear();
     }
 }

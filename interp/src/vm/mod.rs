@@ -5,8 +5,11 @@ mod call;
 mod containers;
 mod dispatch;
 mod effects;
+mod evaluate;
 mod frame;
+mod generator;
 mod globals;
+mod handlers;
 mod import;
 mod inspect;
 mod looping;
@@ -21,15 +24,16 @@ use std::any::{Any, TypeId};
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
-pub use frame::Frame;
+pub use evaluate::GlobalsView;
 use frame::Register;
 use frit_gpu::{Interrupt, Origin, Runtime};
+pub use generator::{Frame, Resumed, Signal};
 use globals::Globals;
 pub use run::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::class::BuiltinClasses;
-use crate::code::Place;
+use crate::code::{Code, Place};
 use crate::{Display, Error, ErrorKind, Host, Output, Registry, Result, Sources, Span, Value, bail, limits};
 
 pub struct Interpreter {
@@ -39,11 +43,20 @@ pub struct Interpreter {
     pub(crate) globals: Globals,
     /// The namespace of the top-level code that is running.
     namespace: u32,
+    /// The code of the innermost frame.
+    running: Option<Rc<Code>>,
     call_depth: usize,
+    pub call_limit: usize,
+    /// Counts the errors that are being handled.
+    handling: Rc<()>,
+    abandoned: Rc<generator::Abandoned>,
+    /// While `next` waits at this depth of calls: the value of the `StopIteration` that ended the items.
+    awaited_stop: Option<(usize, Value)>,
     data_depth: usize,
     steps: u32,
     /// Whether the innermost frame is the library's.
     pub(crate) in_library: bool,
+    runs_only_the_library: bool,
     /// Whether the library has defined its subclass of `ndarray` yet.
     pub(crate) has_array_subclass: bool,
     /// Whether the program has defined a class, so that any operator or attribute may run its code.
@@ -62,8 +75,6 @@ pub struct Interpreter {
     pub(crate) loaded: Vec<Option<Value>>,
     pub(crate) builtin_modules: FxHashMap<u32, Value>,
     user_modules: FxHashMap<PathBuf, Value>,
-    /// Where `import` looks.
-    directory: PathBuf,
     states: FxHashMap<TypeId, Box<dyn Any>>,
 
     sources: Sources,
@@ -85,11 +96,17 @@ impl Interpreter {
             base: 0,
             globals: Globals::new(),
             namespace: globals::MAIN,
+            running: None,
             call_depth: 0,
+            call_limit: limits::CALL_DEPTH,
+            handling: Rc::default(),
+            abandoned: Rc::default(),
+            awaited_stop: None,
             data_depth: 0,
             steps: 0,
             text_lengths: Default::default(),
             in_library: false,
+            runs_only_the_library: false,
             has_array_subclass: false,
             has_user_class: false,
             origin: Span::default(),
@@ -100,7 +117,6 @@ impl Interpreter {
             registry,
             builtin_modules: FxHashMap::default(),
             user_modules: FxHashMap::default(),
-            directory: PathBuf::new(),
             states: FxHashMap::default(),
 
             sources,
@@ -144,6 +160,15 @@ impl Interpreter {
     /// The output itself. `print` and `display` first raise any array error that is due.
     pub fn output(&mut self) -> &mut dyn Output {
         &mut *self.output
+    }
+
+    /// Something that holds what the program has written, and passes it on at the end of each input.
+    pub fn flush_later(&mut self, file: std::rc::Weak<dyn crate::Object>) {
+        let files = &mut self.state::<run::OpenFiles>().0;
+        if files.len() == files.capacity() {
+            files.retain(|file| file.strong_count() > 0);
+        }
+        files.push(file);
     }
 
     pub fn print(&mut self, text: &str) -> Result<()> {

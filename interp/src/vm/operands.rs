@@ -134,7 +134,13 @@ impl Interpreter {
 
     #[inline(always)]
     pub fn write(&mut self, place: Place, value: Value) {
+        if let Value::Array(array) = &value
+            && !self.in_library
+        {
+            array.show();
+        }
         match place {
+            Place::Local(register) if self.is_provisional() => self.change_local(register, Some(value)),
             Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
             {
                 // There is nothing to drop, and no need for a call that finds that out.
@@ -169,6 +175,10 @@ impl Interpreter {
     /// Takes a variable's value away, and says whether it had one.
     pub fn unbind(&mut self, place: Place) -> bool {
         match place {
+            Place::Local(register) if self.is_provisional() && matches!(self.register(register), Register::Own(_)) => {
+                self.change_local(register, None);
+                true
+            }
             Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
             {
                 Register::Shared(variable) => variable.take().is_some(),

@@ -57,7 +57,7 @@ impl Interpreter {
             return arrays::update_item(self, &array, &indices, op, right).map(|()| at.pc + 2);
         }
         let (current, right) = (self.value(at, left)?, self.side(at, right)?);
-        if let Value::List(_) | Value::Dict(_) = current {
+        if let Value::List(_) | Value::Dict(_) | Value::Object(_) = current.plain() {
             self.before_change()?;
         }
         let updated =
@@ -178,9 +178,10 @@ impl Interpreter {
     fn array_index(&mut self, at: Cursor<'_>, index: &Subscript) -> Result<SmallVec<[Value; 4]>> {
         let mut indices = SmallVec::new();
         for &operand in index.operands() {
-            match (self.value(at, operand)?, index) {
+            let item = self.value(at, operand)?;
+            match (item.plain(), index) {
                 (Value::Tuple(items), Subscript::One(_)) => indices.extend(items.iter().cloned()),
-                (item, _) => indices.push(item),
+                _ => indices.push(item),
             }
         }
         Ok(indices)

@@ -1,23 +1,23 @@
 //! Makes a user's function again from its text, for a restored workspace.
 //! Invariant: the text is only compiled: its defaults and the variables that it captures are given, not evaluated.
 
-use std::path::Path;
 use std::rc::Rc;
 
+use super::globals::MAIN;
 use crate::code::{Code, Instr};
-use crate::{Function, Interpreter, Result, Value, Variable, error};
+use crate::{Function, Interpreter, Result, Value, Variable, error, syntax};
 
 impl Interpreter {
     /// Whether the function's globals are the user's variables, rather than the library's or an imported file's.
     pub fn is_users_own(&self, function: &Function) -> bool {
-        let source = self.sources.containing(function.code.span).filter(|source| !source.is_library);
-        source.is_some_and(|source| !self.user_modules.contains_key(Path::new(&*source.name)))
+        function.code.namespace == MAIN
     }
 
-    /// `text` is a `def` or a `lambda`, as `function_source` gives it.
+    /// `text` is a `def` or a `lambda`, as `function_source` gives it. A method comes with the name of its class.
     pub fn rebuild_function(
         &mut self,
         text: &str,
+        class_name: Option<&str>,
         defaults: &[(&str, Value)],
         captured: &[(&str, Variable)],
     ) -> Result<Value> {
@@ -25,7 +25,8 @@ impl Interpreter {
         let names: Vec<&str> = captured.iter().map(|(name, _)| *name).collect();
         // Inside a function with these parameters, the names resolve as captured again.
         let wrapped = if names.is_empty() { statement } else { format!("def _({}):\n {statement}", names.join(", ")) };
-        let program = self.compile("<restored>", &wrapped)?;
+        let source = self.sources.add("<restored>", &wrapped, false)?;
+        let program = self.compile_parsed(&source, MAIN, class_name, || syntax::parse(&source.text, source.base))?;
         let outer = only_function(&program.code);
         let code = if names.is_empty() { outer } else { outer.and_then(|outer| only_function(outer)) };
         let code = code.ok_or_else(|| error!(ValueError, "its text is not one function"))?.clone();

@@ -1,7 +1,7 @@
 //! After a late error, gives variables, lists and dicts the values that they had at the operation which failed.
 //!
 //! While a check on array data is waiting, each change goes into the runtime's journal, or else waits for the check.
-//! A frame's own registers are left out, since an error ends every frame.
+//! A frame's own variables are left out unless it has a handler, since otherwise an error ends it.
 //! Invariant: with no check waiting, a change costs one test and keeps nothing.
 
 use std::cell::RefCell;
@@ -9,6 +9,8 @@ use std::rc::{Rc, Weak};
 
 use frit_gpu::Array;
 
+use super::frame::Register;
+use crate::code::Reg;
 use crate::{Dict, Interpreter, List, Operand, Result, Value, Variable};
 
 /// The arrays in a longer sequence are not looked for. They are then kept as if a variable still held them.
@@ -22,6 +24,8 @@ struct Change {
 
 enum Changed {
     Global(u32),
+    /// A position among all the registers.
+    Local(usize),
     Captured(Weak<RefCell<Option<Value>>>),
     ListItem(Weak<List>, Value),
     /// Items were added to a list of this length.
@@ -33,7 +37,13 @@ impl Interpreter {
     /// Whether a change that the running code makes now may have to be taken back.
     #[inline(always)]
     pub(super) fn is_provisional(&self) -> bool {
-        self.runtime.waiting_check().is_some() && !self.in_library
+        self.runtime.waiting_check().is_some() && self.runs_for_user()
+    }
+
+    /// Whether the running code is the program's, or that of one of Python's modules, which acts as the program's does.
+    #[inline]
+    pub(crate) fn runs_for_user(&self) -> bool {
+        self.running.as_ref().is_none_or(|code| code.is_undone)
     }
 
     /// Sets or unbinds a global while changes are provisional.
@@ -43,6 +53,16 @@ impl Interpreter {
         let check = self.runtime.waiting_check();
         if std::mem::replace(self.globals.recorded_for(slot), check) != check {
             self.record(Changed::Global(slot), before);
+        }
+    }
+
+    /// The same for a variable of the running frame.
+    #[cold]
+    pub(super) fn change_local(&mut self, register: Reg, value: Option<Value>) {
+        let before = std::mem::replace(self.register_mut(register), value.map_or(Register::Empty, Register::Own));
+        if self.running.as_ref().is_some_and(|code| !code.handlers.is_empty()) {
+            let before = if let Register::Own(value) = before { Some(value) } else { None };
+            self.record(Changed::Local(self.base + register as usize), before);
         }
     }
 
@@ -90,6 +110,11 @@ impl Interpreter {
             let Change { place, before } = *change.downcast().expect("only this module records changes");
             match place {
                 Changed::Global(slot) => *self.globals.value_mut(slot) = before,
+                // A handler's range starts with nothing in the journal, so a frame that has ended lay above its own.
+                Changed::Local(at) if at < self.registers.len() => {
+                    self.registers[at] = before.map_or(Register::Empty, Register::Own)
+                }
+                Changed::Local(_) => {}
                 Changed::Captured(variable) => _ = variable.upgrade().map(|variable| variable.replace(before)),
                 Changed::ListEnd(list, length) => _ = list.upgrade().map(|list| list.borrow_mut().truncate(length)),
                 Changed::ListItem(list, index) => self.restore_item(list.upgrade().map(Value::List), &index, before),

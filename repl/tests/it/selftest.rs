@@ -20,7 +20,7 @@ fn passes_on_the_emulator() {
 
 #[test]
 fn runs_on_each_back_end_present_and_says_what_it_left_out() {
-    let arguments = ["selftest", "errors/unsupported_set"];
+    let arguments = ["selftest", "errors/unsupported_async"];
     let both = run(&mut emulated(&arguments), "").stdout;
     assert_has(&both, &["0 failed on cuda:0", "0 failed on cpu"]);
     assert!(!both.contains("Left out"));

@@ -47,6 +47,13 @@ pub(super) fn read_text(interp: &mut Interpreter, path: &str, encoding: &'static
 /// The encoding that an argument names, as Python or the web spells it, or else UTF-8.
 pub(super) fn encoding_of(args: &Args, position: usize) -> Result<&'static Encoding> {
     let Some(name) = args.optional(position).map(|_| args.str(position)).transpose()? else { return Ok(UTF_8) };
+    encoding_named(name).ok_or_else(|| {
+        error!(ValueError, "frit does not know the encoding {}", quoted(name))
+            .with_help("convert the file to UTF-8 first, as iconv does")
+    })
+}
+
+pub(crate) fn encoding_named(name: &str) -> Option<&'static Encoding> {
     let dashed = name.to_lowercase().replace('_', "-");
     let label = match dashed.trim_end_matches("-sig") {
         "cp932" => "shift-jis",
@@ -58,8 +65,5 @@ pub(super) fn encoding_of(args: &Args, position: usize) -> Result<&'static Encod
         other => other,
     };
     let find = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
-    find(label).or_else(|| find(&label.replace('-', ""))).ok_or_else(|| {
-        error!(ValueError, "frit does not know the encoding {}", quoted(name))
-            .with_help("convert the file to UTF-8 first, as iconv does")
-    })
+    find(label).or_else(|| find(&label.replace('-', "")))
 }

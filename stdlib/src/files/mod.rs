@@ -1,5 +1,5 @@
 //! Reading and writing the files that people keep arrays in.
-//! Invariant: a write replaces its file whole or not at all, and every error names the file.
+//! Invariant: a write by name replaces its file whole or not at all, and every error names the file.
 
 mod archive;
 mod arguments;
@@ -12,6 +12,7 @@ mod elements;
 mod loadtxt;
 mod npy;
 mod npz;
+mod open;
 mod progress;
 mod raw;
 mod replace;
@@ -24,9 +25,12 @@ use std::io::{BufRead, BufReader};
 use std::rc::Rc;
 
 use contents::Contents;
+pub(crate) use decode::encoding_named;
 pub use draft::abandon_write;
 use frit_interp::{Args, Builtin, Error, ErrorKind, Interpreter, Registry, Result, Value, bail, error};
+pub(crate) use open::is_open_file;
 use progress::Progress;
+pub(crate) use raw::array_bytes;
 pub(crate) use replace::replace;
 use stream::Stream;
 
@@ -39,6 +43,7 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.methods("ndarray", raw::METHODS);
     registry.functions("safetensors.numpy", safetensors::FUNCTIONS);
     registry.functions("builtins", csv::FUNCTIONS);
+    open::register(registry);
 }
 
 const FUNCTIONS: &[Builtin] = &[
@@ -110,8 +115,7 @@ fn about_file<T>(interp: &mut Interpreter, path: &str, work: impl FnOnce(&mut In
         FileNotFoundError | PermissionError | FileExistsError | IsADirectoryError | OSError | EOFError | ValueError
             if !error.is_from_an_array() =>
         {
-            let named = Error::new(error.kind(), format!("{}: '{path}'", error.message()));
-            error.help().into_iter().fold(named, Error::with_help)
+            error.about_file(path)
         }
         _ => error,
     })

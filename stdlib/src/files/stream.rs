@@ -46,6 +46,10 @@ impl Stream {
         self.length
     }
 
+    pub(super) fn set_length(&self, length: u64) -> io::Result<()> {
+        self.file.set_len(length)
+    }
+
     /// The file, for a reader that jumps about in it.
     pub(super) fn into_ordinary(self) -> io::Result<File> {
         self.length.map(|_| self.file).ok_or_else(|| io::Error::other("this format is read only from an ordinary file"))
@@ -74,6 +78,12 @@ fn check(interrupt: &Interrupt) -> io::Result<()> {
 impl Read for Stream {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         self.when_ready(libc::POLLIN, |mut file| file.read(bytes))
+    }
+}
+
+impl io::Seek for Stream {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
     }
 }
 

@@ -81,7 +81,8 @@ pub(crate) fn memory_order(array: &Array) -> Option<AxisOrder> {
 
 /// The items of a sequence, each as an array.
 pub(crate) fn arrays(interp: &mut Interpreter, args: &Args, position: usize) -> Result<Vec<Array>> {
-    if !matches!(args[position], Value::List(_) | Value::Tuple(_) | Value::Array(_)) {
+    let is_sequence = args[position].as_instance().is_some_and(|instance| instance.is_array_like());
+    if !is_sequence && !matches!(args[position], Value::List(_) | Value::Tuple(_) | Value::Array(_)) {
         return Err(args.wrong_type(position, "a list or a tuple of arrays"));
     }
     let items = interp.collect(&args[position])?;

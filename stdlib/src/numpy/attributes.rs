@@ -49,6 +49,12 @@ const PROPERTIES: &[Builtin] = &[
     Builtin::new("dtype(self)", "The type of the elements.", ("arange(3).dtype", "dtype('int64')"), |interp, args| {
         dtype_of(&args[0]).map_or_else(|| this(interp, args).map(|array| array.dtype()), Ok).map(Value::from)
     }),
+    Builtin::new(
+        "base(self)",
+        "The array that this is a view of, or `None`.",
+        ("a = zeros(3); a[1:].base is a", "True"),
+        |_, args| Ok(if let Value::Array(array) = &args[0] { array.base() } else { None }.into()),
+    ),
     Builtin::new("size(self)", "The number of elements.", ("zeros((2, 3)).size", "6"), |interp, args| {
         Ok(this(interp, args)?.size().into())
     }),

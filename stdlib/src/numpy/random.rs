@@ -102,9 +102,9 @@ fn seeded(interp: &mut Interpreter, seed: &Value, family: u64) -> Result<RandomS
     };
     let mut words = Vec::new();
     for item in if is_sequence { interp.collect(seed)? } else { vec![seed.clone()] } {
-        let int = u128::try_from(interp.to_int(&item)?).map_err(|_| error!(ValueError, "a seed cannot be negative"))?;
-        words.push(int as u64);
-        words.extend(Some((int >> 64) as u64).filter(|&high| high != 0));
+        let int = interp.to_integer(&item)?.as_big().and_then(|int| int.to_biguint());
+        let digits = int.ok_or_else(|| error!(ValueError, "a seed cannot be negative"))?.to_u64_digits();
+        words.extend(if digits.is_empty() { vec![0] } else { digits });
     }
     let stream = RandomStream::seeded(&words);
     Ok(if family == 0 { stream } else { RandomStream::seeded(&[family, stream.key, family]) })

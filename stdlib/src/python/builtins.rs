@@ -62,19 +62,19 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 fn print(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let text_or = |position, default| args.optional(position).map_or(Ok(default), |_| args.str(position));
     let (separator, end) = (text_or(1, " ")?, text_or(2, "\n")?);
-    let stream = match args.optional(3) {
-        Some(file) => *file.downcast::<Stream>().ok_or_else(|| args.wrong_type(3, "sys.stdout or sys.stderr"))?,
-        None => Stream::Stdout,
-    };
+    let file = args.optional(3).cloned().map_or_else(|| interp.builtin("sys.stdout"), Ok)?;
     let mut text = String::new();
     for (position, value) in args.rest(0).iter().enumerate() {
         push_text(&mut text, if position > 0 { separator } else { "" })?;
         push_text(&mut text, &interp.untraced(|interp| interp.str(value))?)?;
     }
     push_text(&mut text, end)?;
-    stream.write(interp, &text)?;
+    match file.downcast::<Stream>() {
+        Some(stream) => stream.write(interp, &text)?,
+        None => interp.attribute(&file, "write").and_then(|write| interp.call(&write, [text.into()])).map(drop)?,
+    }
     if args.bool(interp, 4)? {
-        interp.output().flush()?;
+        interp.attribute(&file, "flush").and_then(|flush| interp.call(&flush, []))?;
     }
     Ok(Value::None)
 }
@@ -94,6 +94,9 @@ fn help(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 }
 
 fn ord(_: &mut Interpreter, args: &Args) -> Result<Value> {
+    if let Some(&[only]) = args[0].as_bytes().as_deref().map(Vec::as_slice) {
+        return Ok(Value::Int(only.into()));
+    }
     let mut characters = args.str(0)?.chars();
     match (characters.next(), characters.next()) {
         (Some(only), None) => Ok(Value::Int(u32::from(only).into())),

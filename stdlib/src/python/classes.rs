@@ -6,6 +6,7 @@ use frit_interp::number::{parse_float, parse_int, truncate};
 use frit_interp::{Args, Builtin, Dict, Doc, Interpreter, Range, Registry, Result, Tuple, Value, bail, error};
 use num_complex::Complex64;
 
+use super::codecs::Codec;
 use crate::traced::{self, is_traced};
 
 const CLASSES: &[Builtin] = &[
@@ -14,7 +15,7 @@ const CLASSES: &[Builtin] = &[
     }),
     Builtin::new(
         "int(value=0, /, base=None)",
-        "An integer of up to 128 bits, from text or a number.",
+        "An integer of any size, from text or a number.",
         ("int(-2.7), int('ff', 16)", "(-2, 255)"),
         int,
     ),
@@ -25,12 +26,28 @@ const CLASSES: &[Builtin] = &[
         ("complex(1, -2)", "(1-2j)"),
         complex,
     ),
-    Builtin::new("str(value='', /)", "A value as `print` shows it.", ("str(2.5)", "'2.5'"), |interp, args| {
-        Value::try_str(&interp.str(&args[0])?)
-    }),
-    Builtin::new("tuple(items=(), /)", "A tuple of the items.", ("tuple([1, 2])", "(1, 2)"), |interp, args| {
-        interp.collect(&args[0]).map(Tuple::from_vec)
-    }),
+    Builtin::new(
+        "str(object='', encoding=None, errors=None)",
+        "A value as `print` shows it, or the text of bytes in an encoding.",
+        ("str(2.5)", "'2.5'"),
+        |interp, args| {
+            if args.optional(1).or(args.optional(2)).is_none() {
+                return Value::try_str(&interp.str(&args[0])?);
+            }
+            Value::try_str(
+                &Codec::from_args(args, 1)?.decode(&args[0].as_bytes().ok_or_else(|| args.wrong_type(0, "bytes"))?)?,
+            )
+        },
+    ),
+    Builtin::new(
+        "tuple(items=(), /)",
+        "A tuple of the items.",
+        ("tuple([1, 2])", "(1, 2)"),
+        |interp, args| match &args[0] {
+            Value::Tuple(same) if same.names.is_none() => Ok(args[0].clone()),
+            items => interp.collect(items).map(Tuple::from_vec),
+        },
+    ),
     Builtin::new("list(items=(), /)", "A new list of the items.", ("list('ab')", "['a', 'b']"), |interp, args| {
         interp.collect(&args[0]).map(Value::list)
     }),
@@ -103,27 +120,30 @@ fn plain(interp: &mut Interpreter, value: &Value) -> Result<Value> {
             let element = interp.get_item(value, &Value::tuple(array.shape().iter().map(|_| Value::Int(0))))?;
             interp.to_python(&element)
         }
-        _ => interp.to_python(value),
+        _ if let Some(bytes) = value.as_bytes() => Ok(frit_interp::Bytes::as_text(&bytes).into()),
+        _ => interp.to_python(value.plain()),
     }
 }
 
 fn int(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     if args.optional(1).is_some() {
         return match args.int(interp, 1)? {
-            base @ (0 | 2..=36) => parse_int(args.str(0)?, base as u32).map(Value::from),
+            base @ (0 | 2..=36) => {
+                parse_int(plain(interp, &args[0])?.as_str().ok_or_else(|| args.wrong_type(0, "a str"))?, base as u32)
+            }
             _ => bail!(ValueError, "int() base must be from 2 to 36, or 0"),
         };
     }
     if let Some(int) = interp.special_conversion(&args[0], "__int__", "int")? {
-        return interp.to_int(&int).map(Value::from);
+        return interp.to_integer(&int);
     }
     match interp.untraced(|interp| plain(interp, &args[0]))? {
-        Value::Instance(instance) if instance.class().defines("__index__") => interp.to_int(&args[0]),
+        Value::Instance(instance) if instance.class().defines("__index__") => interp.to_integer(&args[0]),
         Value::Str(text) => parse_int(&text, 10),
         Value::Float(float) => truncate(float),
-        other => other.as_int().ok_or_else(|| args.wrong_type(0, "a string or a real number")),
+        other if other.as_int().is_some() => interp.to_integer(&other),
+        _ => Err(args.wrong_type(0, "a string or a real number")),
     }
-    .map(Value::from)
 }
 
 fn float(interp: &mut Interpreter, args: &Args) -> Result<Value> {
@@ -134,8 +154,9 @@ fn float(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     {
         return traced::number(interp, one);
     }
-    match plain(interp, &args[0])? {
-        Value::Instance(_) => args.float(interp, 0),
+    match plain(interp, args[0].plain_for("__float__"))? {
+        _ if args[0].plain_for("__float__").as_instance().is_some() => args.float(interp, 0),
+        Value::BigInt(_) => args.float(interp, 0),
         Value::Str(text) => {
             interp.runtime().refuse_shown(&text)?;
             parse_float(&text).ok_or_else(|| error!(ValueError, "could not convert string to float: '{text:.200}'"))
@@ -173,6 +194,7 @@ fn complex_part(interp: &mut Interpreter, value: &Value) -> Result<Value> {
     match interp.special_conversion(value, "__complex__", "complex")? {
         Some(z) => Ok(z),
         None if value.as_instance().is_some() => interp.to_float(value).map(Value::from),
+        None if matches!(value, Value::BigInt(_)) => interp.to_float(value).map(Value::from),
         None => plain(interp, value),
     }
 }

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use frit_interp::{
-    Args, Builtin, CompareOp, Dict, DictPart, Interpreter, Iter, Object, Registry, Result, Value, error,
+    Args, BinaryOp, Builtin, CompareOp, Dict, DictPart, Interpreter, Iter, Object, Registry, Result, Set, Value, error,
 };
 
 const METHODS: &[Builtin] = &[
@@ -112,13 +112,23 @@ fn view(args: &Args, name: &'static str, part: DictPart) -> Result<Value> {
     Ok(Value::object(View { dict: dict(args)?.clone(), name, part }))
 }
 
+impl View {
+    fn list(&self) -> Value {
+        Value::list(self.dict.items().map(|(key, value)| self.part.of(key, value)))
+    }
+}
+
 impl Object for View {
     fn type_name(&self) -> &str {
         self.name
     }
 
     fn special_methods(&self) -> &'static [&'static str] {
-        if self.name == VALUES { &["len iter reversed"] } else { &["len iter reversed contains"] }
+        if self.name == VALUES {
+            &["len iter reversed"]
+        } else {
+            &["len iter reversed contains and rand or ror xor rxor sub rsub unhashable"]
+        }
     }
 
     fn references(&self) -> Vec<Value> {
@@ -126,28 +136,49 @@ impl Object for View {
     }
 
     fn repr(&self, interp: &mut Interpreter) -> Result<String> {
-        let items = Value::list(self.dict.items().map(|(key, value)| self.part.of(key, value)));
-        Ok(format!("{}({})", self.name, interp.repr(&items)?))
+        Ok(format!("{}({})", self.name, interp.repr(&self.list())?))
     }
 
-    /// Views of keys and of items are equal when they hold the same, in any order.
-    fn compare(&self, interp: &mut Interpreter, op: CompareOp, other: &Value) -> Result<Option<Value>> {
-        let other = other.downcast::<View>().filter(|other| other.name == self.name && self.name != VALUES);
-        let (Some(other), CompareOp::Eq | CompareOp::Ne) = (other, op) else { return Ok(None) };
-        let mut is_equal = self.dict.len() == other.dict.len();
-        for (key, value) in self.dict.items() {
-            let found = other.dict.get(&interp.key_in(&other.dict, &key)?);
-            is_equal = is_equal
-                && found.map_or(
-                    Ok(false),
-                    |found| if self.name == KEYS { Ok(true) } else { interp.equals(&found, &value) },
-                )?;
+    /// Views of keys and of items act as sets do.
+    fn binary(&self, interp: &mut Interpreter, op: BinaryOp, other: &Value, reflected: bool) -> Result<Option<Value>> {
+        if self.name == VALUES || !matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor | BinaryOp::Sub) {
+            return Ok(None);
         }
-        Ok(Some((is_equal == (op == CompareOp::Eq)).into()))
+        let own = self.list();
+        let (left, right) = if reflected { (other, &own) } else { (&own, other) };
+        Set::of(interp, left, false)?.combined(interp, op, right).map(|set| Some(Value::object(set)))
+    }
+
+    fn compare(&self, interp: &mut Interpreter, op: CompareOp, other: &Value) -> Result<Option<Value>> {
+        let is_set =
+            other.downcast::<View>().is_some_and(|view| view.name != VALUES) || other.downcast::<Set>().is_some();
+        if self.name == VALUES || !is_set {
+            return Ok(None);
+        }
+        let test = if op == CompareOp::Ne { CompareOp::Eq } else { op };
+        let mut holds = test.accepts(Some(self.dict.len().cmp(&interp.length(other)?)));
+        let is_larger = matches!(op, CompareOp::Gt | CompareOp::Ge);
+        for item in interp.collect(&if is_larger { other.clone() } else { self.list() })? {
+            holds = holds
+                && if is_larger {
+                    self.contains(interp, &item)? == Some(true)
+                } else {
+                    interp.contains(other, &item)?
+                };
+        }
+        Ok(Some((holds != (op == CompareOp::Ne)).into()))
     }
 
     fn contains(&self, interp: &mut Interpreter, item: &Value) -> Result<Option<bool>> {
-        (self.name == KEYS).then(|| Ok(self.dict.get(&interp.key_in(&self.dict, item)?).is_some())).transpose()
+        let (key, value) = match (self.part, item) {
+            (DictPart::Keys, _) => (item, None),
+            (DictPart::Items, Value::Tuple(pair)) if pair.len() == 2 => (&pair[0], Some(&pair[1])),
+            _ => return Ok((self.part == DictPart::Items).then_some(false)),
+        };
+        match (self.dict.get(&interp.key_in(&self.dict, key)?), value) {
+            (Some(found), Some(value)) => interp.equals(&found, value).map(Some),
+            (found, _) => Ok(Some(found.is_some())),
+        }
     }
 
     fn iterate(&self, _: &mut Interpreter) -> Result<Option<Iter>> {

@@ -1,7 +1,10 @@
 //! The built-in functions that make and advance iterators.
 //! Invariant: each is lazy, and takes from its sources only what CPython would.
 
-use frit_interp::{Args, Builtin, CallArgs, Error, ErrorKind, Interpreter, Iter, Result, Value};
+use frit_interp::{Args, Builtin, Error, ErrorKind, Interpreter, Iter, Result, Set, Signal, Value};
+
+use super::generators::signal;
+use crate::files::is_open_file;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     Builtin::new(
@@ -35,29 +38,50 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         reversed,
     ),
     Builtin::new(
-        "iter(iterable, /)",
-        "An iterator over the items, for `next`.",
+        "iter(iterable, sentinel=..., /)",
+        "An iterator over the items, for `next`; or over what a function gives, until that is `sentinel`.",
         ("next(iter('ab'))", "'a'"),
-        |interp, args| interp.special_iterator(&args[0])?.map_or_else(|| interp.iterator(args[0].clone()), Ok),
+        iter,
     ),
     Builtin::new(
         "next(iterator, default=..., /)",
         "The next item, or `default` if there is none.",
         ("next((k for k in range(9) if k * k > 10), None)", "4"),
-        |interp, args| {
-            match (interp.call_special(&args[0], "__next__", []).transpose(), args.given(1)) {
-                (Some(Err(error)), Some(default)) if error.is(ErrorKind::StopIteration) => return Ok(default.clone()),
-                (Some(item), _) => return item,
-                (None, _) => {}
-            }
-            let Value::Iterator(iterator) = &args[0] else { return Err(args.wrong_type(0, "an iterator")) };
-            iterator
-                .next(interp)?
-                .or_else(|| args.given(1).cloned())
-                .ok_or_else(|| Error::new(ErrorKind::StopIteration, ""))
+        |interp, args| match (next(interp, args), args.given(1)) {
+            (Err(error), Some(default)) if error.is(ErrorKind::StopIteration) => Ok(default.clone()),
+            (item, _) => item,
         },
     ),
 ];
+
+fn iter(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let (source, Some(sentinel)) = (args[0].clone(), args.given(1).cloned()) else {
+        return interp.iter_of(args[0].clone());
+    };
+    if !source.is_callable() {
+        return Err(args.wrong_type(0, "callable"));
+    }
+    let step = move |interp: &mut Interpreter| match interp.call(&source, []) {
+        Err(error) if error.is(ErrorKind::StopIteration) => Ok(None),
+        item => item.and_then(|item| Ok((!interp.equals(&item, &sentinel)?).then_some(item))),
+    };
+    Ok(Value::iterator("callable_iterator", Iter::from_fn(step)))
+}
+
+fn next(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let item = match &args[0] {
+        Value::Iterator(generator) if generator.name == "generator" => {
+            return signal(interp, generator, Signal::Send(Value::None));
+        }
+        Value::Iterator(iterator) => {
+            let outcome = interp.signal_any(iterator)?;
+            return super::generators::item_of(interp, outcome);
+        }
+        file if is_open_file(file) => interp.iterate(file)?.next(interp)?,
+        other => return interp.call_special(other, "__next__", [])?.ok_or_else(|| args.wrong_type(0, "an iterator")),
+    };
+    item.ok_or_else(|| Error::new(ErrorKind::StopIteration, ""))
+}
 
 fn enumerate(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (items, count) = (interp.iterate(&args[0])?.into(), Some(interp.to_int(&args[1])?));
@@ -71,37 +95,16 @@ fn zip(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 
 fn map(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let iterables = [&args[1]].into_iter().chain(args.rest(2));
-    let mut sources = iterables.map(|iterable| interp.iterate(iterable)).collect::<Result<Vec<_>>>()?;
-    let function = args[0].clone();
-    let step = move |interp: &mut Interpreter| {
-        interp.back_edge()?;
-        let mut items = CallArgs::default();
-        for source in &mut sources {
-            let Some(item) = source.next(interp)? else { return Ok(None) };
-            items.positional.push(item);
-        }
-        interp.call(&function, items).map(Some)
-    };
-    Ok(Value::iterator("map", Iter::from_fn(step)))
+    let sources = iterables.map(|iterable| interp.iterate(iterable)).collect::<Result<_>>()?;
+    Ok(Value::iterator("map", Iter::Map { function: args[0].clone(), sources }))
 }
 
 fn filter(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let (function, mut items) = (args[0].clone(), interp.iterate(&args[1])?);
-    let step = move |interp: &mut Interpreter| {
-        while let Some(item) = items.next(interp)? {
-            interp.back_edge()?;
-            let verdict = if function.is_none() { item.clone() } else { interp.call(&function, [item.clone()])? };
-            if interp.truth(&verdict)? {
-                return Ok(Some(item));
-            }
-        }
-        Ok(None)
-    };
-    Ok(Value::iterator("filter", Iter::from_fn(step)))
+    Ok(Value::iterator("filter", Iter::Filter { function: args[0].clone(), sources: vec![interp.iterate(&args[1])?] }))
 }
 
 fn reversed(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let iter = match args[0].clone() {
+    let iter = match args[0].plain_for("__reversed__").clone() {
         Value::Range(range) => match range.reversed() {
             Some(backwards) => Iter::from_range(&backwards),
             None => {
@@ -123,7 +126,7 @@ fn reversed(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         Value::Instance(instance) if instance.class().defines("__getitem__") => {
             Iter::by_index(args[0].clone(), (0..interp.length(&args[0])?).rev())
         }
-        Value::Iterator(_) | Value::Instance(_) => {
+        other if matches!(other, Value::Iterator(_) | Value::Instance(_)) || other.downcast::<Set>().is_some() => {
             return Err(args.wrong_type(0, "a sequence").with_help("make a list of it first"));
         }
         other => {

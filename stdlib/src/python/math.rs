@@ -4,11 +4,13 @@
 use std::f64::consts;
 
 use frit_gpu::Func;
-use frit_interp::limits::int_overflow;
 use frit_interp::math::{self, Infinity, RealFunction};
 use frit_interp::number::truncate;
 use frit_interp::{Args, BinaryOp, Builtin, Doc, Interpreter, Registry, Result, Value, bail};
+use num_bigint::BigInt;
+use num_traits::Signed;
 
+use super::numbers::big;
 use crate::traced::{self, is_traced};
 
 /// Declares a function. Its example is a call and the result.
@@ -89,7 +91,10 @@ const FUNCTIONS: &[Builtin] = &[
         Value::Array(one) | Value::LazyScalar(one) if one.size() == 1 && is_traced(i, &a[0]) => traced::number(i, one),
         other => i.to_float(other).map(Value::Float),
     }),
-    Builtin::private("_integer(n)", |i, a| i.to_int(&a[0]).map(Value::from)),
+    Builtin::private("_integer(n)", |i, a| i.to_integer(&a[0])),
+    Builtin::private("_whole_root(n)", |i, a| {
+        Ok(big(i, &a[0])?.magnitude().sqrt()).map(|root| BigInt::from(root).into())
+    }),
 ];
 
 const CONSTANTS: [(Doc, f64); 5] = [
@@ -123,6 +128,13 @@ fn constant(interp: &mut Interpreter, args: &Args) -> Result<f64> {
 /// Under a derivative the host only looks for errors, and the value is the ufunc's.
 fn real(interp: &mut Interpreter, args: &Args, function: &RealFunction) -> Result<Value> {
     let operands = &args[..function.func.arity()];
+    // An `int` too large for a float still has a logarithm.
+    if let (Value::BigInt(int), Func::Log | Func::Log2 | Func::Log10) = (&args[0], function.func)
+        && int.bits() > f64::MAX_EXP as u64 - 1
+    {
+        let leading = Value::from(&**int >> (int.bits() - 64)).as_float().unwrap_or_default() / 2_f64.powi(64);
+        return Ok((function.apply(&[leading])? + function.apply(&[2.0])? * int.bits() as f64).into());
+    }
     let on_host = |interp: &mut Interpreter| match operands {
         [_] => function.apply(&[argument(interp, args)?]),
         _ => function.apply(&[argument(interp, args)?, args.float(interp, 1)?]),
@@ -165,9 +177,9 @@ fn whole(interp: &mut Interpreter, args: &Args, round: fn(f64) -> f64) -> Result
     {
         return Ok(whole);
     }
-    interp.untraced(|interp| match interp.to_python(&args[0])?.as_int() {
-        Some(int) => Ok(int.into()),
-        None => truncate(round(argument(interp, args)?)).map(Value::from),
+    interp.untraced(|interp| match interp.to_python(&args[0])? {
+        int if int.as_int().is_some() => interp.to_integer(&int),
+        _ => truncate(round(argument(interp, args)?)),
     })
 }
 
@@ -215,12 +227,14 @@ fn exact_sum(terms: &[f64]) -> Result<f64> {
 }
 
 fn gcd(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let mut divisor = 0;
+    let mut divisor = BigInt::ZERO;
     for item in args.rest(0) {
-        let mut other = interp.to_int(item)?.checked_abs().ok_or_else(int_overflow)?;
-        while other != 0 {
-            (divisor, other) = (other, divisor % other);
+        // The crate's method takes a step for each bit of the larger, and cannot be interrupted.
+        let mut rest = big(interp, item)?;
+        while rest != BigInt::ZERO {
+            interp.check_interrupt()?;
+            (rest, divisor) = (divisor % &rest, rest);
         }
     }
-    Ok(divisor.into())
+    Ok(divisor.abs().into())
 }

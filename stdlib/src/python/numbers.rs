@@ -1,10 +1,12 @@
 //! The built-in functions on numbers, and the attributes of `int`, `float` and `complex`.
 //! Invariant: rounding is exact, and halves go to the even neighbour.
 
-use frit_interp::limits::int_overflow;
-use frit_interp::number::truncate;
-use frit_interp::{Args, BinaryOp, Builtin, CallArgs, Interpreter, Registry, Result, Value, bail, error};
+use frit_interp::number::{checked, truncate};
+use frit_interp::{Args, BinaryOp, Builtin, Bytes, CallArgs, Interpreter, Registry, Result, Value, bail, error};
+use num_bigint::{BigInt, Sign};
 use num_complex::Complex64;
+use num_integer::Integer;
+use num_traits::{Signed, Zero};
 
 use super::reductions::{as_numpy, refuse_keywords};
 
@@ -47,7 +49,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 
 const PARTS: &[Builtin] = &[
     Builtin::new("real(self)", "The real part.", ("(1 + 2j).real", "1.0"), |_, args| {
-        Ok(args[0].as_int().map_or(complex(args)?.re.into(), Value::from))
+        Ok(args[0].as_big().map_or(complex(args)?.re.into(), |int| int.into_owned().into()))
     }),
     Builtin::new("imag(self)", "The imaginary part.", ("(1 + 2j).imag", "2.0"), |_, args| {
         Ok(args[0].as_int().map_or(complex(args)?.im.into(), |_| Value::Int(0)))
@@ -71,15 +73,51 @@ const INT_METHODS: &[Builtin] = &[
         "bit_length(self)",
         "How many bits the absolute value needs.",
         ("(255).bit_length()", "8"),
-        |interp, args| Ok(Value::Int((128 - interp.to_int(&args[0])?.unsigned_abs().leading_zeros()).into())),
+        |interp, args| Ok(big(interp, &args[0])?.bits().into()),
     ),
     Builtin::new(
         "bit_count(self)",
         "How many bits of the absolute value are one.",
         ("(5).bit_count()", "2"),
-        |interp, args| Ok(Value::Int(interp.to_int(&args[0])?.unsigned_abs().count_ones().into())),
+        |interp, args| Ok(big(interp, &args[0])?.magnitude().count_ones().into()),
+    ),
+    Builtin::new(
+        "as_integer_ratio(self)",
+        "The number over 1.",
+        ("(3).as_integer_ratio()", "(3, 1)"),
+        |interp, args| Ok(Value::tuple([interp.to_integer(&args[0])?, 1.into()])),
+    ),
+    Builtin::new(
+        "to_bytes(self, length=1, byteorder='big', *, signed=False)",
+        "The number in this many bytes.",
+        ("(258).to_bytes(2, 'little')", "b'\\x02\\x01'"),
+        to_bytes,
     ),
 ];
+
+const FRACTION: &[Builtin] = &[
+    Builtin::new("numerator(self)", "The number itself.", ("(3).numerator", "3"), |interp, args| {
+        interp.to_integer(&args[0])
+    }),
+    Builtin::new("denominator(self)", "Always 1.", ("(3).denominator", "1"), |_, _| Ok(1.into())),
+];
+
+const FROM_BYTES: Builtin = Builtin::new(
+    "from_bytes(bytes, byteorder='big', *, signed=False)",
+    "The number that the bytes stand for.",
+    ("int.from_bytes(b'\\x01\\x02')", "258"),
+    |interp, args| {
+        let mut bytes = Bytes::collect(interp, &args[0])?;
+        if is_big_endian(args, 1)? {
+            bytes.reverse();
+        }
+        checked(if args.bool(interp, 2)? {
+            BigInt::from_signed_bytes_le(&bytes)
+        } else {
+            BigInt::from_bytes_le(Sign::Plus, &bytes)
+        })
+    },
+);
 
 const FLOAT_METHODS: &[Builtin] = &[
     CONJUGATE,
@@ -95,17 +133,19 @@ const FLOAT_METHODS: &[Builtin] = &[
         "The exact value, as a fraction.",
         ("(0.75).as_integer_ratio()", "(3, 4)"),
         |interp, args| {
-            let (mut numerator, mut denominator) = (args.float(interp, 0)?, 1_i128);
+            let (mut numerator, mut denominator) = (args.float(interp, 0)?, BigInt::from(1));
             while numerator.is_finite() && numerator.fract() != 0.0 {
                 numerator *= 2.0;
-                denominator = denominator.checked_mul(2).ok_or_else(int_overflow)?;
+                denominator *= 2;
             }
-            Ok(Value::tuple([truncate(numerator)?.into(), denominator.into()]))
+            Ok(Value::tuple([truncate(numerator)?, denominator.into()]))
         },
     ),
 ];
 
 pub(super) fn register(registry: &mut Registry) {
+    registry.properties("int", FRACTION);
+    registry.static_methods("int", &[FROM_BYTES]);
     for (class, methods) in [("int", INT_METHODS), ("float", FLOAT_METHODS), ("complex", &[CONJUGATE])] {
         registry.properties(class, PARTS);
         registry.methods(class, methods);
@@ -116,9 +156,40 @@ fn complex(args: &Args) -> Result<Complex64> {
     args[0].as_complex().ok_or_else(|| args.wrong_type(0, "a number"))
 }
 
+pub(super) fn big(interp: &mut Interpreter, value: &Value) -> Result<BigInt> {
+    Ok(interp.to_integer(value)?.as_big().unwrap_or_default().into_owned())
+}
+
+fn is_big_endian(args: &Args, position: usize) -> Result<bool> {
+    match args.str(position)? {
+        order @ ("big" | "little") => Ok(order == "big"),
+        _ => bail!(ValueError, "byteorder must be either 'little' or 'big'"),
+    }
+}
+
+fn to_bytes(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let (int, is_signed) = (big(interp, &args[0])?, args.bool(interp, 3)?);
+    let Ok(length) = usize::try_from(args.int(interp, 1)?) else {
+        bail!(ValueError, "length argument must be non-negative")
+    };
+    let mut bytes = if is_signed { int.to_signed_bytes_le() } else { int.to_bytes_le().1 };
+    if int.is_negative() && !is_signed {
+        bail!(OverflowError, "can't convert negative int to unsigned");
+    }
+    if bytes.len() > length && !int.is_zero() {
+        bail!(OverflowError, "int too big to convert");
+    }
+    Bytes::check_length(length)?;
+    bytes.resize(length, if int.is_negative() { 0xff } else { 0 });
+    if is_big_endian(args, 2)? {
+        bytes.reverse();
+    }
+    Ok(Value::bytes(bytes))
+}
+
 fn in_radix(interp: &mut Interpreter, args: &Args, spec: &str) -> Result<Value> {
-    let int = interp.to_int(&args[0])?;
-    interp.format(&int.into(), spec).map(Value::from)
+    let int = interp.to_integer(&args[0])?;
+    interp.format(&int, spec).map(Value::from)
 }
 
 fn abs(interp: &mut Interpreter, args: &Args) -> Result<Value> {
@@ -132,7 +203,8 @@ fn abs(interp: &mut Interpreter, args: &Args) -> Result<Value> {
             bail!(OverflowError, "absolute value too large")
         }
         (Value::Complex(z), _) => Ok(z.norm().into()),
-        (_, Some(int)) => int.checked_abs().map(Value::from).ok_or_else(int_overflow),
+        (Value::BigInt(int), _) => Ok(int.abs().into()),
+        (_, Some(int)) => Ok(int.abs().into()),
         (other, None) => match interp.attribute(other, "__abs__") {
             Ok(method) => interp.call(&method, []),
             Err(_) => bail!(TypeError, "bad operand type for abs(): '{}'", other.type_name()),
@@ -155,7 +227,7 @@ pub(super) fn round(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     }
     let digits = args.optional(1).map(|_| args.int(interp, 1)).transpose()?;
     match (interp.untraced(|interp| interp.to_python(&args[0]))?, digits) {
-        (Value::Float(float), None) => truncate(float.round_ties_even()).map(Value::from),
+        (Value::Float(float), None) => truncate(float.round_ties_even()),
         (Value::Float(float), Some(digits)) => match round_float(float, digits) {
             rounded if rounded.is_infinite() && float.is_finite() => {
                 bail!(OverflowError, "rounded value too large to represent")
@@ -163,18 +235,18 @@ pub(super) fn round(interp: &mut Interpreter, args: &Args) -> Result<Value> {
             rounded => Ok(rounded.into()),
         },
         (other, digits) => {
-            let int = other.as_int().ok_or_else(|| args.wrong_type(0, "a real number"))?;
-            round_int(int, digits.unwrap_or(0).min(0).unsigned_abs()).map(Value::from).ok_or_else(int_overflow)
+            let int = other.as_big().ok_or_else(|| args.wrong_type(0, "a real number"))?;
+            Ok(round_int(&int, digits.unwrap_or(0).min(0).unsigned_abs()).into())
         }
     }
 }
 
 /// The nearest multiple of 10 to the power of `zeros`.
-fn round_int(int: i128, zeros: u64) -> Option<i128> {
-    let Some(unit) = 10_i128.checked_pow(zeros.min(100) as u32) else { return Some(0) };
-    let (units, rest) = (int.div_euclid(unit), int.rem_euclid(unit));
-    let rounds_up = rest > unit - rest || (rest == unit - rest && units & 1 == 1);
-    (units + i128::from(rounds_up)).checked_mul(unit)
+fn round_int(int: &BigInt, zeros: u64) -> BigInt {
+    let unit = BigInt::from(10).pow(zeros.min(int.bits() / 3 + 1) as u32);
+    let (units, rest) = int.div_mod_floor(&unit);
+    let rounds_up = (rest * 2_u8 + u8::from(units.is_odd())) > unit;
+    (units + u8::from(rounds_up)) * unit
 }
 
 /// Rounds through decimal text, which is exact.
@@ -199,47 +271,28 @@ fn pow(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     if args[2].is_none() {
         return interp.binary(BinaryOp::Pow, args[0].clone(), args[1].clone());
     }
-    if let Some(power) = interp.call_special(&args[0], "__pow__", [args[1].clone(), args[2].clone()])? {
+    if let Some(power) =
+        interp.call_special(args[0].plain_for("__pow__"), "__pow__", [args[1].clone(), args[2].clone()])?
+    {
         return Ok(power);
     }
-    let (base, exponent, modulus) = (interp.to_int(&args[0])?, interp.to_int(&args[1])?, interp.to_int(&args[2])?);
-    let size = modulus.checked_abs().ok_or_else(int_overflow)?;
-    if size == 0 {
+    let (base, exponent, modulus) = (big(interp, &args[0])?, big(interp, &args[1])?, big(interp, &args[2])?);
+    if modulus.is_zero() {
         bail!(ValueError, "pow() 3rd argument cannot be 0");
     }
-    let mut square = base.rem_euclid(size);
-    if exponent < 0 {
-        square =
-            inverse(square, size).ok_or_else(|| error!(ValueError, "base is not invertible for the given modulus"))?;
-    }
-    let (mut power, mut bits) = (1 % size, exponent.unsigned_abs());
-    while bits > 0 {
-        if bits & 1 == 1 {
-            power = multiply(power, square, size);
+    let inverse =
+        || base.modinv(&modulus).ok_or_else(|| error!(ValueError, "base is not invertible for the given modulus"));
+    let (base, mut power) =
+        (if exponent.is_negative() { inverse()? } else { base.mod_floor(&modulus) }, BigInt::from(1));
+    // Bit by bit, so that Ctrl-C is heard.
+    for bit in (0..exponent.bits()).rev() {
+        interp.check_interrupt()?;
+        power = &power * &power % &modulus;
+        if exponent.magnitude().bit(bit) {
+            power = power * &base % &modulus;
         }
-        square = multiply(square, square, size);
-        bits >>= 1;
     }
-    Ok(if modulus < 0 && power != 0 { power + modulus } else { power }.into())
-}
-
-/// `a * b % modulus`, for factors from 0 up to the modulus. A product past 128 bits is built by doubling.
-fn multiply(a: i128, b: i128, modulus: i128) -> i128 {
-    let add = |x: i128, y: i128| ((x as u128 + y as u128) % modulus as u128) as i128;
-    match a.checked_mul(b) {
-        Some(product) => product % modulus,
-        None => (0..127).rev().fold(0, |sum, bit| add(add(sum, sum), a * ((b >> bit) & 1))),
-    }
-}
-
-/// By Euclid's extended algorithm.
-fn inverse(value: i128, modulus: i128) -> Option<i128> {
-    let (mut older, mut newer) = ((modulus, 0_i128), (value, 1_i128));
-    while newer.0 != 0 {
-        let quotient = older.0 / newer.0;
-        (older, newer) = (newer, (older.0 % newer.0, older.1 - quotient * newer.1));
-    }
-    (older.0 == 1).then(|| older.1.rem_euclid(modulus))
+    Ok(power.mod_floor(&modulus).into())
 }
 
 fn float_hex(interp: &mut Interpreter, args: &Args) -> Result<Value> {

@@ -2,8 +2,8 @@
 //! Invariant: a method of `object` does what an operation does for an instance whose class does not define it.
 
 use frit_interp::{
-    Args, Builtin, CallArgs, ClassMethod, CompareOp, Dict, Doc, ErrorKind, Instance, Interpreter, Property, Registry,
-    Result, StaticMethod, Super, Value, bail, error,
+    Args, Builtin, CallArgs, ClassMethod, CompareOp, Dict, Doc, ErrorKind, Instance, Interpreter, Key, Property,
+    Registry, Result, StaticMethod, Super, Value, bail, error,
 };
 
 pub(super) fn register(registry: &mut Registry) {
@@ -63,7 +63,7 @@ const CLASSES: &[Builtin] = &[
 ];
 
 fn class_of_or_new(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    match (&args[0], args.given(1), args.given(2)) {
+    match (&args[0], args.given(1), args.given(2).map(Value::plain)) {
         (value, None, None) if args[3].item_count() == Some(0) => Ok(interp.class_of(value).into()),
         (Value::Str(name), Some(Value::Tuple(bases)), Some(members @ Value::Dict(_))) => {
             let (namespace, keywords) = (Dict::default(), CallArgs::default().with_keywords(&args[3]));
@@ -93,7 +93,7 @@ const NAMED_TUPLE: Builtin = Builtin::private("_named_tuple(type_name, /, **item
 
 /// These items in a list or a tuple like the model, with its names if it has any.
 const LIKE_SEQUENCE: Builtin = Builtin::private("_like_sequence(model, items)", |interp, args| {
-    Ok(crate::tree::like_sequence(&args[0], interp.collect(&args[1])?))
+    crate::tree::like_sequence(&args[0], interp.collect(&args[1])?)
 });
 
 const MRO: Builtin = Builtin::new(
@@ -129,6 +129,9 @@ const PROPERTY_METHODS: &[Builtin] = &[
         Value::None => Ok(args[0].clone()),
         instance => interp.call(&property(args)?.getter, [instance.clone()]),
     }),
+    Builtin::private("__delete__(self, instance, /)", |interp, args| {
+        interp.call(&property(args)?.deleter, [args[1].clone()])
+    }),
     Builtin::private("__set__(self, instance, value, /)", |interp, args| {
         interp.call(&property(args)?.setter, [args[1].clone(), args[2].clone()])
     }),
@@ -156,16 +159,19 @@ const OBJECT_METHODS: &[Builtin] = &[
     Builtin::private("__init__(self, /)", |_, _| Ok(Value::None)),
     Builtin::private("__repr__(self)", |interp, args| Value::try_str(&interp.repr_by_default(&args[0])?)),
     Builtin::private("__str__(self)", |interp, args| match &args[0] {
+        text if text.as_str().is_some() => Ok(text.plain().clone()),
         instance @ Value::Instance(_) => Value::try_str(&interp.repr(instance)?),
         other => Value::try_str(&interp.str(other)?),
     }),
     Builtin::private("__format__(self, spec, /)", |interp, args| match (&args[0], args.str(1)?) {
         (instance @ Value::Instance(_), "") => Value::try_str(&interp.str(instance)?),
-        (Value::Instance(_), _) => bail!(TypeError, "a {} takes no format specification", args[0].type_name()),
-        (other, spec) => Value::try_str(&interp.format(other, spec)?),
+        (Value::Instance(own), _) if own.payload().is_none() => {
+            bail!(TypeError, "a {} takes no format specification", args[0].type_name())
+        }
+        (other, spec) => Value::try_str(&interp.format(other.plain(), spec)?),
     }),
-    Builtin::private("__hash__(self)", |interp, args| match &args[0] {
-        instance @ Value::Instance(_) => Ok(instance.address().into()),
+    Builtin::private("__hash__(self)", |interp, args| match args[0].plain() {
+        instance @ Value::Instance(_) => Ok(Key::Address(instance.address().unwrap_or(0)).hash_value().into()),
         other => interp.hash(other).map(Value::from),
     }),
     Builtin::private("__eq__(self, other, /)", |interp, args| compare(interp, args, CompareOp::Eq)),
@@ -182,14 +188,14 @@ const OBJECT_METHODS: &[Builtin] = &[
 ];
 
 fn compare(interp: &mut Interpreter, args: &Args, op: CompareOp) -> Result<Value> {
-    let answer = match (&args[0], op) {
+    let answer = match (args[0].plain(), op) {
         (Value::Instance(_), CompareOp::Ne) if args[0].is(&args[1]) && !defines_equality(&args[0]) => {
             Some(false.into())
         }
         (Value::Instance(_), CompareOp::Ne) => interp.negated_equality(&args[0], &args[1])?,
         (Value::Instance(_), _) => (op == CompareOp::Eq && args[0].is(&args[1])).then_some(true.into()),
-        _ if args[1].as_instance().is_some() => None,
-        _ => match interp.compare(op, args[0].clone(), args[1].clone()) {
+        _ if args[1].plain().as_instance().is_some() => None,
+        (own, _) => match interp.compare(op, own.clone(), args[1].plain().clone()) {
             Err(error) if error.kind() == ErrorKind::TypeError => None,
             answer => Some(answer?),
         },

@@ -50,10 +50,13 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     )
     .with_effects(),
     Builtin::new(
-        "vars(value, /)",
+        "vars(value=..., /)",
         "The dict in which an object keeps its attributes.",
         ("error = ValueError(); error.line = 3; vars(error)", "{'line': 3}"),
         |interp, args| {
+            if args.given(0).is_none() {
+                return Ok(interp.locals());
+            }
             interp.find_attribute(&args[0], "__dict__")?.ok_or_else(|| args.wrong_type(0, "an object with a __dict__"))
         },
     )
@@ -67,11 +70,22 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     .with_effects(),
     Builtin::new(
         "id(value, /)",
-        "A number that no other living object has. Numbers, strings and arrays have none.",
+        "A number that two living values share only if one `is` the other.",
         ("a = b = []; id(a) == id(b), id(a) == id([])", "(True, False)"),
-        |_, args| {
-            let error = || args.wrong_type(0, "an object or a container").with_help("to compare two, write a is b");
-            args[0].address().map(Value::from).ok_or_else(error)
+        |interp, args| match (&args[0], args[0].address()) {
+            (_, Some(address)) => Ok(address.into()),
+            (Value::Array(array) | Value::LazyScalar(array), _) => {
+                Ok(num_bigint::BigInt::from(array.identity()).into())
+            }
+            // Equal numbers and strings of one type are the same, so their text serves.
+            (other, _) => {
+                let text = format!("{} {}", other.type_name(), interp.repr(other)?);
+                Ok((-num_bigint::BigInt::from(std::hash::BuildHasher::hash_one(
+                    interp.state::<std::hash::RandomState>(),
+                    text,
+                )))
+                .into())
+            }
         },
     )
     .with_effects(),
@@ -83,7 +97,10 @@ fn dir(interp: &mut Interpreter, args: &Args) -> Result<Value> {
             interp.collect(&names)?.iter().map(|name| interp.str(name)).collect::<Result<_>>()?
         }
         Some(value) => interp.all_attribute_names(value),
-        None => interp.globals().into_iter().map(|(name, _)| name.to_string()).collect(),
+        None => {
+            let variables = interp.locals();
+            interp.collect(&variables)?.iter().filter_map(|name| name.as_str().map(String::from)).collect()
+        }
     };
     names.sort();
     Ok(Value::list(names.into_iter().map(Value::from)))

@@ -14,6 +14,12 @@ pub(super) const METHODS: &[Builtin] = &[
         format,
     ),
     Builtin::new(
+        "format_map(self, mapping, /)",
+        "Like `format`, with the fields' values in a mapping.",
+        ("'{a}'.format_map({'a': 1})", "'1'"),
+        super::str_format::format_map,
+    ),
+    Builtin::new(
         "join(self, strings, /)",
         "The strings, with this one between them.",
         ("', '.join(['a', 'b'])", "'a, b'"),
@@ -414,3 +420,13 @@ fn is_all(args: &Args, test: fn(char) -> bool) -> Result<Value> {
     let text = args.str(0)?;
     Ok((!text.is_empty() && text.chars().all(test)).into())
 }
+
+pub(super) const MAKETRANS: Builtin = Builtin::new(
+    "maketrans(old, new=None, left_out='', /)",
+    "A table for `translate`, from a dict, or from characters and those that replace them.",
+    ("str.maketrans('a', 'x', 'c')", "{97: 120, 99: None}"),
+    |interp, args| {
+        let table = interp.builtin("str._translation")?;
+        interp.call(&table, [args[0].clone(), args[1].clone(), args[2].clone()])
+    },
+);

@@ -9,6 +9,11 @@ pub(super) fn format(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     Value::try_str(&fields.fill(interp, args.str(0)?, 0)?)
 }
 
+pub(super) fn format_map(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let mut fields = Fields { positional: &[], named: &args[1], counted: 0, is_numbered: false };
+    Value::try_str(&fields.fill(interp, args.str(0)?, 0)?)
+}
+
 struct Fields<'a> {
     positional: &'a [Value],
     named: &'a Value,

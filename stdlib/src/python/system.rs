@@ -1,6 +1,6 @@
 //! The module `sys`.
 
-use frit_interp::{Args, Builtin, Doc, Error, Interpreter, Object, Registry, Result, Value};
+use frit_interp::{Args, Builtin, Doc, Error, ErrorKind, Interpreter, Object, Registry, Result, Value, error};
 
 #[derive(Clone, Copy)]
 pub(super) enum Stream {
@@ -35,6 +35,12 @@ const STREAM_METHODS: &[Builtin] = &[
         },
     ),
     Builtin::new(
+        "isatty(self)",
+        "Whether it is a terminal.",
+        ("import sys\nsys.stdout.isatty() in (True, False)", "True"),
+        |interp, _| Ok(interp.output().columns().is_some().into()),
+    ),
+    Builtin::new(
         "flush(self)",
         "Sends on what has been written.",
         ("import sys\nprint(sys.stdout.flush())", "None"),
@@ -49,8 +55,67 @@ const EXIT: Builtin = Builtin::new(
     exit,
 );
 
+const FUNCTIONS: &[Builtin] = &[
+    Builtin::new(
+        "exc_info()",
+        "The class of the exception that is being handled, the exception, and its traceback.",
+        ("import sys\nsys.exc_info()", "(None, None, None)"),
+        |interp, _| Ok(Value::tuple(interp.exception_triple(interp.handled_exception()))),
+    ),
+    Builtin::new(
+        "exception()",
+        "The exception that is being handled.",
+        ("import sys\nprint(sys.exception())", "None"),
+        |interp, _| Ok(interp.handled_exception().into()),
+    ),
+    Builtin::new(
+        "getrecursionlimit()",
+        "How deep calls may nest.",
+        ("import sys\nsys.getrecursionlimit()", "1000"),
+        |interp, _| Ok(interp.call_limit.into()),
+    ),
+    Builtin::new(
+        "setrecursionlimit(limit, /)",
+        "Sets how deep calls may nest, as far as the stack has room.",
+        ("import sys\nsys.setrecursionlimit(1000); sys.getrecursionlimit()", "1000"),
+        |interp, args| {
+            let limit = usize::try_from(args.int(interp, 0)?).ok().filter(|&limit| limit > 0);
+            interp.call_limit =
+                limit.ok_or_else(|| error!(ValueError, "recursion limit must be greater or equal than 1"))?;
+            Ok(Value::None)
+        },
+    ),
+];
+
 pub(super) fn register(registry: &mut Registry) {
     registry.functions("sys", &[EXIT]);
+    registry.functions("sys", FUNCTIONS);
+    let doc =
+        Doc::new("path", "The folders in which `import` looks, the script's first.", ("import sys\nsys.path", "['']"));
+    registry.value("sys", doc, |_| Ok(Value::list(["".into()])));
+    let doc = Doc::new(
+        "version_info",
+        "The version of Python that frit follows.",
+        ("import sys\nsys.version_info >= (3, 10)", "True"),
+    );
+    registry.value("sys", doc, |_| {
+        let parts = [("major", 3.into()), ("minor", 11.into()), ("micro", 0.into()), ("releaselevel", "final".into())];
+        Ok(Value::named_tuple("sys.version_info", parts.into_iter().chain([("serial", 0.into())])))
+    });
+    let doc = Doc::new(
+        "byteorder",
+        "Which end of a number comes first in memory.",
+        ("import sys\nsys.byteorder", "'little'"),
+    );
+    registry.value("sys", doc, |_| Ok("little".into()));
+    let doc = Doc::new("version", "The same as text.", ("import sys\nsys.version[:4]", "'3.11'"));
+    registry.value("sys", doc, |_| Ok(concat!("3.11.0 (frit ", env!("CARGO_PKG_VERSION"), ")").into()));
+    let doc = Doc::new("implementation", "Which Python this is.", ("import sys\nsys.implementation.name", "'frit'"));
+    registry.value("sys", doc, |_| {
+        Ok(Value::named_tuple("namespace", [("name", "frit".into()), ("version", env!("CARGO_PKG_VERSION").into())]))
+    });
+    let doc = Doc::new("platform", "The operating system.", ("import sys\nsys.platform", "'linux'"));
+    registry.value("sys", doc, |_| Ok(std::env::consts::OS.into()));
     registry.alias("builtins.exit", "sys.exit");
     registry.alias("builtins.quit", "sys.exit");
     registry.methods("TextIO", STREAM_METHODS);
@@ -79,13 +144,6 @@ pub(super) fn register(registry: &mut Registry) {
 }
 
 fn exit(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let status = match interp.to_python(&args[0])? {
-        Value::None => 0,
-        status if status.as_int().is_some() => interp.to_int(&status)? as i32,
-        message => {
-            let line = interp.str(&message)? + "\n";
-            Stream::Stderr.write(interp, &line).map(|()| 1)?
-        }
-    };
-    Err(Error::exit(status))
+    let exception = interp.give_exception(&mut Error::new(ErrorKind::SystemExit, ""), args.optional(0).cloned())?;
+    Err(interp.raised(&exception)?)
 }

@@ -28,7 +28,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("a[0, 0] = nan", "ValueError", "NaN"),
     ("a[0] = 1j", "TypeError", "complex"),
     ("broadcast_to(a, (2, 2, 3))[0] = 1", "ValueError", "read-only"),
-    ("a.shape = 6", "AttributeError", "reshape"),
+    ("a.T.shape = 6", "AttributeError", "reshape"),
     ("f'{a:.2f}'", "TypeError", "array2string"),
     ("len(a.sum())", "TypeError", "no len()"),
     ("list(array(1))", "TypeError", "0-d"),

@@ -63,7 +63,8 @@ fn liveness_finds_what_a_loop_carries() {
 fn check(code: &Code) {
     let live = Liveness::of(code);
     let mut held: Vec<Option<Vec<Place>>> = vec![None; code.instrs.len()];
-    held[0] = Some(Vec::new());
+    // Which temporaries a `finally` finds depends on why it runs. Compiled loops hold none.
+    held[0] = code.handlers.is_empty().then(Vec::new);
     for (pc, instr) in (0..).zip(&code.instrs) {
         if let Instr::Function { code: inner, .. } = instr {
             check(inner);

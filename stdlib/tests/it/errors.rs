@@ -30,17 +30,10 @@ fn repeated_calls_are_folded() {
 #[test]
 fn errors_give_advice() {
     let cases = [
-        ("class A(list): pass", "TypeError", "in an attribute"),
-        ("try:\n  pass\nfinally:\n  pass", "SyntaxError", "'if'"),
-        ("with a as b: pass", "SyntaxError", "take a path"),
-        ("def f(): yield from [1]", "SyntaxError", "for item in items"),
+        ("class A(range): pass", "TypeError", "in an attribute"),
         ("async def f(): pass", "SyntaxError", "plain functions"),
-        ("match x:\n  case 1: pass", "SyntaxError", "'elif'"),
-        ("match (x):\n  case 1: pass", "SyntaxError", "'elif'"),
-        ("if (n := 1): pass", "SyntaxError", "statement of its own"),
-        ("{k for k in 'ab'}", "SyntaxError", "np.unique"),
-        ("@jit\ndef f(): pass", "NameError", "drop the decorator"),
-        ("b'ab'", "SyntaxError", "uint8"),
+        ("n := 1", "SyntaxError", "in brackets"),
+        ("@jit\ndef f(): pass", "NameError", "from numba import"),
         ("if 1 = 2: pass", "SyntaxError", "'=='"),
         ("1 && 2", "SyntaxError", "'and'"),
         ("!True", "SyntaxError", "'not'"),
@@ -197,8 +190,7 @@ IndexError: late
 fn what_frit_leaves_out_comes_with_advice() {
     for (program, advice) in [
         ("import cmath", "NumPy has these functions"),
-        ("import numpy.typing", "annotations are never evaluated"),
-        ("import numpy.polynomial.legendre", "use polyfit and polyval"),
+        ("import numpy.polynomial.legendre", "use polyfit, polyval and poly1d"),
         ("from scipy import optimize", "frit's scipy has fft"),
         ("from scipy.sparse.linalg import spsolve", "use cg or bicgstab"),
         ("import scipy.sparse as sp\nnp.sum(sp.eye(2))", "A.toarray() makes it dense"),

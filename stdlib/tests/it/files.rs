@@ -84,22 +84,6 @@ fn a_save_loses_no_other_file_or_variable_unless_forced() {
 }
 
 #[test]
-fn classes_and_instances_are_named_as_what_cannot_be_saved() {
-    let (mut prompt, _directory, path) = workplace("all.frit");
-    prompt.enter("A = a = f = 1");
-    save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
-    for (program, says) in [
-        ("def f(): pass\nf.calls = 0", "a function with attributes cannot be saved"),
-        ("f = 1\nclass A: pass", "the class A cannot be saved"),
-        ("a, A = [A()], 1", "this A cannot be saved"),
-    ] {
-        prompt.enter(program);
-        let error = save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap_err();
-        assert!(error.message().contains(says), "{error}");
-    }
-}
-
-#[test]
 fn a_write_into_a_missing_folder_says_so() {
     let (mut prompt, _directory, _) = workplace("missing/a.npy");
     let error = prompt.enter("save(path, [1])");

@@ -129,8 +129,8 @@ fn library_code_defines_classes() {
         "box.pair(self, low=0)\n\nBoth ends."
     );
     assert_eq!(prompt.interp.help("r.box").unwrap().to_string(), "shapes.round.box(n)\n\nA box.");
-    let shown = prompt.enter("b = r.box(2) + 1\nb, b.n, b.pair(), b.pair().high");
-    assert_eq!(shown, "(<shapes.round.box object>, 3, Pair(low=0, high=3), 3)");
+    let shown = prompt.enter("b = r.box(2) + 1\ntype(b), b.n, b.pair(), b.pair().high");
+    assert_eq!(shown, "(<class 'shapes.round.box'>, 3, Pair(low=0, high=3), 3)");
 }
 
 #[test]
@@ -145,6 +145,24 @@ fn a_file_beside_the_script_is_imported_once() {
     assert_eq!(prompt.output.take_stdout(), "helpers\n6 2 __main__\n");
     let shown = prompt.interp.render_error(&error, false);
     assert!(shown.contains("helpers.gpu:4, in scale") && shown.contains("main.gpu:5"), "{shown}");
+}
+
+#[test]
+fn python_files_and_packages_are_imported() {
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::create_dir_all(directory.path().join("model/parts")).unwrap();
+    for (file, text) in [
+        ("helpers.py", "def total(points): return sum(points)"),
+        ("model/__init__.py", "from .grid import *\nfrom . import grid"),
+        ("model/grid.gpu", "from .parts.edge import WIDTH\n__all__ = ['CELLS']\nCELLS, hidden = 8 * WIDTH, 1"),
+        ("model/parts/edge.py", "WIDTH = 2\nNAME = __name__, __file__[-7:]"),
+    ] {
+        std::fs::write(directory.path().join(file), text).unwrap();
+    }
+    let text = "import helpers, model.parts.edge\nprint(helpers.total(eye(2)), model.CELLS, hasattr(model, 'hidden'), *model.parts.edge.NAME)";
+    let mut prompt = Prompt::new();
+    prompt.interp.run_script(directory.path().join("main.gpu").to_str().unwrap(), text).unwrap();
+    assert_eq!(prompt.output.take_stdout(), "[1. 1.] 16 False model.parts.edge edge.py\n");
 }
 
 #[test]

@@ -127,16 +127,21 @@ fn huge_values_are_refused() {
         refuses(program, "MemoryError: a string holds at most");
     }
     for program in [
-        "2**127",
+        "2**4_000_000",
         "10**10**10",
         "1 << 10**9",
-        "int(1e300)",
-        "int('9' * 50)",
-        "-(-2**126 * 2)",
+        "int('9' * 10**8)",
+        "int.from_bytes(b'1' * 10**7)",
+        "(1 << 3_000_000) * (1 << 3_000_000)",
         "import math; math.factorial(10**18)",
+        "import math; math.comb(10**18, 10**17)",
     ] {
-        refuses(program, "OverflowError: an int holds at most 128 bits");
+        refuses(program, "OverflowError: an int holds at most");
     }
+    for program in ["bytes(10**12)", "b'ab' * 10**10", "bytearray(1).center(10**12)", "(1).to_bytes(10**12)"] {
+        refuses(program, "MemoryError");
+    }
+    refuses(&format!("with {}: pass", ["a"; 21].join(", ")), "SyntaxError");
     for program in ["f'{1:1000000000}'", "'%.1000000000f' % 1", "'%*d' % (10**9, 1)"] {
         refuses(program, "ValueError: a format's width or precision");
     }

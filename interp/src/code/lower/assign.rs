@@ -30,7 +30,7 @@ impl Lowering {
         }
     }
 
-    fn snapshot(&mut self, expr: &Expr) -> Operand {
+    pub(super) fn snapshot(&mut self, expr: &Expr) -> Operand {
         let value = self.operand(expr);
         self.copied(value, expr.span)
     }
@@ -151,5 +151,5 @@ fn index_parts(index: &Expr) -> &[Expr] {
 
 /// In `a[i] += f()`, Python reads `a[i]` before it calls `f`.
 fn may_write_arrays(instr: &Instr) -> bool {
-    matches!(instr, Instr::Call { .. } | Instr::Next { .. } | Instr::Yield { .. })
+    matches!(instr, Instr::Call { .. } | Instr::Next { .. } | Instr::Yield { .. } | Instr::YieldFrom { .. })
 }

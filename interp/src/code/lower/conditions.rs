@@ -18,6 +18,13 @@ impl Lowering {
             ExprKind::Constant(Value::Bool(flag)) if *flag == when => this.jump(label, span),
             ExprKind::Constant(Value::Bool(_)) => {}
             ExprKind::Not(inner) => this.test(inner, !when, label),
+            // A pattern binds its names in tuples, which are true, and need not be made.
+            ExprKind::Tuple(items) if let [Expr { kind: ExprKind::Named(target, value), .. }] = &items[..] => {
+                this.assignment(std::slice::from_ref(target), value, span);
+                if when {
+                    this.jump(label, span);
+                }
+            }
             ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 let (decides, mut past) = (matches!(condition.kind, ExprKind::Or(..)), Label::default());
                 this.test_within(left, decides, if decides == when { label } else { &mut past }, condition.span);

@@ -29,7 +29,11 @@ impl Lowering {
     /// The operand's present value, whatever expressions are evaluated before it is used.
     pub(super) fn pinned(&mut self, value: Operand, span: Span) -> Operand {
         match value {
-            Operand::Read(Place::Local(register)) if self.is_assigned[register as usize] => value,
+            Operand::Read(Place::Local(register))
+                if self.is_assigned[register as usize] && !self.is_restless[register as usize] =>
+            {
+                value
+            }
             _ => self.copied(value, span),
         }
     }
@@ -93,6 +97,7 @@ impl Lowering {
             ExprKind::Format(parts) => self.concatenation(parts, dst),
             ExprKind::Tuple(items) => Instr::Tuple { dst, items: self.items(items) },
             ExprKind::List(items) => Instr::List { dst, items: self.items(items) },
+            ExprKind::Set(items) => Instr::Set { dst, items: self.items(items) },
             ExprKind::Dict(items) => {
                 let mut operands =
                     self.operands(items.iter().flat_map(|(key, value)| key.iter().chain([value]))).into_iter();
@@ -160,7 +165,19 @@ impl Lowering {
                 let positional = [Item { value: Operand::Take(iterator), is_starred: false }].into();
                 Instr::Call { dst, call: Call { callee, is_method: false, positional, keywords: [].into() }.into() }
             }
-            ExprKind::Yield(value) => Instr::Yield { dst: Some(dst), value: self.operand(value) },
+            ExprKind::Yield(value) => Instr::Yield { dst: Some(dst), value: self.yielded(value) },
+            ExprKind::YieldFrom(source) => {
+                let iterable = self.scoped(|this| this.yielded(source));
+                let iterator = self.temporary();
+                self.emit(Instr::Move { dst: Place::Temp(iterator), value: iterable }, source.span);
+                Instr::YieldFrom { dst, iterator }
+            }
+            ExprKind::Named(target, value) => {
+                let value = self.snapshot(value);
+                self.assign(target, value.kept(), expr.span);
+                Instr::Move { dst, value }
+            }
+            ExprKind::Caught => Instr::Exception { dst, caught: self.caught },
         })
     }
 

@@ -8,6 +8,8 @@ use crate::syntax::ast::{Clause, Comprehension, Expr, ExprKind, For, Stmt, While
 
 pub(super) struct OpenLoop {
     id: LoopId,
+    /// The first temporary of its body.
+    pub top: Reg,
     exhausted: Label,
     continues: Label,
     breaks: Label,
@@ -47,16 +49,19 @@ impl Lowering {
         self.open_loops.last_mut().expect("the resolver allows `break` and `continue` only in loops")
     }
 
-    /// A list or dict comprehension, in a new temporary.
+    /// A list, set or dict comprehension, in a new temporary.
     pub(super) fn comprehension(&mut self, comprehension: &Comprehension, span: Span) -> Reg {
-        let Comprehension { key, element, clauses, slots } = comprehension;
+        let Comprehension { key, is_set, element, clauses, slots } = comprehension;
         let result = self.temporary();
         let dst = Place::Temp(result);
-        self.emit(
-            if key.is_some() { Instr::Dict { dst, items: [].into() } } else { Instr::List { dst, items: [].into() } },
-            span,
-        );
-        let fills = matches!(&clauses[..], [only] if only.conditions.is_empty() && key.is_none()).then_some(result);
+        let empty = match (key, is_set) {
+            (Some(_), _) => Instr::Dict { dst, items: [].into() },
+            (None, true) => Instr::Set { dst, items: [].into() },
+            (None, false) => Instr::List { dst, items: [].into() },
+        };
+        self.emit(empty, span);
+        let fills =
+            matches!(&clauses[..], [only] if only.conditions.is_empty() && key.is_none() && !is_set).then_some(result);
         let first = self.scoped(|this| this.operand(&clauses[0].iterable));
         self.clauses(clauses, first, fills, &mut |this| {
             let instr = match this.operands(key.iter().chain([element]))[..] {
@@ -143,7 +148,13 @@ impl Lowering {
             state: Default::default(),
         });
         self.innermost = Some(id);
-        OpenLoop { id, exhausted: Label::default(), continues: Label::default(), breaks: Label::default() }
+        OpenLoop {
+            id,
+            top: self.top,
+            exhausted: Label::default(),
+            continues: Label::default(),
+            breaks: Label::default(),
+        }
     }
 
     /// The body and the back edge.

@@ -6,6 +6,7 @@
 mod assign;
 mod conditions;
 mod expr;
+mod guarded;
 mod loops;
 mod stmt;
 
@@ -17,8 +18,8 @@ use crate::{Source, Span, Value};
 
 /// Lowers top-level code. It returns the value of its last statement, if that is an expression or a command. The
 /// library's code is one `def` or assignment, and returns the value that it defines.
-pub(crate) fn lower(block: &[Stmt], scope: &Scope, source: &Rc<Source>, namespace: u32) -> Rc<Code> {
-    let mut lowering = Lowering::new("", scope, source, namespace, source.span());
+pub(crate) fn lower(block: &[Stmt], scope: &Scope, source: &Rc<Source>, home: Home) -> Rc<Code> {
+    let mut lowering = Lowering::new("", scope, source, home, source.span());
     match block {
         [first, ..] if source.is_library => lowering.definition(first),
         [before @ .., last] => {
@@ -28,6 +29,13 @@ pub(crate) fn lower(block: &[Stmt], scope: &Scope, source: &Rc<Source>, namespac
         [] => {}
     }
     lowering.finish()
+}
+
+/// What all the code of one source has in common: see the fields of `Code`.
+#[derive(Clone, Copy)]
+pub(crate) struct Home {
+    pub namespace: u32,
+    pub is_undone: bool,
 }
 
 /// The jumps that wait for a position further on.
@@ -40,6 +48,7 @@ struct Lowering {
     /// The first free temporary.
     top: Reg,
     is_cell: Vec<bool>,
+    is_restless: Vec<bool>,
     /// The locals that are sure to have a value here, and the order in which that became so.
     is_assigned: Vec<bool>,
     assigned: Vec<Reg>,
@@ -49,16 +58,24 @@ struct Lowering {
     open_loops: Vec<loops::OpenLoop>,
     /// The loop whose head or body is being lowered.
     innermost: Option<LoopId>,
+    /// The handlers whose ranges are being lowered, innermost last.
+    guards: Vec<guarded::Guard>,
+    /// The error of the `except` that is being lowered.
+    caught: Reg,
 }
 
 impl Lowering {
-    fn new(name: &str, scope: &Scope, source: &Rc<Source>, namespace: u32, span: Span) -> Lowering {
+    fn new(name: &str, scope: &Scope, source: &Rc<Source>, home: Home, span: Span) -> Lowering {
         let count = scope.names.len();
         let mut is_cell = vec![false; count];
         let captured = scope.captures.iter().map(|capture| capture.inner);
         captured.chain(scope.shared.iter().copied()).for_each(|register| is_cell[register as usize] = true);
+        let mut is_restless = vec![false; count];
+        scope.restless.iter().for_each(|&register| is_restless[register as usize] = true);
         let code = Code {
             name: name.into(),
+            qualified_name: format!("{}{name}", scope.prefix).into(),
+            handlers: Vec::new(),
             instrs: Vec::new(),
             spans: Vec::new(),
             constants: Vec::new(),
@@ -71,7 +88,8 @@ impl Lowering {
             captures: scope.captures.clone(),
             is_generator: scope.is_generator,
             is_library: source.is_library,
-            namespace,
+            is_undone: home.is_undone,
+            namespace: home.namespace,
             docstring: None,
             span,
             source: source.clone(),
@@ -80,6 +98,9 @@ impl Lowering {
             code,
             top: count as Reg,
             is_cell,
+            is_restless,
+            guards: Vec::new(),
+            caught: 0,
             is_assigned: vec![false; count],
             assigned: Vec::new(),
             unused_names: Vec::new(),
@@ -105,12 +126,13 @@ impl Lowering {
 
     fn function(&mut self, def: &FunctionDef, dst: Place) {
         let written = &def.parameters;
-        let mut inner = Lowering::new(&def.name, &def.scope, &self.code.source, self.code.namespace, def.span);
+        let mut inner = Lowering::new(&def.name, &def.scope, &self.code.source, self.home(), def.span);
         let list = written.list.iter().map(|parameter| Parameter {
             name: parameter.name.clone(),
             default: parameter.default.as_ref().map(|default| default.span),
         });
         inner.code.parameters = Parameters {
+            annotations: written.annotations.clone(),
             list: list.collect(),
             positional_only: written.positional_only,
             positional: written.positional,
@@ -120,13 +142,13 @@ impl Lowering {
         inner.code.docstring = def.docstring.clone();
         inner.is_assigned[..written.list.len()].fill(true);
         inner.block(&def.body);
-        let defaults = self.operands(written.list.iter().filter_map(|parameter| parameter.default.as_ref()));
+        let defaults = self.operands(written.defaults());
         self.emit(Instr::Function { dst, code: inner.finish(), defaults: defaults.into() }, def.span);
     }
 
     /// The code of a generator expression, whose one parameter is the iterator of its first clause.
     fn generator_code(&self, generator: &Generator, span: Span) -> Rc<Code> {
-        let mut inner = Lowering::new("<generator>", &generator.scope, &self.code.source, self.code.namespace, span);
+        let mut inner = Lowering::new("<generator>", &generator.scope, &self.code.source, self.home(), span);
         let list = vec![Parameter { name: generator.scope.names[0].clone(), default: None }];
         inner.code.parameters = Parameters { list, positional: 1, ..Parameters::default() };
         inner.clauses(&generator.clauses, Operand::Read(Place::Local(0)), None, &mut |this| {
@@ -134,6 +156,10 @@ impl Lowering {
             this.emit(Instr::Yield { dst: None, value }, generator.element.span);
         });
         inner.finish()
+    }
+
+    fn home(&self) -> Home {
+        Home { namespace: self.code.namespace, is_undone: self.code.is_undone }
     }
 
     fn pc(&self) -> Pc {

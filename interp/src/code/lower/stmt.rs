@@ -1,6 +1,7 @@
 //! Lowers statements.
 //! Invariant: an instruction that belongs to no one expression has the span of its statement.
 
+use super::guarded::Escape;
 use super::{Label, Lowering};
 use crate::Value;
 use crate::code::{Instr, Operand, Place};
@@ -37,7 +38,7 @@ impl Lowering {
         let span = stmt.span;
         match &stmt.kind {
             StmtKind::Expr(Expr { kind: ExprKind::Yield(value), .. }) => {
-                let value = self.operand(value);
+                let value = self.yielded(value);
                 self.emit(Instr::Yield { dst: None, value }, span);
             }
             StmtKind::Expr(_) | StmtKind::Command(_) => {
@@ -51,9 +52,11 @@ impl Lowering {
             StmtKind::If { branches, otherwise } => self.branches(branches, otherwise),
             StmtKind::While(each) => self.while_loop(each),
             StmtKind::For(each) => self.for_loop(each),
-            StmtKind::Break => self.break_loop(span),
-            StmtKind::Continue => self.continue_loop(span),
-            StmtKind::Pass | StmtKind::Global(_) | StmtKind::Nonlocal(_) => {}
+            StmtKind::Try(guarded) => self.try_statement(guarded, span),
+            StmtKind::With(with) => self.with_statement(with),
+            StmtKind::Break => self.escape(Escape::Break, span),
+            StmtKind::Continue => self.escape(Escape::Continue, span),
+            StmtKind::Pass | StmtKind::Annotated(_) | StmtKind::Global(_) | StmtKind::Nonlocal(_) => {}
             StmtKind::Def { name, function } => {
                 let dst = self.variable(name, span);
                 self.function(function, dst);
@@ -63,7 +66,7 @@ impl Lowering {
                     Some(value) => self.operand(value),
                     None => self.constant(Value::None),
                 };
-                self.emit(Instr::Return(value), span);
+                self.escape(Escape::Return(value), span);
             }
             StmtKind::Assert { test, message } => {
                 let mut holds = Label::default();
@@ -72,13 +75,17 @@ impl Lowering {
                 self.emit(Instr::FailAssertion(message), test.span);
                 self.bind(holds);
             }
-            StmtKind::Raise(exception) => {
-                let exception = self.operand(exception);
-                self.emit(Instr::Raise(exception), span);
+            StmtKind::Raise(exception, cause) => {
+                let instr = match self.operands(exception.iter().chain(cause))[..] {
+                    [exception, cause] => Instr::RaiseFrom { exception, cause },
+                    [exception] => Instr::Raise(exception),
+                    _ => Instr::RaiseAgain,
+                };
+                self.emit(instr, span);
             }
             StmtKind::Delete(targets) => targets.iter().for_each(|target| self.delete(target, span)),
             StmtKind::Import(imports) => {
-                for import in imports.iter().filter(|import| &*import.module != "__future__") {
+                for import in imports {
                     let (dst, what) = (self.variable(&import.name, span), import.what.clone().into());
                     self.emit(Instr::Import { dst, module: import.module.clone(), what }, span);
                 }

@@ -17,13 +17,15 @@ use rustc_hash::FxHashSet;
 
 use super::Resolver;
 use crate::syntax::ast::{
-    Call, Comparison, Expr, ExprKind, FunctionDef, Name, Parameters, Scope, Slot, Stmt, StmtKind,
+    Annotated, Block, Call, Comparison, Expr, ExprKind, FunctionDef, Name, Parameters, Scope, Slot, Stmt, StmtKind,
 };
 use crate::syntax::class::{NAMESPACE, variable};
 use crate::syntax::{mangled, syntax_error};
 use crate::{Result, Span, Value};
 
 const CLASS: &str = "__class__";
+const ANNOTATIONS: &str = "__annotations__";
+const IMPORTED: &str = "<imported>";
 
 /// What the frame of a class's body has beyond that of a function.
 pub(super) struct ClassScope {
@@ -42,6 +44,10 @@ impl Resolver<'_> {
         ];
         for (name, value) in implied.into_iter().rev() {
             def.body.insert(0, Stmt { kind: StmtKind::Assign { targets: vec![variable(name, span)?], value }, span });
+        }
+        if has_annotations(&def.body) {
+            let empty = Expr::new(ExprKind::Dict(Vec::new()), span)?;
+            def.body.insert(0, StmtKind::assignment(variable(ANNOTATIONS, span)?, empty).at(span));
         }
         def.scope = self.in_frame(|this| {
             this.frame().prefix = qualified_name + ".";
@@ -69,9 +75,12 @@ impl Resolver<'_> {
 
     /// What a name stands for here: `__x` is private to the innermost class.
     pub(super) fn private(&self, name: &Rc<str>) -> Rc<str> {
-        let classes = self.frames.iter().rev().filter_map(|frame| frame.class.as_ref());
-        let innermost = classes.take(usize::from(name.starts_with("__"))).next();
-        innermost.and_then(|class| mangled(&class.name, name)).unwrap_or_else(|| name.clone())
+        let class_name = name.starts_with("__").then(|| self.class_name()).flatten();
+        class_name.and_then(|class_name| mangled(class_name, name)).unwrap_or_else(|| name.clone())
+    }
+
+    fn class_name(&self) -> Option<&str> {
+        self.frames.iter().rev().find_map(|frame| Some(&*frame.class.as_ref()?.name)).or(self.setting.class_name)
     }
 
     /// The key of a name in the namespace, if the body of a class binds it. A comprehension does not see those.
@@ -89,6 +98,13 @@ impl Resolver<'_> {
             }
             StmtKind::AugAssign { target, .. } => self.retarget(target),
             StmtKind::For(each) => self.retarget(&mut each.target),
+            StmtKind::With(with) => with.target.iter_mut().try_for_each(|target| self.retarget(target)),
+            StmtKind::Annotated(_) => {
+                if let StmtKind::Annotated(annotated) = std::mem::replace(&mut stmt.kind, StmtKind::Pass) {
+                    stmt.kind = self.with_annotation_kept(*annotated)?;
+                }
+                Ok(())
+            }
             StmtKind::Def { name, .. } if let Some(key) = self.member(&name.text) => {
                 if let StmtKind::Def { function, .. } = std::mem::replace(&mut stmt.kind, StmtKind::Pass) {
                     let value = Expr::new(ExprKind::Lambda(function), stmt.span)?;
@@ -96,15 +112,34 @@ impl Resolver<'_> {
                 }
                 Ok(())
             }
-            StmtKind::Import(_) => {
-                Err(syntax_error(stmt.span, "frit cannot import in the body of a class").with_help("import before it"))
+            StmtKind::Import(imports) if imports.iter().any(|import| &*import.name.text != IMPORTED) => {
+                let (span, mut block) = (stmt.span, Vec::new());
+                for mut import in imports.drain(..) {
+                    let name = std::mem::replace(&mut import.name, Name::unresolved(IMPORTED));
+                    let binding = StmtKind::assignment(variable(&name.text, span)?, variable(IMPORTED, span)?);
+                    block.extend([StmtKind::Import(vec![import]).at(span), binding.at(span)]);
+                }
+                stmt.kind = StmtKind::block(block);
+                Ok(())
             }
             StmtKind::Return(_) => Err(syntax_error(stmt.span, "'return' outside function")),
             _ => Ok(()),
         }
     }
 
-    fn retarget(&mut self, target: &mut Expr) -> Result<()> {
+    /// Dataclasses and named tuples find their fields among these. No other annotation is evaluated.
+    fn with_annotation_kept(&self, Annotated { name, annotation, assignment }: Annotated) -> Result<StmtKind> {
+        let span = annotation.span;
+        let value = match self.setting.keeps_annotations_as_text {
+            true => Expr::constant(self.setting.source.slice(span).into(), span),
+            false => annotation,
+        };
+        let key = Expr::constant(self.private(&name).into(), span);
+        let target = Expr::new(ExprKind::Index(variable(ANNOTATIONS, span)?.into(), key.into()), span)?;
+        Ok(StmtKind::block(assignment.into_iter().chain([StmtKind::assignment(target, value).at(span)]).collect()))
+    }
+
+    pub(super) fn retarget(&mut self, target: &mut Expr) -> Result<()> {
         match &mut target.kind {
             ExprKind::Name(name) if let Some(key) = self.member(&name.text) => *target = item(&key, target.span)?,
             ExprKind::Tuple(items) | ExprKind::List(items) => {
@@ -135,13 +170,19 @@ impl Resolver<'_> {
             matches!(&call.callee.kind, ExprKind::Name(Name { text, slot: Slot::Global(_) }) if &**text == "super");
         if is_super
             && call.positional.is_empty()
-            && self.frames.iter().any(|frame| frame.class.is_some())
+            && self.class_name().is_some()
             && let Some(first) = self.frame().first_parameter.clone()
         {
             call.positional = vec![variable(CLASS, call.callee.span)?, variable(&first, call.callee.span)?];
         }
         Ok(())
     }
+}
+
+fn has_annotations(block: &Block) -> bool {
+    block
+        .iter()
+        .any(|stmt| matches!(stmt.kind, StmtKind::Annotated(_)) || stmt.inner_blocks().into_iter().any(has_annotations))
 }
 
 /// `namespace[key]`

@@ -97,7 +97,7 @@ impl Reader {
             Entry::None => Value::None,
             Entry::Ellipsis => Value::Ellipsis,
             Entry::Bool { value } => (*value).into(),
-            Entry::Int { value } => parsed::<i128>(value)?.into(),
+            Entry::Int { value } => frit_interp::number::parse_int(value, 10).map_err(|_| damaged())?,
             Entry::Float { value } => parsed::<f64>(value)?.into(),
             Entry::Complex { real, imag } => num_complex::Complex64::new(parsed(real)?, parsed(imag)?).into(),
             Entry::Str { value } => value.as_str().into(),
@@ -177,7 +177,7 @@ impl Reader {
         let captured = captured.iter().map(|(name, number)| Some((name.as_str(), self.variables.get(number)?.clone())));
         let defaults: Vec<_> = defaults.collect::<Result<_>>()?;
         let captured: Vec<_> = captured.collect::<Option<_>>().ok_or_else(damaged)?;
-        interp.rebuild_function(source, &defaults, &captured).map_err(|error| match error.kind() {
+        interp.rebuild_function(source, None, &defaults, &captured).map_err(|error| match error.kind() {
             ErrorKind::MemoryError | ErrorKind::KeyboardInterrupt => error,
             _ => error!(ValueError, "a function in the workspace cannot be read ({error})"),
         })

@@ -48,7 +48,10 @@ pub(super) const PRIMITIVES: Primitives = &[
         }
         _ => Err(this.no_form("next")),
     }),
-    ("builtins.str", |this, args| this.record(Compound::Text, args.to_vec())),
+    ("builtins.str", |this, args| match args[1..].iter().all(Sym::is_none) {
+        true => this.record(Compound::Text, [args[0].clone()]),
+        false => Err(this.no_form("str")),
+    }),
     ("builtins.ord", |this, args| match &args[0] {
         Sym::Record(Compound::Characters, codes) => this.ordinal(&codes[0]).map(Sym::from),
         _ => Err(this.no_form("ord")),

@@ -123,6 +123,18 @@ impl<'b> Specialiser<'_, 'b> {
                 unsupported!(self, "'del' has no compiled form")
             }
             Instr::Import { .. } | Instr::ImportAll(_) => unsupported!(self, "'import' has no compiled form"),
+            Instr::Set { .. } => unsupported!(self, "a set has no compiled form"),
+            Instr::YieldFrom { .. } => unsupported!(self, "'yield from' has no compiled form"),
+            Instr::RaiseFrom { .. } | Instr::RaiseAgain => unsupported!(self, "this form of 'raise' is not compiled"),
+            Instr::Guard
+            | Instr::Settle
+            | Instr::Matches { .. }
+            | Instr::Exception { .. }
+            | Instr::Rethrow(_)
+            | Instr::EnterContext { .. }
+            | Instr::ExitContext { .. } => {
+                unsupported!(self, "'try' and 'with' have no compiled form")
+            }
             Instr::Command { .. } => unsupported!(self, "a command has no compiled form"),
         };
         self.write(dst, value).map(|()| pc + 1)

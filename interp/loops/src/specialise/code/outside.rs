@@ -165,7 +165,9 @@ impl<'b> Specialiser<'_, 'b> {
             Value::Slice(slice) => {
                 record(Compound::Slice, &[slice.start.clone(), slice.stop.clone(), slice.step.clone()])
             }
-            Value::BigInt(int) if u64::try_from(**int).is_ok() => Ok(self.int(**int).into()),
+            Value::BigInt(_) if let Some(int) = value.as_int().filter(|&int| u64::try_from(int).is_ok()) => {
+                Ok(self.int(int).into())
+            }
             Value::Instance(_) | Value::Method(_) => self.input(Path::Constant(value.clone())),
             Value::Array(_) | Value::LazyScalar(_) | Value::List(_) | Value::Dict(_) | Value::Iterator(_) => {
                 unsupported!(self, "a {} cannot be compiled in", value.type_name())

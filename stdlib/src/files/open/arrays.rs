@@ -1,0 +1,80 @@
+//! Lets the functions that take a file's name take an open file too.
+//! Invariant: each still works on a file of its own, so it reads and writes the same either way.
+
+use std::fs;
+use std::io::{Read, SeekFrom};
+
+use frit_interp::{Args, Interpreter, Primitive, Registry, Result, Value, bail};
+
+use super::OpenFile;
+
+const PIECE_BYTES: usize = 1 << 20;
+
+pub(super) fn register(registry: &mut Registry) {
+    for path in ["numpy.load", "numpy.fromfile", "numpy.loadtxt", "numpy.genfromtxt", "read_csv"] {
+        registry.overload(path, read);
+    }
+    for path in ["numpy.save", "numpy.savez", "numpy.savez_compressed", "numpy.savetxt", "ndarray.tofile"] {
+        registry.overload(path, write);
+    }
+}
+
+/// Takes the rest of the file. After one array of several, the file stands at the next.
+fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
+    let Some(file) = args[0].downcast::<OpenFile>() else { return Ok(None) };
+    let (mut copy, start) =
+        (tempfile::NamedTempFile::new()?, file.with(interp, |channel| Ok(channel.position().ok()))?);
+    let is_binary = matches!(args.function_name(), "load" | "fromfile");
+    if is_binary && !file.mode.contains('b') {
+        bail!(TypeError, "{}() needs a file that was opened with 'rb'", args.function_name());
+    }
+    loop {
+        let piece = file.read(interp, Some(PIECE_BYTES), false)?;
+        if !interp.truth(&piece)? {
+            break;
+        }
+        let bytes = piece.as_bytes().map(|bytes| bytes.clone()).or_else(|| piece.as_str().map(Vec::from));
+        std::io::Write::write_all(&mut copy, &bytes.unwrap_or_default())?;
+    }
+    let result = call(interp, &args.with([(0, copy.path().to_string_lossy().as_ref().into())]))?;
+    if let (true, Value::Array(array), Some(start)) = (is_binary, &result, start) {
+        let before =
+            if args.function_name() == "load" { header_bytes(copy.reopen()?)? } else { args.int(interp, 3)? as u64 };
+        let end = start + before + crate::files::elements::bytes_of(array);
+        file.with(interp, |channel| channel.seek(SeekFrom::Start(end)))?;
+    }
+    Ok(Some(result))
+}
+
+/// Of a `.npy` file, whose first version gives the rest of it in two bytes, and the others in four.
+fn header_bytes(mut file: fs::File) -> Result<u64> {
+    let mut start = [0; 12];
+    file.read_exact(&mut start)?;
+    let [.., version, _, a, b, c, d] = start;
+    Ok(if version == 1 {
+        10 + u64::from(u16::from_le_bytes([a, b]))
+    } else {
+        12 + u64::from(u32::from_le_bytes([a, b, c, d]))
+    })
+}
+
+/// Writes to anything that has a `write`, such as `sys.stdout`.
+fn write(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
+    let position = usize::from(args.function_name() == "tofile");
+    let Some(write) = interp.find_attribute(&args[position], "write")? else { return Ok(None) };
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join(if args.function_name().starts_with("savez") { "a.npz" } else { "a.npy" });
+    call(interp, &args.with([(position, path.to_string_lossy().as_ref().into())]))?;
+    let takes_bytes = args[position].downcast::<OpenFile>().is_some_and(|file| file.mode.contains('b'));
+    if args.function_name() == "savetxt" && !takes_bytes {
+        return interp.call(&write, [Value::try_str(&fs::read_to_string(path)?)?]).map(|_| Some(Value::None));
+    }
+    let mut source = fs::File::open(path)?;
+    loop {
+        let mut piece = Vec::new();
+        if (&mut source).take(PIECE_BYTES as u64).read_to_end(&mut piece)? == 0 {
+            return Ok(Some(Value::None));
+        }
+        interp.call(&write, [Value::bytes(piece)])?;
+    }
+}
