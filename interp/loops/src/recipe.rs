@@ -8,10 +8,10 @@ use frit_gpu::kernel::Const;
 use frit_gpu::{DType, Layout, Scalar};
 
 use crate::inputs::{Bound, NumType};
-use frit_interp::{BinaryOp, BoundMethod, CallArgs, Interpreter, Result, Value, bail};
+use frit_interp::{BinaryOp, BoundMethod, CallArgs, Class, Instance, Interpreter, Result, Value, bail};
 
 /// What a record's items are.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Compound {
     Tuple,
     List,
@@ -44,6 +44,23 @@ pub enum Compound {
     Percent,
     /// A class of exceptions and its arguments.
     Exception,
+    /// The tuple inside it or `None`, and then its fields.
+    Instance(Fields),
+    /// The two arguments of `super`.
+    Super,
+}
+
+/// An instance's class, and the attributes that it has been given so far.
+#[derive(Clone)]
+pub struct Fields {
+    pub class: Rc<Class>,
+    pub names: Vec<Rc<str>>,
+}
+
+impl PartialEq for Fields {
+    fn eq(&self, other: &Fields) -> bool {
+        Rc::ptr_eq(&self.class, &other.class) && self.names == other.names
+    }
 }
 
 pub enum Recipe {
@@ -173,6 +190,13 @@ fn record(interp: &mut Interpreter, form: &Compound, items: Vec<Value>) -> Resul
         Compound::Bound => {
             Ok(Value::Method(Rc::new(BoundMethod { function: items[0].clone(), receiver: items[1].clone() })))
         }
+        Compound::Instance(Fields { class, names }) => {
+            let instance =
+                Instance::holding(class.clone(), Some(items[0].clone()).filter(|payload| !payload.is_none()))?;
+            names.iter().zip(&items[1..]).try_for_each(|(name, item)| instance.set_field(name, item.clone()))?;
+            Ok(Value::Instance(instance))
+        }
+        Compound::Super => call("super", &items),
         Compound::Rest => unreachable!("only the loop's own iterator has this form, and the interpreter has that"),
     }
 }

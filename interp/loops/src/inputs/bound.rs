@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::patterns::{ArrayPattern, Input, MOST_ITEMS, NumType, Path, Pattern};
 use crate::formula::{Field, Formula, INT32, Interval};
 use frit_interp::arrays::Generator;
-use frit_interp::{Interpreter, List, Result, Value};
+use frit_interp::{Instance, Interpreter, List, Result, Value};
 
 /// The present values of a loop's inputs.
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub struct Bound {
     pub arrays: Vec<Option<Array>>,
     /// The innermost lists of each table, with the input that each belongs to.
     rows: Vec<(usize, Rc<List>)>,
+    /// The fields that the loop assigns, each with the list that stands for it.
+    boxes: Vec<(Rc<Instance>, Rc<str>, Value)>,
     /// How many numbers were copied into tables.
     pub copied: usize,
     /// Whether a derivative depends on any of them. Compiled code records nothing for it.
@@ -63,7 +65,7 @@ impl Bound {
         Ok(pattern)
     }
 
-    fn follow(&self, interp: &mut Interpreter, path: &Path) -> Option<Value> {
+    fn follow(&mut self, interp: &mut Interpreter, path: &Path) -> Option<Value> {
         let function =
             |input: usize| if let Value::Function(function) = &self.values[input] { Some(function) } else { None };
         match path {
@@ -76,10 +78,14 @@ impl Bound {
             Path::Item(input, key) => interp.get_item(&self.values[*input], key).ok(),
             Path::Attribute(input, name) => interp.attribute(&self.values[*input], name).ok(),
             Path::Field(input, name) => self.values[*input].as_instance()?.field(name),
-            Path::Member(input, name, kind) => {
-                let member = interp.class_member(self.values[*input].as_instance()?.class(), name).ok()??;
-                (member.kind == *kind).then(|| member.function().clone())
+            Path::Boxed(input, name) => self.boxed(interp, *input, name),
+            &Path::Payload(input) => self.values[input].as_instance()?.payload().cloned(),
+            Path::Member(path) => {
+                let member = path.find(interp).ok()?;
+                let function = member.as_ref().map(|member| member.function().clone());
+                (member.map(|member| member.kind) == path.kind).then(|| function.into())
             }
+            &Path::Same(a, b) => Some(self.values[a].is(&self.values[b]).into()),
             &(Path::Function(input) | Path::Receiver(input)) => match &self.values[input] {
                 Value::Method(method) => {
                     Some(if let Path::Function(_) = path { &method.function } else { &method.receiver }.clone())
@@ -105,6 +111,21 @@ impl Bound {
         }
     }
 
+    /// Two ways to one instance give one list.
+    fn boxed(&mut self, interp: &mut Interpreter, input: usize, name: &Rc<str>) -> Option<Value> {
+        let instance = self.values[input].as_instance()?.clone();
+        if let Some((.., list)) = self.boxes.iter().find(|(other, own, _)| Rc::ptr_eq(other, &instance) && own == name)
+        {
+            return Some(list.clone());
+        }
+        let list = Value::list([match instance.field(name)? {
+            Value::LazyScalar(array) => Value::Scalar(interp.untraced(|interp| interp.runtime().item(&array)).ok()?),
+            number => number,
+        }]);
+        self.boxes.push((instance, name.clone(), list.clone()));
+        Some(list)
+    }
+
     fn classify(&mut self, interp: &mut Interpreter, value: &Value) -> Result<Pattern> {
         if let Some((ty, _)) = NumType::of(value) {
             return Ok(Pattern::Number(ty));
@@ -124,7 +145,7 @@ impl Bound {
                 Pattern::Function(function.code.clone())
             }
             Value::Instance(instance) => Pattern::Instance(instance.class().clone()),
-            Value::Method(method) if method.receiver.as_instance().is_some() => Pattern::Method,
+            Value::Method(method) if matches!(method.receiver, Value::Instance(_) | Value::Class(_)) => Pattern::Method,
             Value::Object(_) if value.downcast::<Generator>().is_some() => Pattern::Generator,
             Value::Object(_) | Value::Method(_) if interp.path_of(value).is_none() => {
                 Pattern::Other(value.type_name().into())
@@ -177,10 +198,12 @@ impl Bound {
         Ok(self.array_pattern(array, element, true, !table.has_tuples))
     }
 
-    /// Whether one list is a row of tables twice, so that a write to one copy of it would miss the other.
+    /// Whether a write to a table could miss another way to its numbers: a list that is a row twice, or a `__dict__`.
     pub fn has_shared_rows(&self) -> bool {
         let mut seen = FxHashSet::default();
+        let dicts = self.boxes.iter().filter_map(|(instance, ..)| instance.dict().cloned().map(Value::Dict));
         !self.rows.iter().all(|(_, row)| seen.insert(Rc::as_ptr(row)))
+            || dicts.into_iter().any(|dict| self.values.iter().any(|value| value.is(&dict)))
     }
 
     /// Puts a table's numbers back into the lists that they came from.
@@ -192,6 +215,9 @@ impl Bound {
                 .iter_mut()
                 .zip(&mut scalars)
                 .for_each(|(item, scalar)| *item = pattern.element.value(scalar));
+        }
+        for (instance, name, list) in self.boxes.iter().filter(|(.., list)| list.is(&self.values[pattern.buffer])) {
+            instance.set_field(name, interp.get_item(list, &0.into())?)?;
         }
         Ok(())
     }

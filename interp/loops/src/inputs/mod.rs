@@ -4,4 +4,4 @@ mod bound;
 mod patterns;
 
 pub use bound::Bound;
-pub use patterns::{ArrayPattern, Input, MOST_ITEMS, NumType, Path, Pattern};
+pub use patterns::{ArrayPattern, Input, MOST_ITEMS, MemberPath, NumType, Path, Pattern};

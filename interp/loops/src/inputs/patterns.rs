@@ -7,7 +7,7 @@ use std::rc::Rc;
 use frit_gpu::{DType, Kind, Number, OperandType, Scalar};
 
 use frit_interp::code::{Code, Place};
-use frit_interp::{Class, MemberKind, Value};
+use frit_interp::{Class, ClassMember, Interpreter, MemberKind, Result, Value};
 
 /// A longer tuple of numbers is a table in memory, not so many arguments.
 pub const MOST_ITEMS: usize = 16;
@@ -78,9 +78,14 @@ pub enum Path {
     Default(usize, usize),
     Item(usize, Value),
     Attribute(usize, Rc<str>),
-    /// What an instance itself holds, and the function or value that its class has, if that is of this kind.
+    /// What an instance itself holds, and a list of just that number, which is written back.
     Field(usize, Rc<str>),
-    Member(usize, Rc<str>, MemberKind),
+    Boxed(usize, Rc<str>),
+    /// The built-in value inside an instance.
+    Payload(usize),
+    Member(MemberPath),
+    /// Whether two inputs are one object.
+    Same(usize, usize),
     /// The two parts of a bound method.
     Function(usize),
     Receiver(usize),
@@ -89,6 +94,25 @@ pub enum Path {
     /// A tuple of the keys of a small dict, and one of its values.
     Keys(usize),
     Values(usize),
+}
+
+/// The function or the value of a class's member while that is of this kind, or with no kind `None` while there is none.
+#[derive(Clone)]
+pub struct MemberPath {
+    pub class: Rc<Class>,
+    /// Where `super` starts.
+    pub after: Option<Rc<Class>>,
+    pub name: Rc<str>,
+    pub kind: Option<MemberKind>,
+}
+
+impl MemberPath {
+    pub fn find(&self, interp: &mut Interpreter) -> Result<Option<ClassMember>> {
+        match &self.after {
+            Some(after) => interp.member_after(&self.class, after, &self.name),
+            None => interp.class_member(&self.class, &self.name),
+        }
+    }
 }
 
 impl PartialEq for Path {
@@ -100,16 +124,21 @@ impl PartialEq for Path {
             (Path::Given(a), Path::Given(b))
             | (Path::Function(a), Path::Function(b))
             | (Path::Receiver(a), Path::Receiver(b))
+            | (Path::Payload(a), Path::Payload(b))
             | (Path::Codes(a), Path::Codes(b))
             | (Path::Keys(a), Path::Keys(b))
             | (Path::Values(a), Path::Values(b)) => a == b,
-            (Path::Captured(a, i), Path::Captured(b, j)) | (Path::Default(a, i), Path::Default(b, j)) => {
-                (a, i) == (b, j)
-            }
+            (Path::Captured(a, i), Path::Captured(b, j))
+            | (Path::Default(a, i), Path::Default(b, j))
+            | (Path::Same(a, i), Path::Same(b, j)) => (a, i) == (b, j),
             (Path::Item(a, i), Path::Item(b, j)) => a == b && i.is(j),
             (Path::Attribute(a, i), Path::Attribute(b, j))
             | (Path::Field(a, i), Path::Field(b, j))
-            | (Path::Member(a, i, _), Path::Member(b, j, _)) => (a, i) == (b, j),
+            | (Path::Boxed(a, i), Path::Boxed(b, j)) => (a, i) == (b, j),
+            (Path::Member(a), Path::Member(b)) => {
+                let start = |path: &MemberPath| path.after.as_ref().map(Rc::as_ptr);
+                Rc::ptr_eq(&a.class, &b.class) && start(a) == start(b) && a.name == b.name
+            }
             _ => false,
         }
     }

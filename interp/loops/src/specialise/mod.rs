@@ -102,6 +102,8 @@ struct Inferred {
     /// What each list in memory holds, and the types in those that hold several.
     lists: FxHashMap<Owner, Items>,
     mixed_types: Vec<NumType>,
+    /// The names of the numbers that the loop assigns in instances from outside.
+    assigned_fields: FxHashSet<Rc<str>>,
     /// Places that fail if a value that may be `None` is so.
     refuses_none: FxHashSet<Span>,
     /// Extents that are compiled in.

@@ -29,12 +29,21 @@ fn growth(prompt: &mut Prompt, total: &str, input: &str) -> u64 {
 }
 
 /// Runs `program` both ways, and then `afterwards`, which sees what an error left behind.
-fn assert_agrees(program: &str, afterwards: &str) {
-    let [interpreted, compiled] = [INTERPRETED, EAGER].map(|settings| {
+fn outcomes(program: &str, afterwards: &str) -> [[String; 3]; 2] {
+    [INTERPRETED, EAGER].map(|settings| {
         let mut prompt = prompt(settings);
         [prompt.enter(program), prompt.enter(afterwards), prompt.output.take_stderr()]
-    });
+    })
+}
+
+fn assert_agrees(program: &str, afterwards: &str) {
+    let [interpreted, compiled] = outcomes(program, afterwards);
     assert_eq!(compiled, interpreted, "in\n{program}");
+}
+
+fn assert_agrees_but_for_notices(program: &str, afterwards: &str) {
+    let [interpreted, compiled] = outcomes(program, afterwards);
+    assert_eq!(compiled[..2], interpreted[..2], "in\n{program}");
 }
 
 #[test]
@@ -259,6 +268,49 @@ fn a_hot_loop_is_one_launch_and_one_that_cannot_be_compiled_is_none() {
     assert!(growth(&mut prompt, "launches", "for i in range(30_000):\n    if i % 3: d[0] = i") < 10);
 }
 
+const BALL: &str = "
+class Ball:
+    def __init__(self, x): self.x = x
+    def bump(self, by):
+        self.x += by
+        return 10 // (self.x - 12)
+    def __add__(self, other): return Ball(self.x + other)
+a, ball = arange(10), Ball(0)
+";
+
+#[test]
+fn instances_keep_their_identity_and_their_fields_through_a_loop() {
+    for program in [
+        "x = ball\nfor i in range(9):\n    x.x += i\n    ball.x *= 2\nx = x.x",
+        "for i in range(9):\n    x = ball.bump(2)",
+        "for i in range(9):\n    ball.x += 1 if i < 5 else 0.5\n    x = ball.x",
+        "d = ball.__dict__\nx = 0\nfor i in range(9):\n    ball.x += 1\n    x += d['x']",
+        "for i in range(9):\n    ball = ball + i\n    x = ball\n    x.x += 1\nx = x is ball",
+        "x = ball\nfor i in range(9):\n    ball = ball + i if i % 3 else ball\n    ball.x += 1\nx = x.x",
+        "for i in range(9):\n    ball = Ball(i)\n    ball.bump(i)\n    x = ball.x",
+        "x = []\nfor i in range(9):\n    ball = Ball(i)\n    x.append(ball)\n    ball.x *= 2\nx = [each.x for each in x]",
+        "x = 0\nfor i in range(9):\n    if i == 5: Ball.__add__ = lambda self, other: Ball(-other)\n    x += (ball + i).x",
+        "x = 0\nfor i in range(9):\n    if i == 5: Ball.__bool__ = lambda self: False\n    x += 1 if ball else 100",
+        "x = 0\nfor i in prange(10):\n    p = Ball(i); q = p if i % 2 else Ball(i)\n    q.x += 5\n    a[i] = p.x + (p is q)",
+        "x = 0\nfor i in prange(10):\n    p = Ball(i); pair = (p, p)\n    if i % 2: pair[0].x = 7\n    a[i] = pair[1].x",
+        "x = 0\nfor i in prange(10):\n    a[i] = Ball(i).y",
+        "x = 0\nfor i in prange(10):\n    a[i] = Ball(i, 2).x",
+        "x = 0\nfor i in prange(10):\n    ball.x = i",
+        "x = 0\nfor i in prange(1):\n    ball.x += 3",
+    ] {
+        assert_agrees_but_for_notices(&format!("{BALL}{program}"), "a, x, ball.x");
+    }
+}
+
+#[test]
+fn a_hot_loop_that_changes_fields_or_makes_instances_is_one_launch() {
+    let mut prompt = Prompt::new();
+    prompt.enter(BALL);
+    assert_eq!(growth(&mut prompt, "launches", "for i in range(10**6): ball.bump(5)"), 1);
+    assert_eq!(growth(&mut prompt, "launches", "for i in range(10**6): ball = ball + 1"), 1);
+    assert_eq!(prompt.enter("ball.x"), "6000000");
+}
+
 #[test]
 fn the_interpreter_takes_over_in_the_middle_of_an_iteration() {
     for program in [
@@ -275,6 +327,11 @@ fn the_interpreter_takes_over_in_the_middle_of_an_iteration() {
         "x = ()\nfor i in range(9):\n    x = round(i * 0.335 + 0.005, 2), round(-i / 80, 2), x[0] if x else 0",
         "def seen(): return i\nx = 0\nfor i in range(9):\n    x += seen()",
         "def outer():\n    k = s = 0\n    def get(): return k\n    while s < 50:\n        k = s + 1\n        s += get()\n    return k, s\nx = i = outer()",
+        "x = 0\nfor i in range(12):\n    try: x += a[i]\n    except IndexError: x = -x\n    finally: x += 1",
+        "try:\n    for i in range(12):\n        x = i * 2\n        a[i] = x\nexcept IndexError: x += 100",
+        "try:\n    for i in prange(9): x = a[i] * 2\n    1 / 0\nexcept ZeroDivisionError: x += 100\ni = 0",
+        "x = 3\nfor i in range(9):\n    x = x * x + (y := i)\nx = x % 1000, y",
+        "x = 0\nfor i in range(9):\n    match i % 4, i:\n        case 0, _: x += 1\n        case 1 | 2, k if k > 3: x *= k",
         "x = [1, 2, 3]\nfor i in x:\n    if i < 9: x.append(i + 3)",
     ] {
         assert_agrees(&format!("a = arange(10)\n{program}"), "a, x, i, np.random.seed(2)");

@@ -43,6 +43,7 @@ impl<'b> Specialiser<'_, 'b> {
             _ if let Some(Ufunc(func)) = function.downcast::<Ufunc>() => self.call_ufunc(*func, args),
             _ => match (self.path_of(function), function) {
                 (Some(path), _) => self.call_builtin(&path, function, args),
+                (None, Value::Class(class)) => self.instantiate(class, args),
                 // A method of one of the library's classes.
                 (None, Value::Function(method)) if method.code.is_library => {
                     self.for_each_typing(args, &mut |this, args| this.inline_library(method, args))
@@ -75,6 +76,23 @@ impl<'b> Specialiser<'_, 'b> {
         if path == "builtins.print" {
             return self.print(args);
         }
+        if let Some(result) = self.call_for_class(path, &args)? {
+            return Ok(result);
+        }
+        let is_numpy = ["numpy.", "ndarray.", "scipy."].iter().any(|owner| path.starts_with(owner));
+        let mut args = args;
+        match (path, args.plain()) {
+            ("builtins.abs", Some([value]))
+                if let Some(result) = self.call_special(value, "__abs__", Args::default())? =>
+            {
+                return Ok(result);
+            }
+            _ if is_numpy || path.starts_with("math.") || path.starts_with("tuple.") => {
+                args.positional =
+                    args.positional.iter().map(|arg| self.plain_for(arg, Self::NUMPY_HOOKS)).collect::<Staged<_>>()?;
+            }
+            _ => {}
+        }
         if let Some(first) = args.positional.first()
             && self.interp.is_python_function(function)
         {
@@ -86,7 +104,6 @@ impl<'b> Specialiser<'_, 'b> {
             }
         }
         // Running one of NumPy's now would make arrays on the device.
-        let is_numpy = ["numpy.", "ndarray.", "scipy."].iter().any(|owner| path.starts_with(owner));
         if !is_numpy && let Some(result) = self.folded(function, &args)? {
             return Ok(result);
         }
@@ -175,7 +192,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// A Python `bool` that is known now.
-    pub(super) fn flag(&self, holds: bool) -> Sym<'b> {
+    pub fn flag(&self, holds: bool) -> Sym<'b> {
         Truth::new(self.b.bool(holds)).into()
     }
 

@@ -19,6 +19,7 @@ pub(super) const PRIMITIVES: Primitives = &[
     }),
     ("builtins.len", |this, args| match &args[0] {
         Sym::Record(Compound::Zip | Compound::Enumerate | Compound::Reversed, _) => Err(this.no_form("len")),
+        sized if let Some(length) = this.special_length(sized)? => Ok(length),
         dict if this.is_dict(dict) => this.entries(dict).and_then(|[keys, _]| this.length(&keys)).map(Sym::from),
         sized => this.length(sized).map(Sym::from),
     }),
@@ -109,6 +110,7 @@ impl<'b> Specialiser<'_, 'b> {
     fn samples(&mut self, sym: &Sym<'b>) -> Staged<Vec<Value>> {
         Ok(vec![match sym {
             Sym::Known(value) => value.clone(),
+            _ if let Some(class) = self.class_of(sym) => Value::Instance(frit_interp::Instance::holding(class, None)?),
             Sym::Number(number) => zero_of(number.ty()),
             Sym::Array(view) if view.is_outer_table() => return Ok(vec![Value::list([]), Value::tuple([])]),
             Sym::Record(Compound::Tuple, _) => Value::tuple([]),
@@ -123,6 +125,13 @@ impl<'b> Specialiser<'_, 'b> {
 
     fn is_instance(&mut self, value: &Sym<'b>, classes: &Sym<'b>) -> Staged<bool> {
         let classes = self.known_value(classes).ok_or_else(|| self.no_form("isinstance"))?;
+        let listed = classes.sequence_items().unwrap_or_else(|| vec![classes.clone()]);
+        let is_structural = |class: &Value| {
+            class.as_class().is_none_or(|class| class.defines("__subclasshook__") || class.defines("_is_protocol"))
+        };
+        if self.class_of(value).is_some() && listed.iter().any(is_structural) {
+            return Err(self.no_form("isinstance"));
+        }
         let mut answers = Vec::new();
         for sample in self.samples(value)? {
             answers.push(matches!(self.ask("isinstance", vec![sample, classes.clone()])?, Value::Bool(true)));

@@ -66,6 +66,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub fn call(&mut self, callee: &Sym<'b>, args: Args<'b>) -> Staged<Sym<'b>> {
         self.split(callee, &mut |this, callee| match callee {
+            _ if let Some(result) = this.call_special(callee, "__call__", args.clone())? => Ok(result),
             Sym::Closure(closure) => {
                 let captures = closure
                     .code

@@ -23,12 +23,13 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(if matches!(comparison, Comparison::Is | Comparison::In) { truth } else { truth.negated() }.into())
     }
 
-    fn identical(&mut self, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
+    pub(super) fn identical(&mut self, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
         let is_flag = |sym: &Sym<'b>| matches!(sym, Sym::Number(number) if number.ty() == NumType::BOOL);
         let is_same = match (a, b) {
             (running @ Sym::Running(_), _) | (_, running @ Sym::Running(_)) => {
                 return Err(self.unexpected("'is' on", running));
             }
+            _ if self.has_instance(&[a, b]) => return self.is_same_instance(a, b),
             _ if is_flag(a) && is_flag(b) => return self.compare(CompareOp::Eq, a, b),
             (Sym::Known(a), Sym::Known(b)) => a.is(b),
             (Sym::Known(Value::None | Value::Ellipsis | Value::Class(_)), _)
@@ -41,6 +42,10 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     fn contains(&mut self, container: &Sym<'b>, item: &Sym<'b>) -> Staged<Sym<'b>> {
+        if let Some(answer) = self.call_special(container, "__contains__", vec![item.clone()].into())? {
+            return Ok(answer);
+        }
+        let container = &self.plain_for(container, &[])?;
         match (self.known_value(container), self.known_value(item)) {
             _ if self.is_dict(container) => self.has_key(container, item),
             (Some(container), Some(item)) => {
@@ -64,6 +69,13 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn truth(&mut self, sym: &Sym<'b>) -> Staged<Truth<'b>> {
+        if self.has_instance(&[sym]) {
+            let plain = self.split(sym, &mut |this, sym| match this.class_of(sym) {
+                Some(_) => this.special_truth(sym),
+                None => Ok(sym.clone()),
+            })?;
+            return self.truth(&plain);
+        }
         let truth = self.split_numbers(std::slice::from_ref(sym), &mut |this, syms| {
             let sym = &syms[0];
             let known = match sym {

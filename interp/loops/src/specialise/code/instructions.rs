@@ -84,6 +84,13 @@ impl<'b> Specialiser<'_, 'b> {
                 return self.set_item(&container, &index, &value).map(|()| pc + 1);
             }
             Instr::GetAttr { dst, object, name } => (*dst, self.attribute_at(pc, *object, &name.text)?),
+            Instr::SetAttr { value, object, name } => {
+                let [value, object] = self.operands_at(pc, [*value, *object])?;
+                let assign = &mut |this: &mut Self, object: &Sym<'b>| {
+                    this.set_attribute(object, name, &value).map(|()| Sym::NONE)
+                };
+                return self.split(&object, assign).map(|_| pc + 1);
+            }
             Instr::GetMethod { dst, object, name } => (Place::Temp(*dst), self.attribute_at(pc, *object, &name.text)?),
 
             Instr::Function { dst, code, defaults } => {
@@ -112,13 +119,13 @@ impl<'b> Specialiser<'_, 'b> {
                 return self.go_if(&if when { truth } else { truth.negated() }, target).map(|()| pc + 1);
             }
             &Instr::Iterate { dst, iterable } => {
-                (Place::Temp(dst), self.operand_at(pc, iterable).and_then(|items| self.stored(items))?)
+                let items = self.operand_at(pc, iterable).and_then(|items| self.iterable(&items))?;
+                (Place::Temp(dst), self.stored(items)?)
             }
             &Instr::Enter(id) => return self.inner_loop(id),
             Instr::Next { .. } | Instr::Repeat { .. } => unreachable!("a loop is specialised from its `Enter`"),
 
             Instr::Insert { .. } => unsupported!(self, "a dict comprehension has no compiled form"),
-            Instr::SetAttr { .. } => unsupported!(self, "assigning to an attribute has no compiled form"),
             Instr::Delete(_) | Instr::DeleteItem { .. } | Instr::DeleteAttr { .. } => {
                 unsupported!(self, "'del' has no compiled form")
             }
@@ -204,6 +211,13 @@ impl<'b> Specialiser<'_, 'b> {
             Sym::Array(view) => this.update_view(view, this.func_of(op)?, &right).map(|()| current.clone()),
             Sym::Record(Compound::List, _) if op == BinaryOp::Add => this.extend_list(current, &right),
             Sym::Record(Compound::List, _) => unsupported!(this, "'{}=' on a list has no compiled form", op.symbol()),
+            _ if let Some(result) = this.answer(current, op.special_methods()[2], &right)? => Ok(result),
+            _ if this
+                .class_of(current)
+                .is_some_and(|class| class.wrapped().is_some_and(|base| &*base.name == "list")) =>
+            {
+                Err(this.unexpected("updating", current))
+            }
             _ => this.binary(op, current, &right),
         };
         let result = if left.numbers().is_some() { update(self, &left) } else { self.split(&left, update) }?;
@@ -226,6 +240,7 @@ impl<'b> Specialiser<'_, 'b> {
             return Ok(items);
         }
         let items = self.split(value, &mut |this, value| {
+            let value = &this.iterable(value)?;
             let value = match value {
                 Sym::Known(Value::None) | Sym::Number(_) => {
                     return Err(this.fail(ErrorKind::TypeError, &format!("cannot unpack {}", value.description())));

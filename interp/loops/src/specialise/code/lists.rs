@@ -17,13 +17,17 @@ impl<'b> Specialiser<'_, 'b> {
     /// Gives every name for a list or an iterator a new value.
     pub(super) fn replace_everywhere(&mut self, old: &Sym<'b>, new: &Sym<'b>) -> Staged<()> {
         let Some(identity) = old.identity().filter(|identity| !self.control.frozen.contains_key(identity)) else {
-            unsupported!(self, "it changes a list that is from outside, or that has two names where paths meet");
+            unsupported!(
+                self,
+                "it changes a list that is from outside, or an object that has two names where paths meet"
+            );
         };
         for (cell, sym) in self.state.variables.clone().iter() {
             let mut is_named = false;
             sym.visit(&mut |part| is_named |= part.identity() == Some(identity));
             if is_named {
                 let replaced = self.replaced(sym, identity, new);
+                self.variable_at(*cell).into_iter().try_for_each(|variable| self.note_change(variable, &replaced))?;
                 self.set_cell(*cell, replaced);
             }
         }

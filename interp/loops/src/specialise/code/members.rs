@@ -29,9 +29,8 @@ impl<'b> Specialiser<'_, 'b> {
                 Ok(found) => self.constant(&found),
                 Err(error) => unsupported!(self, "{}", error.message()),
             },
-            (&Sym::Outer(input), _) if matches!(self.inferred.inputs[input].pattern, Pattern::Instance(_)) => {
-                self.instance_attribute(input, name)
-            }
+            _ if let Some(class) = self.class_of(object) => self.instance_attribute(object, &class, name),
+            (Sym::Record(Compound::Super, parts), _) => self.inherited(&parts[0], &parts[1], name),
             (Sym::Record(Compound::List | Compound::Tuple, _), _) => method(),
             _ if self.is_dict(object) => method(),
             (_, "real") if object.element_type().is_some() && !object.is_table() => self.part(Func::Real, object),
@@ -71,6 +70,11 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn get_item(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Staged<Sym<'b>> {
+        if self.has_instance(&[container, index]) {
+            return self.split_all(&[container.clone(), index.clone()], &mut |this, pair| {
+                this.instance_item(&pair[0], &pair[1])
+            });
+        }
         if let Some(args) = self.as_gather(container, index)? {
             return self.call_form("numpy._gather", &args);
         }
@@ -116,6 +120,18 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
+    fn instance_item(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Staged<Sym<'b>> {
+        if let Some(item) = self.call_special(container, "__getitem__", vec![index.clone()].into())? {
+            return Ok(item);
+        }
+        let (container, index) =
+            (self.plain_for(container, &["__missing__"])?, self.plain_for(index, &["__hash__", "__index__"])?);
+        match [&container, &index].into_iter().find(|sym| self.class_of(sym).is_some()) {
+            Some(instance) => Err(self.unexpected("indexing with", instance)),
+            None => self.get_item(&container, &index),
+        }
+    }
+
     /// A view and the index array along its first axis, for `a[chosen]`, `a[i, chosen]` or `a[chosen, 2:]`.
     pub fn as_gather(&mut self, container: &Sym<'b>, index: &Sym<'b>) -> Staged<Option<[Sym<'b>; 2]>> {
         let (true, Sym::Record(Compound::Tuple, indices)) = (container.is_array(), index) else {
@@ -150,7 +166,7 @@ impl<'b> Specialiser<'_, 'b> {
             _ => all.push(index.clone()),
         }
         for index in &mut all[1..] {
-            *index = self.unboxed(index)?;
+            *index = self.plain_for(index, &["__index__"]).and_then(|index| self.unboxed(&index))?;
         }
         // An index means the same whatever its integer type, so it needs no branch.
         for index in all[1..].iter_mut().filter(|index| matches!(index, Sym::Either(..))) {
@@ -191,6 +207,10 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn set_item(&mut self, container: &Sym<'b>, index: &Sym<'b>, value: &Sym<'b>) -> Staged<()> {
+        if self.call_special(container, "__setitem__", vec![index.clone(), value.clone()].into())?.is_some() {
+            return Ok(());
+        }
+        let (index, value) = (&self.plain_for(index, &["__index__"])?, &self.plain_for_array(container, value)?);
         if let Some([array, index]) = self.as_gather(container, index)? {
             return self.call_form("numpy._scatter", &[array, index, value.clone()]).map(drop);
         }
@@ -204,6 +224,10 @@ impl<'b> Specialiser<'_, 'b> {
             .map(|()| Sym::NONE)
         })
         .map(drop)
+    }
+
+    fn plain_for_array(&mut self, container: &Sym<'b>, value: &Sym<'b>) -> Staged<Sym<'b>> {
+        if container.is_array() { self.plain_for(value, Self::NUMPY_HOOKS) } else { Ok(value.clone()) }
     }
 }
 

@@ -12,6 +12,7 @@ mod masked;
 mod members;
 mod outline;
 mod outside;
+mod protocols;
 mod strings;
 mod variables;
 

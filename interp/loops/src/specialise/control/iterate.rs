@@ -57,6 +57,12 @@ impl<'a, 'b> Specialiser<'a, 'b> {
                     .iter()
                     .try_fold(first, |least, part| self.length(part).map(|length| self.exact(Op::Min, &least, &length)))
             }
+            _ if self.class_of(sym).is_some() => {
+                match self.plain_for(sym, &["__iter__", "__len__", "__getitem__", "__reversed__"])? {
+                    plain if self.class_of(&plain).is_none() => self.length(&plain),
+                    _ => Err(self.unexpected("iterating", sym)),
+                }
+            }
             &Sym::Outer(input) => match self.inferred.inputs[input].pattern {
                 Pattern::Sequence { length, .. } => Ok(self.int(length as i128)),
                 _ => unsupported!(self, "iterating a {} has no compiled form", self.bound.values[input].type_name()),
@@ -207,6 +213,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
 
     /// The items of something whose length is known now.
     pub fn fixed_items(&mut self, sym: &Sym<'b>) -> Staged<Vec<Sym<'b>>> {
+        let sym = &self.iterable(sym)?;
         if let Sym::Generator(generator) = sym {
             return self.spend(sym).and_then(|()| self.collected(generator));
         }

@@ -178,8 +178,11 @@ impl<'b> Specialiser<'_, 'b> {
         };
         let (mut plans, mut result): (Plans<'b>, _) = (changed.into_iter().map(plan_for).collect(), Plan::default());
 
+        let aliases = Self::aliases(&mut plans, &edges);
+
         let mut arrivals = Vec::new();
         for edge in &mut edges {
+            aliases.iter().for_each(|(alias, _)| drop(Rc::make_mut(&mut edge.state.variables).remove(alias)));
             let (stored, nodes) = self.aside(edge.state.clone(), |this| {
                 edge.value = this.stored(edge.value.clone())?;
                 for cell in carried(&mut plans).map(|(cell, _)| cell) {
@@ -217,7 +220,21 @@ impl<'b> Specialiser<'_, 'b> {
             edges[1..].iter().fold(edges[0].state.facts.clone(), |facts, edge| facts.shared_with(&edge.state.facts));
         self.state = State { facts, unpublished, ..before };
         self.receive_all(key, &plans, false)?;
+        aliases.into_iter().for_each(|(alias, first)| self.set_cell(alias, held(&self.state, first)));
         self.receive(key, &result, false)
+    }
+
+    /// Takes out each cell that names the same object as an earlier one on every path, as `self` does in a method. They
+    /// then stay one object, which can still be changed.
+    fn aliases(plans: &mut Plans<'b>, edges: &[Edge<'b>]) -> Vec<(Cell, Cell)> {
+        let (mut firsts, mut aliases) = (BTreeMap::new(), Vec::new());
+        for (cell, _) in carried(plans) {
+            let identities: Option<Vec<usize>> = edges.iter().map(|edge| held(&edge.state, cell).identity()).collect();
+            let first = identities.map(|identities| *firsts.entry(identities).or_insert(cell));
+            aliases.extend(first.filter(|&first| first != cell).map(|first| (cell, first)));
+        }
+        aliases.iter().for_each(|(alias, _)| drop(plans.remove(alias)));
+        aliases
     }
 
     /// The moves along an edge come before its jump, so they may not end the path.

@@ -130,13 +130,37 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// Hands the interpreter a variable's new value, once the statement has ended.
     pub(super) fn publish_later(&mut self, variable: usize, sym: &Sym<'b>) -> Staged<()> {
-        if has_identity(sym) {
-            unsupported!(self, "a variable is given a list or a function");
+        let is_copy = match sym {
+            // The interpreter makes it afresh, which shows only if it has another name.
+            Sym::Record(Compound::Instance(fields), items) if fields.class.has_fields() => {
+                self.has_other_name(variable, sym) || items.iter().any(has_identity)
+            }
+            _ => has_identity(sym),
+        };
+        if is_copy {
+            unsupported!(self, "a variable is given a list, a function or a second name for an object");
         }
         if !self.state.unpublished.contains(&variable) {
             self.state.unpublished.push(variable);
         }
         Ok(())
+    }
+
+    fn has_other_name(&self, variable: usize, sym: &Sym<'b>) -> bool {
+        let (own, identity, mut is_named) = (self.cell_of(variable), sym.identity(), false);
+        for other in (0..self.variables.len()).map(|other| self.cell_of(other)).filter(|&other| other != own) {
+            self.state
+                .variables
+                .get(&other)
+                .into_iter()
+                .for_each(|held| held.visit(&mut |part| is_named |= part.identity() == identity));
+        }
+        is_named || identity.is_some_and(|identity| self.control.frozen.contains_key(&identity))
+    }
+
+    /// What a variable names has been changed in place.
+    pub fn note_change(&mut self, variable: usize, sym: &Sym<'b>) -> Staged<()> {
+        if self.is_parallel() || !self.has_instance(&[sym]) { Ok(()) } else { self.publish_later(variable, sym) }
     }
 
     /// Comes before control passes to `pc`.
@@ -158,6 +182,7 @@ fn has_identity(sym: &Sym<'_>) -> bool {
         Sym::Record(Compound::Tuple | Compound::Slice | Compound::Range { .. } | Compound::Characters, items) => {
             items.iter().any(has_identity)
         }
+        Sym::Record(Compound::Instance(fields), items) if !fields.class.has_fields() => has_identity(&items[0]),
         Sym::Either(_, choices) => choices.iter().any(|(_, choice)| has_identity(choice)),
         _ => !matches!(sym, Sym::Known(_) | Sym::Outer(_) | Sym::Number(_) | Sym::Array(_)),
     }

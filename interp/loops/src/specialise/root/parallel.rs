@@ -73,7 +73,7 @@ pub(super) fn is_plain(sym: &Sym<'_>) -> bool {
         is_plain &= matches!(
             part,
             Sym::Known(_) | Sym::Outer(_) | Sym::Number(_) | Sym::Either(..) | Sym::Record(Compound::Tuple, _)
-        );
+        ) || matches!(part, Sym::Record(Compound::Instance(fields), _) if !fields.class.has_fields());
     });
     is_plain
 }

@@ -19,6 +19,9 @@ impl<'b> Specialiser<'_, 'b> {
         {
             return self.or_fail(result).and_then(|result| self.constant(&result));
         }
+        if self.has_instance(&[a, b]) {
+            return self.special_binary(op, a, b);
+        }
         let operands = [a.clone(), b.clone()];
         match &operands {
             [Sym::Running(_), _] | [_, Sym::Running(_)] => {
@@ -79,6 +82,10 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn unary(&mut self, op: UnaryOp, operand: &Sym<'b>) -> Staged<Sym<'b>> {
+        if let Some(result) = self.call_special(operand, op.special_method(), Default::default())? {
+            return Ok(result);
+        }
+        let operand = &self.plain_for(operand, &[])?;
         let func = match op {
             UnaryOp::Neg => Func::Negative,
             UnaryOp::Pos => Func::Positive,
@@ -99,6 +106,9 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn compare(&mut self, op: CompareOp, a: &Sym<'b>, b: &Sym<'b>) -> Staged<Sym<'b>> {
+        if self.has_instance(&[a, b]) {
+            return self.special_compare(op, a, b);
+        }
         let is_equality = matches!(op, CompareOp::Eq | CompareOp::Ne);
         let constant =
             |this: &Self, is_equal: bool| Ok(Truth::new(this.b.bool(is_equal == (op == CompareOp::Eq))).into());

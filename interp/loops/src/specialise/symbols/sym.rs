@@ -134,12 +134,13 @@ impl<'b> Sym<'b> {
         }
     }
 
-    /// What tells apart the objects that can change: lists, and iterators.
+    /// What tells apart the objects that can change: lists, instances and iterators.
     pub fn identity(&self) -> Option<usize> {
         match self {
-            Sym::Record(Compound::List | Compound::Zip | Compound::Enumerate | Compound::Reversed, items) => {
-                Some(items.as_ptr().addr())
-            }
+            Sym::Record(
+                Compound::List | Compound::Instance(_) | Compound::Zip | Compound::Enumerate | Compound::Reversed,
+                items,
+            ) => Some(items.as_ptr().addr()),
             Sym::Generator(generator) => Some(Rc::as_ptr(generator).addr()),
             _ => None,
         }
@@ -193,6 +194,7 @@ impl<'b> Sym<'b> {
             Sym::Record(Compound::Tuple, _) => "a tuple".into(),
             Sym::Record(Compound::List, _) => "a list".into(),
             Sym::Record(Compound::Dict, _) => "a dict".into(),
+            Sym::Record(Compound::Instance(fields), _) => format!("a {}", fields.class.name),
             Sym::Record(Compound::Range { .. }, _) => "a range".into(),
             Sym::Record(Compound::Text | Compound::Percent | Compound::Format | Compound::Characters, _) => {
                 "a string".into()
