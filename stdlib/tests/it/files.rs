@@ -94,6 +94,36 @@ fn a_write_into_a_missing_folder_says_so() {
 const WORKSPACE: &str = include_str!("fixtures/workspace.gpu");
 const WORKSPACE_CHECKS: &str = include_str!("fixtures/workspace_checks.gpu");
 
+/// The same for `fixtures/version2.frit`. It names functions and fields of the library's Python modules, which must stay.
+const OBJECTS: &str = include_str!("fixtures/objects.gpu");
+const OBJECTS_CHECKS: &str = include_str!("fixtures/objects_checks.gpu");
+
+#[test]
+fn a_workspace_keeps_classes_and_their_instances() {
+    let (mut prompt, _directory, path) = workplace("all.frit");
+    assert_eq!(prompt.enter(OBJECTS), "");
+    prompt.enter("class Loud:\n    def __hash__(self): return print('hashed') or 1\nkeyed = {Loud()}");
+    let (_, left_out) = save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
+    assert_eq!(left_out, [("keyed".into(), "it cannot be read back without running its __hash__()".into())]);
+    let mut later = Prompt::new();
+    restore(&mut later.interp, path.to_str().unwrap()).unwrap();
+    assert_eq!(later.enter(OBJECTS_CHECKS), "");
+}
+
+#[test]
+fn an_instance_of_an_imported_class_comes_back_once_that_is_imported() {
+    let (mut prompt, directory, path) = workplace("all.frit");
+    fs::write(directory.path().join("shapes.py"), "class Box:\n    def area(self): return self.side**2").unwrap();
+    let import = format!("import sys\nsys.path.append({:?})\nfrom shapes import Box", directory.path());
+    assert_eq!(prompt.enter(&format!("{import}\nbox = Box(); box.side = 3")), "");
+    save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
+    let mut later = Prompt::new();
+    assert!(restore(&mut later.interp, path.to_str().unwrap()).unwrap_err().message().contains("imported first"));
+    later.enter(&import);
+    restore(&mut later.interp, path.to_str().unwrap()).unwrap();
+    assert_eq!(later.enter("box.area()"), "9");
+}
+
 #[test]
 fn a_workspace_comes_back_without_what_cannot_be_saved() {
     let (mut prompt, _directory, path) = workplace("all.frit");
@@ -161,11 +191,16 @@ fn a_restored_generator_does_not_spawn_the_same_children_again() {
 }
 
 #[test]
-fn a_version_1_workspace_still_opens() {
-    let (mut prompt, _directory, path) = workplace("old.frit");
-    fs::write(&path, include_bytes!("fixtures/version1.frit")).unwrap();
-    restore(&mut prompt.interp, path.to_str().unwrap()).unwrap();
-    assert_eq!(prompt.enter(WORKSPACE_CHECKS), "");
+fn a_workspace_of_each_version_still_opens() {
+    let version_2 = &include_bytes!("fixtures/version2.frit")[..];
+    for (file, checks) in
+        [(&include_bytes!("fixtures/version1.frit")[..], WORKSPACE_CHECKS), (version_2, OBJECTS_CHECKS)]
+    {
+        let (mut prompt, _directory, path) = workplace("old.frit");
+        fs::write(&path, file).unwrap();
+        restore(&mut prompt.interp, path.to_str().unwrap()).unwrap();
+        assert_eq!(prompt.enter(checks), "");
+    }
 }
 
 /// Seeded copies of a file, each cut or with a few bytes changed, added or removed.

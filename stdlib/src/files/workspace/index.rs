@@ -10,7 +10,7 @@ pub const MEMBER: &str = "workspace.json";
 const LONGEST: u64 = 64 << 20;
 
 const FORMAT: &str = "frit workspace";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// A position in [`Index::values`].
 pub type Number = usize;
@@ -67,7 +67,7 @@ pub enum Entry {
         #[serde(skip_serializing_if = "Option::is_none")]
         view: Option<Box<View>>,
     },
-    Function { source: String, defaults: BTreeMap<String, Number>, captured: BTreeMap<String, Number> },
+    Function(Box<SavedFunction>),
     /// One that closures share, with its value if it has one.
     Variable { items: Vec<Number> },
     Generator {
@@ -81,6 +81,47 @@ pub enum Entry {
     Strings { strings: Vec<String> },
     /// `codes` is an array of positions in `table`.
     Text { codes: Number, table: Number, width: usize },
+    Set { items: Vec<Number>, frozen: bool },
+    Bytes { base64: String, mutable: bool },
+    Class(Box<SavedClass>),
+    /// The class of `None`, which has no name among the built-ins.
+    NoneType,
+    /// A class of a file that the user imports.
+    Imported { module: String, name: String },
+    /// `fields` is a dict of its attributes, or of what `__getstate__` gave if its class is frit's own and has that.
+    Instance { class: Number, payload: Option<Number>, fields: Number },
+    /// A function and its first argument.
+    Method { items: [Number; 2] },
+    /// The getter, the setter, the deleter and the docstring.
+    Property { items: [Number; 4] },
+    ClassMethod { function: Number },
+    StaticMethod { function: Number },
+    /// What a named tuple's class has for one of its items.
+    TupleField { position: usize },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedFunction {
+    pub source: String,
+    pub defaults: BTreeMap<String, Number>,
+    pub captured: BTreeMap<String, Number>,
+    /// The name of the class that it was written in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attributes: Option<Number>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedClass {
+    pub name: String,
+    pub qualified_name: String,
+    pub module: String,
+    pub bases: Vec<Number>,
+    /// What `__slots__` would have to be.
+    pub slots: Vec<String>,
+    /// A dict of the others.
+    pub members: Number,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,7 +145,7 @@ impl Index {
 
     pub fn from_json(json: &[u8]) -> Result<Index> {
         match serde_json::from_slice(json) {
-            Ok(Heading { format, version: VERSION }) if format == FORMAT => {
+            Ok(Heading { format, version: 1..=VERSION }) if format == FORMAT => {
                 serde_json::from_slice(json).map_err(|_| damaged())
             }
             Ok(Heading { format, version }) if format == FORMAT && version > VERSION => {

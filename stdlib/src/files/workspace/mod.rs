@@ -2,6 +2,7 @@
 //! Invariant: every later release reads every earlier version, and restoring runs none of the file's code.
 
 mod index;
+mod objects;
 mod overwrite;
 mod restore;
 mod save;

@@ -1,15 +1,15 @@
 //! Reads saved variables.
 //! Invariant: no variable is set until the whole file has been read, so a failure changes nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::Read;
 
 use frit_gpu::{Array, DType, RandomStream, Scalar};
 use frit_interp::arrays::Generator;
 use frit_interp::arrays::text::{CODE, Table, TextArray, text_dtype};
-use frit_interp::{Dict, ErrorKind, Interpreter, Range, Result, Value, Variable, bail, error, limits};
+use frit_interp::{Bytes, Dict, ErrorKind, Interpreter, Range, Result, Set, Value, Variable, bail, error, limits};
 
-use super::index::{self, Entry, Index, Number, View, damaged};
+use super::index::{self, Entry, Index, Number, SavedFunction, View, damaged};
 use crate::files::archive::Archive;
 use crate::files::contents::Contents;
 use crate::files::stream::Stream;
@@ -17,7 +17,7 @@ use crate::files::{about_file, quoted};
 
 /// Sets the variables that the file holds, leaves the others alone, and gives their number.
 pub fn restore(interp: &mut Interpreter, path: &str) -> Result<usize> {
-    let variables = about_file(interp, path, |interp| read(interp, path))?;
+    let variables = about_file(interp, path, |interp| interp.running_only_the_library(|interp| read(interp, path)))?;
     variables.iter().for_each(|(name, value)| interp.set_global(name, value.clone()));
     Ok(variables.len())
 }
@@ -50,9 +50,14 @@ fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
         let value = reader.value(interp, entry)?;
         reader.values.push(value);
     }
-    for (number, entry) in index.values.iter().enumerate() {
+    let mut steps: Vec<_> = (0..)
+        .zip(&index.values)
+        .flat_map(|(number, entry)| reader.turns(entry).iter().map(move |turn| (turn, number)))
+        .collect();
+    steps.sort_unstable();
+    for (_, number) in steps {
         interp.back_edge()?;
-        reader.fill(interp, number, entry)?;
+        reader.fill(interp, number, &index.values[number])?;
     }
     let variables = index.variables.into_iter().map(|(name, number)| Ok((name, reader.at(number)?)));
     let variables = variables.collect::<Result<_>>()?;
@@ -74,7 +79,7 @@ fn dtype_named(name: &str) -> Result<DType> {
     DType::ALL.into_iter().find(|dtype| dtype.name() == name).ok_or_else(damaged)
 }
 
-struct Reader {
+pub(super) struct Reader {
     archive: Archive,
     values: Vec<Value>,
     variables: HashMap<Number, Variable>,
@@ -83,21 +88,21 @@ struct Reader {
 }
 
 impl Reader {
-    fn at(&self, number: Number) -> Result<Value> {
+    pub(super) fn at(&self, number: Number) -> Result<Value> {
         self.values.get(number).cloned().ok_or_else(damaged)
     }
 
-    fn all(&self, numbers: &[Number]) -> Result<Vec<Value>> {
+    pub(super) fn all(&self, numbers: &[Number]) -> Result<Vec<Value>> {
         numbers.iter().map(|&number| self.at(number)).collect()
     }
 
-    /// Lists, dicts and closures' variables start empty, since they may hold themselves.
+    /// Whatever may hold itself starts empty.
     fn value(&mut self, interp: &mut Interpreter, entry: &Entry) -> Result<Value> {
         Ok(match entry {
             Entry::None => Value::None,
             Entry::Ellipsis => Value::Ellipsis,
             Entry::Bool { value } => (*value).into(),
-            Entry::Int { value } => frit_interp::number::parse_int(value, 10).map_err(|_| damaged())?,
+            Entry::Int { value } => frit_interp::number::parse_int(value, 0).map_err(|_| damaged())?,
             Entry::Float { value } => parsed::<f64>(value)?.into(),
             Entry::Complex { real, imag } => num_complex::Complex64::new(parsed(real)?, parsed(imag)?).into(),
             Entry::Str { value } => value.as_str().into(),
@@ -135,7 +140,12 @@ impl Reader {
                 is_valid.then(|| Scalar::read(dtype, bytes)).ok_or_else(damaged)?.into()
             }
             Entry::Array { buffer, view } => self.array(interp, buffer, view.as_deref())?.into(),
-            Entry::Function { source, defaults, captured } => self.function(interp, source, defaults, captured)?,
+            Entry::Function(saved) => self.function(interp, saved)?,
+            &Entry::Set { frozen, .. } => Value::object(Set::new(frozen)),
+            Entry::Bytes { base64, mutable } => Value::object(Bytes::new(
+                data_encoding::BASE64.decode(base64.as_bytes()).map_err(|_| damaged())?,
+                *mutable,
+            )),
             Entry::Variable { .. } => {
                 self.variables.insert(self.values.len(), Variable::default());
                 Value::None
@@ -148,11 +158,15 @@ impl Reader {
             }
             Entry::Builtin { path } => {
                 let is_public = path.split('.').all(|name| !name.starts_with('_'));
-                match is_public.then(|| interp.builtin(path)) {
+                // Such modules put functions of their own into the user's classes.
+                let is_pythons =
+                    path.rsplit_once('.').is_some_and(|(owner, _)| interp.registry().names_python_module(owner));
+                match (is_public || is_pythons).then(|| interp.builtin(path)) {
                     Some(Ok(found)) => found,
                     _ => bail!(ValueError, "the workspace names {}, which frit lacks", quoted(path)),
                 }
             }
+            _ => self.object(interp, entry)?,
         })
     }
 
@@ -166,21 +180,39 @@ impl Reader {
         buffer.view_of_buffer(dtype_named(dtype)?, shape, strides, *offset, *writable).map_err(|_| damaged())
     }
 
-    fn function(
-        &self,
-        interp: &mut Interpreter,
-        source: &str,
-        defaults: &BTreeMap<String, Number>,
-        captured: &BTreeMap<String, Number>,
-    ) -> Result<Value> {
+    fn function(&self, interp: &mut Interpreter, saved: &SavedFunction) -> Result<Value> {
+        let SavedFunction { source, defaults, captured, class, attributes } = saved;
         let defaults = defaults.iter().map(|(name, &number)| Ok((name.as_str(), self.at(number)?)));
         let captured = captured.iter().map(|(name, number)| Some((name.as_str(), self.variables.get(number)?.clone())));
         let defaults: Vec<_> = defaults.collect::<Result<_>>()?;
         let captured: Vec<_> = captured.collect::<Option<_>>().ok_or_else(damaged)?;
-        interp.rebuild_function(source, None, &defaults, &captured).map_err(|error| match error.kind() {
-            ErrorKind::MemoryError | ErrorKind::KeyboardInterrupt => error,
-            _ => error!(ValueError, "a function in the workspace cannot be read ({error})"),
-        })
+        let function = interp.rebuild_function(source, class.as_deref(), &defaults, &captured).map_err(|error| {
+            match error.kind() {
+                ErrorKind::MemoryError | ErrorKind::KeyboardInterrupt => error,
+                _ => error!(ValueError, "a function in the workspace cannot be read ({error})"),
+            }
+        })?;
+        if let (Value::Function(function), Some(Value::Dict(attributes))) =
+            (&function, attributes.map(|own| self.at(own)).transpose()?)
+        {
+            function.attributes.get_or_init(|| attributes);
+        }
+        Ok(function)
+    }
+
+    /// When an entry is filled. A key is hashed only once all that it holds is whole. A class takes note of its members
+    /// again when its set of abstract methods is.
+    fn turns(&self, entry: &Entry) -> &'static [u8] {
+        let is_simple = |&key: &Number| self.values.get(key).is_some_and(|key| key.address().is_none());
+        match entry {
+            Entry::List { .. } | Entry::Variable { .. } => &[0],
+            Entry::Dict { items } if items.iter().step_by(2).all(is_simple) => &[0],
+            Entry::Class(_) => &[1, 4],
+            Entry::Instance { .. } => &[2],
+            Entry::Set { frozen: true, .. } => &[3],
+            Entry::Set { .. } | Entry::Dict { .. } => &[4],
+            _ => &[],
+        }
     }
 
     fn fill(&self, interp: &mut Interpreter, number: Number, entry: &Entry) -> Result<()> {
@@ -193,7 +225,10 @@ impl Reader {
                 }
             }
             (Entry::Variable { items }, _) => *self.variables[&number].borrow_mut() = self.all(items)?.pop(),
-            _ => {}
+            (Entry::Set { items, .. }, set) if let Some(set) = set.downcast::<Set>() => {
+                items.iter().try_for_each(|&at| set.add(interp, self.at(at)?).map_err(|_| damaged()))?
+            }
+            (_, value) => self.fill_object(interp, value, entry)?,
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
 //! Writes the user's variables.
-//! Invariant: a value refers only to earlier ones, except that lists, dicts and closures' variables are filled last.
+//! Invariant: a value refers only to earlier ones, except that lists, dicts, sets and closures' variables are filled last.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -7,9 +7,10 @@ use std::rc::Rc;
 use frit_gpu::{Array, DType, RandomStream, Runtime};
 use frit_interp::arrays::text::{TextArray, TextDType};
 use frit_interp::arrays::{Generator, host_scalar};
-use frit_interp::{ErrorKind, Function, Interpreter, Result, Value, Variable, bail, error, float_repr};
+use frit_interp::{Bytes, ErrorKind, Function, Interpreter, Result, Set, Value, Variable, bail, error, float_repr};
 
-use super::index::{self, Entry, Index, Number, View};
+use super::index::{self, Entry, Index, Number, SavedFunction, View};
+use super::objects::check_keys;
 use super::overwrite;
 use crate::files::archive;
 use crate::files::contents::Contents;
@@ -53,7 +54,8 @@ pub fn save(interp: &mut Interpreter, path: &str, is_forced: bool) -> Result<(us
 
 /// The items of a container, or the bytes of a string.
 fn length(value: &Value) -> usize {
-    value.as_str().map(str::len).or(value.item_count()).unwrap_or(0)
+    let items = value.item_count().or(value.downcast().map(Set::len));
+    items.or(value.as_str().map(str::len)).or(value.as_bytes().map(|bytes| bytes.len())).unwrap_or(0)
 }
 
 enum Unfilled {
@@ -62,8 +64,10 @@ enum Unfilled {
 }
 
 #[derive(Default)]
-struct Table {
+pub(super) struct Table {
     values: Vec<Entry>,
+    /// What has been made only to be saved, so that no other value takes its address.
+    held: Vec<Value>,
     /// How long the index will be, at most.
     bytes: usize,
     /// The number of each value that has an identity, by its address.
@@ -94,8 +98,10 @@ impl Table {
         while let Some((number, unfilled)) = self.unfilled.pop() {
             self.values[number] = match unfilled {
                 Unfilled::Container(Value::Dict(dict)) => {
+                    check_keys(interp, dict.items().map(|(key, _)| key))?;
                     Entry::Dict { items: self.add_all(interp, dict.items().flat_map(<[Value; 2]>::from))? }
                 }
+                Unfilled::Container(ref set) if let Some(set) = set.downcast() => self.set(interp, set)?,
                 Unfilled::Container(list) => {
                     Entry::List { items: self.add_all(interp, list.sequence_items().unwrap_or_default())? }
                 }
@@ -108,11 +114,20 @@ impl Table {
         Ok(number)
     }
 
-    fn add_all(&mut self, interp: &mut Interpreter, items: impl IntoIterator<Item = Value>) -> Result<Vec<Number>> {
+    fn set(&mut self, interp: &mut Interpreter, set: &Set) -> Result<Entry> {
+        check_keys(interp, set.items().into_iter())?;
+        Ok(Entry::Set { items: self.add_all(interp, set.items())?, frozen: set.is_frozen })
+    }
+
+    pub(super) fn add_all(
+        &mut self,
+        interp: &mut Interpreter,
+        items: impl IntoIterator<Item = Value>,
+    ) -> Result<Vec<Number>> {
         items.into_iter().map(|item| self.add_nested(interp, &item)).collect()
     }
 
-    fn add_nested(&mut self, interp: &mut Interpreter, item: &Value) -> Result<Number> {
+    pub(super) fn add_nested(&mut self, interp: &mut Interpreter, item: &Value) -> Result<Number> {
         interp.nested("saving", |interp| self.add(interp, item))
     }
 
@@ -129,7 +144,7 @@ impl Table {
         if let Some(&number) = value.address().and_then(|address| self.numbers.get(&address)) {
             return Ok(number);
         }
-        let (items, bytes) = if let Value::Str(text) = value { (0, text.len()) } else { (length(value), 0) };
+        let (items, bytes) = value.item_count().map_or((0, length(value)), |count| (count, 0));
         index::check_length(bytes as u64)?;
         if self.values.len().max(items) >= MOST_VALUES {
             bail!(ValueError, "a workspace holds at most {MOST_VALUES} values, and an array counts as one");
@@ -138,7 +153,10 @@ impl Table {
             Value::None => Entry::None,
             Value::Ellipsis => Entry::Ellipsis,
             Value::Bool(flag) => Entry::Bool { value: *flag },
-            Value::Int(_) | Value::BigInt(_) => Entry::Int { value: interp.repr(value)? },
+            Value::NotImplemented => Entry::Builtin { path: "builtins.NotImplemented".into() },
+            Value::Int(int) => Entry::Int { value: int.to_string() },
+            // Decimal digits take quadratic time.
+            Value::BigInt(int) => Entry::Int { value: format!("{:#x}", **int) },
             Value::Float(float) => Entry::Float { value: float_repr(*float) },
             Value::Complex(z) => Entry::Complex { real: float_repr(z.re), imag: float_repr(z.im) },
             Value::Str(text) => Entry::Str { value: text.to_string() },
@@ -155,7 +173,12 @@ impl Table {
                 name: tuple.names.as_ref().map(|names| names.type_name.to_string()),
                 fields: tuple.names.iter().flat_map(|names| &names.fields).map(ToString::to_string).collect(),
             },
-            Value::List(_) | Value::Dict(_) => {
+            _ if let Some(set) = value.downcast::<Set>().filter(|set| set.is_frozen) => self.set(interp, set)?,
+            _ if let Some(bytes) = value.downcast::<Bytes>() => {
+                Entry::Bytes { base64: data_encoding::BASE64.encode(&bytes.data.borrow()), mutable: bytes.is_mutable }
+            }
+            _ if matches!(value, Value::List(_) | Value::Dict(_)) || value.downcast::<Set>().is_some() => {
+                self.held.push(value.clone());
                 self.unfilled.push((self.values.len(), Unfilled::Container(value.clone())));
                 Entry::None
             }
@@ -174,9 +197,6 @@ impl Table {
                 views.push((self.values.len(), array.clone()));
                 Entry::None
             }
-            Value::Function(function) if function.attributes.get().is_some_and(|own| !own.is_empty()) => {
-                bail!(TypeError, "a function with attributes cannot be saved")
-            }
             Value::Function(function) if interp.is_users_own(function) => self.function(interp, function)?,
             _ if let Some(text) = value.downcast::<TextArray>() => self.text(interp, text)?,
             _ if let Some(dtype) = value.downcast::<TextDType>() => Entry::DType { dtype: dtype.code() },
@@ -186,9 +206,7 @@ impl Table {
                     Entry::Generator { key, block, children: generator.children.get() }
                 }
                 (None, Some(path)) => Entry::Builtin { path },
-                (None, None) if let Value::Class(class) = value => {
-                    bail!(TypeError, "the class {} cannot be saved", class.name)
-                }
+                (None, None) if let Some(entry) = self.object(interp, value)? => entry,
                 (None, None) => bail!(TypeError, "this {} cannot be saved", value.type_name()),
             },
         };
@@ -216,8 +234,10 @@ impl Table {
             });
             captured.insert(name.to_owned(), number);
         }
-
-        Ok(Entry::Function { source: interp.function_source(function), defaults, captured })
+        let attributes = function.attributes.get().filter(|own| !own.is_empty());
+        let attributes = attributes.map(|own| self.add_nested(interp, &Value::Dict(own.clone()))).transpose()?;
+        let (source, class) = (interp.function_source(function), function.code.class_name().map(String::from));
+        Ok(Entry::Function(SavedFunction { source, defaults, captured, class, attributes }.into()))
     }
 
     /// Writes the arrays' entries, and gives the buffers.
@@ -272,7 +292,12 @@ fn whole_buffer(views: &[(Number, Array)]) -> Result<Array> {
 fn builtin_path(interp: &mut Interpreter, value: &Value) -> Option<String> {
     let paths = match value {
         Value::Module(module) => vec![module.name.to_string()],
-        Value::Class(class) => vec![class.full_name()],
+        Value::Class(class) if class.namespace().is_none() => vec![class.full_name()],
+        Value::Class(_) | Value::Instance(_) | Value::Function(_)
+            if let Some((owner, name)) = interp.path_of(value) =>
+        {
+            vec![format!("{owner}.{name}")]
+        }
         _ => interp
             .help_for(value)
             .and_then(|help| Some(vec![format!("{}.{}", help.owner, help.signature.split('(').next()?)]))?,
