@@ -171,6 +171,19 @@ class Editing(Case):
         self.assertEqual(frit.rows[2:5], ["...     if x:", "...         return 'yes'", "...     return 'no'"])
         self.assertEqual(frit.enter("f(1), f(0)"), "('yes', 'no')")
 
+    def test_a_try_waits_for_its_handler_and_a_class_completes(self):
+        frit = self.start()
+        self.assertEqual(frit.type(f"try:\r1 / 0\r{BACKSPACE}except ArithmeticError:\rprint('caught')\r\r"), "caught")
+        frit.enter("from dataclasses import dataclass")
+        frit.type("@dataclass\rclass Grid:\rspacing: float\r\r")
+        frit.enter("grid = Grid(0.5)")
+        self.assertEqual(frit.type("grid.spa\t\r"), "0.5")
+
+    def test_a_progress_bar_stays_on_one_row(self):
+        frit = self.start()
+        frit.enter("from tqdm import trange")
+        self.assertRegex(frit.enter("for _ in trange(50, mininterval=0): pass"), r"^100%\|█+\| 50/50 \[[^\n]*$")
+
     def test_pastes_keep_their_own_indentation(self):
         frit = self.start()
         code = "for i in range(2):\r  if i:\r    print('odd')\r  else:\r    print('even')\r\r"
