@@ -105,6 +105,17 @@ const PRIVATE: &[Builtin] = &[
         let is_found = dict.move_to_front(&interp.key_in(dict, &args[1])?);
         if is_found { Ok(Value::None) } else { Err(interp.missing_key(&args[0], &args[1])) }
     }),
+    // The names of a function's parameters and a dict of their defaults, if all may be given by position.
+    Builtin::private("_parameters_of(function)", |_, args| match &args[0] {
+        Value::Function(function) if function.code.parameters.positional == function.defaults.len() => {
+            let names = function.code.parameters.list.iter().map(|parameter| parameter.name.clone().into());
+            Ok(Value::tuple([
+                Value::list(names),
+                Value::dict(function.defaults().map(|(name, value)| (name, value.clone()))),
+            ]))
+        }
+        _ => Ok(Value::None),
+    }),
     Builtin::private("_columns()", |interp, _| Ok(interp.output().columns().into())),
     Builtin::private("_is_keyword(name)", |_, args| Ok(frit_interp::syntax::KEYWORDS.contains(&args.str(0)?).into())),
 ];
