@@ -81,7 +81,18 @@ impl Interpreter {
 
     /// `isinstance(value, classes)`
     pub fn is_instance(&mut self, value: &Value, classes: &Value) -> Result<bool> {
-        self.derives(&self.class_of(value), Some(value), classes)
+        let class = self.class_of(value);
+        if self.derives(&class, Some(value), classes)? {
+            return Ok(true);
+        }
+        // A proxy may claim the class of what it stands for.
+        if !(class.defines("__class__") || class.defines("__getattribute__")) {
+            return Ok(false);
+        }
+        match self.find_attribute(value, "__class__")? {
+            Some(Value::Class(claimed)) => self.derives(&claimed, Some(value), classes),
+            _ => Ok(false),
+        }
     }
 
     /// `issubclass(class, classes)`

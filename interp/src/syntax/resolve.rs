@@ -81,7 +81,11 @@ impl Resolver<'_> {
     fn find(&mut self, name: &Rc<str>, level: usize) -> Slot {
         let frame = &self.frames[level];
         let hiding = frame.hiding.iter().rev().find(|(hider, _)| hider == name).map(|&(_, slot)| Slot::Local(slot));
-        if let Some(slot) = hiding.or_else(|| frame.slots.get(name).copied()) {
+        let known = frame.slots.get(name).copied();
+        // A class's `global` does not reach its methods.
+        let is_passed =
+            frame.class.is_some() && level + 1 < self.frames.len() && matches!(known, Some(Slot::Global(_)));
+        if let Some(slot) = hiding.or(known.filter(|_| !is_passed)) {
             return slot;
         }
         if level == 0 {
@@ -96,7 +100,7 @@ impl Resolver<'_> {
             }
             global => global,
         };
-        self.frames[level].slots.insert(name.clone(), slot);
+        self.frames[level].slots.entry(name.clone()).or_insert(slot);
         slot
     }
 

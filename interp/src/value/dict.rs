@@ -132,6 +132,7 @@ pub struct Dict {
     holes: Cell<usize>,
     /// How many items at the start are known to be holes.
     leading_holes: Cell<usize>,
+    removals: Cell<usize>,
     has_opaque_keys: Cell<bool>,
     untracked: Untracked,
 }
@@ -146,6 +147,11 @@ impl Dict {
 
     pub fn len(&self) -> usize {
         self.map.borrow().len() - self.holes.get()
+    }
+
+    /// What changes when its keys or their order do.
+    pub(super) fn version(&self) -> [usize; 2] {
+        [self.len(), self.removals.get()]
     }
 
     pub fn is_empty(&self) -> bool {
@@ -249,6 +255,7 @@ impl Dict {
         // The new last item, a hole, takes the place of the one removed.
         map.insert(Key::Hole(position), Default::default());
         self.holes.update(|count| count + 1);
+        self.removals.update(|count| count + 1);
         map.swap_remove_index(position).map(|(_, (_, value))| value)
     }
 
@@ -268,6 +275,7 @@ impl Dict {
         map.insert(Key::Hole(position), Default::default());
         map.swap_remove_index(position);
         self.leading_holes.set(front);
+        self.removals.update(|count| count + 1);
         true
     }
 
@@ -278,7 +286,10 @@ impl Dict {
             self.leading_holes.update(|count| count.min(map.len()));
             match key {
                 Key::Hole(_) => self.holes.update(|count| count - 1),
-                _ => return Some(item),
+                _ => {
+                    self.removals.update(|count| count + 1);
+                    return Some(item);
+                }
             }
         }
     }

@@ -31,11 +31,11 @@ pub enum Iter {
     Rows(Array, usize),
     /// A string, and an offset in bytes.
     Characters(Rc<str>, usize),
-    /// It is an error if the dict no longer has `length` items.
+    /// It is an error if the dict no longer has the keys of this version.
     Dict {
         dict: Rc<Dict>,
         part: DictPart,
-        length: usize,
+        version: [usize; 2],
         position: usize,
     },
     /// The next count is `None` once it is past 128 bits.
@@ -91,7 +91,7 @@ impl Iter {
     }
 
     pub fn from_dict(dict: Rc<Dict>, part: DictPart) -> Iter {
-        Iter::Dict { length: dict.len(), dict, part, position: 0 }
+        Iter::Dict { version: dict.version(), dict, part, position: 0 }
     }
 
     #[inline]
@@ -126,8 +126,11 @@ impl Iter {
             Iter::Characters(text, offset) => {
                 text[*offset..].chars().next().inspect(|character| *offset += character.len_utf8()).map(Value::from)
             }
-            Iter::Dict { dict, length, .. } if dict.len() != *length => {
+            Iter::Dict { dict, version, .. } if dict.len() != version[0] => {
                 bail!(RuntimeError, "dictionary changed size during iteration")
+            }
+            Iter::Dict { dict, version, .. } if dict.version() != *version => {
+                bail!(RuntimeError, "dictionary keys changed during iteration")
             }
             Iter::Dict { dict, part, position, .. } => {
                 dict.item(*position).inspect(|_| *position += 1).map(|(key, value)| part.of(key, value))
@@ -176,7 +179,9 @@ impl Iter {
             Iter::Tuple(tuple, position) => past(tuple.len(), *position),
             Iter::Rows(array, position) => past(array.shape().first().copied()?, *position),
             Iter::Characters(text, offset) => Some(text[*offset..].chars().count() as u64),
-            Iter::Dict { dict, length, position, .. } => past(*length, *position).filter(|_| dict.len() == *length),
+            Iter::Dict { dict, version, position, .. } => {
+                past(dict.len(), *position).filter(|_| dict.version() == *version)
+            }
             Iter::Enumerate { items, count } => {
                 items.remaining().filter(|&left| count.is_some_and(|count| count.checked_add(left.into()).is_some()))
             }

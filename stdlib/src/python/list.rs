@@ -109,7 +109,11 @@ const METHODS: &[Builtin] = &[
             let (items, reverse) = (interp.collect(&args[0])?, args.bool(interp, 2)?);
             let sorted = sort(interp, &items, &args[1], reverse)?;
             interp.before_change()?;
+            let is_changed = list(args)?.borrow().len() != sorted.len();
             list(args)?.replace(sorted);
+            if is_changed {
+                frit_interp::bail!(ValueError, "list modified during sort");
+            }
             Ok(Value::None)
         },
     ),
