@@ -129,6 +129,11 @@ impl Class {
         self.defined(name).is_some()
     }
 
+    /// Whether an instance may give another class as its `__class__`, as a proxy does.
+    pub fn may_be_proxy(self: &Rc<Class>) -> bool {
+        self.defines("__class__") || self.defines("__getattribute__")
+    }
+
     /// That member, as it was bound.
     pub fn defined(self: &Rc<Class>, name: &str) -> Option<Value> {
         self.mro().find_map(|class| class.namespace()?.get_str(name))

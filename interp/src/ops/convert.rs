@@ -85,8 +85,7 @@ impl Interpreter {
         if self.derives(&class, Some(value), classes)? {
             return Ok(true);
         }
-        // A proxy may claim the class of what it stands for.
-        if !(class.defines("__class__") || class.defines("__getattribute__")) {
+        if !class.may_be_proxy() {
             return Ok(false);
         }
         match self.find_attribute(value, "__class__")? {

@@ -303,6 +303,16 @@ fn instances_keep_their_identity_and_their_fields_through_a_loop() {
 }
 
 #[test]
+fn isinstance_in_a_hot_loop_sees_the_fields_that_decide_it() {
+    let mut prompt = Prompt::new();
+    prompt.enter(BALL);
+    prompt.enter("import typing\n@typing.runtime_checkable\nclass HasX(typing.Protocol): x: int");
+    prompt.enter("class Proxy(Ball):\n    __class__ = property(lambda self: int if self.x else Proxy)");
+    assert_eq!(prompt.enter("n = 0\nfor i in range(20_000): n += isinstance(Ball(i), HasX)\nn"), "20000");
+    assert_eq!(prompt.enter("n = 0\nfor i in range(20_000): n += isinstance(Proxy(i % 2), int)\nn"), "10000");
+}
+
+#[test]
 fn a_hot_loop_that_changes_fields_or_makes_instances_is_one_launch() {
     let mut prompt = Prompt::new();
     prompt.enter(BALL);

@@ -127,9 +127,12 @@ impl<'b> Specialiser<'_, 'b> {
         let classes = self.known_value(classes).ok_or_else(|| self.no_form("isinstance"))?;
         let listed = classes.sequence_items().unwrap_or_else(|| vec![classes.clone()]);
         let is_structural = |class: &Value| {
-            class.as_class().is_none_or(|class| class.defines("__subclasshook__") || class.defines("_is_protocol"))
+            class
+                .as_class()
+                .is_none_or(|class| class.defines("__subclasshook__") || class.defines("_is_runtime_protocol"))
         };
-        if self.class_of(value).is_some() && listed.iter().any(is_structural) {
+        // A sample has no fields, so it serves only where the class alone decides.
+        if self.class_of(value).is_some_and(|class| class.may_be_proxy() || listed.iter().any(is_structural)) {
             return Err(self.no_form("isinstance"));
         }
         let mut answers = Vec::new();
