@@ -7,6 +7,14 @@ use frit_interp::{ErrorKind, Value};
 use crate::Prompt;
 
 #[test]
+fn a_union_tests_the_instance_and_not_only_its_class() {
+    let mut prompt = Prompt::new();
+    prompt.enter("import typing\n@typing.runtime_checkable\nclass HasX(typing.Protocol): x: int");
+    prompt.enter("class A: pass\na = A()\na.x = 1");
+    assert_eq!(prompt.enter("isinstance(a, int | HasX), isinstance(A(), int | HasX)"), "(True, False)");
+}
+
+#[test]
 fn what_a_class_cannot_do_is_an_error_that_says_so() {
     for (program, says) in [
         ("class A(metaclass=print): pass", "frit has no metaclasses"),
