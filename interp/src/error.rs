@@ -156,6 +156,13 @@ impl Error {
         self
     }
 
+    /// For an error about a copy of a file.
+    pub fn renaming_file(mut self, copy: &str, original: &str) -> Error {
+        self.0.message = self.0.message.replace(copy, original);
+        self.0.path = self.0.path.take().map(|path| path.replace(copy, original));
+        self
+    }
+
     /// Adds to the message, in brackets.
     pub fn with_detail(mut self, detail: &str) -> Error {
         let message = &mut self.0.message;

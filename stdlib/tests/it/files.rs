@@ -20,8 +20,10 @@ pub fn workplace(name: &str) -> (Prompt, TempDir, PathBuf) {
 fn loadtxt_names_the_line_and_column_of_a_bad_cell() {
     let (mut prompt, _directory, path) = workplace("rows.txt");
     fs::write(path, "# remark\n1 2\n\n3 x4\n").unwrap();
-    let error = prompt.enter("loadtxt(path)");
-    assert!(error.contains("'x4' to float64 at line 4, column 2") && error.contains("rows.txt'"), "{error}");
+    for call in ["loadtxt(path)", "loadtxt(open(path))"] {
+        let error = prompt.enter(call);
+        assert!(error.contains("'x4' to float64 at line 4, column 2") && error.contains("rows.txt'"), "{error}");
+    }
 }
 
 #[test]

@@ -36,7 +36,8 @@ fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option
         let bytes = piece.as_bytes().map(|bytes| bytes.clone()).or_else(|| piece.as_str().map(Vec::from));
         std::io::Write::write_all(&mut copy, &bytes.unwrap_or_default())?;
     }
-    let result = call(interp, &args.with([(0, copy.path().to_string_lossy().as_ref().into())]))?;
+    let path = &*copy.path().to_string_lossy();
+    let result = call(interp, &args.with([(0, path.into())])).map_err(|error| error.renaming_file(path, &file.name))?;
     if let (true, Value::Array(array), Some(start)) = (is_binary, &result, start) {
         let before =
             if args.function_name() == "load" { header_bytes(copy.reopen()?)? } else { args.int(interp, 3)? as u64 };
