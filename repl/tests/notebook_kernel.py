@@ -123,6 +123,12 @@ class Kernel(unittest.TestCase):
         self.assertEqual(last, {"name": "stderr", "text": "end\n"})
         self.assertLess(len(printed), 1000)
 
+    def test_a_progress_bar_is_redrawn_on_one_line(self):
+        _, outputs = self.run_cell("from tqdm.auto import trange\nfor _ in trange(50, mininterval=0): pass")
+        self.assertEqual({part["name"] for part in outputs["stream"]}, {"stderr"})
+        text = "".join(part["text"] for part in outputs["stream"])
+        self.assertRegex(text, r"\A(\r[^\r\n]*)+\r100%\|█+\| 50/50 \[[^\r\n]*\n\Z")
+
     def test_cursors_count_code_points(self):
         code = "'😀é' + linsp + 1"
         reply = self.client.complete(code, 12, reply=True, timeout=PATIENCE)["content"]
