@@ -8,7 +8,7 @@ use frit_gpu::kernel::Const;
 use frit_gpu::{DType, Layout, Scalar};
 
 use crate::inputs::{Bound, NumType};
-use frit_interp::{BinaryOp, BoundMethod, CallArgs, Class, Instance, Interpreter, Result, Value, bail};
+use frit_interp::{BinaryOp, CallArgs, Class, Instance, Interpreter, Result, Value, bail};
 
 /// What a record's items are.
 #[derive(Clone, PartialEq)]
@@ -187,9 +187,7 @@ fn record(interp: &mut Interpreter, form: &Compound, items: Vec<Value>) -> Resul
         }
         Compound::Percent => interp.binary(BinaryOp::Mod, items[0].clone(), items[1].clone()),
         Compound::Exception => interp.call(&items[0], CallArgs::new(items[1..].to_vec())),
-        Compound::Bound => {
-            Ok(Value::Method(Rc::new(BoundMethod { function: items[0].clone(), receiver: items[1].clone() })))
-        }
+        Compound::Bound => Ok(Value::method(items[1].clone(), items[0].clone())),
         Compound::Instance(Fields { class, names }) => {
             let instance =
                 Instance::holding(class.clone(), Some(items[0].clone()).filter(|payload| !payload.is_none()))?;

@@ -27,7 +27,7 @@ pub fn as_number(value: &Value) -> Option<Number> {
     Some(match value.plain() {
         Value::Bool(flag) => Number::Bool(*flag),
         Value::Int(int) => Number::Int((*int).into()),
-        // No integer dtype holds a larger one, so it can only meet floats.
+        // No integer dtype holds a larger one, so it goes as a float. `narrow_huge` undoes that beside integers.
         huge @ Value::BigInt(int) if int.bits() > 127 => Number::Float(huge.as_float()?),
         int @ Value::BigInt(_) => Number::Int(int.as_int()?),
         Value::Float(float) => Number::Float(*float),

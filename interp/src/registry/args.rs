@@ -161,6 +161,11 @@ impl Args<'_> {
         self[position].as_str().ok_or_else(|| self.wrong_type(position, "a str"))
     }
 
+    /// The same, unless the argument is `None`.
+    pub fn optional_str(&self, position: usize) -> Result<Option<&str>> {
+        self.optional(position).map(|_| self.str(position)).transpose()
+    }
+
     pub fn int(&self, interp: &mut Interpreter, position: usize) -> Result<i64> {
         interp.to_index(&self[position]).map_err(|error| self.reworded(error, position, "an integer"))
     }

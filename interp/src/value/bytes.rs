@@ -181,7 +181,7 @@ impl Object for Bytes {
 
     fn contains(&self, interp: &mut Interpreter, item: &Value) -> Result<Option<bool>> {
         if let Some(part) = item.as_bytes() {
-            return Ok(Some(Bytes::as_text(&self.data.borrow()).contains(&Bytes::as_text(&part))));
+            return Ok(Some(memchr::memmem::find(&self.data.borrow(), &part).is_some()));
         }
         let byte = Bytes::byte(interp, item)?;
         Ok(Some(self.data.borrow().contains(&byte)))

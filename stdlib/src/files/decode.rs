@@ -46,7 +46,7 @@ pub(super) fn read_text(interp: &mut Interpreter, path: &str, encoding: &'static
 
 /// The encoding that an argument names, as Python or the web spells it, or else UTF-8.
 pub(super) fn encoding_of(args: &Args, position: usize) -> Result<&'static Encoding> {
-    let Some(name) = args.optional(position).map(|_| args.str(position)).transpose()? else { return Ok(UTF_8) };
+    let Some(name) = args.optional_str(position)? else { return Ok(UTF_8) };
     encoding_named(name).ok_or_else(|| {
         error!(ValueError, "frit does not know the encoding {}", quoted(name))
             .with_help("convert the file to UTF-8 first, as iconv does")

@@ -108,7 +108,7 @@ fn for_each_cell(
     is_lenient: bool,
     take: &mut dyn FnMut(&mut Interpreter, &str, usize, usize) -> Result<()>,
 ) -> Result<Vec<usize>> {
-    let (comments, delimiter) = (strings(args, 2)?, args.optional(3).map(|_| args.str(3)).transpose()?);
+    let (comments, delimiter) = (strings(args, 2)?, args.optional_str(3)?);
     let (skipped, least_rank) = (count(interp, args, 4)?, count(interp, args, 7)?);
     let most = args.optional(8).map_or(Ok(usize::MAX), |_| count(interp, args, 8))?;
     let footer = if is_lenient { count(interp, args, 10)? } else { 0 };

@@ -60,7 +60,7 @@ pub fn read(runtime: &Runtime, source: &mut impl Read, length: Option<u64>) -> R
 }
 
 /// The header's text, and where the data starts.
-fn read_header(source: &mut impl Read) -> Result<(String, u64)> {
+pub(super) fn read_header(source: &mut impl Read) -> Result<(String, u64)> {
     let mut opening = Vec::new();
     source.take(8).read_to_end(&mut opening)?;
     let counted_in = match opening.strip_prefix(MAGIC) {

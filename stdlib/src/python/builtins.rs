@@ -60,8 +60,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn print(interp: &mut Interpreter, args: &Args) -> Result<Value> {
-    let text_or = |position, default| args.optional(position).map_or(Ok(default), |_| args.str(position));
-    let (separator, end) = (text_or(1, " ")?, text_or(2, "\n")?);
+    let (separator, end) = (args.optional_str(1)?.unwrap_or(" "), args.optional_str(2)?.unwrap_or("\n"));
     let file = args.optional(3).cloned().map_or_else(|| interp.builtin("sys.stdout"), Ok)?;
     let mut text = String::new();
     for (position, value) in args.rest(0).iter().enumerate() {

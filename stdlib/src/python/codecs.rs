@@ -29,8 +29,8 @@ impl Codec {
 
     /// From the arguments `encoding` and `errors`, which start at this position.
     pub fn from_args(args: &Args, position: usize) -> Result<Codec> {
-        let text_or = |position, default| args.optional(position).map_or(Ok(default), |_| args.str(position));
-        let (name, errors) = (text_or(position, "utf-8")?, text_or(position + 1, "strict")?);
+        let name = args.optional_str(position)?.unwrap_or("utf-8");
+        let errors = args.optional_str(position + 1)?.unwrap_or("strict");
         let short = name.to_lowercase().replace(['-', '_'], "");
         let table = match &*short {
             "ascii" | "usascii" => Table::Codes(0x7f),

@@ -267,7 +267,7 @@ fn separator<'a>(args: &'a Args) -> Result<&'a str> {
 }
 
 fn stripped<'a>(args: &'a Args) -> Result<impl Fn(char) -> bool + 'a> {
-    let listed = args.optional(1).map(|_| args.str(1)).transpose()?;
+    let listed = args.optional_str(1)?;
     Ok(move |character: char| listed.map_or(is_space(character), |listed| listed.contains(character)))
 }
 

@@ -4,8 +4,7 @@ use frit_gpu::element::Num;
 use frit_gpu::kernel::{Ty, Value};
 
 use crate::emit::to_word;
-use crate::recipe::Compound;
-use crate::recipe::Recipe;
+use crate::recipe::{Compound, Recipe};
 use crate::specialise::symbols::{Owner, Sym, small_shape};
 use crate::specialise::{Specialiser, Staged, unsupported};
 

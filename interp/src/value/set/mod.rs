@@ -109,7 +109,7 @@ impl Set {
             if table.len >= limits::DICT_ITEMS {
                 bail!(MemoryError, "a set holds at most {} items", limits::DICT_ITEMS);
             }
-            if (table.filled + 1) * 5 >= (table.slots.len() - 1) * 3 {
+            if table.is_crowded(1) {
                 limits::check_room(4 * size_of_val(&table.slots[..]))?;
             }
             table.put(at, hash, item);

@@ -50,7 +50,7 @@ impl Table {
         let was_empty = matches!(std::mem::replace(&mut self.slots[at], Slot::Full(hash, item)), Slot::Empty);
         (self.len, self.filled) = (self.len + 1, self.filled + usize::from(was_empty));
         if was_empty && self.is_crowded(0) {
-            self.resize(self.len * if self.len > 50_000 { 2 } else { 4 });
+            self.make_room();
         }
     }
 
@@ -67,7 +67,7 @@ impl Table {
         if let Slot::Full(_, item) = std::mem::replace(&mut self.slots[at], Slot::Removed) { Some(item) } else { None }
     }
 
-    fn is_crowded(&self, more: usize) -> bool {
+    pub fn is_crowded(&self, more: usize) -> bool {
         (self.filled + more) * 5 >= (self.slots.len() - 1) * 3
     }
 
@@ -80,8 +80,12 @@ impl Table {
     /// After many removals.
     pub fn tidy(&mut self) {
         if self.filled - self.len > (self.slots.len() - 1) / 4 {
-            self.resize(self.len * if self.len > 50_000 { 2 } else { 4 });
+            self.make_room();
         }
+    }
+
+    fn make_room(&mut self) {
+        self.resize(self.len * if self.len > 50_000 { 2 } else { 4 });
     }
 
     fn resize(&mut self, above: usize) {

@@ -7,6 +7,7 @@ use std::io::{Read, SeekFrom};
 use frit_interp::{Args, Interpreter, Primitive, Registry, Result, Value, bail};
 
 use super::OpenFile;
+use crate::files::{elements, npy};
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -39,24 +40,15 @@ fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option
     let path = &*copy.path().to_string_lossy();
     let result = call(interp, &args.with([(0, path.into())])).map_err(|error| error.renaming_file(path, &file.name))?;
     if let (true, Value::Array(array), Some(start)) = (is_binary, &result, start) {
-        let before =
-            if args.function_name() == "load" { header_bytes(copy.reopen()?)? } else { args.int(interp, 3)? as u64 };
-        let end = start + before + crate::files::elements::bytes_of(array);
+        let before = if args.function_name() == "load" {
+            npy::read_header(&mut copy.reopen()?)?.1
+        } else {
+            args.int(interp, 3)? as u64
+        };
+        let end = start + before + elements::bytes_of(array);
         file.with(interp, |channel| channel.seek(SeekFrom::Start(end)))?;
     }
     Ok(Some(result))
-}
-
-/// Of a `.npy` file, whose first version gives the rest of it in two bytes, and the others in four.
-fn header_bytes(mut file: fs::File) -> Result<u64> {
-    let mut start = [0; 12];
-    file.read_exact(&mut start)?;
-    let [.., version, _, a, b, c, d] = start;
-    Ok(if version == 1 {
-        10 + u64::from(u16::from_le_bytes([a, b]))
-    } else {
-        12 + u64::from(u32::from_le_bytes([a, b, c, d]))
-    })
 }
 
 /// Writes to anything that has a `write`, such as `sys.stdout`.

@@ -112,7 +112,7 @@ fn open(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     if count("rwxa") != 1 || count("bt") > 1 || count("+") > 1 || count("rwxabt+") != mode.len() {
         bail!(ValueError, "invalid mode: '{mode:.20}'");
     }
-    let newline = args.optional(5).map(|_| args.str(5)).transpose()?;
+    let newline = args.optional_str(5)?;
     if !matches!(newline, None | Some("" | "\n" | "\r" | "\r\n")) {
         bail!(ValueError, "newline must be None, '', or a line's ending");
     }

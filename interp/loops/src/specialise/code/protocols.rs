@@ -1,7 +1,6 @@
 //! The special methods of instances, tried in the interpreter's order (`ops/special.rs`).
 //!
-//! Invariant: each function gives `None` if no instance is involved. Where the answer would hang on more than the two
-//! classes, the loop is not compiled.
+//! Invariant: where the answer would hang on more than the two classes, the loop is not compiled.
 
 use std::rc::Rc;
 
