@@ -129,7 +129,7 @@ pub trait Backend: Any {
     fn compile(&self, kernels: &[Kernel]) -> Result<Vec<Program>>;
 
     /// Queues `blocks` blocks (1 to 2^31 - 1) of a program of this back end. They start in any order, so one may wait
-    /// only for a block that it knows to have started.
+    /// only for a block that it knows to have started, unless the kernel [is resident](Kernel::is_resident).
     ///
     /// # Safety
     /// With these arguments, the kernel stays within live allocations.

@@ -1,4 +1,4 @@
-//! A running kernel: its blocks one after another, and the warps of each by turns.
+//! A running kernel: its blocks one after another, or by turns if it is resident, and the warps of each by turns.
 //!
 //! Invariant: it can pause anywhere, so the host can change memory under a kernel, as it does to interrupt one.
 
@@ -17,10 +17,19 @@ const TURN: usize = 512;
 pub struct Launch {
     /// Whether the last block runs first. A card promises no order.
     pub runs_backwards: bool,
+    /// Whether all the blocks run at once.
+    pub is_resident: bool,
     module: Arc<Module>,
     args: Vec<u64>,
     blocks: u32,
+    threads: usize,
     started_blocks: u32,
+    processors: Vec<Processor>,
+}
+
+/// Runs one block at a time.
+struct Processor {
+    block: u32,
     warps: Vec<(Warp, Pause)>,
     state: BlockState,
 }
@@ -50,65 +59,83 @@ impl Launch {
             module.shared_bytes <= 48 << 10 && module.local_bytes <= 512 << 10 && module.param_bytes <= 4096;
         let threads = threads as usize;
         (fits && within_limits && threads.is_multiple_of(WARP) && 8 * args.len() == module.param_bytes).then(|| {
+            let (runs_backwards, is_resident, started_blocks, processors) = Default::default();
             Launch {
-                runs_backwards: false,
+                runs_backwards,
+                is_resident,
+                module,
                 args: args.to_vec(),
                 blocks,
-                started_blocks: 0,
-                warps: (0..threads / WARP)
-                    .map(|number| (Warp::new(module.kernel(), number), Pause::Finished))
-                    .collect(),
-                state: BlockState {
-                    shared: vec![0; module.shared_bytes],
-                    local: vec![0; module.local_bytes * threads],
-                    races: Races::new(module.shared_bytes),
-                    frames: module.routines.iter().map(|_| None).collect(),
-                },
-                module,
+                threads,
+                started_blocks,
+                processors,
             }
         })
     }
 
-    /// Gives each warp of the current block up to `turns` turns. True once the kernel has finished.
+    /// Gives each warp of the running blocks up to `turns` turns. True once the kernel has finished.
     pub fn run(&mut self, memory: &mut Memory, turns: usize) -> Result<bool, Fault> {
+        let count = if self.is_resident { self.blocks as usize } else { 1 };
+        self.processors.resize_with(count, || Processor::new(&self.module, self.threads));
         for _ in 0..turns {
-            if self.warps.iter().all(|(_, pause)| *pause == Pause::Finished) {
-                if self.started_blocks == self.blocks {
-                    return Ok(true);
+            if self.started_blocks == self.blocks && self.processors.iter().all(Processor::is_idle) {
+                return Ok(true);
+            }
+            for processor in &mut self.processors {
+                if processor.is_idle() && self.started_blocks < self.blocks {
+                    let earlier = self.started_blocks;
+                    processor.start(if self.runs_backwards { self.blocks - 1 - earlier } else { earlier }, self.blocks);
+                    self.started_blocks += 1;
                 }
-                self.start_block();
-            }
-            if self.warps.iter().all(|(_, pause)| *pause != Pause::OutOfFuel) {
-                self.state.races.barrier();
-                let waiting = self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::AtBarrier);
-                waiting.for_each(|(_, pause)| *pause = Pause::OutOfFuel);
-            }
-            let number = self.number(self.started_blocks - 1);
-            let mut block = Block { module: &self.module, args: &self.args, state: &mut self.state, memory };
-            for (warp, pause) in self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::OutOfFuel) {
-                let blame = |Fault(problem)| Fault(format!("{problem}, block {number}"));
-                *pause = warp.run(self.module.kernel(), &mut block, &mut { TURN }).map_err(blame)?;
+                processor.take_turn(&self.module, &self.args, memory)?;
             }
         }
         Ok(false)
     }
+}
 
-    /// The block that starts after this many others.
-    fn number(&self, earlier: u32) -> u32 {
-        if self.runs_backwards { self.blocks - 1 - earlier } else { earlier }
+impl Processor {
+    fn new(module: &Module, threads: usize) -> Processor {
+        Processor {
+            block: 0,
+            warps: (0..threads / WARP).map(|number| (Warp::new(module.kernel(), number), Pause::Finished)).collect(),
+            state: BlockState {
+                shared: vec![0; module.shared_bytes],
+                local: vec![0; module.local_bytes * threads],
+                races: Races::new(module.shared_bytes),
+                frames: module.routines.iter().map(|_| None).collect(),
+            },
+        }
     }
 
-    fn start_block(&mut self) {
-        let block = self.number(self.started_blocks);
+    fn is_idle(&self) -> bool {
+        self.warps.iter().all(|(_, pause)| *pause == Pause::Finished)
+    }
+
+    fn start(&mut self, block: u32, blocks: u32) {
+        self.block = block;
         self.state.shared.fill(POISON);
         self.state.local.fill(POISON);
         for (number, (warp, pause)) in self.warps.iter_mut().enumerate() {
             let threads = std::array::from_fn(|lane| (number * WARP + lane) as u64);
-            warp.rows[..3].copy_from_slice(&[threads, [block.into(); WARP], [self.blocks.into(); WARP]]);
+            warp.rows[..3].copy_from_slice(&[threads, [block.into(); WARP], [blocks.into(); WARP]]);
             warp.start(Mask::MAX);
             *pause = Pause::AtBarrier;
         }
-        self.started_blocks += 1;
+    }
+
+    fn take_turn(&mut self, module: &Module, args: &[u64], memory: &mut Memory) -> Result<(), Fault> {
+        if self.warps.iter().all(|(_, pause)| *pause != Pause::OutOfFuel) {
+            self.state.races.barrier();
+            let waiting = self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::AtBarrier);
+            waiting.for_each(|(_, pause)| *pause = Pause::OutOfFuel);
+        }
+        let (number, mut block) = (self.block, Block { module, args, state: &mut self.state, memory });
+        for (warp, pause) in self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::OutOfFuel) {
+            let blame = |Fault(problem)| Fault(format!("{problem}, block {number}"));
+            *pause = warp.run(module.kernel(), &mut block, &mut { TURN }).map_err(blame)?;
+        }
+        Ok(())
     }
 }
 

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::devices::DeviceInfo;
 use super::diagnosis::Diagnosis;
-use super::driver::{Context, Event, Module, Outcome, Route, Status};
+use super::driver::{Context, Event, Grid, Module, Outcome, Route, Status};
 use super::libraries::{Library, Platform, Vendor};
 use super::mailbox::Mailbox;
 use super::peer::Peers;
@@ -44,6 +44,7 @@ type Retired = Arc<Mutex<Vec<Module>>>;
 struct Loaded {
     module: Module,
     threads: u32,
+    is_resident: bool,
     params: usize,
     retired: Retired,
 }
@@ -202,7 +203,8 @@ impl Backend for Cuda {
             let [text, entry] = [ptx(kernel, capability), entry_name(kernel)]
                 .map(|text| CString::new(text).expect("the emitter writes only printable characters"));
             let module = context.compile(&text, &entry, route)?;
-            Ok(Loaded { module, threads: kernel.threads, params: kernel.params as usize, retired: retired.clone() })
+            let Kernel { threads, is_resident, params, .. } = *kernel;
+            Ok(Loaded { module, threads, is_resident, params: params as usize, retired: retired.clone() })
         };
         let outcomes: Vec<std::result::Result<Loaded, (Status, String)>> = match kernels {
             [kernel] => vec![load(kernel)],
@@ -219,9 +221,10 @@ impl Backend for Cuda {
     unsafe fn launch(&self, program: &Program, blocks: u32, args: &[u64]) -> Result<()> {
         match program.downcast_ref::<Loaded>() {
             Some(loaded) if Arc::ptr_eq(&loaded.retired, &self.retired) && args.len() >= loaded.params => {
+                let grid = Grid { blocks, threads: loaded.threads, is_resident: loaded.is_resident };
                 // SAFETY: the module is this context's and loaded, and `args` fills its parameter; the rest is the
                 // caller's promise.
-                unsafe { self.queue.launch(loaded.module, blocks, loaded.threads, &args[..loaded.params]) }
+                unsafe { self.queue.launch(loaded.module, grid, &args[..loaded.params]) }
             }
             _ => bail!(Device, "a kernel was launched on the wrong device, or with too few arguments"),
         }

@@ -132,6 +132,15 @@ pub enum Stream {
     Urgent,
 }
 
+/// The threads of a launch.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub blocks: u32,
+    pub threads: u32,
+    /// Whether all the blocks must run at once. The driver refuses more than the card can hold.
+    pub is_resident: bool,
+}
+
 /// One device. Copies, fills and launches are queued, on the main stream unless they name another.
 ///
 /// # Safety
@@ -167,7 +176,7 @@ pub trait Context: Send + Sync {
     unsafe fn unload(&self, module: Module) -> Outcome<()>;
 
     /// `args` fills the kernel's one parameter.
-    unsafe fn launch(&self, module: Module, blocks: u32, threads: u32, args: &[u64]) -> Outcome<()>;
+    unsafe fn launch(&self, module: Module, grid: Grid, args: &[u64]) -> Outcome<()>;
 
     fn is_idle(&self, stream: Stream) -> Outcome<bool>;
 

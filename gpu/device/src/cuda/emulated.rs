@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::backend::Cuda;
 use super::devices::{Choice, System};
-use super::driver::{Attribute, Context, Driver, Event, Load, Module, Outcome, Status, Stream};
+use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Status, Stream};
 use super::machine::Machine;
 use crate::Interrupt;
 
@@ -148,7 +148,7 @@ enum Work {
     Download { pinned: usize, address: u64, bytes: usize },
     Copy { destination: u64, source: u64, bytes: usize },
     Zero { address: u64, bytes: usize },
-    Launch { module: Arc<frit_emulator::Module>, blocks: u32, threads: u32, args: Vec<u64> },
+    Launch { module: Arc<frit_emulator::Module>, grid: Grid, args: Vec<u64> },
     Running(Box<Launch>),
     Record(usize),
 }
@@ -201,10 +201,11 @@ impl State {
                 return self.perform(Work::Write { address: destination, bytes });
             }
             Work::Zero { address, bytes } => memory.range(address, bytes).ok_or_else(outside)?.fill(0),
-            Work::Launch { module, blocks, threads, args } => {
+            Work::Launch { module, grid: Grid { blocks, threads, is_resident }, args } => {
                 let refused = Fault(format!("{} cannot run as {blocks} blocks of {threads} threads", module.entry()));
-                let mut launch = Launch::new(module, blocks, threads, &args).ok_or(refused)?;
-                launch.runs_backwards = self.runs_backwards;
+                let launch = Launch::new(module, blocks, threads, &args);
+                let mut launch = launch.filter(|_| !is_resident || blocks <= PROCESSORS).ok_or(refused)?;
+                (launch.runs_backwards, launch.is_resident) = (self.runs_backwards, is_resident);
                 return self.perform(Work::Running(Box::new(launch)));
             }
             Work::Running(mut launch) => {
@@ -324,10 +325,10 @@ impl Context for Card {
         Ok(())
     }
 
-    unsafe fn launch(&self, module: Module, blocks: u32, threads: u32, args: &[u64]) -> Outcome<()> {
+    unsafe fn launch(&self, module: Module, grid: Grid, args: &[u64]) -> Outcome<()> {
         inject(&self.failures, Call::Launch)?;
         let module = self.state()?.modules.get(&module.function).ok_or(Status::INVALID_VALUE)?.clone();
-        self.push(Work::Launch { module, blocks, threads, args: args.to_vec() })
+        self.push(Work::Launch { module, grid, args: args.to_vec() })
     }
 
     fn is_idle(&self, stream: Stream) -> Outcome<bool> {

@@ -14,7 +14,7 @@ use cudarc::driver::sys::{
 use libloading::Library;
 
 use super::diagnosis::Diagnosis;
-use super::driver::{Attribute, Context, Driver, Event, Load, Module, Outcome, Peer, Route, Status, Stream};
+use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Peer, Route, Status, Stream};
 use super::machine::Machine;
 use super::nvml;
 
@@ -84,6 +84,7 @@ api! {
     cuModuleLoadData(*mut CUmodule, *const c_void);
     cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
     cuModuleUnload(CUmodule);
+    cuLaunchCooperativeKernel(CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void);
     cuLaunchKernel(CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void,
         *mut *mut c_void);
     cuEventCreate(*mut CUevent, c_uint);
@@ -300,10 +301,14 @@ impl Context for NativeContext {
         call!(self.enter()?, cuModuleUnload(module.handle as CUmodule))
     }
 
-    unsafe fn launch(&self, module: Module, blocks: u32, threads: u32, args: &[u64]) -> Outcome<()> {
+    unsafe fn launch(&self, module: Module, grid: Grid, args: &[u64]) -> Outcome<()> {
         let (function, mut params) = (module.function as CUfunction, [args.as_ptr().cast_mut().cast::<c_void>()]);
         let params = if args.is_empty() { null_mut() } else { params.as_mut_ptr() };
-        call!(self.enter()?, cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, self.main(), params, null_mut()))
+        let (Grid { blocks, threads, is_resident }, api, stream) = (grid, self.enter()?, self.main());
+        match is_resident {
+            true => call!(api, cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, params)),
+            false => call!(api, cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, params, null_mut())),
+        }
     }
 
     fn is_idle(&self, stream: Stream) -> Outcome<bool> {

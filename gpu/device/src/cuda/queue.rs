@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use frit_kernel::{Error, Result};
 
 use super::diagnosis::Diagnosis;
-use super::driver::{Context, Event, Module, Outcome, Status, Stream};
+use super::driver::{Context, Event, Grid, Module, Outcome, Status, Stream};
 use crate::Interrupt;
 
 /// A wait spins this long. After that it sleeps for a small share of the time gone, which bounds the delay it adds.
@@ -101,10 +101,10 @@ impl Queue {
     /// # Safety
     /// As for [`Context::launch`].
     #[inline]
-    pub unsafe fn launch(&self, module: Module, blocks: u32, threads: u32, args: &[u64]) -> Result<()> {
+    pub unsafe fn launch(&self, module: Module, grid: Grid, args: &[u64]) -> Result<()> {
         self.admit()?;
         // SAFETY: the caller's promise.
-        match unsafe { self.context.launch(module, blocks, threads, args) } {
+        match unsafe { self.context.launch(module, grid, args) } {
             // The driver reserves local memory for every thread that the card can hold.
             Err(Status::OUT_OF_MEMORY) => {
                 frit_kernel::bail!(Memory, "the GPU has no room for a kernel's local memory")

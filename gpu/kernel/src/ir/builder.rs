@@ -61,6 +61,10 @@ pub struct Variable<'b> {
 }
 
 impl<'b> Variable<'b> {
+    pub fn id(self) -> Var {
+        self.var
+    }
+
     pub fn get(self) -> Val<'b> {
         self.builder.define(Expr::Get(self.var), self.ty)
     }
@@ -283,7 +287,8 @@ impl Builder {
     pub fn finish(self, name: &str, threads: u32) -> Kernel {
         let State { params, shared_bytes, local_bytes, .. } = *self.state.borrow();
         let (fast_math, body) = (self.fast_math, self.state.into_inner().into_body(&[]));
-        Kernel { name: name.to_owned(), params, threads, shared_bytes, local_bytes, fast_math, is_brief: false, body }
+        let (name, is_brief, is_resident) = (name.to_owned(), false, false);
+        Kernel { name, params, threads, shared_bytes, local_bytes, fast_math, is_brief, is_resident, body }
     }
 
     /// Builds a function on its own, to be run by [`Function::eval`].

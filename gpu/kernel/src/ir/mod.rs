@@ -388,6 +388,9 @@ pub struct Kernel {
     pub fast_math: bool,
     /// Whether it has so little to do that compiling it soon matters more than compiling it well.
     pub is_brief: bool,
+    /// GPU only: whether all its blocks run at once, so that one may wait for another. A launch then has at most one for
+    /// each multiprocessor.
+    pub is_resident: bool,
     pub body: Body,
 }
 

@@ -4,7 +4,8 @@ use super::{Binary, Expr, Kernel, Special, Stmt, Ty, Type, Value};
 
 impl Kernel {
     /// The same kernel with two more parameters: the number of a launch's first block within the whole grid, and that
-    /// grid's size. Its blocks see only the whole grid. `None` if there is no room for them.
+    /// grid's size. Its blocks see only the whole grid. `None` if there is no room for them, or its blocks must all run
+    /// at once.
     pub fn in_slices(&self) -> Option<Kernel> {
         let mut kernel = Kernel { params: self.params + 2, ..self.clone() };
         let (first_param, values) = (self.params, &mut kernel.body.values);
@@ -28,6 +29,6 @@ impl Kernel {
             other => vec![other],
         };
         kernel.body.stmts = std::mem::take(&mut kernel.body.stmts).into_iter().flat_map(rewrite).collect();
-        (kernel.params <= Kernel::MAX_PARAMS).then_some(kernel)
+        (kernel.params <= Kernel::MAX_PARAMS && !kernel.is_resident).then_some(kernel)
     }
 }
