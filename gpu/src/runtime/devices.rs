@@ -64,6 +64,11 @@ impl Runtime {
         Some(self.current_device())
     }
 
+    /// Whether nothing has needed the current device yet, so that [`Runtime::device`] may have to wait for the driver.
+    pub fn is_starting(&self) -> bool {
+        matches!(*self.devices.current.borrow(), Current::Starting(_))
+    }
+
     /// Why no GPU is in use, when the choice was left open and has been made.
     pub fn why_no_gpu(&self) -> Option<Error> {
         self.devices.no_gpu.borrow().clone()

@@ -1,12 +1,13 @@
 //! frit's loop compiler. A `prange` loop becomes one kernel on the current device; a plain loop that has grown hot goes on
-//! as machine code on the CPU.
+//! as one kernel too, on the CPU or the card.
 //!
 //! ```text
 //! register code -> specialise -> nest -> depend -> map -> emit -> kernel IR -> launch
 //! ```
 //!
 //! `driver` chooses how each loop runs, and makes the results the interpreter's. Invariant: compiling a loop changes
-//! nothing but its speed, the order of a `prange`'s float reductions, and its random draws. A loop that cannot be
+//! nothing but its speed, the order of the terms in an array's float reductions and a `prange`'s, and a
+//! `prange`'s random draws. A loop that cannot be
 //! compiled is interpreted.
 //!
 //! This crate serves the `frit` program. Its items change without notice; `frit-gpu` is the library for other programs.
@@ -28,10 +29,11 @@ mod specialise;
 
 pub use driver::Settings;
 use frit_interp::{Registry, Span};
+pub use map::Team;
 
 pub fn register(registry: &mut Registry) {
     library::register(registry);
-    registry.loop_driver = Some(std::rc::Rc::new(driver::Driver));
+    registry.loop_driver = Some(std::rc::Rc::new(driver::Driver::default()));
 }
 
 const OVERFLOW: &str = "an int has 64 bits inside prange, and this one needs more";

@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use frit_interp::code::Code;
 use frit_interp::{Args, Builtin, Function, Interpreter, Registry, Result, Value, bail};
 
 /// The private table of each module's forms, with the name and the text of each file.
@@ -44,6 +45,21 @@ pub fn register(registry: &mut Registry) {
         registry.methods(table, &[]);
         files.iter().for_each(|(file, text)| registry.library(table, file, text));
     }
+}
+
+/// Whether this code stands for an array primitive, which the interpreter runs as one operation.
+pub fn is_array_form(code: &Code) -> bool {
+    code.is_library && FORMS[1].1.iter().any(|(file, _)| code.source.name.ends_with(file))
+}
+
+/// Whether that primitive may lay out its result as its arguments are.
+pub fn follows_its_arguments(code: &Code) -> bool {
+    is_array_form(code) && !is_tuned_form(code) && !code.source.name.ends_with("loops/creation.gpu")
+}
+
+/// Whether that primitive has routines which are tuned for large arrays.
+pub fn is_tuned_form(code: &Code) -> bool {
+    code.is_library && code.source.name.ends_with("loops/linear.gpu")
 }
 
 /// The form of the primitive with this dotted name.

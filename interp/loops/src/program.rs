@@ -4,11 +4,13 @@
 
 use std::rc::Rc;
 
+use frit_gpu::DType;
 use frit_gpu::device::Key;
 use frit_gpu::kernel::Kernel;
 use frit_interp::code::Pc;
 
 use crate::formula::Formula;
+use crate::map::Team;
 use crate::nest::{Accumulator, Argument, Fault, Kept, Offer, Print};
 use crate::recipe::Recipe;
 
@@ -17,7 +19,7 @@ pub const WARP: u64 = frit_gpu::kernel::WARP as u64;
 /// Iterations of loops between two looks at the cancel flag.
 pub const ITERATIONS_PER_POLL: i32 = 1 << 14;
 
-/// A failure's words are recorded in pieces, each below the rank of its iteration.
+/// A *ranked record* holds words in pieces, each below the rank of its iteration, and the highest rank wins.
 pub const PIECE_BITS: u32 = 16;
 pub const PIECES: usize = 4;
 
@@ -33,6 +35,22 @@ pub const MOST_PRINTS: usize = 10_000;
 /// A bucket has as many iterations as all before it, so at a steady rate of printing none overflows before the cap.
 pub const RECORDS_PER_BUCKET: usize = 2 * MOST_PRINTS;
 pub const BUCKETS: usize = 65;
+
+/// A hot loop leaves for the host once it has appended this many items.
+pub const MOST_APPENDS: u64 = 1 << 14;
+
+/// Where a hot loop's four words about its end are, from [`Reports::exit`].
+pub mod exit {
+    /// The number of the checkpoint to go on from, which is 0 after Ctrl-C.
+    pub const CHECKPOINT: usize = 0;
+    /// How many iterations ran, of all its loops and of the outermost.
+    pub const ITERATIONS: usize = 1;
+    pub const ROOT_ITERATIONS: usize = 2;
+    /// The worse of these two that any thread met.
+    pub const TROUBLE: usize = 3;
+    pub const CANCELLED: u64 = 1;
+    pub const ABORTED: u64 = 2;
+}
 
 pub struct Program {
     pub kernel: Rc<Kernel>,
@@ -86,6 +104,11 @@ pub enum Parameter {
     /// The bytes of one warp on a GPU, and of one block on the CPU.
     ArenaShare,
     ScratchOffset(u64),
+    /// In a hot loop: the address of a scratch array's first place, the bytes of each, and how many there are.
+    ScratchAddress(u64),
+    ScratchPitch(u64),
+    ScratchPlaces(u64),
+    Appends,
     /// The exact sum for the input's first element, in the first copy.
     Sums(usize),
     /// A power of two.
@@ -114,9 +137,12 @@ pub enum Spread {
 
 pub struct ScratchArray {
     pub key: u64,
-    pub element_bytes: usize,
+    pub dtype: DType,
     /// It must hold the largest of these.
     pub sizes: Vec<Formula>,
+    /// In a hot loop, the teams that each have so many places for it. With no number, no place is used twice.
+    pub holders: Team,
+    pub places: Option<u64>,
 }
 
 /// Where in the status, a block of words that starts as zeros, the kernel leaves each thing.
@@ -136,12 +162,26 @@ pub struct Reports {
 
     /// The random streams among the inputs, each with the word that counts a hot loop's draws.
     pub streams: Vec<(usize, usize)>,
-    /// Two words: the number of the checkpoint to go on from, which is 0 after Ctrl-C, and how many iterations ran.
     pub exit: usize,
+    /// Whether it may give up a whole run.
+    pub aborts: bool,
     pub checkpoints: Vec<Pc>,
-    /// Each has the number of its recipe from 1, and then its words.
-    pub kept: Vec<(Kept, usize)>,
+    pub kept: Vec<KeptWords>,
     pub recipes: Vec<Rc<Recipe>>,
+    /// The word that counts the records of appends, and the words in one: its number among `appends`, and the item's.
+    pub appending: Option<(usize, usize)>,
+    pub appends: Vec<(usize, Rc<Recipe>)>,
+}
+
+/// Where something is kept for the interpreter.
+#[derive(Clone, Copy)]
+pub struct KeptWords {
+    pub what: Kept,
+    /// The number of its recipe from 1, and then `count` words.
+    pub first: usize,
+    pub count: usize,
+    /// If shared loops keep it too: the word with the rank of those, and a ranked record of the same kind.
+    pub ranked: Option<(usize, usize)>,
 }
 
 impl Reports {
@@ -158,4 +198,11 @@ pub enum Merged {
     Total(Accumulator),
     /// Offers under one rule. Its words are the winner's iteration plus 1, which of these it is, its key and its values.
     Winner(Vec<Rc<Offer>>),
+}
+
+/// The rank of a ranked record, its number, and its words.
+pub fn read_ranked(record: &[u64], words: usize) -> (u64, usize, Vec<u64>) {
+    let piece = |word: u64| word & ((1 << PIECE_BITS) - 1);
+    let whole = |pieces: &[u64]| pieces.iter().rfold(0, |word, &next| word << PIECE_BITS | piece(next));
+    (record[0] >> PIECE_BITS, piece(record[0]) as usize, record[1..].chunks(PIECES).take(words).map(whole).collect())
 }

@@ -8,7 +8,9 @@ use frit_gpu::kernel::Const;
 use frit_gpu::{DType, Layout, Scalar};
 
 use crate::inputs::{Bound, NumType};
-use frit_interp::{BinaryOp, CallArgs, Class, Instance, Interpreter, Result, Value, bail};
+use crate::launch::Arena;
+use crate::nest::Owner;
+use frit_interp::{BinaryOp, CallArgs, Class, Instance, Interpreter, Result, Value};
 
 /// What a record's items are.
 #[derive(Clone, PartialEq)]
@@ -70,10 +72,12 @@ pub enum Recipe {
     Record(Compound, Vec<Recipe>),
     /// A tag, and then the words of every choice.
     Either(Vec<(u32, Recipe)>),
-    /// The address of one of these inputs, an offset from there, the extents and the strides.
+    /// The address of one of these arrays, an offset from there, the extents and the strides.
     View {
-        inputs: Vec<usize>,
+        owners: Rc<[Owner]>,
         rank: usize,
+        /// Whether the interpreter might have laid out its elements in another order.
+        has_doubtful_order: bool,
     },
     /// The elements themselves.
     Small(DType, Vec<usize>),
@@ -84,6 +88,7 @@ pub struct Reader<'a> {
     pub bound: &'a Bound,
     /// The address of each input that is an array.
     pub addresses: &'a [u64],
+    pub arena: &'a Arena,
 }
 
 impl<'a> Reader<'a> {
@@ -121,18 +126,21 @@ impl<'a> Reader<'a> {
                 }
                 chosen
             }
-            Recipe::View { inputs, rank } => {
+            Recipe::View { owners, rank, .. } => {
                 let (start, extents, strides) = (self.take(2), self.take(*rank), self.take(*rank));
                 let axes = || extents.iter().zip(strides).map(|(&extent, &stride)| (extent as usize, stride as i64));
-                let arrays = inputs.iter().filter(|&&input| self.addresses[input] == start[0]);
-                let mut views = arrays.filter_map(|&input| {
+                let arrays = owners.iter().filter_map(Owner::input).filter(|&input| self.addresses[input] == start[0]);
+                let mut views = arrays.filter_map(|input| {
                     let array = self.bound.arrays[input].as_ref()?;
                     Some((input, array, Layout::from_axes(axes(), array.layout().offset + start[1] as i64)))
                 });
                 match (views.clone().find(|(_, array, layout)| **array.layout() == *layout), views.next()) {
                     (Some((input, ..)), _) => self.bound.values[input].clone(),
                     (None, Some((_, array, layout))) => array.with_layout(layout).into(),
-                    (None, None) => bail!(SystemError, "a compiled loop lost track of a view"),
+                    (None, None) => self
+                        .arena
+                        .array_at(interp.runtime(), start[0], Layout::from_axes(axes(), start[1] as i64))?
+                        .into(),
                 }
             }
             Recipe::Small(dtype, shape) => {
@@ -144,6 +152,22 @@ impl<'a> Reader<'a> {
 }
 
 impl Recipe {
+    /// Visits each view that it makes, with the position of that view's first word.
+    pub fn for_each_view(&self, first: usize, visit: &mut impl FnMut(&Recipe, &[Owner], usize)) {
+        let mut in_turn = |first: usize, parts: &mut dyn Iterator<Item = &Recipe>| {
+            parts.fold(first, |first, part| {
+                part.for_each_view(first, visit);
+                first + part.words()
+            });
+        };
+        match self {
+            Recipe::Record(_, items) => in_turn(first, &mut items.iter()),
+            Recipe::Either(choices) => in_turn(first + 1, &mut choices.iter().map(|(_, choice)| choice)),
+            Recipe::View { owners, .. } => visit(self, owners, first),
+            _ => {}
+        }
+    }
+
     fn words(&self) -> usize {
         match self {
             Recipe::Known(_) | Recipe::Input(_) => 0,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{Code, Flow, Loop, LoopId, Place, Reg};
-use crate::{Interpreter, Iter, LazyIter, Result, Value, limits};
+use crate::{Interpreter, Iter, LazyIter, Result, Span, Value, limits};
 
 impl Interpreter {
     /// The live iterator of a loop in the running frame. A `while` has none.
@@ -39,6 +39,13 @@ impl Interpreter {
             Some(driver) => driver.offer(self, code, id, is_entry),
             None => Ok(Flow::At(code.loops[id as usize].head)),
         }
+    }
+
+    /// Also says what became of each plain loop that `work` entered.
+    pub fn watching_loops<R>(&mut self, work: impl FnOnce(&mut Interpreter) -> R) -> (R, Vec<(Span, String)>) {
+        let driver = self.registry.loop_driver.clone();
+        driver.iter().for_each(|driver| driver.watch());
+        (work(self), driver.map(|driver| driver.verdicts(self)).unwrap_or_default())
     }
 
     /// Does what a loop's back edge does, and says whether the loop is due to be offered to the driver.

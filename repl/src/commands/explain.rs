@@ -18,8 +18,14 @@ const WIDTH: usize = 100;
 const NARROWEST: usize = 40;
 
 pub fn explain(interp: &mut Interpreter, command: &Command) -> Result<Value> {
-    let (ran, pending) = Statement::required(interp, command, &command.argument)?.steps(interp, false)?;
+    let mut statement = Statement::required(interp, command, &command.argument)?;
+    let (steps, loops) = interp.watching_loops(|interp| statement.steps(interp, false));
+    let (ran, pending) = steps?;
+    explain_loops(interp, &loops)?;
     if ran.is_empty() && pending.is_empty() {
+        if !loops.is_empty() {
+            return Ok(Value::None);
+        }
         return say(interp, "This needs no kernel: it is stored already, or holds no array.");
     }
     let summary = summary(interp, &ran, &pending)?;
@@ -36,6 +42,18 @@ pub fn explain(interp: &mut Interpreter, command: &Command) -> Result<Value> {
         0 => Ok(Value::None),
         more => say(interp, format!("\nand {more} more")),
     }
+}
+
+/// Says what became of each plain loop.
+pub fn explain_loops(interp: &mut Interpreter, loops: &[(Span, String)]) -> Result<()> {
+    let width = interp.output().columns().unwrap_or(WIDTH).clamp(NARROWEST, WIDTH);
+    for (span, verdict) in loops.iter().take(MOST_STEPS) {
+        let Some((source, place)) = interp.sources().text(*span).zip(interp.sources().locate(*span)) else { continue };
+        let heading = format!("Loop: {}  ({place})", units::clipped(&source, SOURCE_CHARACTERS));
+        let layout = textwrap::Options::new(width).initial_indent("   ").subsequent_indent("   ");
+        say(interp, format!("{heading}\n{}", textwrap::fill(verdict, &layout)))?;
+    }
+    Ok(())
 }
 
 fn summary(interp: &Interpreter, ran: &[StepReport], pending: &[StepReport]) -> Result<String> {

@@ -117,9 +117,9 @@ struct Total {
 pub fn profile(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let mut statement = Statement::required(interp, command, &command.argument)?;
     let runtime = interp.runtime().clone();
-    let ((value, steps), timing) = measure(interp, |interp| {
-        let (value, steps) = runtime.profile(|| statement.complete(interp));
-        Ok((value?, steps))
+    let ((value, steps, loops), timing) = measure(interp, |interp| {
+        let ((value, steps), loops) = interp.watching_loops(|interp| runtime.profile(|| statement.complete(interp)));
+        Ok((value?, steps, loops))
     })?;
     let totals = totals(&steps);
     let in_kernels: f64 = totals.values().map(|total| total.seconds).sum();
@@ -145,6 +145,7 @@ pub fn profile(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     if totals.len() > PROFILE_ROWS {
         say(interp, format!("and {} quicker ones", totals.len() - PROFILE_ROWS))?;
     }
+    super::explain::explain_loops(interp, &loops)?;
     let [kernels, all] = [in_kernels, timing.seconds.max(in_kernels)].map(units::seconds);
     let (launches, compiling) =
         (units::count(timing.launches, "launch"), compiling(timing.compiles, timing.compile_seconds));

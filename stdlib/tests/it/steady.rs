@@ -85,6 +85,7 @@ fn a_loop_with_an_effect_runs_every_iteration() {
 #[test]
 fn generated_loops_give_what_they_give_when_interpreted() {
     let (mut prompt, mut seed, mut repeated) = (Prompt::new(), 7_u64, 0);
+    prompt.interp.state::<frit_loops::Settings>().hot_after = u64::MAX;
     let mut draw = |count: usize| {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (seed >> 33) as usize % count

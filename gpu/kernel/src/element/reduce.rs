@@ -133,6 +133,17 @@ impl Reducer {
         Signature { func, inputs: [dtype; 3], output: dtype }.apply(&[a, b]).parts().collect()
     }
 
+    /// Merges `count` lanes from `first` on, as a tree.
+    pub fn merge_lanes<'b>(self, partial: &[Val<'b>], first: u8, count: u8) -> Partial<'b> {
+        if count == 1 {
+            return partial.iter().map(|register| register.lane(first)).collect();
+        }
+        self.merge(
+            &self.merge_lanes(partial, first, count / 2),
+            &self.merge_lanes(partial, first + count / 2, count / 2),
+        )
+    }
+
     pub fn result<'b>(self, partial: &[Val<'b>]) -> Num<'b> {
         match self.reduction {
             Reduction::ArgMax | Reduction::ArgMin => Num::real(DType::Int64, partial[self.dtype.parts()].to(Ty::I64)),

@@ -3,10 +3,13 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::fold;
-use super::{Const, Expr, Function, Label, Stmt, Value};
+use super::{Const, Expr, Function, Label, Stmt, Ty, Value};
 
 impl Function {
     pub fn eval(&self, args: &[Const]) -> SmallVec<[Const; 2]> {
+        if let Some(host) = self.host {
+            return smallvec![Const::float(Ty::F64, host(args[0].as_float(), args[1].as_float()))];
+        }
         let unset = Const::bool(false);
         let (values, vars) = (smallvec![unset; self.body.values.len()], smallvec![unset; self.body.vars.len()]);
         let mut frame = Frame { function: self, args, values, vars };

@@ -1,11 +1,12 @@
 //! Copies pieces of one builder's code into another builder. A richer IR, such as a loop nest, keeps its arithmetic as
 //! such pieces between its own operations, and is lowered by replaying them while it gives each opaque value a meaning.
 //!
-//! Invariant: a piece is arithmetic on one lane. It touches no memory, and its breaks stay inside it.
+//! Invariant: a piece is arithmetic on one lane, though its opaque values may be given wide meanings. It touches no
+//! memory, and its breaks stay inside it.
 
 use rustc_hash::FxHashMap;
 
-use super::{Body, Builder, Expr, Label, Stmt, Val, Value, Variable};
+use super::{Body, Builder, Expr, Label, Stmt, Val, Value, Var, Variable};
 
 pub struct Replay<'s, 'b> {
     b: &'b Builder,
@@ -34,6 +35,13 @@ impl<'s, 'b> Replay<'s, 'b> {
         self.values[value.0 as usize] = Some(meaning.to(self.declarations.values[value.0 as usize].ty));
     }
 
+    /// Has the pieces use another variable from here on, such as a wide one. Gives the one that it replaces.
+    pub fn rebind(&mut self, var: Var, variable: Variable<'b>) -> Variable<'b> {
+        let old = self.variable(var);
+        self.vars[var.0 as usize] = Some(variable);
+        old
+    }
+
     pub fn piece(&mut self, stmts: &[Stmt]) {
         stmts.iter().for_each(|stmt| self.stmt(stmt));
     }
@@ -42,7 +50,7 @@ impl<'s, 'b> Replay<'s, 'b> {
         let b = self.b;
         match stmt {
             Stmt::Let(value, expr) => self.values[value.0 as usize] = Some(self.expr(*value, expr)),
-            &Stmt::Set(var, value) => self.variable(var.0).set(self.value(value)),
+            &Stmt::Set(var, value) => self.variable(var).set(self.value(value)),
             Stmt::If(condition, then, otherwise) => {
                 let [then, otherwise] = [then, otherwise].map(|stmts| b.nested(|| self.piece(stmts)).1);
                 b.push(Stmt::If(self.value(*condition).id(), then, otherwise));
@@ -73,7 +81,7 @@ impl<'s, 'b> Replay<'s, 'b> {
         let ty = self.declarations.values[value.0 as usize].ty;
         match *expr {
             Expr::Const(constant) => self.b.constant(constant),
-            Expr::Get(var) => self.variable(var.0).get(),
+            Expr::Get(var) => self.variable(var).get(),
             Expr::Unary(op, a) => self.value(a).unary(op),
             Expr::Binary(op, a, b) => self.value(a).binary(op, self.value(b)),
             Expr::Compare(op, a, b) => self.value(a).compare(op, self.value(b)),
@@ -87,7 +95,8 @@ impl<'s, 'b> Replay<'s, 'b> {
         }
     }
 
-    fn variable(&mut self, var: u32) -> Variable<'b> {
+    /// What a variable of the pieces has become.
+    pub fn variable(&mut self, Var(var): Var) -> Variable<'b> {
         let (b, ty) = (self.b, self.declarations.vars[var as usize]);
         *self.vars[var as usize].get_or_insert_with(|| b.unset_variable(ty))
     }

@@ -6,42 +6,71 @@
 use frit_interp::CompareOp;
 use rustc_hash::FxHashMap;
 
-use super::accesses::Touch;
 use super::solve::{Row, System};
 use crate::formula::{CounterId, Formula, Node, Op, point, within};
 use crate::inputs::Bound;
+use crate::nest::Owner;
 
-/// With a grid, in two of its iterations. With none, in any, even the same one.
-pub fn may_meet(pair: [&Touch; 2], grid: Option<&[(CounterId, Formula)]>, bound: &Bound) -> bool {
+/// The element that an access touches.
+#[derive(Clone, Copy)]
+pub struct Element<'a> {
+    pub owner: Owner,
+    pub indices: Option<&'a [Formula]>,
+    pub conditions: &'a [Formula],
+}
+
+/// A loop's counter and its count.
+pub type Axis<'a> = (CounterId, &'a Formula);
+
+/// How the first access's position in some loop relates to the second's in that loop or another.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tie {
+    Same,
+    Earlier,
+    /// It is enough for one tie of this kind to hold.
+    Different,
+}
+
+/// The two are in one buffer.
+pub fn may_meet(pair: [Element<'_>; 2], ties: &[(Tie, [Axis<'_>; 2])], bound: &Bound) -> bool {
     let mut system = System::default();
     let mut sides = Vec::new();
-    for touch in pair {
+    for (number, element) in pair.iter().enumerate() {
         let mut side = Side { system: &mut system, bound, positions: FxHashMap::default() };
-        let axes = grid.into_iter().flatten().map(|(counter, count)| side.linear(&Formula::position(*counter, count)));
-        let Some(described) = axes.collect::<Option<Vec<_>>>().zip(side.indices(touch)) else { return true };
-        touch.conditions.iter().for_each(|condition| _ = side.require(condition, true));
+        let axes = ties.iter().map(|(_, axes)| side.linear(&Formula::position(axes[number].0, axes[number].1)));
+        let Some(described) = axes.collect::<Option<Vec<_>>>().zip(side.indices(element)) else { return true };
+        element.conditions.iter().for_each(|condition| _ = side.require(condition, true));
         sides.push(described);
     }
     let [(first_axes, first), (second_axes, second)] = &sides[..] else { unreachable!("there are two sides") };
-    let layouts = pair.map(|touch| bound.array(touch.input).layout());
-    let equalities: Option<Vec<Row>> = if layouts[0] == layouts[1] {
-        first.iter().zip(second).map(|(a, b)| a.minus(b, 0)).collect()
-    } else {
-        let [a, b] = [(first, layouts[0]), (second, layouts[1])].map(|(indices, layout)| {
-            let mut terms = indices.iter().zip(&layout.strides);
-            terms.try_fold(Row::constant(layout.offset.into()), |sum, (index, &stride)| {
-                sum.combined(1, index, stride.into())
-            })
-        });
-        a.zip(b).and_then(|(a, b)| a.minus(&b, 0)).map(|difference| vec![difference])
-    };
+    let equalities: Option<Vec<Row>> =
+        match pair.map(|element| element.owner.input().map(|input| bound.array(input).layout())) {
+            [Some(a), Some(b)] if a != b => {
+                let [a, b] = [(first, a), (second, b)].map(|(indices, layout)| {
+                    let mut terms = indices.iter().zip(&layout.strides);
+                    terms.try_fold(Row::constant(layout.offset.into()), |sum, (index, &stride)| {
+                        sum.combined(1, index, stride.into())
+                    })
+                });
+                a.zip(b).and_then(|(a, b)| a.minus(&b, 0)).map(|difference| vec![difference])
+            }
+            _ => first.iter().zip(second).map(|(a, b)| a.minus(b, 0)).collect(),
+        };
     system.zero.extend(equalities.into_iter().flatten());
-    if grid.is_none() {
+    let mut differences = Vec::new();
+    for ((tie, _), (a, b)) in ties.iter().zip(first_axes.iter().zip(second_axes)) {
+        match tie {
+            Tie::Same => system.zero.extend(a.minus(b, 0)),
+            Tie::Earlier => system.natural.extend(b.minus(a, -1)),
+            Tie::Different => differences.push(a.minus(b, 0)),
+        }
+    }
+    if differences.is_empty() {
         return system.may_hold();
     }
-    first_axes.iter().zip(second_axes).any(|(a, b)| {
+    differences.into_iter().any(|difference| {
         let mut case = system.clone();
-        case.unequal.splice(0..0, a.minus(b, 0));
+        case.unequal.splice(0..0, difference);
         case.may_hold()
     })
 }
@@ -55,10 +84,13 @@ struct Side<'s> {
 
 impl Side<'_> {
     /// Each is within its axis, or the access would not be made.
-    fn indices(&mut self, touch: &Touch) -> Option<Vec<Row>> {
-        let shape = self.bound.array(touch.input).shape();
+    fn indices(&mut self, element: &Element<'_>) -> Option<Vec<Row>> {
+        let Some(input) = element.owner.input() else {
+            return element.indices?.iter().map(|index| self.linear(index)).collect();
+        };
+        let shape = self.bound.array(input).shape();
         let index = |(axis, &extent): (usize, &usize)| {
-            let index = match &touch.indices {
+            let index = match element.indices {
                 Some(indices) => self.linear(&indices[axis])?,
                 None => self.system.variable(),
             };

@@ -2,23 +2,30 @@
 //!
 //! Two accesses are proved apart, by their form (`accesses`) or by an exact test on the inputs' present values (`affine`);
 //! or they commute; or the kernel checks them as it runs, by stamping a shadow word for each element (`emit::shadow`).
+//! A hot loop relies on proofs alone (`iterations`), which also say where its threads must wait for each other (`barriers`).
 //! Invariant: a loop that passes all three gives the result of the same loop over `range`.
 
 mod accesses;
 mod affine;
+mod barriers;
+mod iterations;
 mod solve;
+mod undo;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use accesses::{Action, Touch, are_owned};
+use affine::{Element, Tie};
 use frit_gpu::Reduction;
 use frit_interp::Span;
+pub use iterations::Iterations;
+pub use undo::Undo;
 
 use crate::Refusal;
 use crate::formula::{CounterId, Field, Formula};
 use crate::inputs::{Bound, Input};
-use crate::nest::Nest;
+use crate::nest::{Nest, Owner};
 
 /// Past this many systems for one buffer, the remaining pairs are left to be checked as the loop runs.
 const MOST_SYSTEMS: usize = 200;
@@ -165,7 +172,14 @@ impl Pairs<'_> {
 
     fn may_meet(&mut self, a: &Touch, b: &Touch, in_two_iterations: bool) -> bool {
         self.systems += 1;
-        self.systems > MOST_SYSTEMS || affine::may_meet([a, b], in_two_iterations.then_some(self.grid), self.bound)
+        let axes = self.grid.iter().filter(|_| in_two_iterations);
+        let ties: Vec<_> = axes.map(|(counter, count)| (Tie::Different, [(*counter, count); 2])).collect();
+        let pair = [a, b].map(|touch| Element {
+            owner: Owner::Input(touch.input),
+            indices: touch.indices.as_deref(),
+            conditions: &touch.conditions,
+        });
+        self.systems > MOST_SYSTEMS || affine::may_meet(pair, &ties, self.bound)
     }
 
     /// `Plain` also stands for updates that cannot be made safe, which then count as writes.

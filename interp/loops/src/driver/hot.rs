@@ -1,152 +1,215 @@
 //! Hands a plain loop to compiled code once it is hot, and takes it back wherever that code stops.
 //!
-//! Invariant: nothing that a program can see changes, but its speed. A loop that gains too little is left alone for
-//! twice as long each time.
+//! Invariant: nothing that a program can see changes, but its speed and the rounding of its arrays' float reductions. A
+//! loop that gains too little is left alone for twice as long each time.
 
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use frit_gpu::DeviceId;
-use frit_interp::code::{Code, LoopId, Pc, Place};
-use frit_interp::{Error, ErrorKind, Interpreter, Iter, Range, Result, Value};
+use frit_gpu::{Array, DeviceId};
+use frit_interp::code::{Code, Loop, LoopId, Pc};
+use frit_interp::{Error, ErrorKind, Interpreter, Result};
 
+use super::placement::{Offered, Placed};
+use super::resume::{source_of, take_back};
+use super::schedules::Rest;
 use super::settings::Settings;
 use super::site::Site;
-use crate::launch::{Launch, Outcome};
-use crate::nest::Kept;
-use crate::specialise::{Root, RootKind, Source};
+use super::verdict::Verdict;
+use crate::Refusal;
+use crate::launch::Launch;
+use crate::nest::Role;
+use crate::program::exit;
+use crate::specialise::{Root, RootKind};
 
 // Costs, in iterations of an interpreted loop.
-const ENTRY_COST: u64 = 12;
-const COPIED_NUMBERS_PER_ITERATION: u64 = 8;
-const MOVED_BYTES_PER_ITERATION: u64 = 4096;
+const ENTRY_COST: f64 = 12.0;
+const CARD_ENTRY_COST: f64 = 300.0;
+const COPIED_NUMBER_COST: f64 = 0.125;
+const ITERATION_NANOSECONDS: f64 = 100.0;
 
-/// Types that keep changing make a loop not worth compiling again.
-const MOST_COMPILATIONS: u32 = 8;
+/// Types that keep changing double the heat that is needed for each further nest, after this many.
+const FREE_COMPILATIONS: u32 = 8;
+
+/// A `while` loop is taken to have this many iterations left.
+const WHILE_ITERATIONS: i128 = 1000;
 
 /// How deep iterators may nest, as in `enumerate(zip(a, reversed(b)))`.
 const DEEPEST_SOURCE: u32 = 8;
 
-/// Gives the position to go on from, if compiled code ran.
+/// How a plain loop has fared.
+#[derive(Default)]
+pub struct History {
+    /// The iterations that compiled code has saved, less what entering it has cost.
+    credit: Cell<f64>,
+    /// The loop's heat when it was last specialised.
+    specialised_at: Cell<u64>,
+    /// Whether a run has been given up, so that no other should risk that.
+    pub has_aborted: Cell<bool>,
+    /// The nanoseconds that kernels which were not compiled would have saved.
+    pub forgone: Cell<f64>,
+    pub verdict: RefCell<Verdict>,
+}
+
+/// Gives the position to go on from, if compiled code ran. With `may_replay`, it declines a loop that is better replayed.
 #[cold]
-pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId) -> Result<Option<Pc>> {
+pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, may_replay: bool) -> Result<Option<Pc>> {
     let (each, mut given) = (&code.loops[id as usize], Vec::new());
     let (heat, iterator) = (&each.heat, interp.loop_iterator(each).and_then(|live| live.state()));
     let kind = match iterator.as_deref().map(|iterator| (iterator, iterator.remaining())) {
         Some((_, Some(0))) => return Ok(None),
         Some((iterator, left)) => left.filter(|&left| left < 1 << 62).and_then(|left| {
             given.push(left.into());
-            source_of(iterator, &mut given, DEEPEST_SOURCE).map(RootKind::For)
+            let source = source_of(iterator, &mut given, DEEPEST_SOURCE)?;
+            Some((Rest { left: left.into(), ends: source.ends(&given, left.into()) }, RootKind::For(source)))
         }),
-        None => Some(RootKind::While),
+        None => Some((Rest { left: WHILE_ITERATIONS, ends: Vec::new() }, RootKind::While)),
     };
     drop(iterator);
     // Unless the run goes well, the loop must earn its next try.
-    heat.due.set(if site.compilations.get() < MOST_COMPILATIONS {
-        heat.iterations.get().saturating_mul(2)
-    } else {
-        u64::MAX
-    });
-    let Some(kind) = kind.filter(|_| site.compilations.get() < MOST_COMPILATIONS) else { return Ok(None) };
+    let due = heat.due.replace(heat.iterations.get().saturating_mul(2));
+    let decline = |reason: &str| {
+        site.hot.verdict.replace(Verdict::Refused(Refusal(reason.into(), each.span)));
+        Ok(None)
+    };
+    let Some((rest, kind)) = kind else { return decline("its iterator is not over a range, a sequence or an array") };
 
     interp.blame(each.span);
-    let device = interp.runtime().open_device(DeviceId::Cpu)?;
-    let (variant, bound) = site.variant(interp, &Root { code, id, kind }, &given, &device)?;
-    let Some(compiled) = variant.outcome.as_ref().ok().filter(|_| !bound.is_traced) else { return Ok(None) };
-    let Ok(program) = compiled.program(&variant, &Rc::default()) else { return Ok(None) };
-    let moved = bound.arrays.iter().flatten().map(|array| array.bytes_off_host() as u64).sum::<u64>()
-        / MOVED_BYTES_PER_ITERATION;
-    if moved > heat.iterations.get() || (!program.needs.written.is_empty() && bound.has_shared_rows()) {
+    let (root, cpu) = (Root { code, id, kind }, interp.runtime().open_device(DeviceId::Cpu)?);
+    let (variant, bound) = match site.known_variant(interp, &root, &given, &cpu)? {
+        Some(known) => known,
+        None if !has_earned_a_nest(interp, site, each, rest.left) => {
+            return decline("the types that it meets keep changing");
+        }
+        None => site.new_variant(interp, &root, &given, &cpu)?,
+    };
+    let has_arrays = match &variant.outcome {
+        Ok(compiled) => compiled.has_arrays,
+        Err(refusal) => {
+            super::placement::trace(format_args!("refused: {} at {:?}", refusal.0, interp.sources().text(refusal.1)));
+            site.hot.verdict.replace(Verdict::Refused(refusal.clone()));
+            return Ok(None);
+        }
+    };
+    match () {
+        _ if bound.is_traced => return decline("a derivative is taken through it"),
+        _ if bound.reads_what_it_appends_to(&variant.inputs) => return decline("it reads a list that it appends to"),
+        _ if has_arrays && bound.arrays.iter().flatten().any(|array| array.placement().is_some()) => {
+            return decline("its arrays are tied to a device");
+        }
+        _ => {}
+    }
+    let Some(placed) = Offered { site, root: &root, given: &given, rest }.place(interp, variant, bound)? else {
+        site.hot.verdict.replace(Verdict::BetterInterpreted);
+        return Ok(None);
+    };
+    if may_replay && is_better_replayed(&placed) && !interp.state::<Settings>().is_eager() {
+        heat.due.set(due);
         return Ok(None);
     }
-    interp.runtime().compute_small_on_host(bound.arrays.iter().flatten())?;
+    launch(interp, site, &root, placed)
+}
+
+fn has_earned_a_nest(interp: &mut Interpreter, site: &Site, each: &Loop, left: i128) -> bool {
+    let Some(excess) = site.compilations.get().checked_sub(FREE_COMPILATIONS) else { return true };
+    let earned = i128::from(each.heat.iterations.get() - site.hot.specialised_at.get()) + left;
+    let has_earned = earned >= i128::from(interp.state::<Settings>().hot_after) << (excess / 4).min(60);
+    if has_earned {
+        site.hot.specialised_at.set(each.heat.iterations.get());
+    }
+    has_earned
+}
+
+/// A replay fuses element-wise steps across iterations, and keeps their values in registers.
+fn is_better_replayed(Placed { device, variant, way, .. }: &Placed) -> bool {
+    let Some((compiled, schedules)) =
+        variant.outcome.as_ref().ok().and_then(|own| Some((own, own.schedules.as_ref()?)))
+    else {
+        return false;
+    };
+    let is_elementwise = schedules.outline.inner.iter().all(|inner| inner.role == Role::Elements);
+    device.target().has_warps()
+        && is_elementwise
+        && compiled.written.is_empty()
+        && way.plan.schedule.barriers.is_empty()
+}
+
+fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed) -> Result<Option<Pc>> {
+    let (Placed { device, variant, bound, way, .. }, history, each) = (&placed, &site.hot, root.each());
+    let Ok(compiled) = &variant.outcome else { return Ok(None) };
+    let program = match compiled.program(variant, &way.plan) {
+        Ok(program) if program.needs.written.is_empty() || !bound.has_shared_rows() => program,
+        other => {
+            let reason = other.err().unwrap_or("it writes to a list that it reaches in two ways");
+            history.verdict.replace(Verdict::Refused(Refusal(reason.into(), each.span)));
+            return Ok(None);
+        }
+    };
+    let verdict = Verdict::Compiled { variant: variant.clone(), way: way.clone(), device: device.id() };
+    if device.target().is_host() {
+        interp.runtime().compute_small_on_host(bound.arrays.iter().flatten())?;
+    }
+    // A copy is lazy: it keeps the array's present buffer, and the loop then gets one of its own.
+    let at_risk = program
+        .needs
+        .written
+        .iter()
+        .filter(|&&input| program.reports.aborts && !variant.inputs[input].array().is_table);
+    let backup = |&input: &usize| {
+        Ok((bound.array(input), interp.runtime().cast(bound.array(input), bound.array(input).dtype())?))
+    };
+    let backups = at_risk.map(backup).collect::<Result<Vec<(_, Array)>>>()?;
     let launch = Launch {
         program: &program,
         inputs: &variant.inputs,
         variables: &compiled.nest.variables,
-        bound: &bound,
+        bound,
         counts: &[],
+        scheduled: Some((way.blocks, &|| verdict.schedule())),
         for_gpu: None,
         work: 0,
     };
-    let outcome = match launch.run(interp, &device) {
+    let outcome = match launch.run(interp, device) {
         Err(error) if error.kind() == ErrorKind::MemoryError => return Ok(None),
         other => other?,
     };
-    let pc = take_back(interp, code, id, &launch, &outcome)?;
-    launch.commit(interp, &outcome, false)?;
-
-    let (iterations, hot_after) = (outcome.status[program.reports.exit + 1], interp.state::<Settings>().hot_after);
-    let cost = ENTRY_COST + bound.copied as u64 / COPIED_NUMBERS_PER_ITERATION + moved;
-    let credit = (site.credit.get() + iterations.min(1 << 40) as i64 - cost as i64).clamp(-1, hot_after as i64);
-    // One loss proves nothing: the loop may have been about to end.
-    let is_losing = credit < 0 && site.credit.get() < 0;
-    site.credit.set(if is_losing { 0 } else { credit });
-    // A test asks for compiled code at every iteration.
-    if !is_losing || hot_after <= 1 {
-        heat.due.set(heat.iterations.get());
+    let ended = &outcome.status[program.reports.exit..];
+    super::placement::trace(format_args!(
+        "ran on {} x{}: {:?} {:?}",
+        device.id(),
+        way.blocks,
+        &ended[..4],
+        compiled.nest.interpreted.iter().map(|own| &own.0).collect::<Vec<_>>()
+    ));
+    if ended[exit::TROUBLE] == exit::ABORTED {
+        backups.iter().try_for_each(|(array, backup)| interp.runtime().assign(array, backup.into()))?;
+        history.has_aborted.set(true);
+        each.heat.due.set(each.heat.iterations.get());
+        return Ok(None);
     }
-    interp.add_iterations(cost + iterations.min(hot_after) / 16);
+    drop(backups);
+    let pc = take_back(interp, root.code, root.id, &launch, &outcome)?;
+    launch.commit(interp, &outcome, false)?;
+    history.verdict.replace(verdict.clone());
+    settle_accounts(interp, history, each, &placed, ended);
     pc.map(Some).ok_or_else(Error::interrupted)
 }
 
-/// Describes what an iterator really holds, whatever has become of the names that it was made from.
-fn source_of(iterator: &Iter, given: &mut Vec<Value>, depth: u32) -> Option<Source> {
-    let (first, inner) = (given.len(), depth.checked_sub(1)?);
-    let (sequence, position, step) = match iterator {
-        &Iter::Range { range, position, length } if position < length => {
-            given.push(Range { start: range.at(position), ..range }.into());
-            return Some(Source::Range(first));
-        }
-        Iter::Enumerate { items, count } => {
-            given.push((*count)?.into());
-            return Some(Source::Enumerate(Box::new(source_of(items, given, inner)?), first));
-        }
-        Iter::Zip { sources, .. } => {
-            return sources.iter().map(|own| source_of(own, given, inner)).collect::<Option<_>>().map(Source::Zip);
-        }
-        Iter::Shared(shared) => return source_of(&*shared.state()?, given, inner),
-        Iter::List(list, position) => (Value::List(list.clone()), *position, 1),
-        Iter::ReversedList(list, left) => (Value::List(list.clone()), left.checked_sub(1)?, -1),
-        Iter::Tuple(tuple, position) => (Value::Tuple(tuple.clone()), *position, 1),
-        Iter::Rows(array, position) => (array.clone().into(), *position, 1),
-        Iter::Characters(text, offset) => (Value::Str(text.clone()), text[..*offset].chars().count(), 1),
-        _ => return None,
-    };
-    given.extend([sequence, position.into()]);
-    Some(Source::Items(first, step))
-}
-
-/// Writes back the variables that the code assigned, and sets the iterators for the place where it stopped. After Ctrl-C
-/// there is none.
-fn take_back(
-    interp: &mut Interpreter,
-    code: &Code,
-    root: LoopId,
-    launch: &Launch<'_>,
-    outcome: &Outcome,
-) -> Result<Option<Pc>> {
-    let (reports, status) = (&launch.program.reports, &outcome.status);
-    let kept = |interp: &mut Interpreter, what: Kept| {
-        let word = reports.kept.iter().find(|(own, _)| *own == what).map(|&(_, word)| word);
-        let found = word.and_then(|word| Some((&reports.recipes[(status[word] as usize).checked_sub(1)?], word)));
-        found.map(|(recipe, word)| outcome.reader(launch.bound, &status[word + 1..]).value(interp, recipe)).transpose()
-    };
-    for (number, variable) in launch.variables.iter().enumerate() {
-        kept(interp, Kept::Variable(number))?.into_iter().for_each(|value| interp.write(variable.place, value));
+/// Keeps the loop due for as long as its runs pay for their entries.
+fn settle_accounts(interp: &mut Interpreter, history: &History, each: &Loop, placed: &Placed, ended: &[u64]) {
+    let settings = *interp.state::<Settings>();
+    let fixed = if placed.device.target().is_host() { ENTRY_COST } else { CARD_ENTRY_COST };
+    let cost = fixed + placed.bound.copied as f64 * COPIED_NUMBER_COST + placed.entry / ITERATION_NANOSECONDS;
+    let by_guess = ended[exit::ROOT_ITERATIONS] as f64 * placed.saving / ITERATION_NANOSECONDS;
+    let (gain, most) = (by_guess.max(ended[exit::ITERATIONS] as f64), settings.hot_after as f64);
+    let credit = (history.credit.get() + gain - cost).clamp(-1.0, most);
+    // One loss proves nothing: the loop may have been about to end.
+    let is_losing = credit < 0.0 && history.credit.get() < 0.0;
+    history.credit.set(if is_losing { 0.0 } else { credit });
+    if is_losing && !settings.is_eager() {
+        history.verdict.replace(Verdict::Losing(Box::new(history.verdict.take())));
+    } else {
+        each.heat.due.set(each.heat.iterations.get());
     }
-    let Some(pc) = (status[reports.exit] as usize).checked_sub(1).map(|number| reports.checkpoints[number]) else {
-        return Ok(None);
-    };
-    for (id, each) in (0..).zip(&code.loops).skip(root as usize).filter(|(_, each)| each.range().contains(&pc)) {
-        let Some(register) = each.iterator else { continue };
-        if let Some(iterable) = kept(interp, Kept::Iterable(id))? {
-            let iterator = interp.iterate(&iterable)?;
-            interp.write(Place::Temp(register), Value::iterator("iterator", iterator));
-        }
-        let position = kept(interp, Kept::Position(id))?.and_then(|position| position.as_int()).unwrap_or(0);
-        if let Some(mut iterator) = interp.loop_iterator(each).and_then(|live| live.state()) {
-            iterator.advance(position as u64 + u64::from(pc != each.head));
-        }
-    }
-    Ok(Some(pc))
+    interp.add_iterations((cost + gain.min(most) / 16.0) as u64);
 }

@@ -114,6 +114,7 @@ fn attempt(
         variables,
         bound: &bound,
         counts: &counts[..plan.rank],
+        scheduled: None,
         for_gpu,
         work: device.target().launch_limit.map_or(0, |_| map::longest_work(&compiled.nest, &plan, counts[0], &bound)),
     };

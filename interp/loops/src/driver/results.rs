@@ -6,7 +6,7 @@ use frit_interp::{BinaryOp, CallArgs, Error, Interpreter, Result, Value, bail};
 use super::site::Compiled;
 use crate::launch::{self, Launch, Outcome};
 use crate::nest::{Accumulator, Cause, Offer, walk};
-use crate::program::{BUCKETS, LAST_REPORTED, MOST_PRINTS, Merged, PIECE_BITS, PIECES, RECORDS_PER_BUCKET};
+use crate::program::{BUCKETS, LAST_REPORTED, MOST_PRINTS, Merged, RECORDS_PER_BUCKET, read_ranked};
 use crate::recipe::{self, Recipe};
 use crate::{OVERFLOW, Refusal};
 
@@ -64,11 +64,8 @@ impl Results<'_> {
         let Some((first, width)) = reports.failure.filter(|&(first, _)| self.outcome.status[first] != 0) else {
             return Ok(None);
         };
-        let (head, piece) = (self.outcome.status[first], |word: u64| word & ((1 << PIECE_BITS) - 1));
-        let words = self.outcome.status[first + 1..].chunks(PIECES).take(width);
-        let words: Vec<u64> =
-            words.map(|pieces| pieces.iter().rfold(0, |word, &next| word << PIECE_BITS | piece(next))).collect();
-        let (iteration, fault) = (LAST_REPORTED + 1 - (head >> PIECE_BITS), &reports.faults[piece(head) as usize]);
+        let (rank, number, words) = read_ranked(&self.outcome.status[first..], width);
+        let (iteration, fault) = (LAST_REPORTED + 1 - rank, &reports.faults[number]);
         let message = self.outcome.reader(self.launch.bound, &words).value(interp, &fault.message)?;
         let place = format!("in the iteration with {}", self.iteration_text(iteration));
         let error = match (fault.cause, message) {

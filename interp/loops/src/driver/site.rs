@@ -9,6 +9,7 @@ use frit_gpu::device::{Device, Target};
 use frit_interp::{Interpreter, Result, Value};
 use rustc_hash::FxHashMap;
 
+use super::schedules::Schedules;
 use crate::Refusal;
 use crate::depend::{Analysis, Trust};
 use crate::emit::emit;
@@ -23,7 +24,7 @@ use crate::specialise::{Options, Root, RootKind, Stop, specialise};
 const MOST_VARIANTS: usize = 12;
 
 /// Assumptions that have failed this often are not worth making.
-const MOST_ASSUMING: u32 = 3;
+const MOST_ASSUMING: u32 = 4;
 
 /// How many sets of sizes one nest keeps its plans for. The sweeps of a solver repeat the same few.
 const MOST_PLANS: usize = 4096;
@@ -36,8 +37,18 @@ pub struct Site {
     pub has_given_notice: Cell<bool>,
     /// Whether screening has found an element that two iterations touch, so that it is not worth trying again.
     pub shares_elements: Cell<bool>,
-    /// The iterations that a hot loop's compiled code has saved, less what entering it has cost.
-    pub credit: Cell<i64>,
+    pub probe: Cell<Probe>,
+    pub hot: super::hot::History,
+}
+
+/// How far the driver is with watching a loop's first iteration.
+#[derive(Clone, Copy, Default)]
+pub enum Probe {
+    #[default]
+    Unseen,
+    /// The runtime's moment when that began.
+    Since(u64),
+    Done,
 }
 
 /// The outcome of specialising a loop for inputs that match these patterns.
@@ -52,6 +63,11 @@ pub struct Compiled {
     /// The loops that can be axes of a parallel loop's grid.
     pub axes: Vec<Counter>,
     pub analysis: Option<Analysis>,
+    pub schedules: Option<Schedules>,
+    /// The buffers that it writes, each by its first input.
+    pub written: Vec<usize>,
+    pub has_arrays: bool,
+    pub calls_host: bool,
     /// On the CPU, the nest that a GPU would run.
     for_gpu: Option<(Rc<Nest>, Target)>,
     plans: RefCell<FxHashMap<Vec<i128>, Rc<Plan>>>,
@@ -62,7 +78,27 @@ pub struct Compiled {
 type Emitted = std::result::Result<Rc<Program>, &'static str>;
 
 impl Site {
-    /// The variant for the loop's present inputs, which is made now if there is none.
+    /// The variant for the loop's present inputs, if there is one.
+    pub fn known_variant(
+        &self,
+        interp: &mut Interpreter,
+        root: &Root<'_>,
+        given: &[Value],
+        device: &Device,
+    ) -> Result<Option<(Rc<Variant>, Bound)>> {
+        let kind = (root.kind.clone(), device.target(), device.fast_math());
+        let known = self.variants.borrow().clone();
+        for variant in known.into_iter().filter(|variant| variant.kind == kind) {
+            if let Some(mut bound) = Bound::matching(interp, given, &variant.inputs)?
+                && variant.outcome.as_ref().ok().is_none_or(|compiled| compiled.suits(&mut bound))
+            {
+                return Ok(Some((variant, bound)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same, which is made now if there is none.
     pub fn variant(
         &self,
         interp: &mut Interpreter,
@@ -70,17 +106,25 @@ impl Site {
         given: &[Value],
         device: &Device,
     ) -> Result<(Rc<Variant>, Bound)> {
-        let kind = (root.kind.clone(), device.target(), device.fast_math());
-        let known = self.variants.borrow().clone();
-        for variant in known.into_iter().filter(|variant| variant.kind == kind) {
-            if let Some(bound) = Bound::matching(interp, given, &variant.inputs)?
-                && variant.outcome.as_ref().ok().is_none_or(|compiled| compiled.suits(&bound))
-            {
-                return Ok((variant, bound));
-            }
-        }
+        self.known_variant(interp, root, given, device)?
+            .map_or_else(|| self.new_variant(interp, root, given, device), Ok)
+    }
 
-        let assumes = self.compilations.replace(self.compilations.get().saturating_add(1)) < MOST_ASSUMING;
+    pub fn new_variant(
+        &self,
+        interp: &mut Interpreter,
+        root: &Root<'_>,
+        given: &[Value],
+        device: &Device,
+    ) -> Result<(Rc<Variant>, Bound)> {
+        let kind = (root.kind.clone(), device.target(), device.fast_math());
+        self.compilations.set(self.compilations.get().saturating_add(1));
+        // Inputs of other types are no sign that sizes keep changing.
+        let mut failed = 0;
+        for variant in self.variants.borrow().clone().into_iter().filter(|variant| variant.kind == kind) {
+            failed += u32::from(Bound::matching(interp, given, &variant.inputs)?.is_some());
+        }
+        let assumes = failed + 1 < MOST_ASSUMING && (self.compilations.get() as usize) < 2 * MOST_VARIANTS;
         let (options, span) =
             (Options { target: device.target(), fast_math: device.fast_math(), assumes }, root.each().span);
         let mut bound = Bound::new(given);
@@ -91,6 +135,7 @@ impl Site {
             Err(Stop::Unreachable) => Err(Refusal("it always fails".into(), span)),
             Err(Stop::Failed(error)) => return Err(error),
         };
+        outcome.iter().for_each(|compiled| _ = compiled.suits(&mut bound));
         // `%ptx` shows what a GPU would run, by when the loop's inputs may be gone.
         if let Some(compiled) =
             outcome.as_mut().ok().filter(|_| root.kind == RootKind::Parallel && options.target.is_host())
@@ -112,14 +157,39 @@ impl Compiled {
     fn new(nest: Nest, inputs: &[Input], span: frit_interp::Span) -> std::result::Result<Compiled, Refusal> {
         let analysis = nest.parallel.as_ref().map(|_| Analysis::of(&nest, inputs, span)).transpose()?;
         let axes = if nest.parallel.is_some() { map::axes(&nest, inputs) } else { Vec::new() };
-        Ok(Compiled { nest, axes, analysis, for_gpu: None, plans: RefCell::default(), programs: RefCell::default() })
+        let schedules = if nest.parallel.is_none() { Schedules::of(&nest, inputs) } else { None };
+        let written = nest.written().into_iter().map(|input| inputs[input].array().buffer).collect();
+        let (has_arrays, calls_host) = (nest.has_arrays(), nest.calls_host());
+        Ok(Compiled {
+            nest,
+            axes,
+            analysis,
+            schedules,
+            written,
+            has_arrays,
+            calls_host,
+            for_gpu: None,
+            plans: RefCell::default(),
+            programs: RefCell::default(),
+        })
     }
 
-    fn suits(&self, bound: &Bound) -> bool {
-        self.nest
-            .assumptions
-            .iter()
-            .all(|(formula, value, is_equal)| (bound.evaluate(formula) == (*value, *value)) == *is_equal)
+    /// If so, `bound` is given the results of the prologue.
+    fn suits(&self, bound: &mut Bound) -> bool {
+        let mut assumptions = self.nest.assumptions.iter();
+        if !assumptions.all(|(formula, value, is_equal)| (bound.evaluate(formula) == (*value, *value)) == *is_equal) {
+            return false;
+        }
+        let computed = self
+            .nest
+            .prologue
+            .as_ref()
+            .map_or(Some(Vec::new()), |prologue| prologue.run(|argument| bound.word(argument)));
+        computed.map(|computed| bound.computed = computed).is_some()
+    }
+
+    pub fn has_program(&self, plan: &Rc<Plan>) -> bool {
+        self.programs.borrow().contains_key(plan)
     }
 
     /// `counts` has the count of each of `axes`.

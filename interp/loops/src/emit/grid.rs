@@ -140,30 +140,21 @@ impl<'b> Emitter<'_, 'b> {
 
     /// In a parallel loop a draw depends only on the stream, the iteration and the draws before it in that iteration.
     /// A hot loop takes the very draws that the interpreter would.
-    pub(super) fn draw(&mut self, node: &Node, input: usize, results: &[Value; 3]) {
-        let (key, word) = (self.parameter(Parameter::RandomKey(input), Ty::U64), self.stream_word(input));
+    pub(super) fn draw(&mut self, input: usize, count: Value, results: &[Value; 3]) {
+        let (key, count) = (self.parameter(Parameter::RandomKey(input), Ty::U64), self.value(count));
         let (block, substream) = match self.grid.draws {
             Some(draws) => {
                 let block = draws.get();
-                draws.set(block + 1);
+                draws.set(block + count);
+                if self.reports.streams.iter().all(|(known, _)| *known != input) {
+                    self.reports.streams.push((input, 0));
+                }
                 (block, self.grid.iteration())
             }
             None => {
-                let taken = self.status().offset(key.lit(word));
-                let so_far = taken.load(0);
-                self.log_write(node, taken, 1);
-                taken.store(0, so_far + 1);
-                (self.parameter(Parameter::RandomBlock(input), Ty::U64) + so_far, key.lit(0))
+                (self.parameter(Parameter::RandomBlock(input), Ty::U64) + self.tally(Some(input), count), key.lit(0))
             }
         };
         results.iter().zip([key, block, substream]).for_each(|(&value, meaning)| self.replay.define(value, meaning));
-    }
-
-    fn stream_word(&mut self, input: usize) -> usize {
-        self.reports.streams.iter().find(|(known, _)| *known == input).map(|&(_, word)| word).unwrap_or_else(|| {
-            let word = self.reports.reserve(usize::from(self.nest.parallel.is_none()));
-            self.reports.streams.push((input, word));
-            word
-        })
     }
 }

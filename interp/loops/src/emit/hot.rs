@@ -1,75 +1,54 @@
-//! The kernel around the rest of a hot `for` or `while` loop, which one CPU thread runs.
+//! The kernel around the rest of a hot `for` or `while` loop.
 //!
 //! Where compiled code cannot go on, it leaves, and the interpreter runs the same statement again. Invariant: at every
-//! exit, memory and all that is kept are as they were at the latest checkpoint.
+//! exit, memory and all that is kept are as they were at the latest checkpoint, or else the run is marked as aborted.
 
-use std::rc::Rc;
-
-use frit_gpu::kernel::{Format, Pointer, Sharing, Ty, Value, Variable};
+use frit_gpu::kernel::{Atomic, Format, Pointer, Sharing, Ty, Val, Variable};
 use frit_interp::code::Pc;
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Emitter, to_word};
-use crate::nest::{Kept, Label, Node, walk};
-use crate::recipe::Recipe;
+use crate::depend::Undo;
+use crate::formula::CounterId;
+use crate::nest::{Access, Node, walk};
+use crate::program::exit;
 
 /// The most writes of one statement that can be undone.
 const LOG_ENTRIES: u32 = 4096;
 
-/// Records what a statement overwrites, if it may exit afterwards.
 #[derive(Default)]
 pub struct Log<'b> {
-    /// The nodes that do so.
-    writes: FxHashSet<*const Node>,
-    /// For each write, its address, its size and the bits that were there; and how many there are.
+    undo: Undo,
+    /// For each write that may be undone, its address, its size and the bits that were there; and how many there are.
     entries: Option<(Pointer<'b>, Variable<'b>)>,
+    tallies: Vec<Tally<'b>>,
+    /// The outermost loop, and its iterations so far.
+    root: Option<(CounterId, Variable<'b>)>,
 }
 
-/// Whether an exit can follow the start of these nodes with no checkpoint between, given the same of their end.
-fn leads_to_exit(
-    nodes: &[Node],
-    after: bool,
-    blocks: &mut FxHashMap<Label, bool>,
-    writes: &mut FxHashSet<*const Node>,
-) -> bool {
-    nodes.iter().rfold(after, |after, node| {
-        if after && (node.written().is_some() || matches!(node, Node::Draw(..))) {
-            writes.insert(node);
-        }
-        match node {
-            Node::Exit => true,
-            Node::Checkpoint(_) => false,
-            Node::Break(label) => blocks[label],
-            Node::Block(label, inner) => {
-                blocks.insert(*label, after);
-                leads_to_exit(inner, after, blocks, writes)
-            }
-            // The end of the body leads to its start.
-            Node::Loop(each) => {
-                leads_to_exit(&each.body, false, blocks, writes) && leads_to_exit(&each.body, true, blocks, writes)
-            }
-            _ => leads_to_exit(node.inner(), after, blocks, writes) || after,
-        }
-    })
+/// Counts the blocks taken from a random stream, or with none the appends.
+struct Tally<'b> {
+    stream: Option<usize>,
+    word: usize,
+    now: Variable<'b>,
+    at_checkpoint: Variable<'b>,
 }
 
 impl<'b> Emitter<'_, 'b> {
     /// Returns the threads in a block.
     pub(super) fn hot(&mut self) -> u32 {
-        let (b, nest) = (self.b, self.nest);
-        leads_to_exit(&nest.body, false, &mut FxHashMap::default(), &mut self.log.writes);
-        self.log.entries = (!self.log.writes.is_empty())
+        let (b, nest, schedule) = (self.b, self.nest, &self.plan.schedule);
+        self.log.undo = Undo::of(nest);
+        self.log.entries = (!self.log.undo.writes.is_empty() && !schedule.may_abort)
             .then(|| (b.local(Format::Full(Ty::U64), 3 * LOG_ENTRIES), b.variable(b.int(Ty::U32, 0))));
-        self.reports.exit = self.reports.reserve(2);
-        let mut kept: Vec<(Kept, usize)> = Vec::new();
-        walk(&nest.body, &mut |node| {
-            let Node::Keep(what, _, words) = node else { return };
-            match kept.iter_mut().find(|(known, _)| known == what) {
-                Some((_, most)) => *most = words.len().max(*most),
-                None => kept.push((*what, words.len())),
-            }
+        self.reports.exit = self.reports.reserve(4);
+        self.start_team();
+        self.start_keeping();
+        walk(&nest.body, &mut |node| match node {
+            Node::Draw(input, ..) => self.start_tally(Some(*input)),
+            Node::Append(..) => self.start_tally(None),
+            Node::Loop(each) if self.log.root.is_none() => self.log.root = Some((each.id, self.counter())),
+            _ => {}
         });
-        self.reports.kept = kept.into_iter().map(|(what, words)| (what, self.reports.reserve(1 + words))).collect();
 
         b.block(|finished| {
             b.block(|cancelled| {
@@ -82,39 +61,76 @@ impl<'b> Emitter<'_, 'b> {
             });
             self.site.set(0);
         });
-        let status = self.status();
-        status.store(self.reports.exit, self.site.get().to(Ty::U64));
-        status.store(self.reports.exit + 1, self.polling.iterations());
-        1
+        let (status, first) = (self.status(), self.reports.exit);
+        b.when(self.is_leader(), || {
+            status.store(first + exit::CHECKPOINT, self.site.get().to(Ty::U64));
+            status.store(first + exit::ITERATIONS, self.polling.iterations());
+            self.log.root.iter().for_each(|(_, count)| status.store(first + exit::ROOT_ITERATIONS, count.get()));
+            self.log.tallies.iter().for_each(|tally| status.store(tally.word, tally.now.get()));
+        });
+        self.finish_keeping();
+        schedule.threads.max(1)
+    }
+
+    /// A register that starts at 0.
+    pub(super) fn counter(&self) -> Variable<'b> {
+        self.b.variable(self.b.int(Ty::U64, 0))
+    }
+
+    fn start_tally(&mut self, stream: Option<usize>) {
+        if self.log.tallies.iter().all(|known| known.stream != stream) {
+            let word = self.reports.reserve(1);
+            self.log.tallies.push(Tally { stream, word, now: self.counter(), at_checkpoint: self.counter() });
+            match stream {
+                Some(input) => self.reports.streams.push((input, word)),
+                None => self.start_appending(word),
+            }
+        }
+    }
+
+    /// Adds to a tally, and gives what it was.
+    pub(super) fn tally(&self, stream: Option<usize>, more: Val<'b>) -> Val<'b> {
+        let tally = self.log.tallies.iter().find(|tally| tally.stream == stream).expect("each has been started");
+        let so_far = tally.now.get();
+        tally.now.set(so_far + more);
+        so_far
+    }
+
+    pub(super) fn count_iterations(&self, id: CounterId, more: Val<'b>) {
+        if let Some((_, count)) = self.log.root.filter(|&(root, _)| root == id) {
+            count.set(count.get() + more.to(Ty::U64));
+        }
     }
 
     pub(super) fn checkpoint(&mut self, pc: Pc) {
         self.reports.checkpoints.push(pc);
-        self.log.entries.into_iter().for_each(|(_, count)| count.set(0));
+        if !self.is_in_share() {
+            self.log.entries.into_iter().for_each(|(_, count)| count.set(0));
+            self.log.tallies.iter().for_each(|tally| tally.at_checkpoint.set(tally.now.get()));
+        }
     }
 
     /// A statement's own code holds no other statement, so the latest checkpoint emitted is the latest one passed.
     pub(super) fn exit(&mut self) {
-        self.stop(self.reports.checkpoints.len());
+        let has_written = self.reports.checkpoints.last().is_some_and(|pc| self.log.undo.statements.contains(pc));
+        if !(self.is_in_share() || (has_written && self.plan.schedule.may_abort)) {
+            return self.stop(self.reports.checkpoints.len());
+        }
+        self.reports.aborts = true;
+        self.report_trouble(exit::ABORTED);
+        self.stops.into_iter().for_each(|[_, cancelled]| self.b.leave(cancelled));
     }
 
-    pub(super) fn keep(&mut self, what: Kept, recipe: &Rc<Recipe>, words: &[Value]) {
-        let Some(&(_, first)) = self.reports.kept.iter().find(|(known, _)| *known == what) else {
-            unreachable!("all that is kept has a place")
-        };
-        self.reports.recipes.push(recipe.clone());
-        let status = self.status();
-        status.store(first, self.reports.recipes.len());
-        words.iter().enumerate().for_each(|(i, &word)| status.store(first + 1 + i, self.value(word)));
+    pub(super) fn report_trouble(&mut self, trouble: u64) {
+        self.status().atomic(Atomic::Max, self.reports.exit + exit::TROUBLE, trouble);
     }
 
     /// Comes before each write to memory.
-    pub(super) fn log_write(&mut self, node: &Node, place: Pointer<'b>, parts: usize) {
-        let Some((log, logged)) = self.log.entries.filter(|_| self.log.writes.contains(&std::ptr::from_ref(node)))
-        else {
+    pub(super) fn log_write(&mut self, access: &Access, place: Pointer<'b>) {
+        let Some((log, logged)) = self.log.entries.filter(|_| self.log.undo.writes.contains(&access.id)) else {
             return;
         };
-        let (count, size) = (logged.get(), place.format.bytes());
+        let (count, size, parts) = (logged.get(), place.format.bytes(), access.dtype.parts());
         { self.b }.when(count.ge(LOG_ENTRIES - 1), || self.exit());
         for part in 0..parts {
             let (entry, old) = (log.offset((count + part) * 3), to_word(place.load(part)));
@@ -125,6 +141,7 @@ impl<'b> Emitter<'_, 'b> {
     }
 
     fn undo_writes(&mut self) {
+        self.log.tallies.iter().for_each(|tally| tally.now.set(tally.at_checkpoint.get()));
         let (b, Some((log, logged))) = (self.b, self.log.entries) else { return };
         b.repeat(|done| {
             b.leave_if(logged.get().eq(0), done);

@@ -11,12 +11,17 @@ use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use crate::formula::INT32;
-use crate::map;
-use crate::nest::{Access, Allocation, Node, Owner, Zeroing};
+use crate::map::{self, Team};
+use crate::nest::{Access, Allocation, Owner, Zeroing};
 use crate::program::{Parameter, ScratchArray, WARP};
 
 /// No arena could hold an array of more elements for each thread.
 const MOST_ELEMENTS: i128 = 1 << 40;
+
+/// The most elements in a scratch array.
+pub fn scratch_limit(offsets: Ty) -> i128 {
+    if offsets == Ty::I64 { MOST_ELEMENTS } else { INT32.1 / i128::from(2 * WARP) }
+}
 
 #[derive(Default)]
 pub struct Scratch<'b> {
@@ -29,8 +34,6 @@ pub struct Scratch<'b> {
 impl<'b> Emitter<'_, 'b> {
     pub(super) fn start_scratch(&mut self, share: Val<'b>) {
         self.scratch.share = Some(share.to(Ty::U64));
-        self.needs.scratch_limit =
-            if self.nest.offsets == Ty::I64 { MOST_ELEMENTS } else { INT32.1 / i128::from(2 * WARP) };
         let mut deferred =
             Vec::from_iter(map::filled_in_order(self.nest).into_iter().filter(|_| self.target.has_warps()));
         deferred.sort_unstable();
@@ -39,12 +42,17 @@ impl<'b> Emitter<'_, 'b> {
         }
     }
 
-    pub(super) fn allocate(&mut self, &Allocation { key, dtype, ref size, base, unit }: &Allocation) {
+    pub(super) fn allocate(&mut self, allocation @ &Allocation { key, dtype, ref size, base, unit, .. }: &Allocation) {
+        let Some(unit) = unit else { return self.place_array(allocation) };
         match self.needs.scratch.iter_mut().find(|array| array.key == key) {
             Some(array) => array.sizes.push(size.clone()),
-            None => {
-                self.needs.scratch.push(ScratchArray { key, element_bytes: dtype.size(), sizes: vec![size.clone()] })
-            }
+            None => self.needs.scratch.push(ScratchArray {
+                key,
+                dtype,
+                sizes: vec![size.clone()],
+                holders: Team::Thread,
+                places: Some(1),
+            }),
         }
         let Some(share) = self.scratch.share else { unreachable!("a parallel loop has an arena") };
         let [arena, share_bytes, offset] = [Parameter::Arena, Parameter::ArenaShare, Parameter::ScratchOffset(key)]
@@ -82,19 +90,21 @@ impl<'b> Emitter<'_, 'b> {
 
     pub(super) fn load(&mut self, access: &Access) -> Num<'b> {
         let offset = self.value(access.offset);
-        let held = self.memory(access).load(offset);
+        let held = self.load_lanes(self.memory(access), access.offset);
         let mark = self.scratch.marks.get(&access.owners[0]);
         mark.map_or(held, |mark| held.map(|part| offset.lt(mark.get()).select(part, 0)))
     }
 
-    pub(super) fn store(&mut self, node: &Node, access: &Access, value: Num<'b>) {
+    pub(super) fn store(&mut self, access: &Access, value: Num<'b>) {
         let (memory, offset) = (self.memory(access), self.value(access.offset));
-        self.log_write(node, memory.offset(offset).pointer, access.dtype.parts());
+        if self.lanes.is_none() {
+            self.log_write(access, memory.offset(offset).pointer);
+        }
         if let Some(mark) = self.scratch.marks.get(&access.owners[0]) {
             self.b.range(mark.get(), offset, WARP, |skipped| memory.store(skipped, self.zero_of(access.dtype)));
             mark.set(mark.get().max(offset + WARP));
         }
-        memory.store(offset, value);
+        self.b.when(self.is_leader(), || self.store_lanes(memory, access.offset, value));
     }
 }
 

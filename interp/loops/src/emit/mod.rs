@@ -1,15 +1,20 @@
 //! Lowers a nest to one kernel, as its plan says.
 //!
-//! This file walks the nodes. `grid` and `hot` write the kernel around them, and the other files each lower one kind.
+//! This file walks the nodes. `grid` and `hot` write the kernel around them, `team` and `lanes` a hot loop's
+//! inner loops, and the other files each lower one kind.
 //! Invariant: emitting makes no decision that could change a result, and never fails but for a kernel's size.
 
+mod choices;
 mod grid;
 mod hot;
+mod keeping;
+mod lanes;
 mod memory;
 mod merging;
 mod polling;
 mod reporting;
 mod shadow;
+mod team;
 mod updates;
 
 use frit_gpu::DType;
@@ -20,9 +25,12 @@ use rustc_hash::FxHashMap;
 pub use shadow::CLAIM_BITS;
 
 use crate::inputs::Input;
-use crate::map::Plan;
+use crate::map::{Barrier, Plan};
 use crate::nest::{Counter, Label, Loop, Nest, Node};
 use crate::program::{Needs, Parameter, Program, Reports};
+
+/// So many elements of an array operation count as one iteration of a written loop.
+const ELEMENTS_PER_ITERATION: u64 = 8;
 
 struct Emitter<'n, 'b> {
     b: &'b Builder,
@@ -42,6 +50,9 @@ struct Emitter<'n, 'b> {
     /// For each buffer that is screened, the element that this iteration touched last.
     last_screened: FxHashMap<usize, Variable<'b>>,
     log: hot::Log<'b>,
+    keeping: keeping::Keeping<'b>,
+    teams: team::Teams<'b>,
+    lanes: Option<lanes::Lanes<'b>>,
     scratch: memory::Scratch<'b>,
     needs: Needs,
     reports: Reports,
@@ -67,12 +78,19 @@ pub fn emit(
         labels: FxHashMap::default(),
         stops: None,
         site: b.variable(b.int(Ty::U32, 0)),
-        polling: polling::Polling::new(&b),
+        polling: polling::Polling::new(&b, true),
         grid: grid::Grid::default(),
         last_screened: FxHashMap::default(),
         log: hot::Log::default(),
+        keeping: keeping::Keeping::default(),
+        teams: team::Teams::default(),
+        lanes: None,
         scratch: memory::Scratch::default(),
-        needs: Needs { written: nest.written(), ..Needs::default() },
+        needs: Needs {
+            written: nest.written(),
+            scratch_limit: memory::scratch_limit(nest.offsets),
+            ..Needs::default()
+        },
         reports: Reports::default(),
     };
     for (argument, value) in &nest.arguments {
@@ -87,7 +105,7 @@ pub fn emit(
     if needs.parameters.len() > Kernel::MAX_PARAMS as usize {
         return Err("it uses too many values from outside");
     }
-    Ok(Program::new(b.finish(name, threads), needs, reports))
+    Ok(Program::new(Kernel { is_resident: plan.schedule.is_resident, ..b.finish(name, threads) }, needs, reports))
 }
 
 impl<'n, 'b> Emitter<'n, 'b> {
@@ -140,9 +158,17 @@ impl<'n, 'b> Emitter<'n, 'b> {
 
     fn node(&mut self, node: &'n Node) {
         let b = self.b;
+        node.access().into_iter().for_each(|access| self.wait_before(Barrier::Access(access.id)));
         match node {
-            Node::Compute(piece) => self.replay.piece(piece),
-            Node::If(condition, inner) => b.when(self.value(*condition), || self.nodes(inner)),
+            Node::Compute(piece) => {
+                self.replay.piece(piece);
+                self.follow_lanes(piece);
+            }
+            // Only a check has a wide condition, and to exit for no reason is safe.
+            Node::If(condition, inner) => b.when(self.value(*condition).any(), || self.nodes(inner)),
+            Node::Block(..) if self.is_short_choice(node) => {
+                self.without_branches(std::slice::from_ref(node), b.bool(true), &mut FxHashMap::default());
+            }
             Node::Block(label, inner) => b.block(|own| {
                 self.labels.insert(*label, own);
                 self.nodes(inner);
@@ -159,10 +185,10 @@ impl<'n, 'b> Emitter<'n, 'b> {
             }
             Node::Store(access, parts) => {
                 self.claim(access, None);
-                self.store(node, access, self.number(access.dtype, parts));
+                self.store(access, self.number(access.dtype, parts));
             }
-            Node::Update(access, update) => self.update(node, access, update),
-            Node::Draw(input, block) => self.draw(node, *input, block),
+            Node::Update(access, update) => self.update(access, update),
+            Node::Draw(input, count, block) => self.draw(*input, *count, block),
             Node::Fail(fault, words) => self.fail(fault, words),
             Node::Print(print, words) => self.print(print, words),
             Node::Accumulate(into, parts) => self.accumulate(into, parts),
@@ -170,17 +196,35 @@ impl<'n, 'b> Emitter<'n, 'b> {
             Node::Checkpoint(pc) => self.checkpoint(*pc),
             Node::Exit => self.exit(),
             Node::Keep(what, recipe, words) => self.keep(*what, recipe, words),
+            Node::Append(list, recipe, words, is_full) => self.append(*list, recipe, words, *is_full),
         }
     }
 
+    /// The body of a counted loop, at a position that is within it.
+    fn iteration_at(&mut self, each: &'n Loop, position: Val<'b>) {
+        each.counter.iter().for_each(|counter| self.define_position(counter.position, position));
+        each.body.split(|node| each.is_test(node)).for_each(|nodes| self.nodes(nodes));
+    }
+
     fn repeat(&mut self, each: &'n Loop) {
-        if let Some((counter, position)) =
-            each.counter.as_ref().and_then(|counter| Some((counter, self.grid.position(counter.id)?)))
-        {
-            self.replay.define(counter.position, position);
-            return self.nodes(&each.body);
+        if let Some(position) = self.grid.position(each.id).or(self.teams.position(each.id)) {
+            return self.iteration_at(each, position);
         }
-        let b = self.b;
+        self.wait_before(Barrier::Loop(each.id));
+        if let Some(&share) = self.plan.schedule.shares.get(&each.id) {
+            return self.share(each, share);
+        }
+        let (b, limit) = (self.b, each.test().map(|test| self.value(test.limit)));
+        if let Some(limit) = limit.filter(|_| self.is_charged_whole(each) && each.inner_loops().is_empty()) {
+            self.charge(limit.to(Ty::U64) / ELEMENTS_PER_ITERATION);
+        }
+        if let Some(limit) = limit.filter(|_| self.lanes_for(each).is_some()) {
+            self.count_iterations(each.id, limit);
+            return self.in_lanes(each, limit.lit(0).to(Ty::I64), limit.to(Ty::I64), &mut |this, position| {
+                this.iteration_at(each, position);
+                this.end_iteration(each);
+            });
+        }
         let counter = each
             .counter
             .as_ref()
@@ -190,6 +234,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
             position.into_iter().for_each(|(value, _, now)| self.replay.define(value, now));
             self.nodes(&each.body);
             position.into_iter().for_each(|(_, variable, now)| variable.set(now + 1));
+            self.count_iterations(each.id, b.int(Ty::U64, 1));
             self.end_iteration(each);
         });
     }

@@ -5,10 +5,15 @@
 use frit_gpu::kernel::{Builder, Format, Pointer, Sharing, Ty, Val, Variable};
 
 use super::Emitter;
-use crate::nest::{Loop, Node, walk};
+use crate::map::Team;
+use crate::nest::{Loop, Node, Role, walk};
 use crate::program::{ITERATIONS_PER_POLL, Parameter};
 
+/// An iteration of a whole team takes as long as many of one thread.
+const TEAM_ITERATION: i64 = 64;
+
 pub struct Polling<'b> {
+    is_on: bool,
     /// Iterations left until the next poll, and the polls so far.
     fuel: Variable<'b>,
     polls: Variable<'b>,
@@ -18,9 +23,9 @@ pub struct Polling<'b> {
 }
 
 impl<'b> Polling<'b> {
-    pub fn new(b: &'b Builder) -> Polling<'b> {
+    pub fn new(b: &'b Builder, is_on: bool) -> Polling<'b> {
         let (fuel, polls) = (b.variable(b.int(Ty::I32, ITERATIONS_PER_POLL)), b.variable(b.int(Ty::U64, 0)));
-        Polling { fuel, polls, owed: 0, has_polled: false }
+        Polling { is_on, fuel, polls, owed: 0, has_polled: false }
     }
 
     /// A bound on the iterations of the loops emitted so far, if they are all short.
@@ -35,17 +40,42 @@ impl<'b> Polling<'b> {
     }
 }
 
-impl Emitter<'_, '_> {
+impl<'b> Emitter<'_, 'b> {
     pub(super) fn end_iteration(&mut self, each: &Loop) {
-        let mut is_short = each.most_iterations <= ITERATIONS_PER_POLL.into();
+        if !self.polling.is_on || self.is_charged_whole(each) {
+            return;
+        }
+        let mut is_short = self.team() == Team::Thread && each.most_iterations <= ITERATIONS_PER_POLL.into();
         walk(&each.body, &mut |node| is_short &= !matches!(node, Node::Loop(_)));
         if is_short { self.polling.owed += each.most_iterations as i64 } else { self.poll() }
+    }
+
+    /// A hot loop's array operations are never cut short.
+    pub(super) fn is_charged_whole(&self, each: &Loop) -> bool {
+        self.nest.parallel.is_none() && matches!(each.role, Role::Elements | Role::Terms(..))
+    }
+
+    /// Takes so many iterations from the fuel, for the next poll to see.
+    pub(super) fn charge(&self, iterations: Val<'b>) {
+        if self.polling.is_on {
+            let (fuel, most) = (self.polling.fuel, iterations.min(ITERATIONS_PER_POLL).to(Ty::I32));
+            fuel.set((fuel.get() - most * self.iteration_weight()).max(-1));
+        }
+    }
+
+    fn iteration_weight(&self) -> i64 {
+        if self.team() == Team::Thread { 1 } else { TEAM_ITERATION }
+    }
+
+    pub(super) fn is_cancelled(&mut self) -> Val<'b> {
+        Pointer::global(self.parameter(Parameter::Cancel, Ty::U64), Format::U8, Sharing::Volatile).load(0).ne(0)
     }
 
     pub(super) fn poll(&mut self) {
         let (b, Polling { fuel, polls, .. }) = (self.b, &self.polling);
         let (fuel, polls) = (*fuel, *polls);
-        let left = fuel.get() - (1 + std::mem::take(&mut self.polling.owed)).min(ITERATIONS_PER_POLL.into());
+        let left = fuel.get()
+            - (self.iteration_weight() + std::mem::take(&mut self.polling.owed)).min(ITERATIONS_PER_POLL.into());
         self.polling.has_polled = true;
         fuel.set(left);
         b.when(left.lt(0), || {
@@ -53,8 +83,8 @@ impl Emitter<'_, '_> {
             if self.nest.parallel.is_none() {
                 polls.set(polls.get() + 1);
             }
-            let flag = Pointer::global(self.parameter(Parameter::Cancel, Ty::U64), Format::U8, Sharing::Volatile);
-            let should_stop = flag.load(0).ne(0) | self.is_needless();
+            let should_stop = self.is_cancelled() | self.is_needless();
+            let should_stop = self.agreed(should_stop);
             self.stops.into_iter().for_each(|[_, cancelled]| b.leave_if(should_stop, cancelled));
         });
     }

@@ -7,8 +7,9 @@ use std::rc::Rc;
 use frit_gpu::kernel::{Atomic, Sharing, Ty, Unary, Val, Value};
 
 use super::Emitter;
+use crate::map::Team;
 use crate::nest::{Fault, Node, Print, walk};
-use crate::program::{BUCKETS, LAST_REPORTED, PIECE_BITS, PIECES, Parameter, RECORDS_PER_BUCKET};
+use crate::program::{BUCKETS, LAST_REPORTED, PIECE_BITS, PIECES, Parameter, RECORDS_PER_BUCKET, exit};
 
 impl<'b> Emitter<'_, 'b> {
     pub(super) fn start_reports(&mut self) {
@@ -38,14 +39,19 @@ impl<'b> Emitter<'_, 'b> {
         (self.b.int(Ty::U64, LAST_REPORTED + 1) - self.grid.iteration().min(LAST_REPORTED)) << PIECE_BITS
     }
 
-    /// Each word of the record keeps its greatest offer, so all of them come from one iteration with no lock.
     pub(super) fn record_failure(&mut self) {
         let Some((first, _)) = self.reports.failure else { return };
-        let (status, rank) = (self.status(), self.rank());
-        status.atomic(Atomic::Max, first, rank | self.site.get().to(Ty::U64));
-        for (i, word) in self.grid.message.iter().enumerate() {
+        let words: Vec<_> = self.grid.message.iter().map(|word| word.get()).collect();
+        self.record_ranked(first, self.rank(), self.site.get(), &words);
+    }
+
+    /// Each word of the record keeps its greatest offer, so all of them come from one iteration with no lock.
+    pub(super) fn record_ranked(&mut self, first: usize, rank: Val<'b>, number: Val<'b>, words: &[Val<'b>]) {
+        let status = self.status();
+        status.atomic(Atomic::Max, first, rank | number.to(Ty::U64));
+        for (i, &word) in words.iter().enumerate() {
             for piece in 0..PIECES {
-                let bits = (word.get() >> (PIECE_BITS * piece as u32)) & ((1u64 << PIECE_BITS) - 1);
+                let bits = (word >> (PIECE_BITS * piece as u32)) & ((1u64 << PIECE_BITS) - 1);
                 status.atomic(Atomic::Max, first + 1 + PIECES * i + piece, rank | bits);
             }
         }
@@ -57,6 +63,10 @@ impl<'b> Emitter<'_, 'b> {
         if let Some((first, _)) = self.reports.failure {
             let failed = self.words_at(Parameter::Status, Sharing::Volatile).load(first);
             is_needless = (failed >> PIECE_BITS).gt(self.rank() >> PIECE_BITS);
+        }
+        if self.plan.schedule.team != Team::Thread {
+            is_needless =
+                self.words_at(Parameter::Status, Sharing::Volatile).load(self.reports.exit + exit::TROUBLE).ne(0);
         }
         if let Some(clash) = self.reports.clash {
             is_needless = is_needless | self.words_at(Parameter::Status, Sharing::Volatile).load(clash).ne(0);

@@ -9,11 +9,11 @@ use frit_gpu::{Reduction, exact_sum};
 
 use super::{Emitter, to_word};
 use crate::depend::Strategy;
-use crate::nest::{Access, Node, Update};
+use crate::nest::{Access, Update};
 use crate::program::Parameter;
 
 impl<'n, 'b> Emitter<'n, 'b> {
-    pub(super) fn update(&mut self, node: &Node, access: &Access, update: &'n Update) {
+    pub(super) fn update(&mut self, access: &Access, update: &'n Update) {
         let (buffers, strategies) = (self.buffers_of(access), &self.plan.safeguards.strategies);
         let shared = buffers.iter().find_map(|(buffer, input)| Some((*strategies.get(buffer)?, *input)));
         let Some((strategy, input)) = shared.filter(|_| update.reduction.is_some()) else {
@@ -21,7 +21,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
             let new = self.updated(update, old);
             let same_bits = old.parts().zip(new.parts()).map(|(old, new)| to_word(old).eq(to_word(new)));
             self.claim(access, same_bits.reduce(|a, b| a & b));
-            return self.store(node, access, new);
+            return self.store(access, new);
         };
         self.claim(access, None);
         let (dtype, offset) = (access.dtype, self.value(access.offset));

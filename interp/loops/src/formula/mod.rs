@@ -2,6 +2,8 @@
 //!
 //! Invariant: the true value lies within the interval that its formula evaluates to.
 
+mod polynomial;
+
 use std::fmt::{self, Display, Formatter};
 use std::rc::Rc;
 
@@ -179,6 +181,30 @@ impl Formula {
 
     pub fn as_constant(&self) -> Option<i128> {
         if let Node::Between(bounds) = *self.node { point(bounds) } else { None }
+    }
+
+    /// Whether two such formulas that are equal stand for one value.
+    pub fn is_exact(&self) -> bool {
+        match &*self.node {
+            &Node::Between(bounds) => point(bounds).is_some(),
+            Node::Binary(op, a, b) => *op != Op::Either && a.is_exact() && b.is_exact(),
+            Node::Input(..) | Node::Position(..) => true,
+        }
+    }
+
+    /// A guess at its value in the middle of the loops. `unknown` stands for what the host cannot follow.
+    pub fn typical(&self, fields: Fields<'_>, unknown: i128) -> i128 {
+        match &*self.node {
+            &Node::Between((low, high)) => unknown.clamp(low, high),
+            &Node::Input(input, field) => fields(input, field),
+            Node::Position(_, count) => (count.typical(fields, unknown) / 2).max(0),
+            Node::Binary(Op::Sub, a, b) if !(a.is_exact() || b.is_exact()) => unknown,
+            Node::Binary(Op::Either, ..) => Formula::between(self.evaluate(fields)).typical(fields, unknown),
+            Node::Binary(op, a, b) => {
+                let [a, b] = [a, b].map(|operand| operand.typical(fields, unknown));
+                op.apply((a, a), (b, b)).1
+            }
+        }
     }
 
     /// Whether it moves with a counter for which `is_wanted` holds.

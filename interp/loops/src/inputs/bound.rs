@@ -4,12 +4,14 @@
 
 use std::rc::Rc;
 
+use frit_gpu::kernel::Const;
 use frit_gpu::{Array, DType, Layout, Number, Scalar};
 
 use rustc_hash::FxHashSet;
 
 use super::patterns::{ArrayPattern, Input, MOST_ITEMS, NumType, Path, Pattern};
 use crate::formula::{Field, Formula, INT32, Interval};
+use crate::nest::Argument;
 use frit_interp::arrays::Generator;
 use frit_interp::{Instance, Interpreter, List, Result, Value};
 
@@ -28,6 +30,8 @@ pub struct Bound {
     pub copied: usize,
     /// Whether a derivative depends on any of them. Compiled code records nothing for it.
     pub is_traced: bool,
+    /// The results of the nest's prologue.
+    pub computed: Vec<Const>,
 }
 
 impl Bound {
@@ -39,11 +43,37 @@ impl Bound {
     pub fn matching(interp: &mut Interpreter, given: &[Value], inputs: &[Input]) -> Result<Option<Bound>> {
         let mut bound = Bound::new(given);
         for input in inputs {
-            if bound.add(interp, &input.path)? != input.pattern {
+            let is_match = match input.pattern {
+                Pattern::Appended => bound.add_list(interp, &input.path),
+                _ => bound.add(interp, &input.path)? == input.pattern,
+            };
+            if !is_match {
                 return Ok(None);
             }
         }
         Ok(Some(bound))
+    }
+
+    /// Says whether it is a list. Its items are not looked at.
+    fn add_list(&mut self, interp: &mut Interpreter, path: &Path) -> bool {
+        let found = self.follow(interp, path).unwrap_or_default();
+        self.arrays.push(None);
+        self.values.push(found);
+        matches!(self.values.last(), Some(Value::List(_)))
+    }
+
+    /// Whether the loop could see a list that it appends to in some other way.
+    pub fn reads_what_it_appends_to(&self, inputs: &[Input]) -> bool {
+        let is_appended = |input: usize| inputs[input].pattern == Pattern::Appended;
+        let read = (0..inputs.len()).filter(|&input| !is_appended(input)).map(|input| self.values[input].clone());
+        let rows = self.rows.iter().filter(|(input, _)| !is_appended(*input)).map(|(_, row)| Value::List(row.clone()));
+        let appended: Vec<&Value> =
+            (0..inputs.len()).filter(|&input| is_appended(input)).map(|input| &self.values[input]).collect();
+        // Only a table's outermost and innermost lists are known.
+        let is_deep =
+            |input: &Input| matches!(input.pattern, Pattern::Array(table) if table.is_table && table.rank > 2);
+        !appended.is_empty()
+            && (inputs.iter().any(is_deep) || read.chain(rows).any(|value| appended.iter().any(|list| list.is(&value))))
     }
 
     pub fn add(&mut self, interp: &mut Interpreter, path: &Path) -> Result<Pattern> {
@@ -241,6 +271,19 @@ impl Bound {
                 other => other.parts().0 as i128,
             },
             (_, value) => value.as_int().unwrap_or_default(),
+        }
+    }
+
+    /// The bits of an argument that is a number.
+    pub fn word(&self, argument: &Argument) -> u64 {
+        match *argument {
+            Argument::Formula(ref formula, _) => self.evaluate(formula).0 as u64,
+            Argument::Word(input, part) => {
+                NumType::of(&self.values[input]).map_or(0, |(_, scalar)| scalar.words()[part])
+            }
+            Argument::Stride(input, axis) => self.array(input).layout().strides[axis] as u64,
+            Argument::Computed(result) => self.computed[result].bits,
+            Argument::Address(_) | Argument::Capacity(_) => unreachable!("only a launch knows its memory"),
         }
     }
 

@@ -183,6 +183,8 @@ pub enum Pattern {
     Function(Rc<Code>),
     Method,
     Instance(Rc<Class>),
+    /// A list that the loop only appends to, whatever it holds.
+    Appended,
     /// A stream of random bits.
     Generator,
     /// Anything else, by the name of its type.

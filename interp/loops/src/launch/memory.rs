@@ -1,42 +1,14 @@
-//! The memory that a launch needs besides its inputs: the arena of scratch arrays, shadow words, and arrays that stand in
-//! for inputs.
+//! The memory that a launch needs besides its inputs: shadow words, and arrays that stand in for inputs.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use frit_gpu::device::{Device, Memory};
 use frit_gpu::{Array, Runtime};
-use frit_interp::{Result, bail};
-use rustc_hash::FxHashMap;
+use frit_interp::Result;
 
 use crate::inputs::{Bound, Input};
 use crate::program::{Needs, Parameter, SCREENED_TOGETHER};
-
-/// The scratch arrays' places within one share of the arena.
-#[derive(Default)]
-pub struct Arena {
-    pub share_bytes: u64,
-    /// Each one's offset, and its room in elements.
-    pub places: FxHashMap<u64, (u64, u64)>,
-}
-
-impl Arena {
-    pub fn plan(needs: &Needs, bound: &Bound, lanes: u64) -> Result<Arena> {
-        let mut arena = Arena::default();
-        for array in &needs.scratch {
-            let elements = array.sizes.iter().map(|size| bound.evaluate(size).1).fold(1, i128::max);
-            if elements > needs.scratch_limit {
-                bail!(
-                    MemoryError,
-                    "each iteration of this loop may need an array of {elements} elements, which is too many"
-                );
-            }
-            arena.places.insert(array.key, (arena.share_bytes, elements as u64));
-            arena.share_bytes += (elements as u64 * array.element_bytes as u64 * lanes).next_multiple_of(128);
-        }
-        Ok(arena)
-    }
-}
 
 /// A word or a bit for each element, from the lowest to the highest, that the checked views of a buffer reach.
 pub struct Shadows {

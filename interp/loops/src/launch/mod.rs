@@ -2,21 +2,24 @@
 //!
 //! Invariant: everything is allocated before the launch, so a loop with no room changes nothing.
 
+mod arena;
 mod describe;
 mod memory;
 
 use std::rc::Rc;
 
+pub use arena::Arena;
 pub use describe::ForGpu;
 use frit_gpu::device::{Device, Effort, Memory, StepReport, Target};
 use frit_gpu::{Array, DType, RandomStream, Runtime, exact_sum};
 use frit_interp::arrays::Generator;
-use frit_interp::{Interpreter, Result, bail};
-use memory::{Arena, Shadows};
+use frit_interp::{Interpreter, Result, Value, bail};
+use memory::Shadows;
 
-use crate::inputs::{Bound, Input, NumType};
+use crate::inputs::{Bound, Input};
+use crate::map::Team;
 use crate::nest::{Argument, Variable};
-use crate::program::{ITERATIONS_PER_POLL, Needs, Parameter, Program, RECORDS_PER_BUCKET, Spread, WARP};
+use crate::program::{ITERATIONS_PER_POLL, MOST_APPENDS, Needs, Parameter, Program, RECORDS_PER_BUCKET, Spread, WARP};
 use crate::recipe::Reader;
 
 /// The most threads that a multiprocessor holds.
@@ -44,6 +47,8 @@ pub struct Launch<'a> {
     pub bound: &'a Bound,
     /// The iterations along each axis of a parallel loop's grid. A hot loop has none.
     pub counts: &'a [i128],
+    /// A hot loop's blocks, and how it is scheduled, in words.
+    pub scheduled: Option<(u64, &'a dyn Fn() -> String)>,
     pub for_gpu: Option<ForGpu>,
     /// About how many instructions it runs, where the device limits that.
     pub work: u64,
@@ -53,6 +58,8 @@ pub struct Launch<'a> {
 pub struct Outcome {
     pub status: Vec<u64>,
     pub prints: Option<Memory>,
+    appends: Option<Memory>,
+    arena: Arena,
     addresses: Vec<u64>,
     sums: Vec<(usize, Array)>,
     /// The arrays that were written in place of these inputs.
@@ -61,7 +68,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn reader<'a>(&'a self, bound: &'a Bound, words: &'a [u64]) -> Reader<'a> {
-        Reader { words, bound, addresses: &self.addresses }
+        Reader { words, bound, addresses: &self.addresses, arena: &self.arena }
     }
 }
 
@@ -74,9 +81,18 @@ impl Launch<'_> {
             bail!(OverflowError, "these nested prange loops have more than 2**63 iterations");
         };
         let (iterations, kernel) = (iterations as u64, device.kernel(&program.key, |_| (*program.kernel).clone())?);
-        let arena = Arena::plan(needs, bound, target.warp_threads().into())?;
-        let block_bytes = arena.share_bytes * threads.div_ceil(WARP);
-        let blocks = blocks_for(needs, target, threads, iterations, block_bytes, self.work);
+        let (mut arena, blocks, shares) = match self.scheduled {
+            Some((blocks, _)) => {
+                let holders = |team: Team| blocks * threads / team.size(threads as u32, blocks);
+                (Arena::plan(needs, bound, 1, holders)?, blocks, 1)
+            }
+            None => {
+                let arena = Arena::plan(needs, bound, target.warp_threads().into(), |_| 1)?;
+                let block_bytes = arena.share_bytes.saturating_mul(threads.div_ceil(WARP));
+                let blocks = blocks_for(needs, target, threads, iterations, block_bytes, self.work);
+                (arena, blocks, blocks * threads.div_ceil(WARP))
+            }
+        };
 
         let sums_for = |input| {
             Ok((
@@ -94,8 +110,9 @@ impl Launch<'_> {
         let allocate = |bytes: u64| (bytes > 0).then(|| device.allocate(bytes as usize)).transpose();
         let buckets = u64::from(u64::BITS - (iterations - 1).leading_zeros()) + 1;
         let record_bytes = reports.printing.map_or(0, |(_, words)| 8 * words);
-        let (scratch, prints) =
-            (allocate(blocks * block_bytes)?, allocate(buckets * (RECORDS_PER_BUCKET * record_bytes) as u64)?);
+        arena.allocate(device, shares)?;
+        let prints = allocate(buckets * (RECORDS_PER_BUCKET * record_bytes) as u64)?;
+        let appends = allocate(reports.appending.map_or(0, |(_, words)| 8 * words as u64 * MOST_APPENDS))?;
         let shadows = Shadows::allocate(device, needs, self.inputs, bound)?;
         let status_bytes = 8 * (reports.status_words + needs.partial_words * blocks as usize);
         let status = (status_bytes > 0).then(|| device.allocate_zeroed(status_bytes)).transpose()?;
@@ -103,23 +120,24 @@ impl Launch<'_> {
 
         let summed =
             |input: usize| sums.iter().position(|(known, _)| *known == input).expect("the input has exact sums");
+        let region = |key: u64| arena.region(key).expect("the kernel makes that array");
         let argument = |parameter: &Parameter| match *parameter {
-            Parameter::Nest(Argument::Formula(ref formula, _)) => bound.evaluate(formula).0 as u64,
-            Parameter::Nest(Argument::Word(input, part)) => {
-                NumType::of(&bound.values[input]).map_or(0, |(_, scalar)| scalar.words()[part])
-            }
             Parameter::Nest(Argument::Address(input)) => addresses[input],
-            Parameter::Nest(Argument::Stride(input, axis)) => bound.array(input).layout().strides[axis] as u64,
-            Parameter::Nest(Argument::Capacity(key)) => arena.places.get(&key).map_or(u64::MAX, |place| place.1),
+            Parameter::Nest(Argument::Capacity(key)) => arena.region(key).map_or(u64::MAX, |region| region.elements),
+            Parameter::Nest(ref number) => bound.word(number),
             Parameter::Status => status_address,
             Parameter::Cancel => cancel,
             Parameter::Iterations => iterations,
             Parameter::Chunk => iterations.div_ceil(blocks),
             Parameter::Partials => status_address + 8 * reports.status_words as u64,
             Parameter::Prints => prints.as_ref().map_or(0, Memory::address),
-            Parameter::Arena => scratch.as_ref().map_or(0, Memory::address),
+            Parameter::Arena => arena.address(),
             Parameter::ArenaShare => arena.share_bytes,
-            Parameter::ScratchOffset(key) => arena.places[&key].0,
+            Parameter::ScratchOffset(key) => region(key).offset,
+            Parameter::ScratchAddress(key) => arena.address() + region(key).offset,
+            Parameter::ScratchPitch(key) => region(key).pitch,
+            Parameter::ScratchPlaces(key) => region(key).places,
+            Parameter::Appends => appends.as_ref().map_or(0, Memory::address),
             Parameter::Sums(input) => sum_addresses[summed(input)] + exact_sum::first_cell_offset(bound.array(input)),
             Parameter::SumCopies(input) => sums[summed(input)].1.shape()[0] as u64,
             Parameter::SumStride(input) => {
@@ -132,10 +150,10 @@ impl Launch<'_> {
         };
         let arguments: Vec<u64> = needs.parameters.iter().map(argument).collect();
 
-        if counts.is_empty() {
+        if let Some((_, describe)) = self.scheduled {
             device.begin_step(|| StepReport {
                 origin: runtime.origin(),
-                schedule: "a hot loop, on one CPU thread".into(),
+                schedule: describe(),
                 ..StepReport::default()
             });
         } else {
@@ -149,7 +167,7 @@ impl Launch<'_> {
         if !counts.is_empty() && !is_brief(program, iterations, blocks * threads) {
             device.wait_cancellable()?;
         }
-        Ok(Outcome { status: words(&bytes), prints, addresses, sums, fresh })
+        Ok(Outcome { status: words(&bytes), prints, appends, arena, addresses, sums, fresh })
     }
 
     /// The address of each input that is an array, and of each one's exact sums.
@@ -175,6 +193,22 @@ impl Launch<'_> {
         Ok((addresses, sum_addresses))
     }
 
+    fn append_items(&self, interp: &mut Interpreter, outcome: &Outcome) -> Result<()> {
+        let reports = &self.program.reports;
+        let (Some(records), Some((count, width))) = (&outcome.appends, reports.appending) else { return Ok(()) };
+        let mut bytes = vec![0; 8 * width * outcome.status[count].min(MOST_APPENDS) as usize];
+        records.read(0, &mut bytes)?;
+        for record in words(&bytes).chunks(width) {
+            let (list, recipe) = &reports.appends[record[0] as usize];
+            let item = outcome.reader(self.bound, &record[1..]).value(interp, recipe)?;
+            interp.before_append(&self.bound.values[*list]);
+            if let Value::List(list) = &self.bound.values[*list] {
+                list.push(item)?;
+            }
+        }
+        Ok(())
+    }
+
     fn generator(&self, input: usize) -> &Generator {
         self.bound.values[input].downcast().expect("the input matched a stream's pattern")
     }
@@ -193,6 +227,7 @@ impl Launch<'_> {
                 (&self.generator(input).stream, if self.counts.is_empty() { outcome.status[word] } else { 1 });
             stream.set(RandomStream { block: stream.get().block.wrapping_add(taken), ..stream.get() });
         }
+        self.append_items(interp, outcome)?;
         for (input, cells) in &outcome.sums {
             interp.runtime().add_exact_sums(self.bound.array(*input), cells)?;
         }

@@ -1,14 +1,24 @@
-//! Decides how the iterations of a parallel nest are shared among threads, for the inputs' present values.
+//! Decides how the iterations of a nest are shared among threads, for the inputs' present values. A parallel loop gets
+//! a grid, here. A hot loop gets a schedule, by the guesses at its time in `host`, `teams` and `lazy`.
 //!
-//! Invariant: a plan depends only on counts and sizes, so a program runs the same way each time. Its grid does not
+//! Invariant: a plan depends only on counts and sizes, so a program runs the same way each time. A grid does not
 //! depend on the device either, since a random draw depends on the iteration's place in it.
 
 mod grid;
+mod host;
+mod lazy;
 mod memory;
+mod outline;
+mod schedule;
+mod teams;
+mod traits;
 
 use frit_gpu::device::Target;
 pub use grid::axes;
 pub use memory::{filled, filled_in_order};
+pub use outline::{Outline, Sizes};
+pub use schedule::{Barrier, Mapping, Schedule, Share, Team};
+pub use traits::assigned;
 
 use crate::depend::{Analysis, Claim, Safeguards, Trust};
 use crate::inputs::Bound;
@@ -37,11 +47,13 @@ pub struct Plan {
     pub is_long: bool,
     /// Whether the checks only ask if an element is touched by two iterations, which takes a bit and not a word.
     pub is_screened: bool,
+    /// All that a hot loop has.
+    pub schedule: Schedule,
 }
 
 impl Plan {
     pub fn in_order(&self) -> Plan {
-        Plan { safeguards: Safeguards::default(), is_in_order: true, ..*self }
+        Plan { safeguards: Safeguards::default(), is_in_order: true, ..self.clone() }
     }
 
     /// The plan with the cheaper checks, unless some of its accesses are meant to share elements.

@@ -4,7 +4,7 @@
 
 use frit_gpu::kernel::{Builder, Scope};
 
-use super::{Label, Node};
+use super::{Label, Node, Test};
 
 pub struct Writer<'b> {
     b: &'b Builder,
@@ -72,6 +72,13 @@ impl<'b> Writer<'b> {
         self.flush();
         self.b.close_scope(mark.scope);
         self.nodes.split_off(mark.length)
+    }
+
+    /// Completes the counter of the loop that has just been written.
+    pub fn set_test(&mut self, test: Option<Test>) {
+        if let Some(Node::Loop(each)) = self.nodes.last_mut() {
+            each.counter.iter_mut().for_each(|counter| counter.test = test);
+        }
     }
 
     /// Drops the latest node, which nothing follows.

@@ -6,6 +6,7 @@
 //! Invariant: a value is visible from its definition to the end of the list of nodes that holds it.
 
 mod build;
+mod hoist;
 mod print;
 mod verify;
 mod walk;
@@ -13,13 +14,16 @@ mod walk;
 use std::rc::Rc;
 
 pub use build::{Gap, Mark, Writer};
-use frit_gpu::kernel::{Body, Stmt, Ty, Value};
+use frit_gpu::element::Reducer;
+use frit_gpu::kernel::{Body, Stmt, Ty, Value, Var};
 use frit_gpu::{DType, Reduction};
 use frit_interp::code::{LoopId, Pc, Place};
 use frit_interp::{CompareOp, ErrorKind, Span};
+pub use hoist::Prologue;
 use smallvec::SmallVec;
-pub use walk::walk;
+pub use walk::{holds, retain, walk, walk_arithmetic};
 
+use crate::Refusal;
 use crate::formula::{CounterId, Formula};
 use crate::inputs::NumType;
 use crate::recipe::Recipe;
@@ -35,6 +39,10 @@ pub struct Nest {
     pub variables: Vec<Variable>,
     /// Each formula must equal its number, or must not, or the nest is not for these inputs.
     pub assumptions: Vec<(Formula, i128, bool)>,
+    /// Hot: what the host computes before the loop.
+    pub prologue: Option<Prologue>,
+    /// Hot: why some statements are left to the interpreter.
+    pub interpreted: Vec<Refusal>,
     /// The type of offsets into arrays.
     pub offsets: Ty,
     pub fast_math: bool,
@@ -57,8 +65,9 @@ pub enum Node {
     Load(Box<Access>, Parts),
     Store(Box<Access>, Parts),
     Update(Box<Access>, Box<Update>),
-    /// Takes the next block of the random stream that is this input: its key, its number and its substream.
-    Draw(usize, [Value; 3]),
+    /// Takes so many blocks of the random stream that is this input. It gives the key, the first one's number and the
+    /// substream.
+    Draw(usize, Value, [Value; 3]),
 
     /// Parallel: ends the iteration with an error, whose message is made from the words.
     Fail(Rc<Fault>, Vec<Value>),
@@ -75,6 +84,8 @@ pub enum Node {
     Exit,
     /// Hot: brings something that the interpreter will need up to date.
     Keep(Kept, Rc<Recipe>, Vec<Value>),
+    /// Hot: has the host append a value to the list that is this input. Its result says that there was no room to.
+    Append(usize, Rc<Recipe>, Vec<Value>, Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,9 +96,27 @@ pub type Parts = SmallVec<[Value; 2]>;
 
 /// Repeats until a `Break` leaves it.
 pub struct Loop {
+    /// Its counter's, if it has one.
+    pub id: CounterId,
     pub counter: Option<Counter>,
+    pub role: Role,
+    /// Whether it is part of a product or a factorisation, for which the interpreter has tuned routines.
+    pub has_tuned_rival: bool,
     pub most_iterations: i128,
     pub body: Vec<Node>,
+}
+
+/// What a loop stands for.
+#[derive(Clone, PartialEq)]
+pub enum Role {
+    /// One that the interpreter would go through too.
+    Written,
+    /// One in the form of an array primitive.
+    Form,
+    /// An axis of an array operation. No two of its iterations touch one element, unless both only read it.
+    Elements,
+    /// An axis of a reduction, whose accumulator is in these registers. Its terms may be taken in any order.
+    Terms(Reducer, Rc<[Var]>),
 }
 
 /// Counts a loop's iterations from 0. The body tests it against `count`.
@@ -96,8 +125,16 @@ pub struct Counter {
     pub id: CounterId,
     pub position: Value,
     pub count: Formula,
+    /// The count itself, and that test. A parallel loop's own counter has neither.
+    pub test: Option<Test>,
     /// For a `prange` whose bounds the host knows, so that it could be an axis of the grid.
     pub axis: Option<Axis>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Test {
+    pub limit: Value,
+    pub is_over: Value,
 }
 
 /// How to name an iteration in a message.
@@ -118,6 +155,8 @@ pub enum Argument {
     Stride(usize, usize),
     /// How many elements there is room for in a scratch array.
     Capacity(u64),
+    /// This one of the prologue's results.
+    Computed(usize),
 }
 
 /// Whose elements a view shows.
@@ -132,9 +171,18 @@ pub struct Allocation {
     pub key: u64,
     pub dtype: DType,
     pub size: Formula,
-    /// Its results: the address of the first element, and the offset from each to the next.
+    pub reuse: Reuse,
+    /// Its results: the address of the first element, and in a parallel loop the offset from each to the next.
     pub base: Value,
-    pub unit: Value,
+    pub unit: Option<Value>,
+}
+
+/// Whether an array may take the memory of those that were made at the same place before it.
+pub enum Reuse {
+    /// Unless one is at any of these addresses, or is kept for the interpreter.
+    Unless(Vec<Value>),
+    /// The address is 0 once there is no more room.
+    Never,
 }
 
 pub struct Zeroing {
@@ -156,7 +204,7 @@ pub struct Access {
     pub offset: Value,
     /// More than one where paths with different arrays have met.
     pub owners: Rc<[Owner]>,
-    /// One for each axis of the only owner, if the host can follow them.
+    /// One for each axis of the owner, if the host can follow them.
     pub indices: Option<Vec<Formula>>,
     /// Some of what holds whenever the access is made.
     pub conditions: Vec<Formula>,
@@ -236,7 +284,7 @@ pub struct Offer {
 }
 
 /// What a hot loop keeps up to date for the interpreter.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kept {
     Variable(usize),
     /// What a `for` loop runs over, and the position of its present item.

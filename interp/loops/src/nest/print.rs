@@ -54,14 +54,8 @@ impl Nest {
             Node::Loop(each) => each.counter.as_ref().map_or("loop".into(), |counter| format!("loop {counter}")),
             Node::Gap(_) => "gap".into(),
             Node::Allocate(new) => {
-                format!(
-                    "{}, {} = allocate {} {} x {}",
-                    new.base,
-                    new.unit,
-                    Owner::Scratch(new.key),
-                    new.dtype,
-                    new.size
-                )
+                let results = joined(&node.results());
+                format!("{results} = allocate {} {} x {}", Owner::Scratch(new.key), new.dtype, new.size)
             }
             Node::Zero(zeroing) => format!("zero {} up to {}", Owner::Scratch(zeroing.key), zeroing.end),
             Node::Load(access, parts) => format!("{} = load {access}", joined(parts)),
@@ -70,7 +64,7 @@ impl Nest {
                 let how = update.reduction.map_or(String::new(), |reduction| format!(" by {reduction:?}"));
                 format!("update {access} from {} to {}{how}", joined(&update.old), joined(&update.new))
             }
-            Node::Draw(input, block) => format!("{} = draw in{input}", joined(block)),
+            Node::Draw(input, count, block) => format!("{} = draw {count} from in{input}", joined(block)),
             Node::Fail(fault, words) => match fault.cause {
                 Cause::Error(kind) => format!("fail {}({})", kind.name(), joined(words)),
                 Cause::Dependence => "give up".into(),
@@ -84,6 +78,7 @@ impl Nest {
                 format!("offer {} {rule}: {}", name(offer.variable), joined(words))
             }
             Node::Checkpoint(pc) => format!("checkpoint {pc}"),
+            Node::Append(list, _, words, is_full) => format!("{is_full} = append to in{list}: {}", joined(words)),
             Node::Exit => "exit".into(),
             Node::Keep(what, _, words) => format!("keep {what:?}: {}", joined(words)),
         }

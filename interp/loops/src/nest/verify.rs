@@ -5,7 +5,7 @@ use frit_gpu::DType;
 use frit_gpu::kernel::{Stmt, Ty, Value};
 use rustc_hash::FxHashSet;
 
-use super::{Access, Label, Nest, Node, Owner};
+use super::{Access, Label, Nest, Node};
 
 type Checked = Result<(), String>;
 
@@ -113,10 +113,12 @@ impl<'n> Verifier<'n> {
             _ => {}
         }
         match node {
-            Node::Fail(..) | Node::Print(..) | Node::Accumulate(..) | Node::Offer(..) | Node::Allocate(_) => {
+            Node::Fail(..) | Node::Print(..) | Node::Accumulate(..) | Node::Offer(..) | Node::Zero(_) => {
                 require!(is_parallel, "only a parallel loop may hold it")
             }
-            Node::Checkpoint(_) | Node::Exit | Node::Keep(..) => require!(!is_parallel, "only a hot loop may hold it"),
+            Node::Checkpoint(_) | Node::Exit | Node::Keep(..) | Node::Append(..) => {
+                require!(!is_parallel, "only a hot loop may hold it")
+            }
             _ => {}
         }
         require!(is_last || !matches!(node, Node::Break(_) | Node::Fail(..) | Node::Exit), "it must end its list");
@@ -149,9 +151,8 @@ impl<'n> Verifier<'n> {
         require!(self.accesses.insert(access.id), "another access has its number");
         require!(self.nest.type_of(access.base) == Ty::U64, "an address is a u64");
         require!(self.nest.type_of(access.offset) == self.nest.offsets, "its offset has the wrong type");
-        require!(access.indices.is_none() || access.owners.len() == 1, "indices need one owner");
-        let is_scratch = access.owners.iter().any(|owner| matches!(owner, Owner::Scratch(_)));
-        require!(!is_scratch || self.nest.parallel.is_some(), "only a parallel loop has scratch arrays");
+        let is_shared = self.nest.parallel.is_some() && access.owners.len() > 1;
+        require!(access.indices.is_none() || !is_shared, "in a parallel loop, indices need one owner");
         self.number(access.dtype, parts)
     }
 
@@ -166,7 +167,7 @@ impl<'n> Verifier<'n> {
 mod tests {
     use frit_gpu::kernel::{Builder, Val};
 
-    use super::super::{Argument, Writer};
+    use super::super::{Argument, Owner, Writer};
     use super::*;
 
     /// A hot loop's nest, in which `write` has a condition and an address from outside.
@@ -181,6 +182,8 @@ mod tests {
             arguments: vec![(Argument::Word(0, 0), flag.id()), (Argument::Address(1), address.id())],
             variables: Vec::new(),
             assumptions: Vec::new(),
+            prologue: None,
+            interpreted: Vec::new(),
             offsets: Ty::I64,
             fast_math: false,
         }

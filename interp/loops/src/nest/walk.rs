@@ -1,8 +1,8 @@
 //! Traversals of a nest: what a node holds, reads and defines, and which nodes are dead.
 
-use frit_gpu::kernel::{self, Value};
+use frit_gpu::kernel::{self, Stmt, Value};
 
-use super::{Access, Nest, Node, Owner};
+use super::{Access, Loop, Nest, Node, Owner, Reuse};
 
 /// Visits every node, outer ones before what they hold.
 pub fn walk<'n>(nodes: &'n [Node], visit: &mut impl FnMut(&'n Node)) {
@@ -38,6 +38,14 @@ impl Node {
         }
     }
 
+    /// Whether these nodes do nothing but work out whether to exit.
+    pub fn are_checks(nodes: &[Node]) -> bool {
+        !holds(nodes, &|node| match node {
+            Node::Compute(piece) => piece.iter().any(|stmt| !matches!(stmt, Stmt::Let(..) | Stmt::Call(_))),
+            _ => !matches!(node, Node::If(..) | Node::Exit),
+        })
+    }
+
     /// The element that it may change.
     pub fn written(&self) -> Option<&Access> {
         self.access().filter(|_| !matches!(self, Node::Load(..)))
@@ -47,10 +55,15 @@ impl Node {
     pub fn operands(&self) -> Vec<Value> {
         let own: Vec<Value> = match self {
             Node::If(condition, _) => vec![*condition],
+            Node::Loop(each) => each.test().iter().map(|test| test.limit).collect(),
+            Node::Allocate(allocation) if let Reuse::Unless(bases) = &allocation.reuse => bases.clone(),
+            Node::Draw(_, count, _) => vec![*count],
             Node::Zero(zeroing) => vec![zeroing.base, zeroing.unit, zeroing.end],
             Node::Store(_, parts) | Node::Accumulate(_, parts) => parts.to_vec(),
             Node::Update(_, update) => update.term.iter().flatten().copied().collect(),
-            Node::Fail(_, words) | Node::Print(_, words) | Node::Keep(_, _, words) => words.clone(),
+            Node::Fail(_, words) | Node::Print(_, words) | Node::Keep(_, _, words) | Node::Append(_, _, words, _) => {
+                words.clone()
+            }
             Node::Offer(_, key, words) => key.iter().chain(words).copied().collect(),
             _ => Vec::new(),
         };
@@ -60,12 +73,61 @@ impl Node {
     /// The values that it defines for the nodes after it, leaving out those of a piece of arithmetic.
     pub fn results(&self) -> Vec<Value> {
         match self {
-            Node::Allocate(allocation) => vec![allocation.base, allocation.unit],
+            Node::Allocate(allocation) => [allocation.base].into_iter().chain(allocation.unit).collect(),
             Node::Load(_, parts) => parts.to_vec(),
-            Node::Draw(_, block) => block.to_vec(),
+            Node::Draw(_, _, block) => block.to_vec(),
+            Node::Append(.., is_full) => vec![*is_full],
             _ => Vec::new(),
         }
     }
+}
+
+impl Loop {
+    pub fn test(&self) -> Option<super::Test> {
+        self.counter.as_ref()?.test
+    }
+
+    /// The loops that it holds, and that no other of those holds.
+    pub fn inner_loops(&self) -> Vec<&Loop> {
+        fn find<'n>(nodes: &'n [Node], found: &mut Vec<&'n Loop>) {
+            for node in nodes {
+                if let Node::Loop(each) = node { found.push(each) } else { find(node.inner(), found) }
+            }
+        }
+        let mut found = Vec::new();
+        find(&self.body, &mut found);
+        found
+    }
+
+    /// This loop, the first that it holds, and so on: `depth` in all.
+    pub fn joined(&self, depth: usize) -> Vec<&Loop> {
+        std::iter::successors(Some(self), |each| each.inner_loops().first().copied()).take(depth).collect()
+    }
+
+    /// Whether this node of its body is the test of its counter.
+    pub fn is_test(&self, node: &Node) -> bool {
+        matches!(node, Node::If(condition, _) if self.test().is_some_and(|test| test.is_over == *condition))
+    }
+}
+
+/// Whether any of these nodes, or of those that they hold, is wanted.
+pub fn holds(nodes: &[Node], is_wanted: &impl Fn(&Node) -> bool) -> bool {
+    nodes.iter().any(|node| is_wanted(node) || holds(node.inner(), is_wanted))
+}
+
+/// Visits every statement of their arithmetic.
+pub fn walk_arithmetic<'n>(nodes: &'n [Node], visit: &mut impl FnMut(&'n Stmt)) {
+    walk(nodes, &mut |node| {
+        if let Node::Compute(piece) = node {
+            piece.iter().for_each(|stmt| stmt.walk(visit));
+        }
+    });
+}
+
+/// Drops the nodes that are not wanted, at any depth.
+pub fn retain(nodes: &mut Vec<Node>, is_wanted: &mut impl FnMut(&Node) -> bool) {
+    nodes.retain(|node| is_wanted(node));
+    nodes.iter_mut().filter_map(Node::inner_mut).for_each(|inner| retain(inner, is_wanted));
 }
 
 impl Owner {
@@ -84,11 +146,47 @@ impl Nest {
         inputs.into_iter().collect()
     }
 
+    /// Whether it makes arrays, or works on whole ones.
+    pub fn has_arrays(&self) -> bool {
+        holds(&self.body, &|node| {
+            matches!(node, Node::Allocate(_)) || matches!(node, Node::Loop(each) if each.role != super::Role::Written)
+        })
+    }
+
+    pub fn calls_host(&self) -> bool {
+        let mut calls = false;
+        walk_arithmetic(&self.body, &mut |stmt| {
+            calls |= matches!(stmt, Stmt::Call(call) if call.function.host.is_some())
+        });
+        calls
+    }
+
     /// Drops the loads, the arithmetic and the arguments that nothing uses. A dead load would count as a dependence.
     pub fn remove_dead_code(&mut self) {
-        let mut used = vec![false; self.declarations.values.len()];
+        let (mut used, mut is_read) =
+            (vec![false; self.declarations.values.len()], vec![false; self.declarations.vars.len()]);
+        sweep(&mut self.body, &mut used);
+        walk_arithmetic(&self.body, &mut |stmt| {
+            if let Stmt::Let(_, kernel::Expr::Get(var)) = stmt {
+                is_read[var.0 as usize] = true;
+            }
+        });
+        // A register that nothing reads would seem to tie a loop's iterations together.
+        for_each_piece(&mut self.body, &mut |piece| {
+            piece.retain(|stmt| !matches!(stmt, Stmt::Set(var, _) if !is_read[var.0 as usize]))
+        });
+        used.fill(false);
         sweep(&mut self.body, &mut used);
         self.arguments.retain(|(_, value)| used[value.0 as usize]);
+    }
+}
+
+pub(super) fn for_each_piece(nodes: &mut [Node], change: &mut impl FnMut(&mut Vec<Stmt>)) {
+    for node in nodes {
+        match node {
+            Node::Compute(piece) => change(piece),
+            _ => node.inner_mut().into_iter().for_each(|inner| for_each_piece(inner, change)),
+        }
     }
 }
 

@@ -40,7 +40,7 @@ impl<'b> Specialiser<'_, 'b> {
         if is_ruled_out {
             self.state.facts.rely_on(&bad.negated());
         }
-        is_ruled_out
+        is_ruled_out || self.rules_out(bad)
     }
 
     pub fn check_that_not(&mut self, bad: Val<'b>, kind: ErrorKind, message: &str) -> Staged<()> {

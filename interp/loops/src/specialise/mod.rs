@@ -15,6 +15,7 @@ mod scalars;
 mod symbols;
 mod words;
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 
@@ -29,9 +30,10 @@ use self::code::Outline;
 use self::control::Control;
 pub use self::root::{Root, RootKind, Source};
 use self::scalars::Integers;
-use self::symbols::{Cell, Facts, Frame, Int, Owner, Sym};
+use self::symbols::{Cell, Facts, Frame, Int, Owner, Sym, Truth};
+use crate::Refusal;
 use crate::formula::{Formula, INT32, Interval, within};
-use crate::inputs::{Bound, Input, NumType};
+use crate::inputs::{Bound, Input, NumType, Pattern};
 use crate::nest::{Argument, Nest, Variable, Writer};
 
 /// Each start but the last infers something, and few loops need more than three.
@@ -112,8 +114,13 @@ struct Inferred {
     is_wide: bool,
     /// Whether some array may not lie in C order.
     has_other_orders: bool,
-    /// The statements of a hot loop that are left to the interpreter.
-    interpreted: FxHashSet<Pc>,
+    /// The statements of a hot loop that are left to the interpreter, and why.
+    interpreted: BTreeMap<Pc, Refusal>,
+    /// A hot loop's small arrays that need an address, and the arrays that it appends to lists.
+    in_memory: FxHashSet<Owner>,
+    appended: FxHashSet<Owner>,
+    /// The inputs that this start has found to be appended to.
+    newly_appended: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -199,15 +206,18 @@ pub fn specialise(
         let result = specialiser.root_loop();
         let is_stale = specialiser.is_stale || specialiser.control.has_new_exits;
         if !is_stale || matches!(result, Err(Stop::Failed(_))) {
-            let nest = result.map(|parallel| specialiser.finish(parallel));
+            let nest = result.and_then(|parallel| specialiser.finish(parallel));
             return (inferred.inputs, nest);
+        }
+        for list in inferred.newly_appended.drain(..) {
+            (inferred.inputs[list].pattern, bound.arrays[list]) = (Pattern::Appended, None);
         }
     }
     (inferred.inputs, Err(Stop::Unsupported("its types never settle".into(), root.each().span)))
 }
 
 impl<'b> Specialiser<'_, 'b> {
-    fn finish(self, parallel: Option<crate::nest::Counter>) -> Nest {
+    fn finish(self, parallel: Option<crate::nest::Counter>) -> Staged<Nest> {
         let offsets = self.offset_type();
         let mut nest = Nest {
             parallel,
@@ -216,15 +226,21 @@ impl<'b> Specialiser<'_, 'b> {
             arguments: self.arguments.into_iter().map(|(argument, value)| (argument, value.id())).collect(),
             variables: self.variables,
             assumptions: self.assumptions,
+            prologue: None,
+            interpreted: self.inferred.interpreted.values().cloned().collect(),
             offsets,
             fast_math: self.options.fast_math,
         };
         nest.remove_dead_code();
+        if nest.parallel.is_none() {
+            nest.hoist(self.options.assumes, |argument| self.bound.word(argument));
+            root::keep_only_what_is_needed(&mut nest, self.root, self.inferred.has_other_orders)?;
+        }
         debug_assert_eq!(nest.verify(), Ok(()), "\n{nest}");
         if cfg!(debug_assertions) && std::env::var_os("FRIT_PRINT_NESTS").is_some() {
             eprintln!("{nest}");
         }
-        nest
+        Ok(nest)
     }
 
     fn is_parallel(&self) -> bool {
@@ -335,6 +351,15 @@ impl<'b> Specialiser<'_, 'b> {
         let is_false = self.options.assumes && self.bound.evaluate(condition) == (0, 0);
         if is_false {
             self.assume(condition.clone(), 0, true);
+        }
+        is_false
+    }
+
+    /// Whether a hot loop can take it that this never holds, which is then a fact.
+    fn rules_out(&mut self, truth: &Truth<'b>) -> bool {
+        let is_false = truth.constant() == Some(false) || (!self.is_parallel() && self.assume_never(&truth.formula));
+        if is_false {
+            self.state.facts.rely_on(&truth.negated());
         }
         is_false
     }

@@ -33,17 +33,27 @@ impl<'b> Specialiser<'_, 'b> {
             }
             // Only the interpreter's own variables can go on viewing an array.
             Sym::Array(view) if !self.is_parallel() => {
-                let inputs: Vec<usize> = view.owners.iter().filter_map(Owner::input).collect();
-                if inputs.len() < view.owners.len() {
-                    unsupported!(self, "a new array is kept in a variable");
+                let is_whole = |owner: &Owner| {
+                    owner.input().is_some_and(|input| self.array_pattern(input).rank == view.extents.len())
+                };
+                if view.is_table && !view.owners.iter().all(is_whole) {
+                    unsupported!(self, "a variable is given a new list, or a row of a list of lists");
                 }
-                if view.is_table && inputs.iter().any(|&input| self.array_pattern(input).rank != view.extents.len()) {
-                    unsupported!(self, "a row of a list of lists is kept in a variable");
+                if view.is_read_only || (view.base.is_none() && view.extents.is_empty()) {
+                    unsupported!(self, "a variable is given an array that is read-only, or has no dimensions");
                 }
+                if self.need_memory(view) {
+                    return Ok(Recipe::Known(frit_interp::Value::None));
+                }
+                // The interpreter may write through it later, which a copy that stands for a view would hide.
+                for &owner in view.owners.iter().filter(|owner| owner.input().is_none()) {
+                    self.memory.handed_over.insert(owner);
+                }
+                let has_doubtful_order = view.owners.iter().any(|owner| self.memory.doubtful_order.contains(owner));
                 let layout =
                     view.extents.iter().map(|extent| extent.val.to(Ty::I64)).chain(view.strides.iter().copied());
                 words.extend(view.base.into_iter().chain([view.offset]).chain(layout).map(|part| to_word(part).id()));
-                Recipe::View { inputs, rank: view.extents.len() }
+                Recipe::View { owners: view.owners.clone(), rank: view.extents.len(), has_doubtful_order }
             }
             Sym::Array(view) if view.is_outer_table() => unsupported!(self, "a list from outside is shown whole"),
             Sym::Array(view) if view.is_table => {

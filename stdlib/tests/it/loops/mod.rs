@@ -11,7 +11,8 @@ use crate::Prompt;
 const INTERPRETED: Settings = Settings { compiles_parallel: false, hot_after: u64::MAX, ..EAGER };
 /// Every plain loop is compiled after its first iteration, and entered again after each exit. What cannot be proved
 /// independent is screened, and then checked.
-const EAGER: Settings = Settings { compiles_parallel: true, may_skip_checks: false, screened_from: 0, hot_after: 1 };
+const EAGER: Settings =
+    Settings { compiles_parallel: true, may_skip_checks: false, screened_from: 0, hot_after: 1, team: None };
 
 fn prompt(settings: Settings) -> Prompt {
     let mut prompt = Prompt::new();

@@ -34,7 +34,7 @@ impl<'b> Specialiser<'_, 'b> {
     /// For a view in memory that has no axes.
     pub(super) fn access(&mut self, view: &View<'b>, base: Val<'b>) -> Box<Access> {
         self.memory.accesses += 1;
-        let is_shared = self.is_parallel() && view.owners.iter().any(|owner| owner.input().is_some());
+        let is_shared = !self.is_parallel() || view.owners.iter().any(|owner| owner.input().is_some());
         Box::new(Access {
             id: self.memory.accesses,
             dtype: view.element.dtype,

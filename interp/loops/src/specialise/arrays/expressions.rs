@@ -5,10 +5,12 @@
 use std::rc::Rc;
 
 use frit_gpu::element::Num;
-use frit_gpu::kernel::{Ty, Val};
+use frit_gpu::kernel::Ty;
 use frit_gpu::{DType, Func, Kind};
 
+use crate::formula::{Formula, Op};
 use crate::inputs::NumType;
+use crate::nest::Role;
 use crate::specialise::symbols::{Int, Lazy, Number, Owner, Sym, Truth, View, small_shape};
 use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 use frit_interp::{CompareOp, ErrorKind};
@@ -23,14 +25,21 @@ impl<'b> Specialiser<'_, 'b> {
         extents: &[Int<'b>],
         each: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Staged<()>,
     ) -> Staged<()> {
-        if !extents.is_empty() {
-            self.need_arrays()?;
-        }
-        self.for_inner_axes(extents, small_shape(extents).is_some(), &mut Vec::new(), each)
+        self.for_each_index_as(&Role::Elements, extents, each)
+    }
+
+    pub fn for_each_index_as(
+        &mut self,
+        role: &Role,
+        extents: &[Int<'b>],
+        each: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Staged<()>,
+    ) -> Staged<()> {
+        self.for_inner_axes(role, extents, small_shape(extents).is_some(), &mut Vec::new(), each)
     }
 
     fn for_inner_axes(
         &mut self,
+        role: &Role,
         extents: &[Int<'b>],
         is_unrolled: bool,
         index: &mut Vec<Int<'b>>,
@@ -39,13 +48,13 @@ impl<'b> Specialiser<'_, 'b> {
         let Some(extent) = extents.get(index.len()) else { return each(self, index) };
         let mut at = |this: &mut Self, position: &Int<'b>| {
             index.push(position.clone());
-            let result = this.for_inner_axes(extents, is_unrolled, index, each);
+            let result = this.for_inner_axes(role, extents, is_unrolled, index, each);
             index.pop();
             result
         };
         match extent.constant().filter(|&count| is_unrolled || count == 1) {
             Some(count) => (0..count).try_for_each(|i| self.as_copy(i, |this| at(this, &this.int(i)))),
-            None => self.count(extent, None, None, &mut at).map(drop),
+            None => self.count(extent, None, role.clone(), None, &mut at).map(drop),
         }
     }
 
@@ -70,7 +79,7 @@ impl<'b> Specialiser<'_, 'b> {
                     lazy.operands.iter().map(|operand| this.element(operand, index)).collect::<Staged<Vec<_>>>()?;
                 lazy.func.map_or_else(
                     || Ok(operands[0].cast(NumType::numpy(lazy.dtype))),
-                    |func| this.scalar_ufunc(func, &operands),
+                    |func| this.element_ufunc(func, &operands, lazy.has_literal),
                 )
             }),
             _ => Err(self.unexpected("array arithmetic on", sym)),
@@ -154,15 +163,13 @@ impl<'b> Specialiser<'_, 'b> {
         func: Option<Func>,
         operands: Vec<Sym<'b>>,
     ) -> Staged<Sym<'b>> {
-        if !extents.is_empty() {
-            self.need_arrays()?;
-        }
         let made = (self.key(), self.memory.writes);
         // In registers an expression costs nothing to store, and its parts are then computed once.
         // A single number stays as it is, with what is known of it.
         let is_stored =
             small_shape(&extents).is_some_and(|shape| !shape.is_empty()) || self.inferred.eager.contains(&made.0);
-        let sym = Sym::Lazy(Rc::new(Lazy { dtype, extents, func, operands, made }));
+        let sym =
+            Sym::Lazy(Rc::new(Lazy { dtype, extents, func, operands, made, has_literal: self.memory.has_literal }));
         if is_stored { self.stored(sym) } else { self.bounded_expression(sym) }
     }
 
@@ -211,8 +218,12 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(longer)
     }
 
-    /// Whether an extent broadcasts. If the host can tell, the code is compiled for that case.
+    /// Whether an extent broadcasts. If the host can tell, the code is compiled for that case. If not, a hot loop takes
+    /// it that it does not, and leaves extents that then differ to the interpreter.
     pub(super) fn is_one(&mut self, extent: &Int<'b>) -> Truth<'b> {
+        if !self.is_parallel() && !extent.formula.is_invariant {
+            return Truth::new(self.b.bool(extent.constant() == Some(1)));
+        }
         if extent.constant().is_some() || !extent.formula.is_invariant {
             return self.compare_ints(CompareOp::Eq, extent, &self.int(1));
         }
@@ -232,6 +243,9 @@ impl<'b> Specialiser<'_, 'b> {
         };
         if source.extents().len() > target.extents.len() {
             unsupported!(self, "an array is assigned to one of fewer dimensions");
+        }
+        if target.owners.iter().filter_map(Owner::input).any(|input| self.array_pattern(input).may_overlap) {
+            unsupported!(self, "it writes to a view whose elements overlap");
         }
         self.check_broadcast(source.extents(), &target.extents)?;
         if self.may_overlap(target, &source) { self.array_from(&source, None).map(Sym::Array) } else { Ok(source) }
@@ -255,26 +269,30 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// Whether `source` may read the target anywhere but at the element being written.
-    fn may_overlap(&self, target: &View<'b>, source: &Sym<'b>) -> bool {
+    fn may_overlap(&mut self, target: &View<'b>, source: &Sym<'b>) -> bool {
         match source {
             Sym::Lazy(lazy) => lazy.operands.iter().any(|operand| self.may_overlap(target, operand)),
             Sym::Array(view) => {
-                let layout = |view: &View<'b>| {
-                    let extents = view.extents.iter().map(|extent| extent.val);
-                    view.base
-                        .into_iter()
-                        .chain([view.offset])
-                        .chain(view.strides.clone())
-                        .chain(extents)
-                        .map(Val::id)
-                        .collect::<Vec<_>>()
-                };
                 let is_shared =
                     |&owner: &Owner| target.owners.iter().any(|&other| self.buffer_of(other) == self.buffer_of(owner));
-                view.owners.iter().any(is_shared) && layout(view) != layout(target)
+                view.owners.iter().any(is_shared) && view.layout() != target.layout() && !self.are_apart(view, target)
             }
             _ => false,
         }
+    }
+
+    /// Whether a hot loop can tell that two views of one array are different rows of it, or the like.
+    fn are_apart(&mut self, a: &View<'b>, b: &View<'b>) -> bool {
+        let (Some(first), Some(second), [_]) = (&a.placement, &b.placement, &a.owners[..]) else { return false };
+        let is_single =
+            |axis: usize| first.directions.iter().chain(&second.directions).flatten().all(|(own, _)| *own != axis);
+        let has_own_elements = a.owners[0].input().is_none_or(|input| !self.array_pattern(input).may_overlap);
+        let is_comparable = !self.is_parallel() && a.owners == b.owners && has_own_elements;
+        (0..first.corner.len()).filter(|&axis| is_comparable && is_single(axis)).any(|axis| {
+            let (x, y) = (&first.corner[axis], &second.corner[axis]);
+            let gap = x.shortened_difference(y).unwrap_or_else(|| x.with(Op::Sub, y));
+            self.assume_never(&gap.with(Op::Compare(CompareOp::Eq), &Formula::constant(0)))
+        })
     }
 
     /// `target[...] = source`

@@ -19,6 +19,7 @@ pub use lists::Items;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use updates::Update;
 
+use super::code::Selection;
 use super::symbols::Owner;
 
 #[derive(Default)]
@@ -32,6 +33,13 @@ pub struct Memory<'b> {
     registers: FxHashMap<Owner, Rc<[Vec<Variable<'b>>]>>,
     /// Arrays that a merge copied while another name viewed them, which is unseen unless one is written.
     shared_copies: Vec<(Owner, Span)>,
+    /// The scratch arrays that a hot loop gives to the interpreter.
+    pub handed_over: FxHashSet<Owner>,
+    /// The views that have crossed the heads of the open loops: whose each may be, and its address.
+    pub carried: Vec<(Rc<[Owner]>, Value)>,
+    pub selections: Vec<Selection<'b>>,
+    /// Whether the operation at hand has a literal operand, which the interpreter would compile in.
+    pub has_literal: bool,
     /// Scratch arrays in C order that the interpreter would lay out like the arrays that they are made from.
     pub doubtful_order: FxHashSet<Owner>,
     /// Whether one of those has been reshaped, while every array so far lay in C order.

@@ -10,7 +10,7 @@ use frit_interp::{CompareOp, ErrorKind};
 
 use crate::formula::Op;
 use crate::inputs::NumType;
-use crate::specialise::symbols::{Int, Lazy, Owner, Sym, View};
+use crate::specialise::symbols::{Int, Lazy, Owner, Placement, Sym, View};
 use crate::specialise::{Specialiser, Staged};
 
 pub type Change<'c, 'a, 'b> = dyn FnMut(&mut Specialiser<'a, 'b>, &View<'b>) -> Staged<View<'b>> + 'c;
@@ -137,6 +137,27 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     /// The loop has met an array that may not lie in C order.
     pub fn note_other_order(&mut self) {
         self.is_stale |= !std::mem::replace(&mut self.inferred.has_other_orders, true) && self.memory.relies_on_order;
+    }
+
+    /// Whether each array in an expression surely has its axes from the slowest to the fastest.
+    pub fn is_in_c_order(&self, sym: &Sym<'b>) -> bool {
+        match sym {
+            Sym::Lazy(lazy) => lazy.operands.iter().all(|operand| self.is_in_c_order(operand)),
+            Sym::Array(view) if view.extents.len() > 1 => {
+                let is_plain = |owner: &Owner| match owner.input() {
+                    Some(input) => self.array_pattern(input).is_in_c_order,
+                    None => !self.memory.doubtful_order.contains(owner),
+                };
+                let is_sorted = |own: &Placement| {
+                    let axes =
+                        own.directions.iter().zip(&view.extents).filter(|(_, extent)| extent.constant() != Some(1));
+                    let axes: Option<Vec<_>> = axes.map(|(direction, _)| Some(direction.as_ref()?.0)).collect();
+                    axes.is_some_and(|axes| axes.is_sorted())
+                };
+                matches!(&view.owners[..], [owner] if is_plain(owner)) && view.placement.as_ref().is_some_and(is_sorted)
+            }
+            _ => true,
+        }
     }
 
     pub fn doubt_order(&mut self, new: &View<'b>) {

@@ -1,7 +1,8 @@
 //! Arrays made inside a loop.
 //!
-//! One of a few elements lives in registers. Any other has its own place in each thread's share of an arena, sized by
-//! the host. Invariant: an array is never larger than its place, which the kernel checks if it must.
+//! One of a few elements lives in registers. Any other has its own place in an arena, sized by the host. A parallel loop
+//! copies those that it carries; a hot loop carries their addresses, and makes the next one elsewhere.
+//! Invariant: an array is never larger than its place, which the kernel checks if it must.
 
 use std::rc::Rc;
 
@@ -11,7 +12,7 @@ use frit_gpu::kernel::{Ty, Val};
 
 use crate::formula::{Formula, INT32, Op, point};
 use crate::inputs::NumType;
-use crate::nest::{Allocation, Argument, Node, Zeroing};
+use crate::nest::{Allocation, Argument, Node, Reuse, Zeroing};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Owner, Placement, Sym, View, register, small_shape};
 use crate::specialise::{Specialiser, Staged, Stop, unsupported};
@@ -24,19 +25,25 @@ const LARGEST_FIXED: i128 = 4;
 const MOST_TYPINGS: usize = 16;
 
 impl<'b> Specialiser<'_, 'b> {
-    /// Whole arrays belong on the device, so a hot loop leaves them to the interpreter.
-    pub fn need_arrays(&self) -> Staged<()> {
-        if self.is_parallel() { Ok(()) } else { Err(self.unsupported("it works on whole arrays".into())) }
+    /// In a hot loop, infers that an array in registers needs an address. Says whether this is one.
+    pub fn need_memory(&mut self, view: &View<'b>) -> bool {
+        let is_needed = !self.is_parallel() && view.base.is_none() && !view.extents.is_empty();
+        if is_needed {
+            self.inferred.in_memory.extend(view.owners.iter());
+            self.is_stale = true;
+        }
+        is_needed
     }
 
     /// The extents, after learning to compile in those that are very small.
     pub fn settled(&mut self, extents: &[Int<'b>]) -> Vec<Int<'b>> {
         let settle = |extent: &Int<'b>| {
-            let Some((input, axis)) = extent.formula.as_extent().filter(|_| self.options.assumes && self.is_parallel())
-            else {
+            let Some((input, axis)) = extent.formula.as_extent().filter(|_| self.options.assumes) else {
                 return extent.clone();
             };
             match point(self.bound.evaluate(&extent.formula)) {
+                // A list that a hot loop meets is likely to grow.
+                _ if !self.is_parallel() && self.array_pattern(input).is_table && axis == 0 => extent.clone(),
                 Some(value @ 1..=LARGEST_FIXED) if axis > 0 || self.array_pattern(input).rank <= 2 => {
                     self.is_stale |= self.inferred.fixed.insert(extent.formula.clone(), value).is_none();
                     self.assume(extent.formula.clone(), value, true);
@@ -105,12 +112,12 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn arena_array(&mut self, key: u64, dtype: DType, extents: Vec<Int<'b>>) -> Staged<Rc<View<'b>>> {
-        self.need_arrays()?;
         let size = extents.iter().fold(Formula::constant(1), |size, extent| size.with(Op::Mul, &extent.formula));
         if !size.is_invariant && self.bound.evaluate(&size).1 >= INT32.1 {
             unsupported!(self, "the size of an array has no bound that is known before the loop");
         }
-        if !size.is_invariant {
+        // A hot loop's checks cost it more, so it relies on the host's bound where that follows the counters.
+        if !size.is_invariant && (self.is_parallel() || !size.is_exact()) {
             let most = self.argument(Argument::Capacity(key), Ty::U64).to(Ty::F64);
             let wanted = extents.iter().fold(self.b.float(Ty::F64, 1.0), |size, extent| size * extent.val.to(Ty::F64));
             self.check_that_not(
@@ -119,14 +126,26 @@ impl<'b> Specialiser<'_, 'b> {
                 "an array is larger than was foreseen before the loop",
             )?;
         }
-        let (base, unit) = (self.b.opaque(Ty::U64), self.b.opaque(self.offset_type()));
-        self.nest.push(Node::Allocate(Box::new(Allocation { key, dtype, size, base: base.id(), unit: unit.id() })));
-        Ok(self.dense_view(Owner::Scratch(key), dtype, Some(base), extents, unit))
+        let (owner, base) = (Owner::Scratch(key), self.b.opaque(Ty::U64));
+        let unit = self.is_parallel().then(|| self.b.opaque(self.offset_type()));
+        let is_appended = self.inferred.appended.contains(&owner);
+        if is_appended && !size.is_invariant {
+            unsupported!(self, "an array that is appended to a list changes its size");
+        }
+        let carried = self.memory.carried.iter().filter(|(owners, _)| owners.contains(&owner)).map(|&(_, base)| base);
+        let reuse = if is_appended { Reuse::Never } else { Reuse::Unless(carried.collect()) };
+        let allocation = Allocation { key, dtype, size, reuse, base: base.id(), unit: unit.map(Val::id) };
+        self.nest.push(Node::Allocate(Box::new(allocation)));
+        if is_appended {
+            self.interpret_if(base.eq(0))?;
+        }
+        Ok(self.dense_view(owner, dtype, Some(base), extents, unit.unwrap_or(self.b.int(self.offset_type(), 1))))
     }
 
-    /// Fills a new array with zeros if it is in memory, and says whether it is.
+    /// Fills a new array with zeros if it is in a parallel loop's memory, and says whether it is.
     pub fn zero_memory(&mut self, view: &View<'b>) -> bool {
-        let (Some(base), Owner::Scratch(key), Some(unit)) = (view.base, view.owners[0], view.strides.last()) else {
+        let base = view.base.filter(|_| self.is_parallel());
+        let (Some(base), Owner::Scratch(key), Some(unit)) = (base, view.owners[0], view.strides.last()) else {
             return false;
         };
         let end = view.strides[0] * view.extents[0].val.to(unit.ty());
@@ -142,14 +161,11 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub(super) fn allocate_as(&mut self, key: u64, dtype: DType, extents: &[Int<'b>]) -> Staged<Rc<View<'b>>> {
-        if !extents.is_empty() {
-            self.need_arrays()?;
-        }
         if extents.len() > frit_gpu::MAX_RANK {
             unsupported!(self, "an array has too many dimensions");
         }
         let extents = self.settled(extents);
-        match small_shape(&extents) {
+        match small_shape(&extents).filter(|_| !self.inferred.in_memory.contains(&Owner::Scratch(key))) {
             Some(shape) => Ok(self.register_array(key, dtype, &shape, &[])),
             None => self.arena_array(key, dtype, extents),
         }
@@ -170,7 +186,8 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn verify_copies(&self) -> Staged<()> {
-        match self.memory.shared_copies.iter().find(|(owner, _)| self.memory.last_writes.contains_key(owner)) {
+        let is_seen = |owner| self.memory.last_writes.contains_key(owner) || self.memory.handed_over.contains(owner);
+        match self.memory.shared_copies.iter().find(|(owner, _)| is_seen(owner)) {
             Some(&(_, span)) => {
                 Err(Stop::Unsupported("an array is written that may or may not share memory with another".into(), span))
             }
@@ -187,7 +204,9 @@ impl<'b> Specialiser<'_, 'b> {
         }
         let view = self.allocate(lazy.dtype, &lazy.extents)?;
         self.copy_elements(&view, &sym)?;
-        self.doubt_order(&view);
+        if !self.is_in_c_order(&sym) {
+            self.doubt_order(&view);
+        }
         Ok(Sym::Array(view))
     }
 

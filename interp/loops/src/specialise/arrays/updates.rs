@@ -69,6 +69,10 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     fn update_each(&mut self, target: &View<'b>, func: Func, source: &Sym<'b>) -> Staged<()> {
+        if func == Func::Power && self.memory.has_literal && !self.is_parallel() {
+            let power = self.ufunc(func, &[Sym::Array(target.clone().into()), source.clone()])?;
+            return self.assign_view(target, &power);
+        }
         self.for_each_index(&target.extents, &mut |this, index| {
             let (element, place) = (this.element(source, index)?, this.element_view(target, index));
             this.update_element(&place, Update::Ufunc(func), &element.into())

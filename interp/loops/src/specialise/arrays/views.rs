@@ -13,6 +13,8 @@ use frit_interp::{CompareOp, ErrorKind, Value};
 impl<'b> Specialiser<'_, 'b> {
     /// Checks an index that may count from the end, and gives the position from the start.
     pub fn wrapped(&mut self, index: &Int<'b>, extent: &Int<'b>, message: &str, values: &[Sym<'b>]) -> Staged<Int<'b>> {
+        let (zero, is_negative) = (self.int(0), self.compare_ints(CompareOp::Lt, index, &self.int(0)));
+        self.rules_out(&is_negative);
         let (low, high) = self.bounds(index);
         let position = if low >= 0 {
             index.clone()
@@ -23,8 +25,7 @@ impl<'b> Specialiser<'_, 'b> {
             let (x, n) = (index.val.to(ty), extent.val.to(ty));
             Int::new(x + (n & (x >> (ty.bits() - 1))), (low, high.max(self.bounds(extent).1)), index.formula.clone())
         };
-        let zero = self.int(0);
-        self.assume_below(&position, extent);
+        self.assume_below(&position, 1, extent);
         let is_before = self.compare_ints(CompareOp::Lt, &position, &zero);
         let is_after = self.compare_ints(CompareOp::Ge, &position, extent);
         let is_outside = match (is_before.constant(), is_after.constant()) {
@@ -43,22 +44,34 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(if may_wrap { Int { formula: index.formula.with(Op::Mod, &extent.formula), ..position } } else { position })
     }
 
-    /// Moves a bounds check to the host, where a limit that is known before the loop keeps `position` below `extent`.
-    fn assume_below(&mut self, position: &Int<'b>, extent: &Int<'b>) {
-        if !self.options.assumes || !extent.formula.is_invariant || self.state.facts.proves(position, 1, extent) {
+    /// Moves a bounds check to the host, where a limit that is known before the loop keeps `position + room <= extent`.
+    fn assume_below(&mut self, position: &Int<'b>, room: i128, extent: &Int<'b>) {
+        if !self.options.assumes || !extent.formula.is_invariant || self.state.facts.proves(position, room, extent) {
             return;
         }
         let constant = (position.constant().map(|_| position.clone())).into_iter().map(|limit| (limit, 0));
         let limits = self.integers.invariants.iter().flat_map(|limit| [1, 0, -1].map(|gap| (limit.clone(), gap)));
         for (limit, gap) in constant.chain(limits).filter(|(limit, gap)| self.state.facts.proves(position, *gap, limit))
         {
-            let highest = limit.formula.with(Op::Sub, &Formula::constant(gap));
+            let highest = limit.formula.with(Op::Sub, &Formula::constant(gap + 1 - room));
             let is_within = highest.with(Op::Compare(CompareOp::Lt), &extent.formula);
             if self.bound.evaluate(&is_within) == (1, 1) {
                 self.assume(is_within, 1, true);
-                return self.state.facts.order(position, 1, extent);
+                return self.state.facts.order(position, room, extent);
             }
         }
+    }
+
+    /// `min(a, b)`. In a hot loop it is just `a` if the host can tell that this is never the greater.
+    fn clamped_to(&mut self, a: &Int<'b>, b: &Int<'b>) -> Int<'b> {
+        if !self.is_parallel() {
+            let is_beyond = self.compare_ints(CompareOp::Gt, a, b);
+            if self.rules_out(&is_beyond) {
+                return a.clone();
+            }
+            self.assume_below(a, 0, b);
+        }
+        self.exact(Op::Min, a, b)
     }
 
     /// The first position, the step and the number of positions that a slice takes from an axis.
@@ -75,17 +88,18 @@ impl<'b> Specialiser<'_, 'b> {
         let mut place = |index: &Option<Int<'b>>, backward: &Int<'b>, forward: &Int<'b>| {
             let Some(index) = index else { return self.select_int(&is_backward, backward, forward) };
             let is_negative = self.compare_ints(CompareOp::Lt, index, &zero);
-            let from_start = self.exact(Op::Min, index, &end);
-            if is_negative.constant() == Some(false) || self.assume_never(&is_negative.formula) {
-                return from_start;
+            if self.rules_out(&is_negative) || self.assume_never(&is_negative.formula) {
+                return self.clamped_to(index, &end);
             }
+            let from_start = self.exact(Op::Min, index, &end);
             let negative = self.exact(Op::Min, index, &zero);
             let from_end = self.exact(Op::Add, extent, &negative);
-            let from_end = self.exact(Op::Max, &from_end, &before);
+            let is_before = self.compare_ints(CompareOp::Lt, &from_end, &before);
+            let from_end = if self.rules_out(&is_before) { from_end } else { self.exact(Op::Max, &from_end, &before) };
             self.select_int(&is_negative, &from_end, &from_start)
         };
         let (first, last) = (place(&start, &end, &before), place(&stop, &before, &end));
-        let mut count = self.range_length(&first, &last, &step)?;
+        let mut count = self.range_length(&first, &last, &step, true)?;
         if count.constant().is_none() && !count.is(extent) {
             self.state.facts.order(&count, 0, extent);
             count.bounds = self.bounds(&count);
@@ -96,7 +110,7 @@ impl<'b> Specialiser<'_, 'b> {
                     false => stop.formula.beyond(&start.formula).filter(|width| width.is_invariant).cloned(),
                 }
             });
-            if !count.formula.is_invariant {
+            if !count.formula.is_invariant && (self.is_parallel() || !count.formula.is_exact() || width.is_some()) {
                 let most = width.map_or(extent.formula.clone(), |width| {
                     width.with(Op::Max, &Formula::constant(0)).with(Op::Min, &extent.formula)
                 });
@@ -197,6 +211,11 @@ impl<'b> Specialiser<'_, 'b> {
             let position = match self.state.facts.proves(position, 1, &view.extents[0]) {
                 true => position.clone(),
                 false if view.extents[0].constant() == Some(1) => self.int(0),
+                // A hot loop's extents are equal, unless one is known to be 1.
+                false if !self.is_parallel() => {
+                    let is_one = self.is_one(&view.extents[0]);
+                    self.select_int(&is_one, &self.int(0), position)
+                }
                 false => {
                     let last = self.exact(Op::Sub, &view.extents[0], &self.int(1));
                     self.exact(Op::Min, position, &last)

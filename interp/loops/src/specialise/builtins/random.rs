@@ -3,7 +3,7 @@
 //! Invariant: in a parallel loop a draw depends only on the stream, the iteration and the draws before it in that
 //! iteration. A hot loop takes the very draws that the interpreter would.
 
-use frit_gpu::element::Draws;
+use frit_gpu::element::{Draws, draws_per_block};
 use frit_gpu::kernel::{Ty, Val};
 use frit_gpu::{DType, Distribution, Variate};
 
@@ -54,7 +54,10 @@ impl<'b> Specialiser<'_, 'b> {
             return Err(self.no_form("random"));
         }
         if !args[1].is_none() {
-            return self.array_of_draws(dtype, &args[1], &mut |this, _| this.draw(generator, distribution, dtype));
+            return match self.is_parallel() {
+                true => self.array_of_draws(dtype, &args[1], &mut |this, _| this.draw(generator, distribution, dtype)),
+                false => self.interpreters_draws(generator, distribution, dtype, &args[1]),
+            };
         }
         // Sixty-four random bits do not fit in a compiled `int`. Only the library asks for them, and takes a `uint64` too.
         let ty = match dtype {
@@ -64,13 +67,35 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(self.draw(generator, distribution, dtype)?.cast(ty).into())
     }
 
+    /// An array that takes the whole of each block, as the interpreter's does.
+    fn interpreters_draws(
+        &mut self,
+        generator: usize,
+        distribution: Distribution,
+        dtype: DType,
+        size: &Sym<'b>,
+    ) -> Staged<Sym<'b>> {
+        let view = self.extents_from(size).and_then(|extents| self.allocate(dtype, &extents))?;
+        let (count, per_block) = (self.size(&view.extents).val.to(Ty::U64), draws_per_block(dtype));
+        let [key, first_block, substream] = self.next_blocks(generator, (count + (per_block - 1)) / per_block)?;
+        let draws = Draws { distribution, dtype, key, first_block, substream };
+        self.for_each_index(&view.extents, &mut |this, index| {
+            let place = this.element_view(&view, index);
+            this.initialise(&place, draws.at(place.offset));
+            Ok(())
+        })?;
+        Ok(Sym::Array(view))
+    }
+
     fn array_of_draws(
         &mut self,
         dtype: DType,
         size: &Sym<'b>,
         draw: &mut dyn FnMut(&mut Self, &[Int<'b>]) -> Staged<Number<'b>>,
     ) -> Staged<Sym<'b>> {
-        self.need_arrays()?;
+        if !self.is_parallel() {
+            unsupported!(self, "it draws arrays by rejection");
+        }
         let view = self.extents_from(size).and_then(|extents| self.allocate(dtype, &extents))?;
         self.for_each_index(&view.extents, &mut |this, index| {
             let (drawn, place) = (draw(this, index)?, this.element_view(&view, index));
@@ -108,6 +133,10 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// Takes a block of the stream: its key, its number and its substream.
     fn next_block(&mut self, generator: usize) -> Staged<[Val<'b>; 3]> {
+        self.next_blocks(generator, self.b.int(Ty::U64, 1))
+    }
+
+    fn next_blocks(&mut self, generator: usize, count: Val<'b>) -> Staged<[Val<'b>; 3]> {
         // Two names for one generator must share its position.
         let value = &self.bound.values[generator];
         let is_other = |(other, known): (usize, &Value)| other != generator && known.is(value);
@@ -115,7 +144,7 @@ impl<'b> Specialiser<'_, 'b> {
             unsupported!(self, "a generator is used under two names");
         }
         let block = [(); 3].map(|()| self.b.opaque(Ty::U64));
-        self.nest.push(Node::Draw(generator, block.map(Val::id)));
+        self.nest.push(Node::Draw(generator, count.id(), block.map(Val::id)));
         Ok(block)
     }
 }

@@ -130,7 +130,6 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub(super) fn broadcast_to(&mut self, source: &Sym<'b>, shape: &Sym<'b>) -> Staged<Sym<'b>> {
-        self.need_arrays()?;
         let (array, extents) = (self.as_array(source, None)?, self.extents_from(shape)?);
         let extents = self.settled(&extents);
         self.split(&array, &mut |this, array| {
@@ -165,7 +164,6 @@ impl<'b> Specialiser<'_, 'b> {
     /// The layout of an array, which must then stay where it is.
     fn strided(&mut self, array: &Sym<'b>) -> Staged<View<'b>> {
         self.note_other_order();
-        self.need_arrays()?;
         match array {
             Sym::Lazy(lazy) => Err(self.need_stored(lazy)),
             Sym::Array(view) if array.is_array() => Ok(View::clone(view)),

@@ -94,6 +94,9 @@ impl<'b> Specialiser<'_, 'b> {
             Sym::Known(function) => this.call_known(function, args.clone()),
             Sym::Record(Compound::Bound, parts) => this.call(&parts[0], args.clone().after(&parts[1])),
             Sym::Record(Compound::Method(name), receiver) => {
+                if let (Some(list), "append", Some([item])) = (this.outer_list(&receiver[0]), &**name, args.plain()) {
+                    return this.append_outside(list, item).map(|()| Sym::NONE);
+                }
                 if let list @ Sym::Record(Compound::List, _) = &receiver[0]
                     && let Some(result) = this.list_method(list, name, &args)?
                 {

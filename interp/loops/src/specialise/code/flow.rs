@@ -77,7 +77,9 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// The library chooses its methods by its arguments' sizes. Where the host can tell which, only that is compiled.
     pub(super) fn decided_on_host(&mut self, truth: Truth<'b>) -> Truth<'b> {
-        if !(self.frame.code.is_library && self.is_parallel() && self.options.assumes) || truth.constant().is_some() {
+        if !(self.frame.code.is_library && self.frame.caller.is_some() && self.options.assumes)
+            || truth.constant().is_some()
+        {
             return truth;
         }
         for (holds, opposite) in [(false, truth.clone()), (true, truth.negated())] {

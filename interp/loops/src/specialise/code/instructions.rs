@@ -14,6 +14,8 @@ impl<'b> Specialiser<'_, 'b> {
     /// Gives the position to go on from.
     pub fn instruction(&mut self, pc: Pc) -> Staged<Pc> {
         let code = self.frame.code.clone();
+        let mut mask = self.settle_selections(pc)?;
+        self.memory.has_literal = matches!(code.instrs[pc as usize], Instr::Binary { right, .. } | Instr::InPlace { right, .. } if right.is_literal());
         let (dst, value) = match &code.instrs[pc as usize] {
             &Instr::Move { dst, value } => (dst, self.operand_at(pc, value)?),
             &Instr::Clear(place) => {
@@ -32,6 +34,11 @@ impl<'b> Specialiser<'_, 'b> {
                 let result = self.maybe_masked(pc, op, &left, &right)?;
                 self.note_operation(op, [&left, &right], &result);
                 (dst, result)
+            }
+            &Instr::InPlace { dst, op, left, right } if mask.is_some() => {
+                let [left, right] = self.operands_at(pc, [left, right])?;
+                let result = self.binary(op, &left, &right)?;
+                (dst, self.call_form("numpy._updated", &[left, result])?)
             }
             &Instr::InPlace { dst, op, left, right } => return self.in_place(pc, dst, op, [left, right]),
             &Instr::Compare { dst, op, left, right, is_tested } => {
@@ -76,11 +83,21 @@ impl<'b> Specialiser<'_, 'b> {
             Instr::GetItem { dst, container, index, update } => {
                 let (container, index) = self.subscript_at(pc, *container, index)?;
                 let is_updated = update.is_some() && matches!(container, Sym::Array(_));
-                (*dst, if is_updated { Sym::Item(self.memory.writes) } else { self.get_item(&container, &index)? })
+                match self.can_select(pc, &container, &index)? {
+                    true => {
+                        mask = Some(index);
+                        (*dst, container)
+                    }
+                    false if is_updated => (*dst, Sym::Item(self.memory.writes)),
+                    false => (*dst, self.get_item(&container, &index)?),
+                }
             }
             Instr::SetItem { value, container, index } => {
                 let value = self.operand_at(pc, *value)?;
                 let (container, index) = self.subscript_at(pc, *container, index)?;
+                if mask.is_some() || (matches!(value, Sym::Number(_)) && self.is_mask_of(&container, &index)?) {
+                    return self.call_form("numpy._assign_where", &[container, index, value]).map(|_| pc + 1);
+                }
                 return self.set_item(&container, &index, &value).map(|()| pc + 1);
             }
             Instr::GetAttr { dst, object, name } => (*dst, self.attribute_at(pc, *object, &name.text)?),
@@ -144,6 +161,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             Instr::Command { .. } => unsupported!(self, "a command has no compiled form"),
         };
+        mask.into_iter().for_each(|mask| self.note_selection(pc, mask));
         self.write(dst, value).map(|()| pc + 1)
     }
 

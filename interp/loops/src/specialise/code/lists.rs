@@ -6,11 +6,12 @@
 use std::rc::Rc;
 
 use frit_interp::ErrorKind;
-use frit_interp::code::Reg;
+use frit_interp::code::{Place, Reg};
 
 use super::Args;
+use crate::inputs::Path;
 use crate::recipe::Compound;
-use crate::specialise::symbols::{Cell, Closure, Int, Sym, Truth};
+use crate::specialise::symbols::{Cell, Closure, Frame, Int, Sym, Truth};
 use crate::specialise::{Specialiser, Staged, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
@@ -139,6 +140,12 @@ impl<'b> Specialiser<'_, 'b> {
             Some(long @ Sym::Array(_)) => {
                 let position = self.take_cell(position_cell(self.frame.id, list)).unwrap_or(Sym::Unbound);
                 self.set_item(&long, &position, &item)
+            }
+            // The comprehension is the hot loop itself, and its list is the interpreter's.
+            None if self.frame.id == Frame::ROOT => {
+                let outer = self.input(Path::Variable(Place::Temp(list)))?;
+                let input = self.outer_list(&outer).ok_or_else(|| self.unexpected("adding to", &outer))?;
+                self.append_outside(input, &item)
             }
             _ => unsupported!(self, "the length of a list must be known when the loop is compiled"),
         }

@@ -19,7 +19,9 @@ impl<'b> Specialiser<'_, 'b> {
         let each = &code.loops[id as usize];
         self.drop_dead_variables(each);
         let Some(register) = each.iterator else {
-            self.repeat(&self.live_at(each.head), None, i128::MAX, &mut |this| this.body(each, each.head))?;
+            self.repeat(&self.live_at(each.head), self.role(), None, i128::MAX, &mut |this| {
+                this.body(each, each.head)
+            })?;
             return Err(Stop::Unreachable);
         };
         let cell = Cell::Temp(self.frame.id, register);
@@ -46,7 +48,7 @@ impl<'b> Specialiser<'_, 'b> {
         let each = &frame.code.loops[id as usize];
         let is_collected = matches!(frame.consumer, Some(Consumer::List(_)));
         let is_unrolled = is_collected || (each.kind == LoopKind::Clause && !frame.code.is_generator);
-        if let Some(list) = each.fills.filter(|_| self.is_parallel())
+        if let Some(list) = each.fills
             && let length = self.length(iterable)?
             && self.settled(std::slice::from_ref(&length))[0].constant().is_none_or(|count| count > MOST_COPIES)
         {

@@ -32,6 +32,7 @@ impl<'b> Specialiser<'_, 'b> {
             _ if let Some(class) = self.class_of(object) => self.instance_attribute(object, &class, name),
             (Sym::Record(Compound::Super, parts), _) => self.inherited(&parts[0], &parts[1], name),
             (Sym::Record(Compound::List | Compound::Tuple, _), _) => method(),
+            (_, "append") if self.outer_list(object).is_some() => method(),
             _ if self.is_dict(object) => method(),
             (_, "real") if object.element_type().is_some() && !object.is_table() => self.part(Func::Real, object),
             (_, "imag") if object.element_type().is_some() && !object.is_table() => self.part(Func::Imag, object),

@@ -1,5 +1,6 @@
 //! Goes through register code, an instruction at a time.
 
+mod appends;
 mod calls;
 mod conditions;
 mod dicts;
@@ -13,9 +14,11 @@ mod members;
 mod outline;
 mod outside;
 mod protocols;
+mod selections;
 mod strings;
 mod variables;
 
 pub use calls::Args;
 pub use members::is_index_array;
 pub use outline::Outline;
+pub use selections::Selection;

@@ -9,7 +9,7 @@ use frit_gpu::kernel::Ty;
 
 use crate::formula::{Field, Formula, INT32, INT64, Interval, Op};
 use crate::inputs::{ArrayPattern, Input, MOST_ITEMS, NumType, Path, Pattern};
-use crate::nest::Argument;
+use crate::nest::{Argument, Variable};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Number, Owner, Placement, Sym, Truth, View};
 use crate::specialise::{Specialiser, Staged, unsupported};
@@ -52,6 +52,10 @@ impl<'b> Specialiser<'_, 'b> {
             Pattern::Missing => Sym::Unbound,
             Pattern::Exactly(value) => self.constant(&value)?,
             Pattern::Number(ty) => match ty.dtype.integer_range().filter(|_| ty.dtype.is_integer()) {
+                // A hot loop's own variables are inputs too, and would outgrow a narrow register.
+                Some(bounds) if self.is_own_variable(input) => {
+                    Number::Int(ty, self.invariant(field(Field::Value), bounds)).into()
+                }
                 Some(bounds) => Number::Int(ty, self.narrowed(field(Field::Value), bounds)).into(),
                 None => {
                     let num = Num::from_parts(ty.dtype, |part| {
@@ -94,6 +98,11 @@ impl<'b> Specialiser<'_, 'b> {
         })
     }
 
+    fn is_own_variable(&self, input: usize) -> bool {
+        let is_own = |variable: &Variable| self.inferred.inputs[input].path == Path::Variable(variable.place);
+        !self.is_parallel() && self.variables.iter().any(is_own)
+    }
+
     /// An integer from outside, compiled for the sign that it has now.
     fn with_sign(&mut self, formula: Formula) -> Int<'b> {
         if !self.options.assumes {
@@ -106,12 +115,11 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// An integer from outside, compiled for 32 bits if it fits them now. Its sums and products then seldom need a check
-    /// for overflow. A hot loop's own variables are inputs too, and would outgrow that.
-    fn narrowed(&mut self, formula: Formula, bounds: Interval) -> Int<'b> {
+    /// for overflow.
+    pub fn narrowed(&mut self, formula: Formula, bounds: Interval) -> Int<'b> {
         let narrow = (bounds.0.max(INT32.0), bounds.1.min(INT32.1));
         let clamped = formula.with(Op::Max, &Formula::constant(narrow.0)).with(Op::Min, &Formula::constant(narrow.1));
         let is_narrow = self.options.assumes
-            && self.is_parallel()
             && narrow != bounds
             && self.assume_false(&clamped.with(Op::Compare(CompareOp::Ne), &formula));
         self.invariant(formula, if is_narrow { narrow } else { bounds })

@@ -5,7 +5,8 @@
 use super::merges::Live;
 use crate::formula::{CounterId, Formula, INT64, Op};
 use crate::inputs::{MOST_ITEMS, Pattern};
-use crate::nest::{Axis, Counter};
+use crate::library;
+use crate::nest::{Axis, Counter, Role, Test};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym, range_parts};
 use crate::specialise::{Specialiser, Staged, Stop, unsupported};
@@ -23,12 +24,12 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         let zero = self.int(0);
         let is_zero = self.compare_ints(CompareOp::Eq, &step, &zero);
         self.check(&is_zero, ErrorKind::ValueError, "range() arg 3 must not be zero", &[])?;
-        let count = self.range_length(&start, &stop, &step)?;
+        let count = self.range_length(&start, &stop, &step, false)?;
         Ok(Sym::record(Compound::Range { is_parallel }, [start, stop, step, count].map(Sym::from)))
     }
 
     /// The step is not zero.
-    pub fn range_length(&mut self, start: &Int<'b>, stop: &Int<'b>, step: &Int<'b>) -> Staged<Int<'b>> {
+    pub fn range_length(&mut self, start: &Int<'b>, stop: &Int<'b>, step: &Int<'b>, is_slice: bool) -> Staged<Int<'b>> {
         let (zero, distance) = (self.int(0), self.checked(Op::Sub, stop, start)?);
         let count = match step.constant() {
             Some(1) => distance,
@@ -40,6 +41,11 @@ impl<'a, 'b> Specialiser<'a, 'b> {
                 self.exact(Op::Sub, &zero, &floor)
             }
         };
+        // Two slices are more easily seen to be equally long if neither's length is clamped.
+        if is_slice {
+            let is_negative = self.compare_ints(CompareOp::Lt, &count, &zero);
+            self.rules_out(&is_negative);
+        }
         Ok(self.exact(Op::Max, &count, &zero))
     }
 
@@ -160,11 +166,20 @@ impl<'a, 'b> Specialiser<'a, 'b> {
             _ => None,
         };
         self.control.short_loops.extend(few.map(|count| (key, CounterId(self.control.counters + 1), count)));
-        let result = self.count(&length, live, axis, &mut |this, position| {
+        let result = self.count(&length, live, self.role(), axis, &mut |this, position| {
             iteration(this, position, &|this| this.nth(iterable, position))
         });
         self.control.short_loops.retain(|(open, ..)| *open != key);
         result.map(drop)
+    }
+
+    /// That of a loop in the running frame's code.
+    pub fn role(&self) -> Role {
+        if self.frame.and_callers().any(|frame| library::is_array_form(&frame.code)) {
+            Role::Form
+        } else {
+            Role::Written
+        }
     }
 
     /// Specialises a loop over the positions below `length`, and says whether an iteration can reach its end.
@@ -172,22 +187,26 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         &mut self,
         length: &Int<'b>,
         live: Live,
+        role: Role,
         axis: Option<Axis>,
         iteration: &mut dyn FnMut(&mut Self, &Int<'b>) -> Staged<()>,
     ) -> Staged<bool> {
         self.control.counters += 1;
         let (id, most) = (CounterId(self.control.counters), self.bounds(length).1.clamp(0, INT64.1));
         let (value, mut repeats) = (self.b.opaque(self.register_for((0, most))), false);
-        let counter = Counter { id, position: value.id(), count: length.formula.clone(), axis };
+        let counter = Counter { id, position: value.id(), count: length.formula.clone(), test: None, axis };
         self.rejoin(live.clone(), |this, ended| {
-            repeats = this.repeat(&live, Some(counter), most, &mut |this| {
+            let mut test = None;
+            repeats = this.repeat(&live, role, Some(counter), most, &mut |this| {
                 // The formula holds only once the test has passed.
                 let position = Int::between(value, (0, most.max(1)));
                 let is_over = this.compare_ints(CompareOp::Ge, &position, length);
                 this.jump_if(&is_over, ended, Sym::NONE)?;
                 let formula = Formula::position(id, &length.formula);
+                test = Some(Test { limit: length.val.id(), is_over: is_over.val.id() });
                 iteration(this, &Int { bounds: this.bounds(&position), formula, ..position })
             })?;
+            this.nest.set_test(test);
             Err(Stop::Unreachable)
         })?;
         Ok(repeats)

@@ -12,7 +12,9 @@ use super::plan::Choice;
 use crate::formula::INT64;
 use crate::inputs::NumType;
 use crate::recipe::Compound;
-use crate::specialise::symbols::{Cell, Closure, Int, Number, Owner, Running, Sym, Truth, View, small_shape};
+use crate::specialise::symbols::{
+    Cell, Closure, Int, Number, Owner, Placement, Running, Sym, Truth, View, small_shape,
+};
 use crate::specialise::{Specialiser, Staged, hash, unsupported};
 
 #[derive(Clone)]
@@ -195,7 +197,7 @@ impl<'b> Specialiser<'_, 'b> {
                 offset: leaves[2 * rank].val(),
                 extents: leaves[..rank].iter().map(Leaf::int).collect(),
                 strides: leaves[rank..2 * rank].iter().map(Leaf::val).collect(),
-                placement: None,
+                placement: choice.is_whole.then(|| Placement::whole(rank)),
             })),
             (&Head::Copy { element, is_table, is_mixed, ref shape, .. }, _) => {
                 let dtype = element.dtype;

@@ -10,7 +10,7 @@ use frit_interp::CompareOp;
 use super::parts::{Head, Leaf, leaves_of};
 use crate::formula::{Formula, INT32, INT64, Interval, Op, hull, point};
 use crate::inputs::NumType;
-use crate::specialise::symbols::{Facts, Owner, Sym, View, register};
+use crate::specialise::symbols::{Facts, Owner, Placement, Sym, View, register};
 use crate::specialise::{Specialiser, Staged, unsupported};
 
 const MOST_CHOICES: usize = 8;
@@ -21,7 +21,7 @@ pub struct Plan<'b> {
     /// The registers of the choices that are numbers, by [`class_of`] their types.
     pub numbers: Vec<(DType, Vec<LeafPlan<'b>>)>,
     pub tag: Option<Variable<'b>>,
-    /// Whether arrays cross by value: those in registers have no address, and a loop reuses the memory of its own.
+    /// Whether arrays cross by value: those in registers have no address, and a parallel loop reuses the memory of its own.
     copies_arrays: bool,
     /// Whether a list or an iterator that crosses has another name, which would not see the copy change.
     pub is_shared: bool,
@@ -35,6 +35,8 @@ pub struct Choice<'b> {
     pub leaves: Vec<LeafPlan<'b>>,
     pub children: Vec<Plan<'b>>,
     pub owners: Vec<Owner>,
+    /// Whether every path brings a view whose indices are those of its owner.
+    pub is_whole: bool,
 }
 
 #[derive(Clone)]
@@ -139,8 +141,16 @@ impl<'b> Specialiser<'_, 'b> {
             && !plan.copies_arrays
             && self.must_copy(plan, arrival, view)
         {
+            for choice in &plan.choices {
+                if let Some(Sym::Array(earlier)) = &choice.first {
+                    self.need_memory(earlier);
+                }
+            }
             plan.choices.retain(|choice| !matches!(choice.head, Head::View { .. }));
             (plan.copies_arrays, has_grown) = (true, true);
+        }
+        if let (Sym::Array(view), true) = (sym, plan.copies_arrays) {
+            self.need_memory(view);
         }
         if let Some(identity) = sym.identity()
             && (arrival.named.iter().filter(|&&other| other == identity).count() > 1
@@ -153,7 +163,14 @@ impl<'b> Specialiser<'_, 'b> {
         let position = plan.choices.iter().position(|choice| choice.head == head).unwrap_or_else(|| {
             let (leaves, children) =
                 (head.elements().map(|ty| LeafPlan::new(ty, true)).collect(), vec![Plan::default(); children.len()]);
-            plan.choices.push(Choice { head, first: None, leaves, children, owners: Vec::new() });
+            plan.choices.push(Choice {
+                head,
+                first: None,
+                leaves,
+                children,
+                owners: Vec::new(),
+                is_whole: !self.is_parallel(),
+            });
             has_grown = true;
             plan.choices.len() - 1
         });
@@ -177,6 +194,9 @@ impl<'b> Specialiser<'_, 'b> {
             let new: Vec<Owner> = view.owners.iter().copied().filter(|owner| !choice.owners.contains(owner)).collect();
             has_grown |= !new.is_empty();
             choice.owners.extend(new);
+            if !view.placement.as_ref().is_some_and(|placement| *placement == Placement::whole(view.extents.len())) {
+                has_grown |= std::mem::take(&mut choice.is_whole);
+            }
         }
         for (plan, child) in choice.children.iter_mut().zip(&children) {
             has_grown |= self.widen(plan, arrival, child)?;
@@ -191,7 +211,8 @@ impl<'b> Specialiser<'_, 'b> {
             Head::View { registers, .. } => registers != own,
             _ => own.is_some(),
         };
-        view.owners.iter().any(|owner| made_in_loop.contains(owner)) || plan.choices.iter().any(differs)
+        let is_reused = own.is_some() || self.is_parallel();
+        (is_reused && view.owners.iter().any(|owner| made_in_loop.contains(owner))) || plan.choices.iter().any(differs)
     }
 
     fn widen_leaves(

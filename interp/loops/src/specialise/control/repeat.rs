@@ -5,9 +5,11 @@ use std::rc::Rc;
 
 use super::merges::{Live, Plans, carried, changes, held};
 use super::plan::{Arrival, Plan};
-use crate::nest::{Counter, Loop, Mark, Node};
+use crate::formula::CounterId;
+use crate::library;
+use crate::nest::{Counter, Loop, Mark, Node, Role};
 use crate::specialise::symbols::{Number, Sym};
-use crate::specialise::{Progress, Specialiser, Staged, State, Stop};
+use crate::specialise::{Progress, RootKind, Specialiser, Staged, State, Stop};
 
 /// All that an attempt changes which must not outlive it.
 pub struct Saved<'b> {
@@ -44,11 +46,15 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn repeat(
         &mut self,
         live: &Live,
+        role: Role,
         counter: Option<Counter>,
         most: i128,
         body: &mut dyn FnMut(&mut Self) -> Staged<()>,
     ) -> Staged<bool> {
         let key = self.key();
+        let id = counter.as_ref().map_or(CounterId(self.control.counters + 1), |counter| counter.id);
+        self.control.counters += u32::from(counter.is_none());
+        let has_tuned_rival = self.frame.and_callers().any(|frame| library::is_tuned_form(&frame.code));
         let mut plans = self.control.plans.remove(&key).unwrap_or_default();
         loop {
             let (saved, entry, first_scratch) = (self.save(), self.state.clone(), self.memory.made.len());
@@ -63,7 +69,10 @@ impl<'b> Specialiser<'_, 'b> {
             self.state.loads = Rc::default();
             self.receive_all(key, &plans, true)?;
             let (head, writes) = (self.state.clone(), self.memory.writes);
-            let (repeats, most_iterations) = match body(self) {
+            let outer = self.note_carried_views(&plans);
+            let result = body(self);
+            self.memory.carried.truncate(outer);
+            let (repeats, most_iterations) = match result {
                 Err(Stop::Unreachable) => (false, 1),
                 Err(stop) => return Err(stop),
                 Ok(()) => {
@@ -79,10 +88,23 @@ impl<'b> Specialiser<'_, 'b> {
                 }
             };
             let body = self.nest.cut(mark);
-            self.nest.push(Node::Loop(Box::new(Loop { counter, most_iterations, body })));
+            self.nest.push(Node::Loop(Box::new(Loop { id, counter, role, has_tuned_rival, most_iterations, body })));
             self.control.plans.insert(key, plans);
             return Ok(repeats);
         }
+    }
+
+    /// An array that is made in a hot loop must not take the memory of these. Gives how many there were before.
+    fn note_carried_views(&mut self, plans: &Plans<'b>) -> usize {
+        let outer = self.memory.carried.len();
+        for &cell in plans.keys().filter(|_| self.root.kind != RootKind::Parallel) {
+            held(&self.state, cell).visit(&mut |sym| {
+                if let Sym::Array(view) = sym {
+                    self.memory.carried.extend(view.base.map(|base| (view.owners.clone(), base.id())));
+                }
+            });
+        }
+        outer
     }
 
     /// Makes the plans cover what the back edge brings, and says whether they had to grow.

@@ -8,9 +8,10 @@ use std::rc::Rc;
 use frit_interp::code::{LoopId, LoopKind, Pc};
 
 use super::{RootKind, Source};
+use crate::Refusal;
 use crate::formula::{Field, Formula, INT64};
 use crate::inputs::Path;
-use crate::nest::{Kept, Node};
+use crate::nest::{Kept, Node, Role};
 use crate::recipe::Compound;
 use crate::specialise::symbols::{Frame, Int, Sym};
 use crate::specialise::{Specialiser, Staged, Stop, unsupported};
@@ -32,24 +33,27 @@ impl<'b> Specialiser<'_, 'b> {
                 let iterable = self.rest_of(source, &left)?;
                 // A range's own count lets its items be bounded by its end.
                 let left = if let Source::Range(_) = source { self.length(&iterable)? } else { left };
-                let repeats = self.count(&left, live, None, &mut |this, position| {
+                let repeats = self.count(&left, live, Role::Written, None, &mut |this, position| {
                     this.iteration(root.id, Some(position), &|this| this.nth(&iterable, position))
                 })?;
                 self.keep_position(root.id, &left)?;
                 self.exit_to_interpreter();
                 repeats
             }
-            _ => self.repeat(&live, None, i128::MAX, &mut |this| this.body(each, each.head))?,
+            _ => self.repeat(&live, Role::Written, None, i128::MAX, &mut |this| this.body(each, each.head))?,
         };
         if !repeats {
-            unsupported!(self, "no iteration can be compiled to its end");
+            return Err(match self.inferred.interpreted.values().next() {
+                Some(Refusal(reason, span)) => Stop::Unsupported(reason.clone(), *span),
+                None => self.unsupported("no iteration can be compiled to its end".into()),
+            });
         }
         Ok(())
     }
 
     fn given_count(&mut self, given: usize) -> Staged<Int<'b>> {
         let input = self.input_number(Path::Given(given))?;
-        Ok(self.invariant(Formula::input(input, Field::Value), (0, INT64.1 / 2)))
+        Ok(self.narrowed(Formula::input(input, Field::Value), (0, INT64.1 / 2)))
     }
 
     /// The items that an iterator has left, of which at least `left` exist.
@@ -77,7 +81,12 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     fn is_statement(&self, id: LoopId) -> bool {
-        self.is_resumable() && self.frame.code.loops[id as usize].kind != LoopKind::Clause
+        self.is_resumable() && (id == self.root.id || self.frame.code.loops[id as usize].kind != LoopKind::Clause)
+    }
+
+    /// Whether a statement begins at `pc`. A whole iteration of a comprehension counts as one.
+    fn is_between_statements(&self, pc: Pc) -> bool {
+        self.is_resumable() && (self.frame.code.begins_statement(pc) || pc == self.root.each().back_edge)
     }
 
     /// Comes before the instruction at `pc`.
@@ -87,7 +96,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
         self.publish_at(pc)?;
         self.nest.push(Node::Checkpoint(pc));
-        if self.inferred.interpreted.contains(&pc) { Err(self.exit_to_interpreter()) } else { Ok(()) }
+        if self.inferred.interpreted.contains_key(&pc) { Err(self.exit_to_interpreter()) } else { Ok(()) }
     }
 
     /// Infers that a statement is left to the interpreter, if the instruction at `pc` could not be specialised.
@@ -97,12 +106,18 @@ impl<'b> Specialiser<'_, 'b> {
             .last()
             .map(|statement| statement.pc);
         match (result, start) {
-            (Err(stop @ Stop::Unsupported(..)), Some(start))
+            (Err(Stop::Unsupported(reason, span)), Some(start))
                 if self.is_resumable() && start > self.root.each().head =>
             {
                 // A start that is out of date may fail only for that reason.
-                self.control.has_new_exits |= !self.is_stale && self.inferred.interpreted.insert(start);
-                Err(if self.is_stale || self.control.has_new_exits { Stop::Unreachable } else { stop })
+                let refusal = Refusal(reason.clone(), span);
+                self.control.has_new_exits |=
+                    !self.is_stale && self.inferred.interpreted.insert(start, refusal).is_none();
+                Err(if self.is_stale || self.control.has_new_exits {
+                    Stop::Unreachable
+                } else {
+                    Stop::Unsupported(reason, span)
+                })
             }
             (result, _) => result,
         }
@@ -165,7 +180,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// Comes before control passes to `pc`.
     pub fn publish_at(&mut self, pc: Pc) -> Staged<()> {
-        if self.state.unpublished.is_empty() || !(self.is_resumable() && self.frame.code.begins_statement(pc)) {
+        if self.state.unpublished.is_empty() || !self.is_between_statements(pc) {
             return Ok(());
         }
         for variable in std::mem::take(&mut self.state.unpublished) {
@@ -177,7 +192,7 @@ impl<'b> Specialiser<'_, 'b> {
 }
 
 /// Whether rebuilding the value from its parts would make a different object, in a way that shows.
-fn has_identity(sym: &Sym<'_>) -> bool {
+pub fn has_identity(sym: &Sym<'_>) -> bool {
     match sym {
         Sym::Record(Compound::Tuple | Compound::Slice | Compound::Range { .. } | Compound::Characters, items) => {
             items.iter().any(has_identity)

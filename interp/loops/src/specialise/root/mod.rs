@@ -2,13 +2,17 @@
 
 mod contests;
 mod hot;
+mod kept;
 mod parallel;
 mod running;
 
 use std::rc::Rc;
 
+use frit_interp::Value;
 use frit_interp::code::{Code, Instr, Loop, LoopId, Operand, Pc, Place};
 
+pub use self::hot::has_identity;
+pub use self::kept::keep_only_what_is_needed;
 use super::symbols::{Int, Sym, range_parts};
 use super::{Specialiser, Staged};
 use crate::formula::{Field, Formula};
@@ -42,6 +46,27 @@ pub enum Source {
     Zip(Vec<Source>),
 }
 
+impl Source {
+    /// Where each of its positions and counts will be after `left` more items. That stays the same as the loop runs.
+    pub fn ends(&self, given: &[Value], left: i128) -> Vec<i128> {
+        let int = |position: usize| given[position].as_int().unwrap_or_default();
+        match self {
+            &Source::Range(position) => match &given[position] {
+                Value::Range(range) => vec![
+                    i128::from(range.start) + left * i128::from(range.step),
+                    range.step.into(),
+                    range.stop.into(),
+                    i128::from(range.len()) - left,
+                ],
+                _ => unreachable!("the driver gave a range"),
+            },
+            &Source::Items(sequence, step) => vec![int(sequence + 1) + left * i128::from(step)],
+            Source::Enumerate(items, count) => [items.ends(given, left), vec![int(*count) + left]].concat(),
+            Source::Zip(sources) => sources.iter().flat_map(|own| own.ends(given, left)).collect(),
+        }
+    }
+}
+
 impl Root<'_> {
     pub fn each(&self) -> &Loop {
         &self.code.loops[self.id as usize]
@@ -60,7 +85,11 @@ impl<'b> Specialiser<'_, 'b> {
     /// Gives the counter of a parallel loop.
     pub fn root_loop(&mut self) -> Staged<Option<Counter>> {
         self.find_variables()?;
-        if self.is_parallel() { self.parallel().map(Some) } else { self.hot().map(|()| None) }
+        if self.is_parallel() {
+            self.parallel().map(Some)
+        } else {
+            self.hot().and_then(|()| self.verify_copies()).map(|()| None)
+        }
     }
 
     fn find_variables(&mut self) -> Staged<()> {

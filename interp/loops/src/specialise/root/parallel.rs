@@ -30,7 +30,7 @@ impl<'b> Specialiser<'_, 'b> {
             Err(stop) => return Err(stop),
         }
         let axis = Some(Axis { name: self.target_name(each), start: start.formula, step: step.formula });
-        Ok(Counter { id: CounterId::ROOT, position: value.id(), count: count.formula, axis })
+        Ok(Counter { id: CounterId::ROOT, position: value.id(), count: count.formula, test: None, axis })
     }
 
     /// Finding a variable's last value costs a merge and a wait. It is done if later code reads it, or if it is a flag.

@@ -29,7 +29,8 @@ pub struct Integers<'b> {
 impl<'b> Integers<'b> {
     pub fn note_invariant(&mut self, int: &Int<'b>) {
         if self.invariants.iter().all(|known| known.root != int.root) {
-            self.invariants.push(int.clone());
+            // Its bounds may hold only on the path that made it.
+            self.invariants.push(Int { bounds: INT64, ..int.clone() });
         }
     }
 }
@@ -70,6 +71,12 @@ impl<'b> Specialiser<'_, 'b> {
         }
         let (is_natural, bounds) =
             (self.bounds(a).0 >= 0 && self.bounds(b).0 >= 0, clamped(self.result_bounds(op, a, b)));
+        let difference = if op == Op::Sub { self.difference(a, b) } else { None };
+        match difference.clone().filter(|difference| difference.is_invariant) {
+            Some(difference) if let Some(value) = difference.as_constant() => return self.int(value),
+            Some(difference) => return self.invariant(difference, bounds),
+            None => {}
+        }
         let (x, y) = self.registers(a, b, bounds);
         let unsigned = |val: Val<'b>| val.to(val.ty().unsigned());
         let val = match op {
@@ -83,7 +90,7 @@ impl<'b> Specialiser<'_, 'b> {
             Op::FloorDiv => integer::divmod(x, y).0,
             _ => integer::divmod(x, y).1,
         };
-        let mut result = Int::new(val, bounds, self.formula_of(op, a, b, bounds));
+        let mut result = Int::new(val, bounds, difference.unwrap_or_else(|| self.formula_of(op, a, b, bounds)));
         if result.constant().is_none() {
             self.relate(op, a, b, &mut result);
             if result.formula.is_invariant {
@@ -91,6 +98,11 @@ impl<'b> Specialiser<'_, 'b> {
             }
         }
         result
+    }
+
+    /// In a hot loop, the formula of `a - b` if parts of it cancel.
+    fn difference(&self, a: &Int<'b>, b: &Int<'b>) -> Option<Formula> {
+        (!self.is_parallel()).then(|| a.formula.shortened_difference(&b.formula))?
     }
 
     fn formula_of(&self, op: Op, a: &Int<'b>, b: &Int<'b>, bounds: Interval) -> Formula {
@@ -222,7 +234,10 @@ impl<'b> Specialiser<'_, 'b> {
             };
             frit_gpu::element::compare(ir_comparison(op), wide(a), wide(b))
         };
-        let formula = Formula::within(Op::Compare(op), &a.formula, &b.formula, (0, 1));
+        let formula = match self.difference(a, b) {
+            Some(difference) => Formula::within(Op::Compare(op), &difference, &Formula::constant(0), (0, 1)),
+            None => Formula::within(Op::Compare(op), &a.formula, &b.formula, (0, 1)),
+        };
         Truth { val, formula, comparison: Some(Rc::new((op, a.clone(), b.clone()))), choice: None }
     }
 

@@ -17,6 +17,11 @@ const COMPARISONS: [CompareOp; 6] =
 impl<'b> Specialiser<'_, 'b> {
     /// One of NumPy's functions, on scalars.
     pub fn scalar_ufunc(&mut self, func: Func, operands: &[Number<'b>]) -> Staged<Number<'b>> {
+        self.element_ufunc(func, operands, false)
+    }
+
+    /// The same for one element of an array. With `has_literal`, the interpreter's kernel would know a constant operand.
+    pub fn element_ufunc(&mut self, func: Func, operands: &[Number<'b>], has_literal: bool) -> Staged<Number<'b>> {
         let types: Vec<_> = operands.iter().map(|operand| operand.ty().operand()).collect();
         let mut signature = self.or_fail(func.resolve(&types))?;
         let (output, ints) =
@@ -66,8 +71,8 @@ impl<'b> Specialiser<'_, 'b> {
                 }
                 None => {}
             }
-            // The interpreter's power knows no constant exponents, which may round differently.
-            if signature.func == Func::Power && !self.is_parallel() {
+            // Otherwise the interpreter's power knows no constant exponents, which may round differently.
+            if signature.func == Func::Power && !self.is_parallel() && !has_literal {
                 return Ok(Number::new(signature.call(&nums), false));
             }
         }

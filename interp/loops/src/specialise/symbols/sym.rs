@@ -238,6 +238,8 @@ pub struct Lazy<'b> {
     pub operands: Vec<Sym<'b>>,
     /// The key of the place that made it, and the count of writes before that.
     pub made: (u64, u32),
+    /// Whether the interpreter would compile in its constant operand.
+    pub has_literal: bool,
 }
 
 /// A function defined inside the loop.

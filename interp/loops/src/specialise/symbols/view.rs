@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use frit_gpu::kernel::Val;
+use frit_gpu::kernel::{Val, Value};
 
 use super::Owner;
 use super::number::Int;
@@ -46,6 +46,12 @@ impl View<'_> {
         self.permuted(&(0..self.extents.len()).rev().collect::<Vec<_>>())
     }
 
+    /// The registers that say where its elements are.
+    pub fn layout(&self) -> Vec<Value> {
+        let extents = self.extents.iter().map(|extent| extent.val);
+        self.base.into_iter().chain([self.offset]).chain(self.strides.clone()).chain(extents).map(Val::id).collect()
+    }
+
     /// Whether it shows a list or a tuple from outside the loop.
     pub fn is_outer_table(&self) -> bool {
         self.is_table && self.owners.iter().any(|owner| matches!(owner, Owner::Input(_)))
@@ -53,7 +59,7 @@ impl View<'_> {
 }
 
 /// Where a view of one array in memory lies in it, as far as the host can tell.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Placement {
     /// The view's first element, by each axis of the array.
     pub corner: Vec<Formula>,

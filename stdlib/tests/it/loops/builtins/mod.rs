@@ -123,9 +123,9 @@ impl Builtin {
     }
 
     fn agree(&self, expected: &str, found: &str, is_parallel: bool) -> bool {
-        let is_inexact = self.adds_floats() || (has("builtins math", self.owner) && has(TRANSCENDENTAL, self.name));
+        let is_own = is_parallel && has("builtins math", self.owner) && has(TRANSCENDENTAL, self.name);
         match (error_in(expected), error_in(found)) {
-            (None, None) if is_parallel && is_inexact => {
+            (None, None) if is_own || self.adds_floats() => {
                 expected.lines().count() == found.lines().count()
                     && expected.lines().zip(found.lines()).all(|(a, b)| is_close(a, b, self.adds_floats()))
             }
@@ -169,7 +169,7 @@ impl Tester {
     }
 
     /// Compares the loops, unless the parallel one is refused. Gives the reason why no row had a result, if none did.
-    fn compare(&mut self, builtin: &Builtin, program: &str, has_hot: bool) -> Result<(), String> {
+    fn compare(&mut self, builtin: &Builtin, program: &str) -> Result<(), String> {
         self.compiled.output.take_stderr();
         assert_eq!(self.compiled.enter(program), "", "in\n{program}");
         // This compiles the loop and calls nothing, so a built-in with effects is never run.
@@ -181,7 +181,7 @@ impl Tester {
         let mut outcome = Err(String::new());
         for row in 0..ROWS {
             let expected = self.interpreted.enter(&format!("parallel({row}, True)"));
-            for name in ["parallel", "hot"].into_iter().take(1 + usize::from(has_hot)) {
+            for name in ["parallel", "hot"] {
                 let found = self.compiled.enter(&format!("{name}({row}, True)"));
                 if !builtin.agree(&expected, &found, name == "parallel") {
                     let path = builtin.path();
@@ -205,7 +205,7 @@ impl Tester {
                 continue;
             }
             let writer = |round: u64| Writer::new(seed.wrapping_add(round << 40), round == 0, builtin.edges());
-            let mut compare = |round| self.compare(builtin, &builtin.program(writer(round), ranks), ranks.0 == 0);
+            let mut compare = |round| self.compare(builtin, &builtin.program(writer(round), ranks));
             match compare(0) {
                 Err(reason) if is_promised || (is_ufunc && reason.contains("interpreter")) => {
                     self.faults.push(format!("{} does not compile for {ranks:?}: {reason}", builtin.path()));
