@@ -1,4 +1,4 @@
-//! The cases of the self-test: the back end's conformance check, the programs in `suite/`, and the built-ins' examples.
+//! The cases of the self-test: the back end's conformance check, the programs in `suite/`, random loops and the built-ins' examples.
 //! Invariant: each starts with no variables, and a program with a runtime of its own, since it may count compiles.
 
 use std::collections::HashSet;
@@ -11,6 +11,7 @@ use frit_interp::Captured;
 use tempfile::TempDir;
 
 use super::compare::{self, Verdict};
+use super::random_loops;
 use crate::session::{Options, Session};
 
 /// Each file's path within `suite/`, and its bytes.
@@ -25,11 +26,12 @@ pub struct Case {
 enum Kind {
     Conformance,
     Program { text: String, output: Option<String> },
+    RandomLoop { seed: u64, turns: u32 },
     Example { input: String, output: String },
 }
 
 /// The slowest kinds first, so that threads finish together.
-pub fn all() -> Vec<Case> {
+pub fn all(random_loops: u64) -> Vec<Case> {
     let mut cases = vec![Case { name: "back_end/conformance".to_owned(), kind: Kind::Conformance }];
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     for &(name, bytes) in SUITE {
@@ -37,6 +39,10 @@ pub fn all() -> Vec<Case> {
         let recorded = SUITE.iter().find(|(other, _)| other.strip_suffix(".out") == Some(stem));
         let kind = Kind::Program { text: text(bytes), output: recorded.map(|&(_, bytes)| text(bytes)) };
         cases.push(Case { name: name.to_owned(), kind });
+    }
+    for (seed, turns) in (0..random_loops).zip(random_loops::TURNS.into_iter().cycle()) {
+        let name = format!("random_loops/{seed}{}", if turns > 100 { "_large" } else { "" });
+        cases.push(Case { name, kind: Kind::RandomLoop { seed, turns } });
     }
     let (registry, mut seen) = (frit_stdlib::registry(), HashSet::new());
     for owner in registry.modules().into_iter().chain(registry.types()) {
@@ -84,6 +90,7 @@ impl Case {
                 failure.map_or(Ok(()), |failure| Err(compare::gist(&failure)))?;
                 output.as_ref().map_or(Ok(()), |output| compare::outputs(&printed.take_stdout(), output))
             }
+            &Kind::RandomLoop { seed, turns } => random_loops::check(seed, turns, shared),
             Kind::Example { input, output } => {
                 let echo =
                     session(shared.clone()).run_input("example", input).map_err(|failure| compare::gist(&failure))?;

@@ -3,6 +3,7 @@
 
 mod cases;
 mod compare;
+mod random_loops;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -32,6 +33,10 @@ pub struct Selection {
     /// Leave out the cases with TEXT in their names
     #[arg(long, value_name = "TEXT")]
     skip: Vec<String>,
+
+    /// How many random loops to try
+    #[arg(long, value_name = "COUNT", default_value_t = 30)]
+    random_loops: u16,
 }
 
 impl Selection {
@@ -44,7 +49,8 @@ impl Selection {
 pub fn run(selection: &Selection, options: Options) -> i32 {
     // It stays open throughout, so that each case finds the card's context ready.
     let runtime = options.runtime();
-    let cases: Vec<Case> = cases::all().into_iter().filter(|case| selection.includes(&case.name)).collect();
+    let cases: Vec<Case> =
+        cases::all(selection.random_loops.into()).into_iter().filter(|case| selection.includes(&case.name)).collect();
     if cases.is_empty() {
         console::complain("no case has such a name");
         return process::WRONG_CALL;

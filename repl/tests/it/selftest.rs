@@ -15,7 +15,7 @@ fn passes_on_the_cpu() {
 
 #[test]
 fn passes_on_the_emulator() {
-    assert_passes(emulated(&["selftest", "--device", "cuda:0", "--skip", "_large.gpu"]));
+    assert_passes(emulated(&["selftest", "--device", "cuda:0", "--skip", "_large"]));
 }
 
 #[test]
