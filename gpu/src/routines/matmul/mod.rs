@@ -3,7 +3,7 @@
 mod host;
 mod tiled;
 
-use crate::array::{Array, DType, Kind, MAX_RANK, Shape, broadcast_shapes, shape_text};
+use crate::array::{Array, DType, Kind, Layout, MAX_RANK, Shape, broadcast_shapes, shape_text};
 use crate::cuda::Cuda;
 use crate::cuda::libraries::{Cublas, Gemm, Matrices};
 use crate::derive::Rule;
@@ -19,6 +19,8 @@ const SIGNATURE: &str = "(n?,k),(k,m?)->(n?,m?)";
 const TINY_WORK: usize = 512;
 const FEW_RESULTS: usize = 16;
 
+/// Nor on the product of a matrix no larger than this on each side with any other, which is bound by memory.
+const NARROW_SIDE: usize = 4;
 /// With fewer multiply-adds than this, frit's own kernel is about as quick, and saves loading cuBLAS.
 const WORTH_CUBLAS: usize = 1 << 25;
 
@@ -49,18 +51,29 @@ impl Runtime {
         };
         let matrix = [(a, m), (b, n)].into_iter().filter_map(|(array, extent)| (array.rank() > 1).then_some(extent));
         let shape: Shape = stack.iter().copied().chain(matrix).collect();
+        let product = match as_one_product(&left, &right) {
+            Some((rows, matrix)) => self.product_of_stacks(&rows, &matrix, &[])?,
+            None => self.product_of_stacks(&left, &right, &stack)?,
+        };
+        self.reshape(&product, &shape)
+    }
+
+    /// The result's elements are in C order, under some shape.
+    fn product_of_stacks(&self, a: &Array, b: &Array, stack: &[usize]) -> Result<Array> {
+        let ([m, k], [_, n]) = (split(a).1, split(b).1);
         let (dtype, is_host) = (a.dtype().promote(b.dtype()), self.device_for([a, b])?.target().is_host());
         let results = m.saturating_mul(n);
-        let is_thin = m.min(n).min(k) <= 1 || results <= FEW_RESULTS || results.saturating_mul(k) <= TINY_WORK;
+        let is_tiny = results <= FEW_RESULTS || results.saturating_mul(k) <= TINY_WORK;
+        let is_thin = m.min(n).min(k) <= 1 || is_tiny || m.min(n).max(k) <= NARROW_SIDE;
         // The terms of the sum take one more axis.
         let may_fuse = stack.len() + 3 <= MAX_RANK || k == 0;
         let product = if may_fuse && (is_thin || (dtype.kind() < Kind::Float && is_host)) {
-            self.multiply_and_reduce(&left, &right, dtype)?
+            self.multiply_and_reduce(a, b, dtype)?
         } else {
             let working = if is_host { at_least_single(dtype) } else { dtype };
-            self.stacked_product(&self.as_dtype(&left, working)?, &self.as_dtype(&right, working)?, &stack)?
+            self.stacked_product(&self.as_dtype(a, working)?, &self.as_dtype(b, working)?, stack)?
         };
-        self.reshape(&self.as_dtype(&product, dtype)?, &shape)
+        self.as_dtype(&product, dtype)
     }
 
     /// Fuses with what is around it, and reads a thin product's large operand once.
@@ -97,6 +110,23 @@ impl Runtime {
         self.by_rule(Rule::Product, &[&a, &b], || {
             self.routine(Product { work, by_cublas }, &[&a, &b], &shape, a.dtype())
         })
+    }
+}
+
+/// Two matrices whose product has the same elements in the same order, if one of the stacks is a single matrix and the
+/// other's rows, or its lone columns, are evenly spaced.
+fn as_one_product(a: &Array, b: &Array) -> Option<(Array, Array)> {
+    let lone = |stack: &Array| {
+        let (layout, matrix) = (stack.layout(), stack.rank() - 2);
+        let is_lone = layout.axes().take(matrix).all(|(extent, _)| extent == 1);
+        is_lone.then(|| stack.with_layout(Layout::from_axes(layout.axes().skip(matrix), layout.offset)))
+    };
+    let k = split(a).1[1];
+    let rows = |stack: &Array| Some(stack.with_layout(stack.layout().reshaped(&[stack.size().checked_div(k)?, k])?));
+    match (lone(a), lone(b)) {
+        (None, Some(matrix)) => Some((rows(a)?, matrix)),
+        (Some(matrix), None) if split(b).1[1] == 1 => Some((rows(b)?, matrix.transpose())),
+        _ => None,
     }
 }
 
