@@ -10,6 +10,7 @@ mod point;
 mod producer;
 mod rows;
 mod simplify;
+mod strips;
 mod tiling;
 mod totals;
 mod weave;
@@ -105,10 +106,10 @@ impl Schedule {
     pub fn build(&self, b: Builder, notes: &Notes) -> Kernel {
         let context = Context::new(&b, &self.form, notes);
         let reduces = self.form.mask(Role::Inner) != 0;
-        if reduces {
-            rows::build(&context)
-        } else {
-            map(&context)
+        match reduces {
+            true if self.form.tiling.in_strips => strips::build(&context),
+            true => rows::build(&context),
+            false => map(&context),
         }
         let name = if reduces { "fused_reduce" } else { "fused_map" };
         Kernel { is_brief: self.form.is_brief, ..b.finish(name, self.form.tiling.threads) }

@@ -99,17 +99,22 @@ impl<'b> Context<'b> {
 
     /// Goes through this block's units of work.
     pub fn for_each_unit(&self, body: impl FnOnce(Val<'b>)) {
+        if !self.form.has_warps {
+            let (first, end) = self.units_of_block();
+            return self.b.range(first, end, 1, body);
+        }
         let mut block = self.b.special(Special::Block);
         if self.form.tiling.is_reversible {
             block = self.param(Param::Backwards).ne(0).select(self.b.special(Special::BlockCount) - 1 - block, block);
         }
-        let block = block.to(self.form.index);
-        if self.form.has_warps {
-            return body(block);
-        }
-        let (first, all) =
-            (block * self.param(Param::UnitsPerBlock), self.param(Param::Tiles) * self.param(Param::Splits));
-        self.b.range(first, (first + self.param(Param::UnitsPerBlock)).min(all), 1, body);
+        body(block.to(self.form.index));
+    }
+
+    /// The first of a CPU block's units, and the one after its last.
+    pub fn units_of_block(&self) -> (Val<'b>, Val<'b>) {
+        let (count, all) = (self.param(Param::UnitsPerBlock), self.param(Param::Tiles) * self.param(Param::Splits));
+        let first = self.b.special(Special::Block).to(self.form.index) * count;
+        (first, (first + count).min(all))
     }
 
     pub fn is_cancelled(&self) -> Val<'b> {

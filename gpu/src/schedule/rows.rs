@@ -20,27 +20,27 @@ pub fn build(context: &Context<'_>) {
     context.for_each_unit(|unit| Row::new(context, unit).run());
 }
 
-struct Row<'c, 'b> {
+pub struct Row<'c, 'b> {
     context: &'c Context<'b>,
     crew: Crew<'c, 'b>,
     point: Point<'b>,
     /// Whether this thread's row exists.
     active: Val<'b>,
     /// The packets of the row that this block has.
-    from: Val<'b>,
-    to: Val<'b>,
+    pub from: Val<'b>,
+    pub to: Val<'b>,
 }
 
 /// One trip along the row.
-struct Pass {
+pub struct Pass {
     reductions: Vec<(usize, Reducer)>,
     /// For each reduction, how the results of its chunks, threads and blocks merge.
-    mergers: Vec<Reducer>,
+    pub mergers: Vec<Reducer>,
     sinks: Vec<Sink>,
 }
 
 impl<'c, 'b> Row<'c, 'b> {
-    fn new(context: &'c Context<'b>, unit: Val<'b>) -> Row<'c, 'b> {
+    pub fn new(context: &'c Context<'b>, unit: Val<'b>) -> Row<'c, 'b> {
         let crew = Crew::new(context, unit);
         let (rows, length) = (context.param(Param::Packets(Role::Outer)), context.param(Param::Packets(Role::Inner)));
         let active = if context.form.tiling.rows() == 1 { context.b.bool(true) } else { crew.row.lt(rows) };
@@ -54,15 +54,15 @@ impl<'c, 'b> Row<'c, 'b> {
         Row { context, point, active, from, to: active.select((from + share).min(length), from), crew }
     }
 
+    /// How many rows it stands for, one to a lane.
+    pub fn lanes(&self) -> u8 {
+        self.point.lanes()
+    }
+
     fn run(mut self) {
-        let (context, form) = (self.context, self.context.form);
-        let along_row = |sink: &Sink| {
-            form.axes_of(Role::Inner).any(|axis| form.patterns[form.places[sink.place].pattern][axis] != Stride::Zero)
-        };
-        let (inner_sinks, row_sinks): (Vec<Sink>, Vec<Sink>) = form.sinks.iter().copied().partition(along_row);
-        let passes = passes(context, inner_sinks);
-        let mut resident = form.tiling.resident.map(|resident| self.resident_point(resident));
-        for pass in &passes {
+        let passes = passes(self.context);
+        let mut resident = self.context.form.tiling.resident.map(|resident| self.resident_point(resident));
+        for (number, pass) in passes.iter().enumerate() {
             let partials = match &mut resident {
                 Some((point, present)) => self.pass_in_registers(point, present, pass),
                 None => self.pass_in_a_loop(pass),
@@ -73,12 +73,8 @@ impl<'c, 'b> Row<'c, 'b> {
                 .zip(partials)
                 .map(|(&merger, partial)| self.crew.combine(merger, partial))
                 .collect();
-            if form.tiling.split {
-                return self.crew.when_last(&pass.mergers, &partials, |totals| {
-                    let mut point = self.point.clone();
-                    learn(&mut point, pass, &totals);
-                    self.store_row(point, &row_sinks);
-                });
+            if number + 1 == passes.len() {
+                return self.finish(pass, &partials);
             }
             resident
                 .iter_mut()
@@ -86,12 +82,20 @@ impl<'c, 'b> Row<'c, 'b> {
                 .chain([&mut self.point])
                 .for_each(|point| learn(point, pass, &partials));
         }
-        self.store_row(self.point.clone(), &row_sinks);
     }
 
-    fn store_row(&self, mut point: Point<'b>, sinks: &[Sink]) {
-        let b = self.context.b;
-        b.when(self.active & self.crew.member.eq(0), || self.context.store_all(&mut point, sinks, &|_| b.bool(true)));
+    /// Stores the row's results, given this block's share of those of the last pass.
+    pub fn finish(&self, pass: &Pass, partials: &[Partial<'b>]) {
+        let (context, b) = (self.context, self.context.b);
+        let store = |totals: &[Partial<'b>]| {
+            let (mut point, sinks) = (self.point.clone(), sinks(context, false));
+            learn(&mut point, pass, totals);
+            b.when(self.active & self.crew.member.eq(0), || context.store_all(&mut point, &sinks, &|_| b.bool(true)));
+        };
+        match context.form.tiling.split {
+            true => self.crew.when_last(&pass.mergers, partials, |totals| store(&totals)),
+            false => store(partials),
+        }
     }
 
     /// This thread's one packet, and whether each of its runs is in the row. One that is not reads some other.
@@ -154,7 +158,7 @@ impl<'c, 'b> Row<'c, 'b> {
         totals.finish()
     }
 
-    fn hoist(&mut self, pass: &Pass) {
+    pub fn hoist(&mut self, pass: &Pass) {
         let (context, form) = (self.context, self.context.form);
         let values = pass.reductions.iter().flat_map(|&(term, _)| form.terms[term].kind.operands());
         let roots: Vec<usize> = values.chain(pass.sinks.iter().map(|sink| sink.term)).collect();
@@ -170,7 +174,7 @@ impl<'c, 'b> Row<'c, 'b> {
     }
 
     /// Adds this thread's packets from `first`, and below `end`, to `totals`.
-    fn sweep(&self, pass: &Pass, totals: &Totals<'b>, first: Val<'b>, end: Val<'b>) {
+    pub fn sweep(&self, pass: &Pass, totals: &Totals<'b>, first: Val<'b>, end: Val<'b>) {
         let context = self.context;
         let step = |mut point: Point<'b>| {
             for (number, &(term, _)) in pass.reductions.iter().enumerate() {
@@ -185,11 +189,20 @@ impl<'c, 'b> Row<'c, 'b> {
     }
 }
 
-/// Stores along the row come in the last pass, once nothing is left to read what they may overwrite.
-fn passes(context: &Context<'_>, sinks: Vec<Sink>) -> Vec<Pass> {
+/// The stores along the row, or else those of one value for each row.
+fn sinks(context: &Context<'_>, are_along_row: bool) -> Vec<Sink> {
     let form = context.form;
+    let is_along_row = |sink: &Sink| {
+        form.axes_of(Role::Inner).any(|axis| form.patterns[form.places[sink.place].pattern][axis] != Stride::Zero)
+    };
+    form.sinks.iter().copied().filter(|sink| is_along_row(sink) == are_along_row).collect()
+}
+
+/// Stores along the row come in the last pass, once nothing is left to read what they may overwrite.
+pub fn passes(context: &Context<'_>) -> Vec<Pass> {
+    let (form, sinks) = (context.form, sinks(context, true));
     let count =
-        form.depths.iter().copied().chain(sinks.iter().map(|sink| form.depths[sink.term] + 1)).max().unwrap_or(0);
+        form.depths.iter().copied().chain(sinks.iter().map(|sink| form.depths[sink.term] + 1)).fold(1, usize::max);
     let reduction = |term: usize| {
         if let TermKind::Reduce { reducer, .. } = form.terms[term].kind { Some((term, reducer)) } else { None }
     };

@@ -6,6 +6,7 @@
 use super::fused::{Fused, Place, Role, Slot, Term, TermKind};
 use super::is_small;
 use super::lanes::{LaneChooser, Lanes};
+use super::strips::{CROSSING_ROWS, STRIP_PACKETS};
 use super::weave::Weave;
 use crate::device::{Device, Target};
 
@@ -67,6 +68,10 @@ const BAND_ELEMENTS: i64 = 32768;
 const SHORTEST_BAND: i64 = 64;
 const MOST_BANDS: i64 = 1 << 18;
 
+/// Rows of memory of this many packets are read in strips. A strip is split into bands of no fewer rows than that, since
+/// merging a band's results costs as much as reading some tens of its rows.
+const NARROWEST_STRIP: i64 = 8;
+const SHORTEST_STRIP: i64 = 256;
 /// So that a grid's size fits 31 bits.
 const MOST_BLOCKS: i64 = 1 << 30;
 
@@ -88,6 +93,8 @@ pub struct Tiling {
     /// Whether several blocks share a row. The last of them to finish combines their results, in a fixed order.
     pub split: bool,
     pub resident: Option<Resident>,
+    /// Whether a CPU block works on all of its units together: see [`super::strips`].
+    pub in_strips: bool,
     /// Whether a thread adds up in two levels, which keeps a long float sum accurate, and gives it a place to poll.
     pub chunked: bool,
     /// Whether single-precision sums take short chunks, and keep all that is above those in double precision.
@@ -167,6 +174,7 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         unroll: 1,
         split: false,
         resident: None,
+        in_strips: false,
         chunked: false,
         widens: false,
         polls,
@@ -204,8 +212,11 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         && (polls || tiling.widens || packets_per_split / members > LONG_SUM_PACKETS);
     let units = tiles * splits;
     let unit_work = (fused.points() / units).max(1).saturating_mul(chooser.cost);
-    let units_per_block =
-        if target.has_warps() { 1 } else { (CPU_BLOCK_WORK / unit_work).clamp(1, units).max(units / MOST_BLOCKS) };
+    let units_per_block = match tiling.in_strips {
+        _ if target.has_warps() => 1,
+        true => div_up(tiles, div_up(tiles, STRIP_PACKETS)),
+        false => (CPU_BLOCK_WORK / unit_work).clamp(1, units).max(units / MOST_BLOCKS),
+    };
     (tiling, Grid { tiles, splits, packets_per_split, units_per_block })
 }
 
@@ -308,8 +319,14 @@ impl Rows<'_> {
         tiling.widens = across <= along
             && tiling.packets(fused, Role::Inner) > SINGLE_PRECISION_RUN.into()
             && fused.terms.iter().any(is_single_sum);
+        let is_wide = outer.is_some_and(|outer| tiling.steps(fused, outer) >= NARROWEST_STRIP);
+        tiling.in_strips = self.passes == 1 && across > along && is_wide && length > 2 * CROSSING_ROWS;
         if self.passes > 1 {
             1
+        } else if tiling.in_strips {
+            // Costly elements are worth sharing out in shorter bands.
+            let shortest = (CPU_BLOCK_WORK / (fused.size_of(Role::Outer) * cost)).max(SHORTEST_STRIP * 4 / cost.max(4));
+            (length / shortest.max(CROSSING_ROWS)).min(CPU_SPLITS / div_up(tiles, STRIP_PACKETS))
         } else if across > along {
             // Each split is a band of whole rows of memory, which its tiles go through while it is in the cache.
             (length / (BAND_ELEMENTS / fused.size_of(Role::Outer)).max(SHORTEST_BAND)).min(MOST_BANDS / tiles)
