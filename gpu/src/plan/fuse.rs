@@ -247,7 +247,7 @@ impl Planner<'_> {
                 && self.has_room(number, self.estimates[index].cost.min(COST_LIMIT / 4), words);
             (group.solo.is_none() && group.has_shape(axes, shape) && in_order && room).then_some((number, axes))
         });
-        fitting.find(|&(group, _)| self.shares_input(reader, group))
+        fitting.find(|&(group, _)| self.shares_input(reader, group) && !self.crosses(reader, group))
     }
 
     fn shares_input(&self, index: usize, group: usize) -> bool {

@@ -18,6 +18,8 @@ pub struct Group {
     pub cost: u32,
     pub words: usize,
     pub reductions: usize,
+    /// Whether its reductions go down the columns of a large array, or else along its rows, if any of them reads one.
+    pub goes_down_columns: Option<bool>,
 }
 
 /// A group's need for an item: which elements, at which of its points.
@@ -46,6 +48,7 @@ impl Group {
             cost: 0,
             words: 0,
             reductions: 0,
+            goes_down_columns: None,
         }
     }
 

@@ -2,9 +2,10 @@
 
 use super::Reason;
 use super::fuse::{Planner, SINK_LIMIT};
-use super::group::{Use, axes_in};
+use super::group::{Use, access_along, axes_in};
 use super::items::Arg;
-use crate::schedule::{Role, keeps_rows_whole};
+use crate::graph::Op;
+use crate::schedule::{Ranges, Role, is_small, keeps_rows_whole};
 
 /// A reduction of no more elements than this is never worth sharing among threads.
 pub const ALWAYS_NESTED: usize = 4;
@@ -20,6 +21,8 @@ const REDUCTION_LIMIT: usize = 8;
 
 /// Axes are bits of a `u64`, and each takes launch arguments.
 const AXIS_LIMIT: usize = 24;
+/// The search for the array that a reduction reads looks at this many items, so that planning stays linear.
+const SEARCHED_INPUTS: usize = 16;
 
 impl<'a> Planner<'a> {
     /// Removes the uses that get the value without loading it.
@@ -67,6 +70,35 @@ impl<'a> Planner<'a> {
             && group.fused.axes.len() < AXIS_LIMIT
     }
 
+    /// Whether a reduction would read memory the other way from those of a group, so that no schedule suits both.
+    pub(super) fn crosses(&self, reduction: usize, group: usize) -> bool {
+        let ways = self.groups[group].goes_down_columns.and_then(|way| Some((way, self.goes_down_columns(reduction)?)));
+        ways.is_some_and(|(theirs, own)| theirs != own)
+    }
+
+    /// Whether neighbours in memory go to different results, in the nearest large array that a reduction reads whole.
+    fn goes_down_columns(&self, reduction: usize) -> Option<bool> {
+        let item = &self.items[reduction];
+        let (Some(Op::Reduce(_)), Arg::View(input, view)) = (&item.op, item.args.first()?) else { return None };
+        let long = |extent: &&usize| **extent > 1;
+        let ranges: Ranges = view.shape.iter().filter(long).map(|&extent| (0, extent as i64)).collect();
+        let mut open = vec![(*input, access_along(view, 0..))];
+        for next in 0..if is_small(view.size() as f64) { 0 } else { SEARCHED_INPUTS } {
+            let (input, access) = open.get(next)?.clone();
+            if !matches!(self.items[input].op, Some(Op::Cast | Op::Apply(_))) && access.steps().count() == ranges.len()
+            {
+                let (fastest, _) = access.steps().min_by_key(|&(_, stride)| stride.abs())?;
+                return Some(fastest < item.layout.shape.iter().filter(long).count());
+            }
+            for arg in self.items[input].args.iter().filter(|_| access.steps().count() == ranges.len()) {
+                if let Arg::View(input, view) = arg {
+                    open.extend(access.through(view, &ranges).map(|access| (*input, access)));
+                }
+            }
+        }
+        None
+    }
+
     /// Whether the first group to use an item has a row for each of its elements, along which `reduction` could run.
     /// A group that broadcasts the item, and has no rows yet, is given them.
     pub(super) fn arrange_rows(&mut self, index: usize, reduction: usize, uses: &[Use]) -> bool {
@@ -74,7 +106,8 @@ impl<'a> Planner<'a> {
         let (group, shape) = (&self.groups[usage.group], self.reduced_shape(reduction));
         let (outer, inner, rows) = (group.mask(Role::Outer), group.mask(Role::Inner), usage.access.axes());
         let along = (outer | inner) & !rows;
-        if self.is_short(reduction) || !self.has_room_to_reduce(usage.group) || rows & !outer != 0 {
+        let has_room = self.has_room_to_reduce(usage.group) && !self.crosses(reduction, usage.group);
+        if self.is_short(reduction) || !has_room || rows & !outer != 0 {
             return false;
         }
         if along == 0 {
@@ -90,8 +123,9 @@ impl<'a> Planner<'a> {
     }
 
     fn share(&mut self, index: usize, usage: &Use, expansion: super::expand::Expansion) {
-        let shape = self.reduced_shape(index);
+        let (shape, goes_down_columns) = (self.reduced_shape(index), self.goes_down_columns(index));
         let group = &mut self.groups[usage.group];
+        group.goes_down_columns = group.goes_down_columns.or(goes_down_columns);
         if group.mask(Role::Inner) == 0 {
             group.add_axes(shape, Role::Inner);
         }
