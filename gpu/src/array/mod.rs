@@ -19,6 +19,7 @@ pub use view::Slice;
 use crate::element::Argument;
 use crate::error::{Result, bail};
 use crate::graph::Node;
+use crate::routines::Counted;
 
 /// An n-dimensional array, computed when it is needed. A clone is the same array, as a second name is in Python.
 #[derive(Clone)]
@@ -51,6 +52,8 @@ pub(crate) struct ArrayCell {
     pub safe_since: Cell<u64>,
     /// The first of its views to reach the program, which NumPy would call the base of the others.
     base: OnceCell<(Weak<Handle>, Rc<Layout>)>,
+    /// The count that a view of it was last given as a mask.
+    pub counted: Cell<Option<Box<Counted>>>,
 }
 
 /// An array's cell, which this does not keep alive.
@@ -75,6 +78,7 @@ impl Array {
             born,
             safe_since: Cell::new(born),
             base: OnceCell::new(),
+            counted: Cell::new(None),
         });
         Array {
             handle: Rc::new(Handle { dtype, writable: true, cell, reshaped: OnceCell::new() }),
@@ -194,6 +198,16 @@ impl Array {
                 Owner::Other(owner) => handle = owner,
             }
         }
+    }
+
+    /// A read-only array of the present values, which later writes do not reach. It adds nothing to the graph.
+    pub fn frozen(&self) -> Array {
+        Array::new(self.node()).seen_as(self.dtype(), false, Layout::clone(self.layout()))
+    }
+
+    /// Whether the two are known, with nothing computed, to have equal shapes, dtypes and elements.
+    pub fn has_same_value(&self, other: &Array) -> bool {
+        (self.dtype(), self.layout()) == (other.dtype(), other.layout()) && self.node().has_same_value(&other.node())
     }
 
     /// Another view of the same buffer. The layout stays within it.

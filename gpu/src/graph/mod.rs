@@ -3,6 +3,7 @@
 mod guard;
 mod node;
 mod routine;
+mod sameness;
 mod snapshot;
 
 pub(crate) use guard::Guard;

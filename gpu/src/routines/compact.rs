@@ -15,6 +15,16 @@ use crate::runtime::Runtime;
 /// Fills the largest cards several times over, and one block scans the counts.
 const MOST_CHUNKS: usize = 4096;
 
+/// The first pass over a mask, which later compactions by that mask share.
+pub struct Counted {
+    /// Holding its value also keeps that from being changed in place.
+    mask: Array,
+    chunk: usize,
+    /// Where each chunk's output ends.
+    ends: Array,
+    count: usize,
+}
+
 impl Runtime {
     /// The elements of `values` where `mask`, of the same shape, is not zero, in C order. Waits for their number.
     pub fn compact(&self, values: &Array, mask: &Array) -> Result<Array> {
@@ -25,6 +35,18 @@ impl Runtime {
         if mask.size() == 0 {
             return self.empty(&[0], values.dtype());
         }
+        let counted = match mask.cell().counted.take().filter(|known| known.mask.has_same_value(mask)) {
+            Some(known) => known,
+            None => Box::new(self.count_chunks(mask)?),
+        };
+        let Counted { chunk, ref ends, count, .. } = *counted;
+        let keep = || self.routine(Keep { chunk }, &[ends, mask, values], &[count], values.dtype());
+        let kept = self.by_rule(Rule::Compact, &[values, mask], keep);
+        mask.cell().counted.set(Some(counted));
+        kept
+    }
+
+    fn count_chunks(&self, mask: &Array) -> Result<Counted> {
         let least = if self.has_warps()? { CHUNK_UNIT } else { CPU_CHUNK };
         let chunk = mask.size().div_ceil(MOST_CHUNKS).clamp(least, LONGEST_CHUNK).next_multiple_of(CHUNK_UNIT);
         let mut ends = self.routine(Count { chunk }, &[mask], &[mask.size().div_ceil(chunk)], DType::Int64)?;
@@ -33,8 +55,7 @@ impl Runtime {
         }
         self.compute(&[&ends])?;
         let count = self.count_in(&ends.pick(0, -1)?)?;
-        let keep = || self.routine(Keep { chunk }, &[&ends, mask, values], &[count], values.dtype());
-        self.by_rule(Rule::Compact, &[values, mask], keep)
+        Ok(Counted { mask: mask.frozen(), chunk, ends, count })
     }
 
     /// For each axis, the indices of the elements that are not zero.

@@ -20,4 +20,5 @@ mod sort;
 mod sparse;
 mod transpose;
 
+pub(crate) use compact::Counted;
 pub use index::Index;

@@ -111,5 +111,6 @@ impl Runtime {
 
 pub(super) fn replace_node(target: &Array, node: Rc<Node>) {
     target.cell().touches.set(0);
+    target.cell().counted.take();
     target.cell().node.replace(node);
 }

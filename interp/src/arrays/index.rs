@@ -58,28 +58,9 @@ pub(crate) fn update_item(
     op: BinaryOp,
     right: Operand,
 ) -> Result<()> {
-    if let Value::Array(target) = array
-        && let Some(func) = super::binary_func(op)
-        && let Some(mask) = whole_mask(target, index)
-        && (as_number(&right.value).is_some() || right.value.is_numpy_scalar())
-        && !(op == BinaryOp::Pow && target.dtype().is_integer())
-    {
-        // Updating every element and keeping those under the mask fuses, and needs no count of them.
-        let updated = super::apply(interp, func, &[array.clone(), right.value])?;
-        let kept = super::apply(interp, frit_gpu::Func::Where, &[mask.clone(), updated, array.clone()])?;
-        return super::store(interp, kept, array).map(drop);
-    }
     let current = get_item(interp, array, index)?;
     let updated = in_place(interp, op, current, right)?;
     set_item(interp, array, index, updated.into())
-}
-
-/// The index, if it is one mask of the array's own shape.
-fn whole_mask<'a>(array: &Array, index: &'a [Value]) -> Option<&'a Value> {
-    match index {
-        [value @ Value::Array(mask)] if mask.dtype() == DType::Bool && mask.shape() == array.shape() => Some(value),
-        _ => None,
-    }
 }
 
 fn set_element(interp: &mut Interpreter, array: &Array, position: &[i64], value: &Value) -> Result<()> {

@@ -39,7 +39,7 @@ pub fn compare_func(op: CompareOp) -> Func {
     }
 }
 
-fn unary_func(op: UnaryOp) -> Func {
+pub(crate) fn unary_func(op: UnaryOp) -> Func {
     match op {
         UnaryOp::Neg => Func::Negative,
         UnaryOp::Pos => Func::Positive,

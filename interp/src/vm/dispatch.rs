@@ -69,7 +69,7 @@ impl Interpreter {
                     left => return Ok(left),
                 },
                 Instr::GetItem { dst, container, ref index, update } => {
-                    self.run_get_item(at, dst, container, index, update)?
+                    next = self.run_get_item(at, dst, container, index, update)?
                 }
                 Instr::SetItem { value, container, ref index } => self.run_set_item(at, value, container, index)?,
                 Instr::GetMethod { dst, object, ref name } => self.run_get_method(at, dst, object, name)?,

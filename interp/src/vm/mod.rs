@@ -17,6 +17,7 @@ mod operands;
 mod operators;
 mod rebuild;
 mod run;
+mod selecting;
 mod steady;
 mod undo;
 

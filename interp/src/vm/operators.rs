@@ -119,6 +119,7 @@ impl Interpreter {
         self.truth(&value)
     }
 
+    /// Gives the position to go on from.
     #[inline(never)]
     pub(super) fn run_get_item(
         &mut self,
@@ -127,21 +128,24 @@ impl Interpreter {
         container: Operand,
         index: &Subscript,
         update: Option<Update>,
-    ) -> Result<()> {
+    ) -> Result<Pc> {
         let container = self.value(at, container)?;
         self.blame(at.span());
         let item = if !container.is_numpy() {
             let index = self.index(at, index)?;
             self.get_item(&container, &index)?
+        } else if let Some(selection) = self.selection_by(at, &container, index) {
+            drop(container);
+            return self.run_selecting(at.pc, dst, selection);
         } else if update.is_some_and(|update| update.may_wait) && !self.has_user_class {
             self.clear(dst);
-            return Ok(());
+            return Ok(at.pc + 1);
         } else {
             let indices = self.array_index(at, index)?;
             arrays::get_item(self, &container, &indices)?
         };
         self.write(dst, item);
-        Ok(())
+        Ok(at.pc + 1)
     }
 
     #[inline(never)]
