@@ -125,9 +125,26 @@ impl Gradient {
     fn at(&self, interp: &mut Interpreter, arguments: &[Value], keywords: &Value) -> Result<Value> {
         let positions = self.positions_among(arguments.len())?;
         let varied = Value::tuple(positions.iter().map(|&position| arguments[position].clone()));
+        let leaves = tree::leaves(interp, &varied)?;
+        interp.runtime().store_arguments(&leaves)?;
+        drop(leaves);
+        let options = [self.is_several, self.has_aux, self.with_value].map(Value::from);
+        let options = Value::tuple(positions.iter().map(|&position| position.into()).chain(options));
+        let given = Value::tuple([self.function.clone(), options, Value::tuple(arguments.to_vec()), keywords.clone()]);
+        interp.recalling(&given, |interp| self.derive(interp, (arguments, keywords), &positions, &varied))
+    }
+
+    /// `varied` holds the arguments at these positions.
+    fn derive(
+        &self,
+        interp: &mut Interpreter,
+        (arguments, keywords): (&[Value], &Value),
+        positions: &[usize],
+        varied: &Value,
+    ) -> Result<Value> {
         let runtime = interp.runtime().clone();
-        let ((returned, aux, output), trace) = runtime.trace(&tree::leaves(interp, &varied)?, |copies| {
-            let (mut arguments, copies) = (arguments.to_vec(), tree::with_leaves(interp, &varied, copies)?);
+        let ((returned, aux, output), trace) = runtime.trace(&tree::leaves(interp, varied)?, |copies| {
+            let (mut arguments, copies) = (arguments.to_vec(), tree::with_leaves(interp, varied, copies)?);
             positions
                 .iter()
                 .zip(copies.sequence_items().into_iter().flatten())
@@ -142,7 +159,7 @@ impl Gradient {
         })?;
         let one = runtime.full(&[], Scalar::from(true).cast(output.dtype()))?;
         let gradients = with_maps(interp, |maps| trace.applying(maps).pull_back(&[output], &[one]))?;
-        let gradients = tree::with_leaves(interp, &varied, gradients)?;
+        let gradients = tree::with_leaves(interp, varied, gradients)?;
         let gradient = if self.is_several { gradients } else { interp.get_item(&gradients, &Value::Int(0))? };
         Ok(match aux {
             _ if self.with_value => Value::tuple([returned, gradient]),

@@ -217,13 +217,17 @@ impl Runtime {
             .map(Array::new)
     }
 
+    /// Comes before a derivative is taken with respect to these. A loop's parameters are read by its next update too:
+    /// stored, they need neither copying nor computing twice.
+    pub fn store_arguments(&self, arrays: &[Array]) -> Result<()> {
+        let reads_memory = |array: &Array| array.is_pending() && !self.is_formula(array);
+        let is_wanted = !self.tracer.is_on() && !self.is_recording.get() && arrays.iter().any(reads_memory);
+        if is_wanted { self.compute(&arrays.iter().collect::<Vec<_>>()) } else { Ok(()) }
+    }
+
     /// Copies whose nodes nothing else has, so that a function's other uses of the same values stay constants.
     pub(super) fn distinct_copies(&self, arrays: &[Array]) -> Result<Vec<Array>> {
-        // A loop's parameters are read by its next update too. Stored, they need neither copying nor computing twice.
-        let reads_memory = |array: &Array| array.is_pending() && !self.is_formula(array);
-        if !self.tracer.is_on() && arrays.iter().any(reads_memory) {
-            self.compute(&arrays.iter().collect::<Vec<_>>())?;
-        }
+        self.store_arguments(arrays)?;
         arrays.iter().map(|array| self.distinct_copy(array)).collect()
     }
 

@@ -12,16 +12,19 @@ use crate::error::{Error, Result};
 
 pub struct Guard(RefCell<Verdict>);
 
+/// Makes the error for what a check has found at fault.
+pub type Describe = Rc<dyn Fn(i64) -> Error>;
+
 enum Verdict {
     /// The node is an `int64` scalar: zero, or what is at fault.
-    Open(Rc<Node>, Box<dyn Fn(i64) -> Error>),
+    Open(Rc<Node>, Describe),
     Both(Rc<Guard>, Rc<Guard>),
     Passed,
     Failed(Error),
 }
 
 impl Guard {
-    pub fn open(fault: Rc<Node>, describe: Box<dyn Fn(i64) -> Error>) -> Rc<Guard> {
+    pub fn open(fault: Rc<Node>, describe: Describe) -> Rc<Guard> {
         Rc::new(Guard(RefCell::new(Verdict::Open(fault, describe))))
     }
 
@@ -41,6 +44,15 @@ impl Guard {
     /// The value that an open check waits for.
     pub fn fault(&self) -> Option<Rc<Node>> {
         if let Verdict::Open(fault, _) = &*self.0.borrow() { Some(fault.clone()) } else { None }
+    }
+
+    /// The same, and its error.
+    pub fn check(&self) -> Option<(Rc<Node>, Describe)> {
+        if let Verdict::Open(fault, describe) = &*self.0.borrow() {
+            Some((fault.clone(), describe.clone()))
+        } else {
+            None
+        }
     }
 
     /// Those of these guards, and of all they depend on, that have no verdict: in order, each after its dependencies.

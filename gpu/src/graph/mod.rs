@@ -6,7 +6,7 @@ mod routine;
 mod sameness;
 mod snapshot;
 
-pub(crate) use guard::Guard;
+pub(crate) use guard::{Describe, Guard};
 pub(crate) use node::{Expression, Input, Inputs, Node, Op, State};
 pub use routine::{Invocation, Routine, Strided};
 pub(crate) use snapshot::{Bindings, Interest, Snapshot};

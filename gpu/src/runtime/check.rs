@@ -9,12 +9,12 @@ use super::Runtime;
 use crate::array::{Array, DType, Number, Scalar, Shape};
 use crate::element::Reduction;
 use crate::error::{Error, Result};
-use crate::graph::{Expression, Guard, Input, Node, Op};
+use crate::graph::{Describe, Expression, Guard, Input, Node, Op};
 
 impl Runtime {
     /// A copy of `value` that fails if any of `faults` is not zero. `describe` is given the first such, as an `int64`.
     pub fn checked(&self, value: &Array, faults: &Array, describe: impl Fn(i64) -> Error + 'static) -> Result<Array> {
-        let check = self.add_check(faults, Box::new(describe))?;
+        let check = self.add_check(faults, Rc::new(describe))?;
         let input = self.input(&value.into(), value.dtype(), value.shape())?;
         let guard = self.join_guards(input.node().and_then(|node| node.guard.clone()), &check);
         let expression = Expression { op: Op::Cast, inputs: smallvec::smallvec![input] };
@@ -23,7 +23,7 @@ impl Runtime {
 
     /// The same check with no value attached: it fails once, and leaves every array readable.
     pub fn check(&self, faults: &Array, describe: impl Fn(i64) -> Error + 'static) -> Result<()> {
-        self.add_check(faults, Box::new(describe)).map(drop)
+        self.add_check(faults, Rc::new(describe)).map(drop)
     }
 
     /// Runs the checks that are outstanding, and returns the first error among them. Free when there are none.
@@ -81,14 +81,18 @@ impl Runtime {
         }
     }
 
-    fn add_check(&self, faults: &Array, describe: Box<dyn Fn(i64) -> Error>) -> Result<Rc<Guard>> {
+    fn add_check(&self, faults: &Array, describe: Describe) -> Result<Rc<Guard>> {
         let first =
             self.reduce(Reduction::FirstNonzero, faults, &(0..faults.rank()).collect::<Shape>(), DType::Int64)?;
-        let fault = self.node_of(&first)?;
-        self.journal.add_check(&fault);
-        let guard = Guard::open(fault, describe);
+        Ok(self.await_fault(&self.node_of(&first)?, describe))
+    }
+
+    /// Starts a check that fails unless this `int64` is zero.
+    pub(super) fn await_fault(&self, fault: &Rc<Node>, describe: Describe) -> Rc<Guard> {
+        self.journal.add_check(fault);
+        let guard = Guard::open(fault.clone(), describe);
         self.enlist(&guard);
-        Ok(guard)
+        guard
     }
 
     /// The same values, for a write that is conditional on their checks. A failure must leave its target readable.

@@ -96,6 +96,7 @@ impl Runtime {
         self.bound_journal()?;
         match self.backlog.batch_size() {
             0 => Ok(()),
+            _ if self.is_recording.get() => Ok(()),
             _ if self.backlog.single_iterations_left.get() > 0 => {
                 self.backlog.single_iterations_left.update(|left| left - 1);
                 self.end_batch()

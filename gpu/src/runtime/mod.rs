@@ -18,6 +18,7 @@ mod placement;
 mod repeat;
 mod report;
 mod run;
+mod template;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -28,6 +29,7 @@ use std::rc::Rc;
 
 pub use host::Element;
 pub use interop::Primitive;
+pub use template::{Recording, Template};
 
 use crate::cuda::Choice;
 use crate::derive::Tracer;
@@ -55,6 +57,8 @@ pub struct Runtime {
     devices: devices::Devices,
     /// Whether any array has been tied to a device.
     has_placed: Cell<bool>,
+    /// Whether a template is being recorded.
+    pub(crate) is_recording: Cell<bool>,
     pub(crate) tracer: Tracer,
     shared: Rc<Shared>,
 }
@@ -89,6 +93,7 @@ impl Runtime {
             inspector: inspect::Inspector::default(),
             devices: devices::Devices::start(card, &shared),
             has_placed: Cell::new(false),
+            is_recording: Cell::new(false),
             tracer: Tracer::default(),
             shared,
         }

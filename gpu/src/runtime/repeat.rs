@@ -44,7 +44,7 @@ struct Recurrence {
 impl Runtime {
     /// Starts to watch an iteration that can reach only `arrays`. Nothing else refers to those made since `private_since`.
     pub fn watch_iteration(&self, arrays: Vec<Array>, private_since: u64) -> Option<Iteration> {
-        let is_plain = !self.tracer.is_on() && !self.has_placed.get() && self.unsettled.borrow().is_empty();
+        let is_plain = self.can_use_templates() && self.unsettled.borrow().is_empty();
         let is_small = |array: &Array| array.node().layout.size() <= LARGEST;
         (is_plain && arrays.iter().all(is_small)).then(|| Iteration {
             before: arrays.into_iter().map(|array| (array.clone(), array.node())).collect(),
@@ -83,7 +83,7 @@ impl Runtime {
         (done, outcome)
     }
 
-    fn launches(&self) -> u64 {
+    pub(super) fn launches(&self) -> u64 {
         self.shared.stats.borrow().launches
     }
 }

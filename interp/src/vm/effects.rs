@@ -38,6 +38,7 @@ pub(super) struct Reach {
     seen: FxHashSet<usize>,
     /// Whether this is the reach of a function of the library, which has no variables to watch.
     is_library: bool,
+    has_mutable_member: bool,
     budget: u32,
 }
 
@@ -84,6 +85,18 @@ impl Reach {
     pub fn of(interp: &mut Interpreter, code: &Code, range: Range<Pc>) -> Option<Reach> {
         let mut reach = Reach { budget: BUDGET, ..Reach::default() };
         reach.code(interp, code, range, Frame::Running).map(|()| reach)
+    }
+
+    /// The reach of calling the functions in a value with the rest of it. `None` also if what the call does could depend
+    /// on more than that value and its `places`: on a module's list, or on where in its buffer a view lies.
+    pub fn of_call(interp: &mut Interpreter, given: &Value) -> Option<Reach> {
+        let mut reach = Reach { budget: BUDGET, ..Reach::default() };
+        reach.value(interp, given)?;
+        (!reach.has_mutable_member && !reach.attributes.contains("base")).then_some(reach)
+    }
+
+    pub fn places(&self) -> &[Place] {
+        &self.places
     }
 
     /// Best asked last, since it loads all of the library that the code could come to call.
@@ -166,6 +179,7 @@ impl Reach {
     fn member(&mut self, interp: &mut Interpreter, table: u32, name: &str) -> Option<()> {
         let Some(entry) = interp.registry().member(table, name) else { return Some(()) };
         let value = interp.entry_value(entry).ok()?;
+        self.has_mutable_member |= is_mutable(&value);
         self.held(interp, &value)
     }
 
