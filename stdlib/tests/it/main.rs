@@ -15,6 +15,8 @@ mod loops;
 mod npy;
 mod operators;
 mod plots;
+mod recall;
+mod selections;
 mod steady;
 mod tables;
 mod text;
