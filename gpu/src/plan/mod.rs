@@ -2,6 +2,7 @@
 //!
 //! Invariant: planning never touches a device, and a plan holds no buffer, so it can be cached and tested without one.
 
+mod bundles;
 mod estimate;
 mod expand;
 mod fuse;
@@ -14,6 +15,7 @@ pub(crate) use estimate::HUGE_SHARE;
 use std::fmt;
 use std::rc::Rc;
 
+pub use bundles::Bundled;
 use group::Group;
 use items::{Arg, Item, Precautions};
 pub use reduce::ALWAYS_NESTED;
@@ -30,6 +32,7 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Nodes that live on as expressions, though a step computes them.
     pub computed: Vec<usize>,
+    bundles: bundles::Bundles,
 }
 
 pub struct Step {
@@ -136,7 +139,12 @@ fn assemble(items: &[Item], groups: Vec<Group>, target: &Target) -> Plan {
     }
     last_use.iter().enumerate().for_each(|(slot, last)| last.iter().for_each(|&last| steps[last].releases.push(slot)));
     let repeated = items.iter().zip(survives).filter(|(item, survives)| *survives && fused_in[item.source]);
-    Plan { computed: repeated.flat_map(|(item, _)| item.nodes.iter().copied()).collect(), slots, steps }
+    Plan {
+        computed: repeated.flat_map(|(item, _)| item.nodes.iter().copied()).collect(),
+        slots,
+        steps,
+        bundles: Default::default(),
+    }
 }
 
 fn step(items: &[Item], group: Group, donors: Vec<Option<usize>>, slots: &[Slot], target: &Target) -> Step {

@@ -33,3 +33,15 @@ pub fn describe(plan: &Plan, step: &Step, schedule: Option<&Schedule>, bindings:
         launches: Vec::new(),
     }
 }
+
+/// Steps that share a launch, as one.
+pub fn describe_bundle(plan: &Plan, steps: &[Step], bindings: &Bindings) -> device::StepReport {
+    let mut all = describe(plan, &steps[0], None, bindings);
+    for report in steps[1..].iter().map(|step| describe(plan, step, None, bindings)) {
+        all.operations.extend(report.operations);
+        all.outputs.extend(report.outputs);
+        all.bytes_read += report.bytes_read;
+        all.bytes_written += report.bytes_written;
+    }
+    device::StepReport { schedule: format!("{} small kernels in one", steps.len()), ..all }
+}

@@ -12,8 +12,8 @@ use crate::device::{Buffer, Compiled, Device, Key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Bindings, Invocation, Node, Snapshot, Strided};
 use crate::kernel::Builder;
-use crate::plan::{Plan, Step, Work};
-use crate::schedule::{Notes, Producer, Schedule};
+use crate::plan::{Bundled, Output, Plan, Step, Work};
+use crate::schedule::{Bundle, Notes, Producer, Schedule};
 
 pub(super) struct Run<'a> {
     runtime: &'a Runtime,
@@ -53,23 +53,43 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn all_steps(mut self) -> Result<()> {
+        let (steps, mut bundles) = (&self.plan.steps, &[][..]);
         if !self.device.is_recording() {
-            self.compile_missing()?;
+            bundles = self.plan.bundles_for_a_run();
+            // A result that goes straight to the host has a launch of its own.
+            let is_mailed = self.mailed.is_some() && bundles.last().is_some_and(|last| last.steps.end == steps.len());
+            bundles = &bundles[..bundles.len() - usize::from(is_mailed)];
+            self.compile_missing(bundles)?;
         }
-        for step in &self.plan.steps {
+        let mut next = 0;
+        while let Some(step) = steps.get(next) {
             if self.runtime.interrupt().is_raised() {
                 return Err(Error::interrupted());
             }
             let origin = self.bindings.origins[self.plan.slots[step.outputs[0].slot].source];
-            self.step(step)
-                .map_err(|error| if error.kind == ErrorKind::Interrupted { error } else { error.at(origin) })?;
+            let outcome = match bundles {
+                [bundled, rest @ ..] if bundled.steps.start == next => {
+                    (bundles, next) = (rest, bundled.steps.end);
+                    self.bundle(bundled)
+                }
+                _ => {
+                    next += 1;
+                    self.step(step)
+                }
+            };
+            outcome.map_err(|error| if error.kind == ErrorKind::Interrupted { error } else { error.at(origin) })?;
         }
         Ok(())
     }
 
     /// Compiles all the kernels that the plan lacks at one time, which takes little longer than one of them.
-    fn compile_missing(&self) -> Result<()> {
-        let kernels = self.plan.steps.iter().filter(|step| matches!(step.work, Work::Kernel));
+    fn compile_missing(&self, bundles: &[Bundled]) -> Result<()> {
+        let is_bundled = |number: usize| {
+            let after = bundles.partition_point(|bundled| bundled.steps.end <= number);
+            bundles.get(after).is_some_and(|bundled| bundled.steps.contains(&number))
+        };
+        let alone = self.plan.steps.iter().enumerate().filter(|&(number, _)| !is_bundled(number)).map(|(_, step)| step);
+        let kernels = alone.filter(|step| matches!(step.work, Work::Kernel));
         let (mut keys, mut built): (Vec<Key>, Vec<_>) = (Vec::new(), Vec::new());
         for schedule in kernels
             .filter_map(|step| step.schedule.as_ref())
@@ -90,13 +110,8 @@ impl<'a> Run<'a> {
             .then(|| Schedule::new(&step.fused, &self.plan.slots, &self.device.target()));
         let schedule = rescheduled.as_ref().or(step.schedule.as_ref());
         let mailed = self.mailed.filter(|(slot, _)| step.outputs.iter().any(|output| output.slot == *slot));
-        for output in step.outputs.iter().filter(|output| mailed.is_none_or(|(slot, _)| slot != output.slot)) {
-            let slot = &self.plan.slots[output.slot];
-            self.buffers[output.slot] = Some(match output.donor.and_then(|donor| self.buffers[donor].clone()) {
-                Some(buffer) => buffer.address_for_writing(self.device).map(|_| buffer)?,
-                None => Buffer::new(self.device.allocate(slot.layout.size() * slot.dtype.size())?),
-            });
-        }
+        let mut stored = step.outputs.iter().filter(|output| mailed.is_none_or(|(slot, _)| slot != output.slot));
+        stored.try_for_each(|output| self.allocate(output))?;
         let describe = || self.device.begin_step(|| super::report::describe(self.plan, step, schedule, self.bindings));
         match (&step.work, schedule) {
             (Work::Kernel, Some(schedule)) => {
@@ -109,7 +124,7 @@ impl<'a> Run<'a> {
             (Work::Routine { routine, inputs, fused_size }, _) => {
                 describe();
                 let arguments = |schedule: &Schedule| {
-                    schedule.arguments(self.device, &self.bindings.scalars, 0, |slot| self.address(slot))
+                    schedule.arguments(self.device, &self.bindings.scalars, (0, 0), |slot| self.address(slot))
                 };
                 let args = schedule.map(arguments).transpose()?;
                 let producer =
@@ -134,6 +149,26 @@ impl<'a> Run<'a> {
         self.device.pace(schedule.map_or(0, |schedule| schedule.effort().work))
     }
 
+    fn bundle(&mut self, Bundled { steps, manner, kernel }: &Bundled) -> Result<()> {
+        let steps = &self.plan.steps[steps.clone()];
+        steps.iter().flat_map(|step| &step.outputs).try_for_each(|output| self.allocate(output))?;
+        self.device.begin_step(|| super::report::describe_bundle(self.plan, steps, self.bindings));
+        let bundle =
+            Bundle { manner: *manner, parts: steps.iter().filter_map(|step| step.schedule.as_ref()).collect() };
+        bundle.launch(self.device, kernel, &self.bindings.scalars, |slot| self.address(slot))?;
+        steps.iter().for_each(|step| self.publish(step));
+        self.device.pace(bundle.work())
+    }
+
+    fn allocate(&mut self, output: &Output) -> Result<()> {
+        let slot = &self.plan.slots[output.slot];
+        self.buffers[output.slot] = Some(match output.donor.and_then(|donor| self.buffers[donor].clone()) {
+            Some(buffer) => buffer.address_for_writing(self.device).map(|_| buffer)?,
+            None => Buffer::new(self.device.allocate(slot.layout.size() * slot.dtype.size())?),
+        });
+        Ok(())
+    }
+
     fn launch_for_host(&self, step: &Step, schedule: &Schedule, mailed: usize, card: &Cuda) -> Result<Rc<Buffer>> {
         let launch =
             |mailbox| self.launch(step, schedule, |slot| if slot == mailed { Ok(mailbox) } else { self.address(slot) });
@@ -144,7 +179,7 @@ impl<'a> Run<'a> {
         let kernel = self.kernel(step, schedule)?;
         let scratch = schedule.scratch(self.device)?;
         let scratch_address = scratch.as_ref().map_or(0, |memory| memory.address());
-        let args = schedule.arguments(self.device, &self.bindings.scalars, scratch_address, address)?;
+        let args = schedule.arguments(self.device, &self.bindings.scalars, (scratch_address, 0), address)?;
         self.device.launch_long(&kernel, schedule.blocks(), &args, schedule.effort())?;
         if schedule.is_cancellable() { self.device.wait_cancellable() } else { Ok(()) }
     }

@@ -12,7 +12,7 @@ use crate::device::{Device, Target};
 use crate::element::draws_per_block;
 use crate::kernel::Ty;
 
-#[derive(Hash)]
+#[derive(Clone, Hash)]
 pub struct Form {
     pub terms: Vec<Term>,
     /// For each term: the axes that it depends on, and the passes that it waits for.

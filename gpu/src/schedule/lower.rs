@@ -91,6 +91,13 @@ impl<'b> Context<'b> {
         }
     }
 
+    /// The point at which no axis is set, with all that the stores need and that depends on none.
+    pub fn hoisted_origin(&self) -> Point<'b> {
+        let mut origin = self.origin();
+        self.form.sinks.iter().for_each(|sink| self.hoist(&mut origin, sink.term));
+        origin
+    }
+
     /// What a reduction takes in at this point.
     pub fn contribution(&self, point: &mut Point<'b>, reduction: usize) -> Partial<'b> {
         let TermKind::Reduce { reducer, value, position, .. } = self.form.terms[reduction].kind else {

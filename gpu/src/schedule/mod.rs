@@ -1,6 +1,7 @@
 //! Turns what a kernel computes into how it runs, and then into IR. One lowering serves the GPU and the CPU.
 
 mod access;
+mod bundle;
 mod combine;
 mod form;
 mod fused;
@@ -20,9 +21,10 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 pub use access::{Access, Ranges, unravel};
+pub use bundle::{Bundle, Manner};
 use form::{Form, Param, Word};
 pub use fused::{Axis, Bound, Fused, Place, Role, Sink, Slot, Term, TermKind};
-use point::Context;
+use point::{Context, Point};
 pub use producer::{Producer, Source};
 use smallvec::SmallVec;
 use tiling::Grid;
@@ -31,7 +33,7 @@ pub use tiling::keeps_rows_whole;
 use crate::array::Scalar;
 use crate::device::{Compiled, Device, DeviceId, Effort, Key, Memory, Target};
 use crate::error::Result;
-use crate::kernel::{Builder, Kernel, Special};
+use crate::kernel::{Builder, Kernel, Special, Val};
 
 /// A function of at least this many instructions is worth a call, where compile time matters most.
 pub const OUTLINED_COST: u32 = 16;
@@ -50,8 +52,27 @@ pub struct Schedule {
     grid: Grid,
     words: Vec<Word>,
     effort: Effort,
-    /// The kernel last used here, so that a repeating loop skips the cache lookup. The cache may still evict it.
-    last_compiled: RefCell<Option<(DeviceId, bool, Weak<Compiled>)>>,
+    last_compiled: LastCompiled,
+}
+
+/// The kernel last used here, so that a repeating loop skips the cache lookup. The cache may still evict it.
+#[derive(Default)]
+pub struct LastCompiled(RefCell<Option<(DeviceId, bool, Weak<Compiled>)>>);
+
+impl LastCompiled {
+    fn on(&self, device: &Device) -> Option<Rc<Compiled>> {
+        let (id, fast_math, compiled) = self.0.borrow().clone()?;
+        compiled.upgrade().filter(|_| id == device.id() && fast_math == device.fast_math())
+    }
+
+    fn or_compile(&self, device: &Device, compile: impl FnOnce() -> Result<Rc<Compiled>>) -> Result<Rc<Compiled>> {
+        if let Some(compiled) = self.on(device) {
+            return Ok(compiled);
+        }
+        let compiled = compile()?;
+        self.0.replace(Some((device.id(), device.fast_math(), Rc::downgrade(&compiled))));
+        Ok(compiled)
+    }
 }
 
 impl Schedule {
@@ -60,7 +81,7 @@ impl Schedule {
         let form = Form::new(fused, tiling, slots, target);
         let words = form.params().into_iter().map(|(param, _)| form.word(param, fused, &grid, slots)).collect();
         let effort = Effort { work: fused.work() as u64, may_stop: fused.overwritten.is_empty() };
-        Schedule { form, grid, words, effort, last_compiled: RefCell::new(None) }
+        Schedule { form, grid, words, effort, last_compiled: LastCompiled::default() }
     }
 
     pub fn blocks(&self) -> usize {
@@ -90,17 +111,11 @@ impl Schedule {
 
     /// The kernel, if this schedule has last run on this device.
     pub fn compiled(&self, device: &Device) -> Option<Rc<Compiled>> {
-        let (id, fast_math, compiled) = self.last_compiled.borrow().clone()?;
-        compiled.upgrade().filter(|_| id == device.id() && fast_math == device.fast_math())
+        self.last_compiled.on(device)
     }
 
     pub fn compile(&self, device: &Device) -> Result<Rc<Compiled>> {
-        if let Some(compiled) = self.compiled(device) {
-            return Ok(compiled);
-        }
-        let compiled = device.kernel(&self.form, |b| self.build(b, &Notes::new()))?;
-        self.last_compiled.replace(Some((device.id(), device.fast_math(), Rc::downgrade(&compiled))));
-        Ok(compiled)
+        self.last_compiled.or_compile(device, || device.kernel(&self.form, |b| self.build(b, &Notes::new())))
     }
 
     pub fn build(&self, b: Builder, notes: &Notes) -> Kernel {
@@ -115,11 +130,12 @@ impl Schedule {
         Kernel { is_brief: self.form.is_brief, ..b.finish(name, self.form.tiling.threads) }
     }
 
+    /// Takes the address of its scratch memory, and the number of its first counter.
     pub fn arguments(
         &self,
         device: &Device,
         scalars: &[Scalar],
-        scratch: u64,
+        (scratch, first_counter): (u64, usize),
         address: impl Fn(usize) -> Result<u64>,
     ) -> Result<SmallVec<[u64; 32]>> {
         let fill = |word: &Word| match *word {
@@ -128,7 +144,7 @@ impl Schedule {
             Word::Scalar(scalar, part) => Ok(scalars[scalar].words()[part]),
             Word::Direction => Ok(device.alternate_direction().into()),
             Word::Scratch(offset) => Ok(scratch + offset as u64),
-            Word::Counters => device.counters(),
+            Word::Counters => Ok(device.counters()? + 4 * first_counter as u64),
             Word::CancelFlag => device.backend().cancel_flag(),
         };
         self.words.iter().map(fill).collect()
@@ -139,8 +155,7 @@ impl Schedule {
 fn map<'b>(context: &Context<'b>) {
     let (b, form) = (context.b, context.form);
     b.when(!context.is_cancelled(), || {
-        let mut origin = context.origin();
-        form.sinks.iter().for_each(|sink| context.hoist(&mut origin, sink.term));
+        let origin = context.hoisted_origin();
         context.for_each_unit(|unit| {
             let packet = if form.has_warps {
                 unit * form.tiling.threads + b.special(Special::Thread).to(form.index)
@@ -149,10 +164,14 @@ fn map<'b>(context: &Context<'b>) {
             };
             let exists =
                 if form.has_warps { packet.lt(context.param(Param::Packets(Role::Outer))) } else { b.bool(true) };
-            let store = |mut point| context.store_all(&mut point, &form.sinks, &|_| b.bool(true));
-            b.when(exists, || context.visit_packet(&origin, Role::Outer, packet, &store));
+            b.when(exists, || store_packet(context, &origin, packet));
         });
     });
+}
+
+fn store_packet<'b>(context: &Context<'b>, origin: &Point<'b>, packet: Val<'b>) {
+    let store = |mut point| context.store_all(&mut point, &context.form.sinks, &|_| context.b.bool(true));
+    context.visit_packet(origin, Role::Outer, packet, &store);
 }
 
 impl fmt::Display for Schedule {

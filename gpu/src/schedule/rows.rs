@@ -17,7 +17,11 @@ use crate::kernel::Val;
 const CHUNK_PACKETS: u32 = 256;
 
 pub fn build(context: &Context<'_>) {
-    context.for_each_unit(|unit| Row::new(context, unit).run());
+    context.for_each_unit(|unit| build_unit(context, unit));
+}
+
+pub fn build_unit<'b>(context: &Context<'b>, unit: Val<'b>) {
+    Row::new(context, unit).run();
 }
 
 pub struct Row<'c, 'b> {

@@ -12,7 +12,7 @@ use crate::device::{Device, Target};
 
 /// Threads in a GPU's block: for element-wise work, and for reductions.
 const MAP_THREADS: u32 = 128;
-const ROW_THREADS: i64 = 256;
+pub const ROW_THREADS: i64 = 256;
 const WARP: i64 = crate::kernel::WARP as i64;
 /// The most that any card keeps resident.
 const THREADS_PER_MULTIPROCESSOR: i64 = 2048;

@@ -1,5 +1,6 @@
 //! The graph, the planner and the schedules together, on the CPU and on the emulated GPU.
 
+mod bundles;
 mod cards;
 mod plans;
 mod programs;

@@ -174,7 +174,8 @@ fn writes_reuse_the_buffer_unless_the_old_value_is_still_wanted() {
             bench.0.assign(&row(2), (&kept).into()).unwrap();
             a.clone()
         };
-        assert_eq!(bench.cost(swap_rows), Cost { launches: 3, allocated: 0 });
+        let launches = if bench.0.device().unwrap().target().has_warps() { 2 } else { 3 };
+        assert_eq!(bench.cost(swap_rows), Cost { launches, allocated: 0 });
         let add_one = || bench.0.assign(&a, (&bench.op(Func::Add, &a, 1)).into()).map(|()| a.clone()).unwrap();
         assert_eq!(bench.cost(add_one), Cost { launches: 1, allocated: 0 });
         let old = bench.0.copy(&a).unwrap();
@@ -307,5 +308,16 @@ fn work_in_fortran_order_fuses_as_work_in_c_order_does() {
             b
         });
         assert_eq!(cost, Cost { launches: 1, allocated: 2 });
+    }
+}
+
+#[test]
+fn products_that_read_one_matrix_crosswise_have_a_kernel_each() {
+    for bench in Bench::each() {
+        let (matrix, x, y) = (bench.stored(&[300, 300]), bench.stored(&[300]), bench.stored(&[300]));
+        let sum = |a: Array, b: Array| bench.op(Func::Add, &a, &b);
+        let product = |a, b| bench.0.matmul(a, b).unwrap();
+        assert_eq!(bench.cost(|| sum(product(&matrix, &x), product(&matrix, &y))).launches, 1);
+        assert_eq!(bench.cost(|| sum(product(&matrix, &x), product(&y, &matrix))).launches, 2);
     }
 }
