@@ -5,7 +5,7 @@ use super::Prompt;
 /// `reference` is `loss` with an effect, so that it always runs.
 const START: &str = "rng = np.random.default_rng(0)\n\
     data, labels = rng.standard_normal((400, 30)), rng.integers(10, size=400)\n\
-    w, scale, options, seen = rng.standard_normal((30, 10)), 2.0, {'power': 2}, []\n\
+    w, bias, scale, options, seen = rng.standard_normal((30, 10)), rng.random(3), 2.0, {'power': 2}, []\n\
     def helper(z): return np.tanh(z)\n\
     def reference(*args):\n  clock()\n  return loss(*args)\n";
 
@@ -30,7 +30,7 @@ fn is_recalled(loss: &str, arguments: &str, change: &str) -> bool {
     nodes[0] + 50 < nodes[1]
 }
 
-const LOSS: &str = "z = helper(x @ w) * scale\n  return np.mean(z ** options['power']) + data[0, 0] * z.sum()";
+const LOSS: &str = "z = helper(x @ w) * scale\n  return np.mean(z ** options['power']) + bias[0] * z.sum()";
 
 #[test]
 fn a_call_is_recalled_for_other_arrays_and_other_slices() {
@@ -39,8 +39,8 @@ fn a_call_is_recalled_for_other_arrays_and_other_slices() {
     {
         assert!(is_recalled(LOSS, arguments, ""), "{arguments}");
     }
-    assert!(is_recalled(LOSS, "w, data[:50]", "data[0, 0] = i"));
-    assert!(is_recalled(LOSS, "w, data[:50]", "data = data + 1"));
+    assert!(is_recalled(LOSS, "w, data[:50]", "bias[0] = data[0, 0] = i"));
+    assert!(is_recalled(LOSS, "w, data[:50]", "data, bias = data + 1, bias + 1"));
 }
 
 #[test]
