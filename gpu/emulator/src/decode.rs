@@ -96,6 +96,7 @@ pub fn decode(line: &str, scope: &mut Scope<'_>, module: &Module) -> Option<Inst
     let op = match (&parts[..], operands) {
         (["bra"], [label]) => Op::Branch { to: *scope.labels.get(label)? },
         (["ret"], []) => Op::Return,
+        (["fence", "acq_rel", "gpu"], []) if module.target >= 70 => Op::Nothing,
         (["membar", "gl"], []) | (["prefetch", "global", "L2"], [_]) => Op::Nothing,
         (["bar", "sync"], ["0"]) => Op::Together(Together::Barrier),
         (["bar", "warp", "sync"], ["-1"]) => Op::Together(Together::WarpBarrier),
@@ -180,7 +181,7 @@ fn access(qualifiers: &[&str], ty: &str, count: usize, place: &str, scope: &Scop
         ["global"] | ["global", "nc"] => (Space::Global, false),
         ["shared"] => (Space::Shared, false),
         ["local"] => (Space::Local, false),
-        ["volatile", "global"] => (Space::Global, true),
+        ["volatile", "global"] | ["acquire", "gpu", "global"] => (Space::Global, true),
         ["volatile", "shared"] => (Space::Shared, true),
         _ => return None,
     };

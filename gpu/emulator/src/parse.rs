@@ -111,7 +111,7 @@ impl Module {
                 (Some(_), _) => {}
                 (None, false) => instructions.push(line),
                 (None, true) => match words(line)[..] {
-                    [] | [".param", ".align", "8", ".b8", "returned", _] => {}
+                    [] | [".minnctapersm", "1"] | [".param", ".align", "8", ".b8", "returned", _] => {}
                     [".maxntid", threads, "1", "1"] => self.max_threads = size(threads)? as u32,
                     [".shared", ".align", "16", ".b8", "shared_memory", bytes] => self.shared_bytes = size(bytes)?,
                     [".local", ".align", "16", ".b8", "local_memory", bytes] => self.local_bytes = size(bytes)?,

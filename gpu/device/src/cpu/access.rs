@@ -74,7 +74,7 @@ impl Translator<'_> {
 
     fn load_scalar(&mut self, format: Format, sharing: Sharing, address: ir::Value, offset: i32) -> ir::Value {
         let stored = stored_type(format);
-        let element = if sharing == Sharing::Volatile {
+        let element = if sharing.is_volatile() {
             let bits = self.b.ins().atomic_load(stored.as_int(), MemFlagsData::trusted(), address);
             self.cast(stored, bits)
         } else {

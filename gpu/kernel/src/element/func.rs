@@ -158,11 +158,16 @@ pub struct Signature {
 impl Signature {
     /// About how many instructions it takes.
     pub fn cost(&self) -> u32 {
-        self.func.facts().3 * if self.inputs[0].is_complex() { 4 } else { 1 }
+        self.func.cost() * if self.inputs[0].is_complex() { 4 } else { 1 }
     }
 }
 
 impl Func {
+    /// About how many instructions it takes on real numbers.
+    pub fn cost(self) -> u32 {
+        self.facts().3
+    }
+
     /// NumPy's name for it.
     pub fn name(self) -> &'static str {
         self.facts().0

@@ -238,6 +238,14 @@ pub enum Sharing {
     Plain,
     /// Other blocks or the host: each access goes to the memory that all of them see, in one piece. One lane only.
     Volatile,
+    /// As `Volatile`, and no later access of this thread is made before the load. Only for loads from global memory.
+    Acquire,
+}
+
+impl Sharing {
+    pub fn is_volatile(self) -> bool {
+        matches!(self, Sharing::Volatile | Sharing::Acquire)
+    }
 }
 
 /// A relaxed read-modify-write of one 32-bit or 64-bit integer, which gives the old value. `Add` takes floats too.

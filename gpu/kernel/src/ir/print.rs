@@ -178,6 +178,7 @@ fn suffix(sharing: Sharing) -> &'static str {
         Sharing::ReadOnly => ".read_only",
         Sharing::Plain => "",
         Sharing::Volatile => ".volatile",
+        Sharing::Acquire => ".acquire",
     }
 }
 

@@ -36,7 +36,7 @@ impl Emitter<'_> {
             Stmt::Barrier => emit!(self, "bar.sync 0"),
             Stmt::WarpBarrier => emit!(self, "bar.warp.sync -1"),
             Stmt::Prefetch(place) => self.prefetch(place),
-            Stmt::Fence => emit!(self, "membar.gl"),
+            Stmt::Fence => self.fence(),
             Stmt::Comment(text) => self.line(format_args!("// {}", printable(text))),
         }
     }

@@ -43,6 +43,11 @@ impl Emitter<'_> {
     }
 
     pub fn load(&mut self, place: &Place, sharing: Sharing, ty: Type) -> Lanes {
+        if sharing == Sharing::Acquire && self.target < 70 {
+            let loaded = self.load(place, Sharing::Volatile, ty);
+            self.fence();
+            return loaded;
+        }
         let opcode = format!("ld{}", qualifiers(place.space, sharing));
         if self.type_of(place.index).lanes == ty.lanes {
             let load_lane = |lane| {
@@ -68,6 +73,11 @@ impl Emitter<'_> {
             self.compute(ty.ty, format_args!("bfe.{}", type_name(ty.ty)), &operands)
         };
         (0..ty.lanes.into()).map(extract).collect()
+    }
+
+    pub fn fence(&mut self) {
+        let fence = if self.target < 70 { "membar.gl" } else { "fence.acq_rel.gpu" };
+        emit!(self, "{fence}");
     }
 
     pub fn prefetch(&mut self, place: &Place) {
@@ -182,6 +192,7 @@ fn qualifiers(space: Space, sharing: Sharing) -> &'static str {
         (Space::Global, Sharing::ReadOnly) => ".global.nc",
         (Space::Global, Sharing::Plain) => ".global",
         (Space::Global, Sharing::Volatile) => ".volatile.global",
+        (Space::Global, Sharing::Acquire) => ".acquire.gpu.global",
         (Space::Shared, Sharing::Volatile) => ".volatile.shared",
         (Space::Shared, _) => ".shared",
         (Space::Local, _) => ".local",

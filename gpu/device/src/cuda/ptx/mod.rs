@@ -98,7 +98,14 @@ fn write_entry(text: &mut String, kernel: &Kernel, target: u32) {
         0 => String::new(),
         count => format!(".param .align 8 .b8 args[{}]", 8 * count),
     };
-    let _ = write!(text, "\n.visible .entry {}({params})\n.maxntid {}, 1, 1\n{{\n", entry_name(kernel), kernel.threads);
+    // A resident block has its multiprocessor to itself, and may take all its registers.
+    let alone = if kernel.is_resident { ".minnctapersm 1\n" } else { "" };
+    let _ = write!(
+        text,
+        "\n.visible .entry {}({params})\n.maxntid {}, 1, 1\n{alone}{{\n",
+        entry_name(kernel),
+        kernel.threads
+    );
     let mut emitter = Emitter::new(&kernel.body, target, kernel.fast_math);
     emitter.declare_memory(text, kernel);
     emitter.statements(&kernel.body.stmts);

@@ -138,7 +138,7 @@ impl Verifier<'_> {
         self.expect(place.base, one(base))?;
         let index = self.operand(place.index, Ty::is_integer)?;
         require!(index.lanes == 1 || index.lanes == lanes, "the index must have one lane, or {lanes}");
-        require!(sharing != Sharing::Volatile || lanes == 1, "a volatile access has one lane");
+        require!(!sharing.is_volatile() || lanes == 1, "a volatile access has one lane");
         Ok(Type { ty: place.format.ty(), lanes })
     }
 
