@@ -175,10 +175,12 @@ impl Placer<'_, '_> {
             let axes = touch.loops.get(start..start + share.depth).filter(|_| share.members == Team::Thread);
             Some(axes.and_then(|axes| axes.iter().map(|each| axis_of(each)).collect::<Option<Vec<_>>>()))
         });
+        let [own, other] = [(a, starts[0]), (b, starts[1])]
+            .map(|(touch, start)| Some(self.schedule.shares.get(&touch.loops.get(start)?.id)?.first));
         match (first, second) {
             (None, None) if a.is_write && b.is_write => return false,
             // Grids with rows of one length give each position to the same thread.
-            (Some(Some(first)), Some(Some(second))) if first.len() == second.len() => {
+            (Some(Some(first)), Some(Some(second))) if first.len() == second.len() && own == other => {
                 let length =
                     |count: &crate::formula::Formula| count.is_invariant.then(|| self.iterations.bound.evaluate(count));
                 let is_alike =

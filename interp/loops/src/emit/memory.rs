@@ -89,6 +89,9 @@ impl<'b> Emitter<'_, 'b> {
     }
 
     pub(super) fn load(&mut self, access: &Access) -> Num<'b> {
+        if let Some(element) = self.held_element(access) {
+            return element;
+        }
         let offset = self.value(access.offset);
         let held = self.load_lanes(self.memory(access), access.offset);
         let mark = self.scratch.marks.get(&access.owners[0]);
@@ -105,6 +108,7 @@ impl<'b> Emitter<'_, 'b> {
             mark.set(mark.get().max(offset + WARP));
         }
         self.b.when(self.is_leader(), || self.store_lanes(memory, access.offset, value));
+        self.note_stored(access, value);
     }
 }
 

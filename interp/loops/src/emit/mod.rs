@@ -5,7 +5,9 @@
 //! Invariant: emitting makes no decision that could change a result, and never fails but for a kernel's size.
 
 mod choices;
+mod early;
 mod grid;
+mod held;
 mod hot;
 mod keeping;
 mod lanes;
@@ -50,6 +52,7 @@ struct Emitter<'n, 'b> {
     /// For each buffer that is screened, the element that this iteration touched last.
     last_screened: FxHashMap<usize, Variable<'b>>,
     log: hot::Log<'b>,
+    held: Option<held::Held<'b>>,
     keeping: keeping::Keeping<'b>,
     teams: team::Teams<'b>,
     lanes: Option<lanes::Lanes<'b>>,
@@ -82,6 +85,7 @@ pub fn emit(
         grid: grid::Grid::default(),
         last_screened: FxHashMap::default(),
         log: hot::Log::default(),
+        held: None,
         keeping: keeping::Keeping::default(),
         teams: team::Teams::default(),
         lanes: None,
@@ -203,7 +207,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
     /// The body of a counted loop, at a position that is within it.
     fn iteration_at(&mut self, each: &'n Loop, position: Val<'b>) {
         each.counter.iter().for_each(|counter| self.define_position(counter.position, position));
-        each.body.split(|node| each.is_test(node)).for_each(|nodes| self.nodes(nodes));
+        each.body.split(|node| each.is_test(node)).for_each(|nodes| self.loading_early(nodes));
     }
 
     fn repeat(&mut self, each: &'n Loop) {
@@ -225,6 +229,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
                 this.end_iteration(each);
             });
         }
+        limit.into_iter().for_each(|limit| self.hold_for(each, limit));
         let counter = each
             .counter
             .as_ref()

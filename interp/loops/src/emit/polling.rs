@@ -10,7 +10,7 @@ use crate::nest::{Loop, Node, Role, walk};
 use crate::program::{ITERATIONS_PER_POLL, Parameter};
 
 /// An iteration of a whole team takes as long as many of one thread.
-const TEAM_ITERATION: i64 = 64;
+const TEAM_ITERATION: i64 = 16;
 
 pub struct Polling<'b> {
     is_on: bool,

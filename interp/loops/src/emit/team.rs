@@ -17,6 +17,9 @@ use crate::program::{Parameter, WARP, exit};
 /// The most registers in an accumulator.
 const REGISTERS: u32 = 3;
 
+/// Dividing by the real number would take longer than a short step does.
+const TYPICAL_BLOCKS: u64 = 64;
+
 const ANY: Reducer = Reducer { reduction: Reduction::Or, dtype: DType::UInt32 };
 
 #[derive(Default)]
@@ -94,7 +97,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
         }
     }
 
-    /// Each block's first thread speaks for it, and its fences order the writes of the whole block.
+    /// Each block's first thread speaks for it, and orders the accesses of the whole block.
     fn grid_barrier(&mut self) {
         let (b, Some((word, goal))) = (self.b, self.teams.arrivals) else { unreachable!("only a resident grid waits") };
         let arrivals = self.words_at(Parameter::Status, Sharing::Volatile);
@@ -103,8 +106,8 @@ impl<'n, 'b> Emitter<'n, 'b> {
         b.when(b.special(Special::Thread).eq(0), || {
             b.fence();
             arrivals.atomic(Atomic::Add, word, 1);
+            let arrivals = Pointer { sharing: Sharing::Acquire, ..arrivals };
             b.repeat(|done| b.leave_if(arrivals.load(word).ge(goal.get()), done));
-            b.fence();
         });
         b.barrier();
     }
@@ -165,6 +168,10 @@ impl<'n, 'b> Emitter<'n, 'b> {
         let total = counts.iter().copied().reduce(|a, b| a * b).unwrap_or(counts[0]);
         let (member, members) =
             (self.member(team, share.members).to(ty), self.member_count(team, share.members).to(ty));
+        let member = match share.first {
+            0 => member,
+            first => member.lt(first).select(member + members, member) - first,
+        };
         let may_stop = share.polls || holds(&each.body, &|node| matches!(node, Node::Exit));
         let passed = self.keeping.passed.filter(|_| !self.is_in_share());
 
@@ -197,7 +204,11 @@ impl<'n, 'b> Emitter<'n, 'b> {
 
         passed.into_iter().for_each(|passed| passed.set(passed.get() + total.to(Ty::U64)));
         self.count_iterations(each.id, counts[0]);
-        self.charge(total / members);
+        self.charge(
+            total
+                / (team.size(self.plan.schedule.threads, TYPICAL_BLOCKS)
+                    / share.members.size(self.plan.schedule.threads, 1)),
+        );
         if let (true, Some([_, cancelled])) = (may_stop, stops) {
             let is_cancelled = if share.polls { self.is_cancelled() } else { b.bool(false) };
             b.leave_if(self.agreed(has_stopped.get() | is_cancelled), cancelled);

@@ -1,4 +1,4 @@
-//! What `%explain`, `%profile` and `%ptx` are told of a parallel loop.
+//! What `%explain`, `%profile` and `%ptx` are told of a compiled loop.
 
 use std::rc::Rc;
 
@@ -49,6 +49,13 @@ pub fn step(launch: &Launch<'_>, blocks: u64, origin: Origin) -> StepReport {
         reason: "a prange loop is one kernel".into(),
         launches: Vec::new(),
     }
+}
+
+pub fn hot_step(launch: &Launch<'_>, schedule: String, origin: Origin) -> StepReport {
+    let (operations, reason) = (vec![("loop".into(), origin)], "a hot loop is one kernel".into());
+    let written = launch.program.needs.written.iter().map(|&input| launch.bound.array(input));
+    let outputs = written.map(|array| format!("{} {}", array.dtype(), frit_gpu::shape_text(array.shape()))).collect();
+    StepReport { origin, operations, outputs, schedule, reason, ..StepReport::default() }
 }
 
 /// Emits what a GPU would run, if that is asked for.

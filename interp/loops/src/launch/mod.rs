@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 pub use arena::Arena;
 pub use describe::ForGpu;
-use frit_gpu::device::{Device, Effort, Memory, StepReport, Target};
+use frit_gpu::device::{Device, Effort, Memory, Target};
 use frit_gpu::{Array, DType, RandomStream, Runtime, exact_sum};
 use frit_interp::arrays::Generator;
 use frit_interp::{Interpreter, Result, Value, bail};
@@ -150,12 +150,13 @@ impl Launch<'_> {
         };
         let arguments: Vec<u64> = needs.parameters.iter().map(argument).collect();
 
-        if let Some((_, describe)) = self.scheduled {
-            device.begin_step(|| StepReport {
-                origin: runtime.origin(),
-                schedule: describe(),
-                ..StepReport::default()
-            });
+        if let Some((_, schedule)) = self.scheduled {
+            let step = || describe::hot_step(self, schedule(), runtime.origin());
+            device.begin_step(step);
+            // What runs on the host has no form for a GPU, and may be entered very often.
+            if device.target().has_warps() {
+                describe::remember(&runtime, self, step(), iterations, blocks);
+            }
         } else {
             let step = describe::step(self, blocks, runtime.origin());
             device.begin_step(|| step.clone());

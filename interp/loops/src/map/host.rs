@@ -56,7 +56,8 @@ impl Outline {
         if nanoseconds >= alone.nanoseconds || self.traits.obstacle.is_some() || proofs.dependence(self.id).is_some() {
             return alone;
         }
-        let shares = [(self.id, Share { members: Team::Thread, depth: 1, is_long: true, polls: true })].into();
+        let shares =
+            [(self.id, Share { members: Team::Thread, first: 0, depth: 1, is_long: true, polls: true })].into();
         let schedule = Schedule { team: Team::Grid, threads: 1, shares, may_abort: true, ..alone.schedule };
         Mapping { schedule, blocks: blocks as u64, nanoseconds }
     }

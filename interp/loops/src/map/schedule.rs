@@ -35,6 +35,8 @@ pub struct Schedule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Share {
     pub members: Team,
+    /// The member that takes the first iteration.
+    pub first: u32,
     /// How many loops, from this one inwards, are counted through as one.
     pub depth: usize,
     /// Whether that count needs 64 bits.

@@ -36,6 +36,9 @@ const TEAMS: [(Team, u32); 3] = [(Team::Block, 1024), (Team::Grid, 128), (Team::
 const FREE_BLOCKS: u64 = 16;
 const MOST_SCRATCH_BYTES: u64 = 1 << 30;
 
+/// A share is small beside one that is this many times as large.
+const SMALL_SHARE: f64 = 4.0;
+
 /// A shared loop that lasts longer than this looks for Ctrl-C.
 const POLLED_FROM: f64 = 1e6;
 
@@ -87,9 +90,15 @@ impl Chooser<'_> {
     fn mapping(&mut self, root: &Outline, nest: &Nest, team: Team) -> Mapping {
         let cost = self.choose(root, team, false);
         let mut schedule = Schedule { team, threads: self.threads, may_abort: true, ..Schedule::default() };
-        let wanted_threads = self.collect(root, team, false, &mut schedule);
+        let mut wanted_threads = self.collect(root, team, false, &mut schedule);
         schedule.is_resident = team == Team::Grid && !schedule.shares.contains_key(&root.id);
         schedule.barriers = self.proofs.barriers(nest, &schedule);
+        if let Some((mut spread, threads)) = self.spread(root, &schedule, wanted_threads) {
+            spread.barriers = self.proofs.barriers(nest, &spread);
+            if spread.barriers.len() <= schedule.barriers.len() {
+                (schedule, wanted_threads) = (spread, threads);
+            }
+        }
         let most_blocks = match team {
             Team::Grid if schedule.is_resident => self.processors(),
             Team::Grid => {
@@ -125,11 +134,34 @@ impl Chooser<'_> {
         schedule.shares.insert(each.id, share);
         let joined = joined(each, share.depth);
         joined[share.depth - 1].inner.iter().for_each(|inner| _ = self.collect(inner, share.members, true, schedule));
+        self.threads_of(each, share)
+    }
+
+    fn threads_of(&self, each: &Outline, share: Share) -> f64 {
         // The longest run of a loop whose count varies is about twice the typical one.
         let most = |each: &&Outline| {
             self.sizes.count(each) * if each.count.as_ref().is_some_and(|count| count.is_invariant) { 1.0 } else { 2.0 }
         };
-        joined.iter().map(most).product::<f64>() * self.size(share.members)
+        joined(each, share.depth).iter().map(most).product::<f64>() * self.size(share.members)
+    }
+
+    /// Gives each small share, such as a boundary row, threads beyond the `busy` ones, so that they run side by side.
+    /// Also says how many threads that takes in all.
+    fn spread(&self, root: &Outline, schedule: &Schedule, busy: f64) -> Option<(Schedule, f64)> {
+        let (mut spread, mut open, mut taken) = (schedule.clone(), vec![root], busy);
+        let unit = self.size(if schedule.is_resident { Team::Block } else { Team::Warp });
+        while let Some(each) = open.pop() {
+            match spread.shares.get_mut(&each.id) {
+                Some(share) if self.threads_of(each, *share) * SMALL_SHARE <= busy => {
+                    let first = (taken / unit).ceil() * unit;
+                    share.first = (first % self.size(schedule.team) / self.size(share.members)) as u32;
+                    taken = first + self.threads_of(each, *share);
+                }
+                Some(_) => {}
+                None => open.extend(&each.inner),
+            }
+        }
+        (taken > busy).then_some((spread, taken))
     }
 
     /// How often the whole grid waits before a loop, in one run of this one.
@@ -228,7 +260,10 @@ impl Chooser<'_> {
             is_open_ended |= !own.is_axis() && own.count.as_ref().is_none_or(|count| !count.is_exact())
         });
         let is_long = joined.iter().map(most).product::<f64>() >= f64::from(1_u32 << 31);
-        Some((Cost { wait, issue }, Share { members, depth, is_long, polls: is_open_ended || wait > POLLED_FROM }))
+        Some((
+            Cost { wait, issue },
+            Share { members, first: 0, depth, is_long, polls: is_open_ended || wait > POLLED_FROM },
+        ))
     }
 
     /// One iteration that all of a team's threads run.

@@ -37,7 +37,7 @@ use crate::inputs::{Bound, Input, NumType, Pattern};
 use crate::nest::{Argument, Nest, Variable, Writer};
 
 /// Each start but the last infers something, and few loops need more than three.
-const MOST_STARTS: usize = 24;
+const MOST_STARTS: usize = 32;
 
 /// The most instructions in one nest, with its calls inlined.
 const MOST_STEPS: u32 = 60_000;
@@ -93,6 +93,7 @@ struct State<'b> {
 /// What earlier starts found out. Places in the code are known by their keys.
 #[derive(Default)]
 struct Inferred {
+    starts: usize,
     inputs: Vec<Input>,
     outlines: FxHashMap<*const Code, Rc<Outline>>,
     /// Variables that another frame reads.
@@ -179,7 +180,8 @@ pub fn specialise(
 ) -> (Vec<Input>, Staged<Nest>) {
     let mut inferred = Inferred { inputs, is_wide: !options.target.prefers_32_bit_integers(), ..Inferred::default() };
     let outline = Rc::new(Outline::of_loop(root));
-    for _ in 0..MOST_STARTS {
+    while inferred.starts < MOST_STARTS {
+        inferred.starts += 1;
         let b = Builder::new(options.fast_math);
         let mut specialiser = Specialiser {
             b: &b,

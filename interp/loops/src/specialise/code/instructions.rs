@@ -96,7 +96,7 @@ impl<'b> Specialiser<'_, 'b> {
                 let value = self.operand_at(pc, *value)?;
                 let (container, index) = self.subscript_at(pc, *container, index)?;
                 if mask.is_some() || (matches!(value, Sym::Number(_)) && self.is_mask_of(&container, &index)?) {
-                    return self.call_form("numpy._assign_where", &[container, index, value]).map(|_| pc + 1);
+                    return self.assign_where(&container, &index, &value).map(|()| pc + 1);
                 }
                 return self.set_item(&container, &index, &value).map(|()| pc + 1);
             }

@@ -3,7 +3,7 @@
 //! A temporary that stands for `b[mask]` holds the whole of `b`, for as long as it meets only numbers and selections by
 //! the same mask. Invariant: any other instruction is given the selected elements, gathered just before it.
 
-use frit_gpu::DType;
+use frit_gpu::{DType, Func};
 use frit_interp::arrays::Ufunc;
 use frit_interp::code::{Comparison, Instr, Operand, Pc, Place, Subscript};
 use frit_interp::{BinaryOp, CompareOp};
@@ -79,12 +79,27 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(true)
     }
 
+    /// `array[mask] = value[mask]`, where the value may also be a number.
+    pub(super) fn assign_where(&mut self, array: &Sym<'b>, mask: &Sym<'b>, value: &Sym<'b>) -> Staged<()> {
+        let view = match array {
+            Sym::Array(view) => view,
+            Sym::Lazy(lazy) => return Err(self.need_stored(lazy)),
+            _ => return Err(self.unexpected("assigning to an item of", array)),
+        };
+        let value = match value {
+            Sym::Number(number) => self.as_element(number, view.element.dtype)?.into(),
+            _ => self.lazy(view.element.dtype, value.extents().to_vec(), None, vec![value.clone()])?,
+        };
+        let merged = self.ufunc(Func::Where, &[mask.clone(), value, array.clone()])?;
+        self.assign_view(view, &merged)
+    }
+
     fn is_elementwise(&mut self, pc: Pc, taken: &[Selection<'b>]) -> Staged<bool> {
         let code = self.frame.code.clone();
         let operands = match &code.instrs[pc as usize] {
             &Instr::SetItem { value, container, index: Subscript::One(index) } => {
                 let (array, index) = (self.peek(pc, container)?, self.peek(pc, index)?);
-                let is_fit = matches!(array, Sym::Array(_)) && taken.len() == 1 && self.is_among(value, taken);
+                let is_fit = taken.len() == 1 && self.is_among(value, taken);
                 return Ok(is_fit && is_same(&index, &taken[0].mask) && self.is_mask_of(&array, &index)?);
             }
             _ if self.selection_made_at(pc).is_none() => return Ok(false),

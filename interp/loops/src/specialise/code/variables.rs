@@ -11,6 +11,11 @@ use crate::inputs::Path;
 use crate::specialise::symbols::{Binding, Cell, Frame, Running, Sym, Truth};
 use crate::specialise::{Specialiser, Staged, unsupported};
 
+/// In operations and loads for each element.
+const CHEAP: u32 = 6;
+/// Each array that turns out to be written may cost another start, so after this many all are stored.
+const LAZY_STARTS: usize = 12;
+
 impl<'b> Specialiser<'_, 'b> {
     pub fn operand_at(&mut self, pc: Pc, operand: Operand) -> Staged<Sym<'b>> {
         let code = self.frame.code.clone();
@@ -144,9 +149,15 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(())
     }
 
-    /// A value as a variable of the running frame holds it. The library's short functions leave their arrays lazy.
+    /// A value as a variable of the running frame holds it. The library's short functions leave their arrays lazy, and in
+    /// a hot loop so do the user's, where computing an element again costs less than storing it.
     pub(super) fn held(&mut self, sym: Sym<'b>) -> Staged<Sym<'b>> {
-        if self.frame.code.is_library && self.frame.id != Frame::ROOT { Ok(sym) } else { self.stored(sym) }
+        let is_cheap = || !self.is_parallel() && self.inferred.starts <= LAZY_STARTS && cost(&sym) <= CHEAP;
+        if self.frame.id != Frame::ROOT && (self.frame.code.is_library || is_cheap()) {
+            Ok(sym)
+        } else {
+            self.stored(sym)
+        }
     }
 
     /// Empties a temporary, or a comprehension's variable.
@@ -167,5 +178,15 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub fn variable_at(&self, cell: Cell) -> Option<usize> {
         (0..self.variables.len()).find(|&variable| self.cell_of(variable) == cell)
+    }
+}
+
+fn cost(sym: &Sym<'_>) -> u32 {
+    match sym {
+        Sym::Lazy(lazy) => {
+            let own = lazy.func.map_or(1, |func| func.cost());
+            lazy.operands.iter().fold(own, |total, operand| total.saturating_add(cost(operand)))
+        }
+        _ => sym.is_array().into(),
     }
 }
