@@ -119,6 +119,28 @@ impl Translator<'_> {
         (1..scalars.len()).fold(first, |joined, lane| self.b.ins().insertlane(joined, scalars[lane], lane as u8))
     }
 
+    /// Floats side by side, if each vector of them can be shuffled out of two others, as complex numbers' parts can.
+    pub(super) fn shuffled(&mut self, scalars: &[ir::Value], ty: Ty) -> Option<Registers> {
+        let (vector, dfg) = (ty.is_float().then(|| vector_type(ty))?, &self.b.func.dfg);
+        let (lanes, width) = (vector.lane_count() as usize, ty.bits() as u8 / 32);
+        let source = |scalar: &ir::Value| match dfg.insts[dfg.value_def(*scalar).inst()?] {
+            ir::InstructionData::BinaryImm8 { opcode: ir::Opcode::Extractlane, arg, imm } => Some((arg, imm)),
+            _ => None,
+        };
+        let shuffle = |sources: &[(ir::Value, u8)]| {
+            let (a, b) = (sources[0].0, sources.last()?.0);
+            let word = |word: u8| {
+                let (from, lane) = sources[usize::from(word / width)];
+                lane * width + word % width + if from == a { 0 } else { 4 }
+            };
+            let fits = sources.len() == lanes && sources.iter().all(|&(from, _)| from == a || from == b);
+            fits.then(|| (a, b, [0, 1, 2, 3].map(word)))
+        };
+        let sources: Vec<_> = scalars.iter().map(source).collect::<Option<_>>()?;
+        let shuffles: Vec<_> = sources.chunks(lanes).map(shuffle).collect::<Option<_>>()?;
+        Some(shuffles.into_iter().map(|(a, b, words)| self.shuffle_words(vector, a, b, words)).collect())
+    }
+
     pub(super) fn scalar_constant(&mut self, Const { ty, bits }: Const) -> ir::Value {
         match ty {
             Ty::F32 => self.b.ins().f32const(ir::immediates::Ieee32::with_bits(bits as u32)),

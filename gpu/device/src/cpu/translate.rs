@@ -299,7 +299,10 @@ impl<'a> Translator<'a> {
                 let chunks = bits.chunks(vector_type(ty).lane_count() as usize);
                 Held::Vectors(chunks.map(|chunk| self.vector_constant(vector_type(ty), chunk)).collect())
             }
-            _ => Held::Scalars(values.iter().map(|&value| self.lane(value, 0)).collect()),
+            _ => {
+                let scalars: Registers = values.iter().map(|&value| self.lane(value, 0)).collect();
+                self.shuffled(&scalars, ty).map_or(Held::Scalars(scalars), Held::Vectors)
+            }
         }
     }
 
