@@ -137,18 +137,31 @@ impl Routine for Keep {
     }
 }
 
-/// Every element is stored, and the next overwrites it unless it is kept: a branch on the mask would be mispredicted.
+/// A packet is passed over, or stored whole, if the mask is alike in all its lanes. In any other every element is stored,
+/// and the next overwrites it unless it is kept: a branch on each would be mispredicted.
 fn keep_in_order<'b>(feed: &Feed<'b>, output: Elements<'b>, room: Val<'b>) {
     let b = feed.block.b;
     let kept = b.variable(room.lit(0));
     b.block(|done| {
         feed.sweep(feed.start, |_, inputs| {
-            let steps = inputs[0].cast(DType::Bool).re.to(Ty::U32);
-            for lane in 0..steps.lanes() {
-                output.store(kept.get(), lane_of(inputs[1], lane));
-                kept.set(kept.get() + steps.lane(lane));
-                b.leave_if(kept.get().eq(room), done);
+            let holds = inputs[0].cast(DType::Bool).re;
+            let one_by_one = || {
+                let steps = holds.to(Ty::U32);
+                for lane in 0..steps.lanes() {
+                    output.store(kept.get(), lane_of(inputs[1], lane));
+                    kept.set(kept.get() + steps.lane(lane));
+                    b.leave_if(kept.get().eq(room), done);
+                }
+            };
+            if holds.lanes() == 1 {
+                return one_by_one();
             }
+            let all_at_once = || {
+                output.store(kept.get(), inputs[1]);
+                kept.set(kept.get() + holds.lanes());
+            };
+            let is_partial = (!holds).any() | (kept.get() + holds.lanes()).ge(room);
+            b.when(holds.any(), || b.if_else(is_partial, one_by_one, all_at_once));
         });
     });
 }

@@ -9,9 +9,10 @@ use smallvec::SmallVec;
 
 use super::form::Param;
 use super::fused::Role;
+use super::maps::store_packet;
 use super::point::Context;
 use super::tiling::{ROW_THREADS, div_up};
-use super::{LastCompiled, Notes, Schedule, rows, store_packet};
+use super::{LastCompiled, Notes, Schedule, rows};
 use crate::array::Scalar;
 use crate::device::{Device, Effort};
 use crate::error::Result;

@@ -1,6 +1,6 @@
 //! Chooses how many elements a thread works on at once, and which ones.
 
-use super::fused::{Fused, Place, Role, Slot, TermKind};
+use super::fused::{Fused, Place, Role, Slot, Term, TermKind};
 use super::is_small;
 use super::tiling::{div_up, power_of_two};
 use crate::device::Target;
@@ -74,11 +74,23 @@ impl LaneChooser<'_> {
     /// Lanes across rows, where there is no slower path: the last packet must be whole, or overlap the one before.
     pub fn across(&self, axis: usize) -> Option<Lanes> {
         let (extent, mut run) = (self.fused.axes[axis].extent, self.run(axis)?);
-        let draws = self.fused.terms.iter().any(|term| matches!(term.kind, TermKind::Random(..)));
-        while extent % run != 0 && (self.target.needs_aligned_runs() || draws || !self.fused.overwritten.is_empty()) {
+        while extent % run != 0 && !self.may_overlap() {
             run /= 2;
         }
         self.lanes(axis, run, run, 1).filter(|lanes| lanes.speculates || !self.is_bounded(axis))
+    }
+
+    /// Whether a packet may start anywhere, and so compute and store again some elements of the one before.
+    pub fn may_overlap(&self) -> bool {
+        let fused = self.fused;
+        let is_repeatable = |term: &Term| match term.kind {
+            TermKind::Random(..) => false,
+            TermKind::Load(place) | TermKind::Gather(place, _) => {
+                fused.places[place].item.is_none_or(|slot| !fused.overwritten.contains(&slot))
+            }
+            _ => true,
+        };
+        !self.target.needs_aligned_runs() && fused.terms.iter().all(is_repeatable)
     }
 
     /// One lane for each of a few rows that have most of their work in common, as the components of a force do.
@@ -174,7 +186,7 @@ impl LaneChooser<'_> {
         varying.filter_map(|place| Some((place, self.slots[place.item?].dtype.size())))
     }
 
-    fn is_bounded(&self, axis: usize) -> bool {
+    pub fn is_bounded(&self, axis: usize) -> bool {
         self.fused.bounds.iter().any(|bound| bound.axis == axis)
     }
 

@@ -45,6 +45,7 @@ impl<'b> Context<'b> {
             }
             TermKind::Cast(operand) => self.narrow_value(point, operand).cast(dtype),
             TermKind::Bitcast(operand) => self.value(point, operand).bitcast(dtype),
+            TermKind::Apply(..) if let Some(chosen) = self.sparing_choice(point, term) => chosen,
             TermKind::Apply(signature, ref operands) => {
                 let values: Vec<Num<'b>> = operands.iter().map(|&operand| self.narrow_value(point, operand)).collect();
                 self.note(term);
@@ -114,7 +115,7 @@ impl<'b> Context<'b> {
         sinks.iter().zip(values).for_each(|(sink, value)| self.store(point, sink.place, value, wanted));
     }
 
-    fn lanes_of(&self, point: &Point<'b>, term: usize) -> u8 {
+    pub fn lanes_of(&self, point: &Point<'b>, term: usize) -> u8 {
         let varies = point.packet.as_ref().is_some_and(|packet| self.form.dependencies[term] >> packet.axis & 1 == 1);
         if varies { point.lanes() } else { 1 }
     }

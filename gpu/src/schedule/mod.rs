@@ -7,10 +7,12 @@ mod form;
 mod fused;
 mod lanes;
 mod lower;
+mod maps;
 mod point;
 mod producer;
 mod rows;
 mod simplify;
+mod sparing;
 mod strips;
 mod tiling;
 mod totals;
@@ -22,9 +24,9 @@ use std::rc::{Rc, Weak};
 
 pub use access::{Access, Ranges, unravel};
 pub use bundle::{Bundle, Manner};
-use form::{Form, Param, Word};
+use form::{Form, Word};
 pub use fused::{Axis, Bound, Fused, Place, Role, Sink, Slot, Term, TermKind};
-use point::{Context, Point};
+use point::Context;
 pub use producer::{Producer, Source};
 use smallvec::SmallVec;
 use tiling::Grid;
@@ -33,7 +35,7 @@ pub use tiling::keeps_rows_whole;
 use crate::array::Scalar;
 use crate::device::{Compiled, Device, DeviceId, Effort, Key, Memory, Target};
 use crate::error::Result;
-use crate::kernel::{Builder, Kernel, Special, Val};
+use crate::kernel::{Builder, Kernel};
 
 /// A function of at least this many instructions is worth a call, where compile time matters most.
 pub const OUTLINED_COST: u32 = 16;
@@ -124,7 +126,7 @@ impl Schedule {
         match reduces {
             true if self.form.tiling.in_strips => strips::build(&context),
             true => rows::build(&context),
-            false => map(&context),
+            false => maps::build(&context),
         }
         let name = if reduces { "fused_reduce" } else { "fused_map" };
         Kernel { is_brief: self.form.is_brief, ..b.finish(name, self.form.tiling.threads) }
@@ -149,29 +151,6 @@ impl Schedule {
         };
         self.words.iter().map(fill).collect()
     }
-}
-
-/// The kernel for a domain with no inner axes: a packet for each thread.
-fn map<'b>(context: &Context<'b>) {
-    let (b, form) = (context.b, context.form);
-    b.when(!context.is_cancelled(), || {
-        let origin = context.hoisted_origin();
-        context.for_each_unit(|unit| {
-            let packet = if form.has_warps {
-                unit * form.tiling.threads + b.special(Special::Thread).to(form.index)
-            } else {
-                unit
-            };
-            let exists =
-                if form.has_warps { packet.lt(context.param(Param::Packets(Role::Outer))) } else { b.bool(true) };
-            b.when(exists, || store_packet(context, &origin, packet));
-        });
-    });
-}
-
-fn store_packet<'b>(context: &Context<'b>, origin: &Point<'b>, packet: Val<'b>) {
-    let store = |mut point| context.store_all(&mut point, &context.form.sinks, &|_| context.b.bool(true));
-    context.visit_packet(origin, Role::Outer, packet, &store);
 }
 
 impl fmt::Display for Schedule {

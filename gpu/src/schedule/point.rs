@@ -167,8 +167,11 @@ impl<'b> Context<'b> {
         });
     }
 
-    fn visit_lanes(&self, point: &Point<'b>, lanes: Lanes, body: &dyn Fn(Point<'b>)) {
+    pub fn visit_lanes(&self, point: &Point<'b>, lanes: Lanes, body: &dyn Fn(Point<'b>)) {
         let (first, extent) = (point.coordinates[lanes.axis], self.param(Param::Extent(lanes.axis)));
+        if self.form.tiling.overlaps {
+            return body(point.at(lanes.axis, first.min(extent - lanes.count)).widened(&lanes));
+        }
         let last = first + lanes.offset(lanes.count - 1);
         let bounds =
             (0..self.form.bounds.len()).filter(|&bound| self.form.bounds[bound] == lanes.axis && !lanes.speculates);

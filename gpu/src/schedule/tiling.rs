@@ -88,6 +88,8 @@ pub struct Tiling {
     pub across: bool,
     pub lanes: Option<Lanes>,
     pub weave: Option<Weave>,
+    /// Whether the last packet of a line overlaps the one before, rather than going one element at a time.
+    pub overlaps: bool,
     /// How many packets of a row a thread takes between tests of its loop.
     pub unroll: u8,
     /// Whether several blocks share a row. The last of them to finish combines their results, in a fixed order.
@@ -171,6 +173,7 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         across: true,
         lanes: None,
         weave: None,
+        overlaps: false,
         unroll: 1,
         split: false,
         resident: None,
@@ -190,6 +193,8 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
                 tiling.threads = target.block_threads(Weave::PACKETS);
                 tiling.lanes = tiling.lanes.map(Weave::interleave);
             }
+            let is_even = |lanes: Lanes| lanes.speculates || !chooser.is_bounded(lanes.axis);
+            tiling.overlaps = tiling.weave.is_none() && tiling.lanes.is_some_and(is_even) && chooser.may_overlap();
         }
         Some(inner) => {
             let rows = Rows { chooser: &chooser, outer, inner, passes: passes(fused) };
