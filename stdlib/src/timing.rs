@@ -31,7 +31,7 @@ const FUNCTIONS: &[Builtin] = &[
     Builtin::new(
         "stats()",
         "Running totals: launches, compiles, bytes_in_use, peak_bytes, bytes_to_host and bytes_to_device.",
-        ("before = stats()['launches']\nsync(sin(arange(99.0)) + 1)\nstats()['launches'] - before", "1"),
+        ("before = stats()['launches']\nsync(sin(arange(999.0)) + 1)\nstats()['launches'] - before", "1"),
         stats,
     ),
 ];

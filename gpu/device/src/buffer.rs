@@ -2,7 +2,7 @@
 //!
 //! Invariant: all copies agree, except at dirty pages, which are written back before anything else reads a copy.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell, RefMut};
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
@@ -12,8 +12,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Device, Memory};
 
-/// A fetch of this much takes little longer than a fetch of one element. No element straddles two pages.
-const PAGE: usize = 8 << 10;
+const PAGE: usize = Buffer::PAGE;
+
+/// Bytes aligned for any dtype. Those of a few elements take no allocation of their own.
+pub type Words = SmallVec<[u64; 8]>;
 
 /// A buffer up to this size stays on a device when it is used on another; a larger one moves.
 const KEPT_ON_BOTH: usize = 16 << 20;
@@ -21,7 +23,9 @@ const KEPT_ON_BOTH: usize = 16 << 20;
 pub struct Buffer(RefCell<Contents>);
 
 struct Contents {
-    /// At least one, each on its own device.
+    /// What the host has computed for itself, and how many bytes of it count. It needs no device to be open.
+    own: Option<(Words, usize)>,
+    /// Each on its own device. At least one, unless the host has its own.
     copies: SmallVec<[Memory; 1]>,
     /// Mirrors the first copy, and only if that is the only one and is not on the host.
     pages: FxHashMap<usize, Page>,
@@ -34,20 +38,30 @@ struct Page {
 }
 
 impl Buffer {
+    /// A fetch of this much takes little longer than a fetch of one element. No element straddles two pages.
+    pub const PAGE: usize = 8 << 10;
+
     pub fn new(memory: Memory) -> Rc<Buffer> {
-        Rc::new(Buffer(RefCell::new(Contents {
-            copies: smallvec![memory],
-            pages: FxHashMap::default(),
-            any_dirty: false,
-        })))
+        Buffer::holding(None, smallvec![memory])
+    }
+
+    /// The first `bytes` of these words, which reach a device only when a kernel needs them.
+    #[inline]
+    pub fn of_words(words: Words, bytes: usize) -> Rc<Buffer> {
+        assert!(bytes <= 8 * words.len());
+        Buffer::holding(Some((words, bytes)), SmallVec::new())
+    }
+
+    #[inline]
+    fn holding(own: Option<(Words, usize)>, copies: SmallVec<[Memory; 1]>) -> Rc<Buffer> {
+        Rc::new(Buffer(RefCell::new(Contents { own, copies, pages: FxHashMap::default(), any_dirty: false })))
     }
 
     /// A buffer of its own with the same bytes, on `device`.
     pub fn copied_to(&self, device: &Rc<Device>) -> Result<Rc<Buffer>> {
         let contents = &mut *self.0.borrow_mut();
         contents.write_back()?;
-        let nearest = contents.copies.iter().position(|copy| copy.is_on(device)).unwrap_or(0);
-        contents.copies[nearest].copied_to(device).map(Buffer::new)
+        contents.copied_to(device).map(Buffer::new)
     }
 
     /// The address at which a kernel on `device` may read these bytes.
@@ -57,12 +71,13 @@ impl Buffer {
         if let Some(copy) = contents.copies.iter().find(|copy| copy.is_on(device)) {
             return Ok(copy.address());
         }
-        let copy = contents.copies[0].copied_to(device)?;
+        let copy = contents.copied_to(device)?;
         let address = copy.address();
         contents.pages.clear();
         if copy.bytes() > KEPT_ON_BOTH {
             contents.copies.clear();
         }
+        contents.own.take_if(|_| copy.is_on_host());
         contents.copies.push(copy);
         Ok(address)
     }
@@ -72,51 +87,79 @@ impl Buffer {
         let address = self.address_on(device)?;
         let contents = &mut *self.0.borrow_mut();
         contents.copies.retain(|copy| copy.is_on(device));
+        contents.own = None;
         contents.pages.clear();
         Ok(address)
     }
 
+    #[inline]
     pub fn is_on_host(&self) -> bool {
-        self.0.borrow().on_host().is_some()
+        self.0.borrow().host_bytes().is_some()
+    }
+
+    /// Whether only the host has these bytes, outside any device's memory.
+    pub fn is_on_no_device(&self) -> bool {
+        self.0.borrow().copies.is_empty()
+    }
+
+    pub fn has_one_copy(&self) -> bool {
+        let contents = self.0.borrow();
+        contents.copies.len() + usize::from(contents.own.is_some()) == 1
+    }
+
+    /// All the bytes, if the host has them.
+    #[inline]
+    pub fn host_bytes(&self) -> Option<Ref<'_, [u8]>> {
+        Ref::filter_map(self.0.borrow(), Contents::host_bytes).ok()
+    }
+
+    /// The same for changing them, which drops the other copies. No other node shares these bytes.
+    #[inline]
+    pub fn host_bytes_mut(&self) -> Option<RefMut<'_, [u8]>> {
+        RefMut::filter_map(self.0.borrow_mut(), Contents::host_bytes_mut).ok()
     }
 
     /// Whether the byte at `offset` can be reached without waiting for a device.
     pub fn is_at_hand(&self, offset: usize) -> bool {
         let contents = self.0.borrow();
-        contents.on_host().is_some() || contents.pages.contains_key(&(offset / PAGE))
+        contents.host_bytes().is_some() || contents.pages.contains_key(&(offset / PAGE))
     }
 
     pub fn is_lost(&self) -> bool {
-        self.0.borrow().copies.iter().all(Memory::is_lost)
+        let contents = self.0.borrow();
+        contents.own.is_none() && contents.copies.iter().all(Memory::is_lost)
     }
 
     /// Reads any range, and mirrors nothing.
     pub fn read(&self, offset: usize, destination: &mut [u8]) -> Result<()> {
         let contents = &mut *self.0.borrow_mut();
         contents.write_back()?;
+        if let Some(bytes) = contents.own_bytes() {
+            destination.copy_from_slice(&bytes[offset..][..destination.len()]);
+            return Ok(());
+        }
         contents.on_host().unwrap_or(&contents.copies[0]).read(offset, destination)
     }
 
+    #[inline]
     pub fn read_element(&self, offset: usize, destination: &mut [u8]) -> Result<()> {
         let contents = &mut *self.0.borrow_mut();
-        if let Some(copy) = contents.on_host() {
-            return copy.read(offset, destination);
-        }
-        destination.copy_from_slice(&contents.page(offset)?.bytes[offset % PAGE..][..destination.len()]);
+        let bytes = match contents.host_bytes() {
+            Some(bytes) => &bytes[offset..],
+            None => &contents.page(offset)?.bytes[offset % PAGE..],
+        };
+        destination.copy_from_slice(&bytes[..destination.len()]);
         Ok(())
     }
 
     /// No other node shares these bytes.
     pub fn write_element(&self, offset: usize, source: &[u8]) -> Result<()> {
         let contents = &mut *self.0.borrow_mut();
-        if contents.copies.len() > 1 {
-            let kept = contents.copies.iter().position(Memory::is_on_host).unwrap_or(0);
-            contents.copies.swap(0, kept);
-            contents.copies.truncate(1);
+        if let Some(bytes) = contents.host_bytes_mut() {
+            bytes[offset..][..source.len()].copy_from_slice(source);
+            return Ok(());
         }
-        if let Some(copy) = contents.on_host() {
-            return copy.write(offset, source);
-        }
+        contents.copies.truncate(1);
         let page = contents.page(offset)?;
         page.bytes[offset % PAGE..][..source.len()].copy_from_slice(source);
         page.dirty = true;
@@ -126,6 +169,37 @@ impl Buffer {
 }
 
 impl Contents {
+    #[inline]
+    fn own_bytes(&self) -> Option<&[u8]> {
+        self.own.as_ref().map(|(words, bytes)| &bytemuck::cast_slice(words)[..*bytes])
+    }
+
+    #[inline]
+    fn host_bytes(&self) -> Option<&[u8]> {
+        self.own_bytes().or_else(|| self.copies.iter().find_map(Memory::host_slice))
+    }
+
+    #[inline]
+    fn host_bytes_mut(&mut self) -> Option<&mut [u8]> {
+        if let Some((words, bytes)) = &mut self.own {
+            self.copies.clear();
+            return Some(&mut bytemuck::cast_slice_mut(words)[..*bytes]);
+        }
+        let kept = self.copies.iter().position(Memory::is_on_host)?;
+        self.copies.swap(0, kept);
+        self.copies.truncate(1);
+        self.copies[0].host_bytes()
+    }
+
+    fn copied_to(&mut self, device: &Rc<Device>) -> Result<Memory> {
+        let Some(bytes) = self.own_bytes() else {
+            let nearest = self.copies.iter().position(|copy| copy.is_on(device)).unwrap_or(0);
+            return self.copies[nearest].copied_to(device);
+        };
+        let copy = device.allocate(bytes.len())?;
+        copy.write(0, bytes).map(|()| copy)
+    }
+
     fn on_host(&self) -> Option<&Memory> {
         self.copies.iter().find(|copy| copy.is_on_host())
     }

@@ -55,6 +55,16 @@ impl Device {
         }
     }
 
+    /// Runs one block of a kernel for the CPU as a plain function, which counts as no launch.
+    ///
+    /// # Safety
+    /// As for [`crate::Backend::launch`].
+    pub unsafe fn call(&self, kernel: &Compiled, args: &[u64]) -> Result<()> {
+        assert!(self.target.is_host() && args.len() >= kernel.params as usize);
+        // SAFETY: the caller's promise.
+        unsafe { self.backend.launch(&kernel.program, 1, args) }
+    }
+
     fn compile_as(&self, keys: Vec<Key>, kernels: &[Kernel], in_slices: bool) -> Result<Vec<Rc<Compiled>>> {
         kernels.iter().for_each(Kernel::debug_verify);
         let slice = |kernel: &Kernel| kernel.in_slices().unwrap_or_else(|| kernel.clone());

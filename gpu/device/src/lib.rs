@@ -27,7 +27,7 @@ use frit_kernel::{Builder, Error, Kernel, Result, bail};
 use rustc_hash::FxHashMap;
 
 pub use backend::{Backend, DeviceId, Interrupt, Program};
-pub use buffer::Buffer;
+pub use buffer::{Buffer, Words};
 pub use cache::{Cache, Key};
 pub use launch::{Compiled, Effort};
 pub use memory::{Memory, size_text};

@@ -65,8 +65,9 @@ impl Memory {
         Rc::ptr_eq(&self.device, device)
     }
 
+    #[inline]
     pub fn is_on_host(&self) -> bool {
-        self.device.target().is_host()
+        self.device.target.is_host()
     }
 
     pub(super) fn is_lost(&self) -> bool {
@@ -90,6 +91,12 @@ impl Memory {
     pub fn host_bytes(&mut self) -> Option<&mut [u8]> {
         // SAFETY: a host allocation is ordinary memory that this value owns, and the CPU's work is never left queued.
         self.is_on_host().then(|| unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.bytes) })
+    }
+
+    #[inline]
+    pub(super) fn host_slice(&self) -> Option<&[u8]> {
+        // SAFETY: as for `host_bytes`.
+        self.is_on_host().then(|| unsafe { std::slice::from_raw_parts(self.address as *const u8, self.bytes) })
     }
 
     pub(super) fn copied_to(&mut self, device: &Rc<Device>) -> Result<Memory> {

@@ -133,6 +133,7 @@ impl Layout {
         fn walk(shape: &[usize], strides: &[i64], start: i64, visit: &mut impl FnMut(i64)) {
             match shape.split_first() {
                 None => visit(start),
+                Some((&extent, [])) => (0..extent as i64).for_each(|i| visit(start + i * strides[0])),
                 Some((&extent, rest)) => {
                     (0..extent as i64).for_each(|i| walk(rest, &strides[1..], start + i * strides[0], visit));
                 }

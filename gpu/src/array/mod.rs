@@ -44,8 +44,8 @@ enum Owner {
 
 pub(crate) struct ArrayCell {
     pub node: RefCell<Rc<Node>>,
-    /// Single elements read or written since the last whole-array write: many of them mean scalar code.
-    pub touches: Cell<u8>,
+    /// The moment at which the host last wrote to the buffer in place, which makes no new node.
+    pub written: Cell<u64>,
     /// The age of its first node. The cell itself is no older.
     pub born: u64,
     /// Checks up to this moment need no care from a write: the cell is younger, or the journal has its value since.
@@ -74,7 +74,7 @@ impl Array {
         let (dtype, layout, born) = (node.dtype, node.layout.clone(), node.age);
         let cell = Owner::Own(ArrayCell {
             node: RefCell::new(node),
-            touches: Cell::new(0),
+            written: Cell::new(0),
             born,
             safe_since: Cell::new(born),
             base: OnceCell::new(),
@@ -157,7 +157,7 @@ impl Array {
 
     /// Whether the buffer was made or written to after this [`crate::Runtime::moment`].
     pub fn has_changed_since(&self, moment: u64) -> bool {
-        self.cell().node.borrow().age >= moment
+        self.cell().node.borrow().age.max(self.cell().written.get()) >= moment
     }
 
     /// Where the elements lie in the buffer.

@@ -29,6 +29,8 @@ pub struct Node {
     pub computed: Cell<bool>,
     /// How many of its references serve only to restore it after a failed check.
     pub kept: Cell<u32>,
+    /// How often tiny work has found this value, or those it comes from, away from the host. See `runtime/tiny`.
+    pub misses: Cell<u16>,
     /// Scratch space for [`super::Snapshot`].
     pub(super) mark: Cell<u32>,
     state: RefCell<State>,
@@ -103,6 +105,7 @@ impl Node {
             placement: Cell::new(None),
             computed: Cell::new(false),
             kept: Cell::new(0),
+            misses: Cell::new(0),
             mark: Cell::new(0),
             state: RefCell::new(state),
         }

@@ -35,6 +35,9 @@ impl Runtime {
         if mask.size() == 0 {
             return self.empty(&[0], values.dtype());
         }
+        if let Some(kept) = self.tiny_compact(values, mask)? {
+            return Ok(kept);
+        }
         let counted = match mask.cell().counted.take().filter(|known| known.mask.has_same_value(mask)) {
             Some(known) => known,
             None => Box::new(self.count_chunks(mask)?),

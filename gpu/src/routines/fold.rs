@@ -8,7 +8,7 @@ use crate::kernel::Builder;
 
 #[derive(Clone, Copy, Hash)]
 pub struct Fold {
-    signature: Signature,
+    pub signature: Signature,
     /// What the running value is held in.
     pub dtype: DType,
     /// Present if the elements may be grouped and ordered in any way.

@@ -141,6 +141,10 @@ impl Runtime {
         let extents = |axes: &[(usize, i64)]| axes.iter().map(|axis| axis.0).collect::<Shape>();
         let shape: Shape = [&extents(before)[..], &picked, &extents(after)].concat().into();
         check_shape(&shape)?;
+        let pickers = chosen.iter().map(|(array, view_axis, _)| (array, *view_axis));
+        if let Some(array) = self.tiny_positions(layout, pickers, &picked, [before, after], &shape)? {
+            return Ok(Positions { array, checks: Vec::new() });
+        }
 
         let (mut total, mut checks) = (self.full(&[], layout.offset.into())?, Vec::new());
         for (array, view_axis, unchecked_axis) in chosen {

@@ -24,8 +24,11 @@ impl Runtime {
         }
         let spread = |parameter| self.as_dtype(parameter, DType::Float64)?.broadcast_to(shape);
         let inputs = parameters.iter().map(spread).collect::<Result<Vec<_>>>()?;
-        let sample = Sample { variate, stream: *stream };
-        let values = self.routine(sample, &inputs.iter().collect::<Vec<_>>(), shape, variate.dtype())?;
+        let inputs: Vec<&Array> = inputs.iter().collect();
+        let values = match self.tiny_sample(*stream, variate, &inputs)? {
+            Some(values) => values,
+            None => self.routine(Sample { variate, stream: *stream }, &inputs, shape, variate.dtype())?,
+        };
         stream.block = stream.block.wrapping_add(values.size() as u64);
         Ok(values)
     }

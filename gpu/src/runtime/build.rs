@@ -5,6 +5,7 @@ use std::rc::Rc;
 use smallvec::smallvec;
 
 use super::Runtime;
+use super::tiny::Fate;
 use crate::array::{Array, DType, Layout, Operand, shape_text};
 use crate::derive::{Rule, VIEW};
 use crate::device::Buffer;
@@ -14,7 +15,7 @@ use crate::error::{Result, bail};
 use crate::graph::{Expression, Guard, Input, Inputs, Node, Op, State};
 
 impl Runtime {
-    /// A pending node with a dense layout. It depends on every check that its inputs depend on.
+    /// A node with a dense layout, pending unless it is tiny. It depends on every check that its inputs depend on.
     #[inline(always)]
     pub(crate) fn node(&self, dtype: DType, layout: Rc<Layout>, op: Op, inputs: Inputs) -> Result<Rc<Node>> {
         let mut guard = None;
@@ -32,19 +33,30 @@ impl Runtime {
         guard: Option<Rc<Guard>>,
         expression: Expression,
     ) -> Result<Rc<Node>> {
-        self.keep_within_budget()?;
         let placement = if self.has_placed.get() { super::placement::inherited(&expression.inputs)? } else { None };
         // With no elements there is nothing to compute, and no kernel has to care about that case.
-        let expression =
+        let mut expression =
             if layout.shape.contains(&0) { Expression { op: Op::Empty, inputs: Inputs::new() } } else { expression };
-        let node = self.new_node(dtype, layout, guard, State::Pending(expression));
+        let fate = self.fate(dtype, &layout, &expression)?;
+        if let Fate::Pending { .. } = fate {
+            self.keep_within_budget()?;
+            self.pass_numbers_as_arguments(dtype, &mut expression);
+        }
+        let traced = self.tracer.is_on().then(|| expression.clone());
+        let (state, misses) = match fate {
+            Fate::Computed(buffer) => (State::Stored(buffer), None),
+            Fate::Formula => (State::Pending(expression), None),
+            Fate::Pending { misses } => (State::Pending(expression), Some(misses)),
+        };
+        let node = self.new_node(dtype, layout, guard, state);
         node.placement.set(placement);
-        if self.tracer.is_on()
-            && let Some(Expression { op, inputs }) = node.expression().map(|pending| pending.clone())
-        {
+        if let Some(Expression { op, inputs }) = traced {
             self.note(&node, Rule::Node(op), &inputs)?;
         }
-        self.backlog.add(&node);
+        if let Some(misses) = misses {
+            node.misses.set(misses);
+            self.backlog.add(&node);
+        }
         Ok(node)
     }
 

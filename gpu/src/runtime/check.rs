@@ -14,6 +14,9 @@ use crate::graph::{Describe, Expression, Guard, Input, Node, Op};
 impl Runtime {
     /// A copy of `value` that fails if any of `faults` is not zero. `describe` is given the first such, as an `int64`.
     pub fn checked(&self, value: &Array, faults: &Array, describe: impl Fn(i64) -> Error + 'static) -> Result<Array> {
+        if self.check_on_host(faults, &describe)? {
+            return self.cast(value, value.dtype());
+        }
         let check = self.add_check(faults, Rc::new(describe))?;
         let input = self.input(&value.into(), value.dtype(), value.shape())?;
         let guard = self.join_guards(input.node().and_then(|node| node.guard.clone()), &check);
@@ -23,7 +26,19 @@ impl Runtime {
 
     /// The same check with no value attached: it fails once, and leaves every array readable.
     pub fn check(&self, faults: &Array, describe: impl Fn(i64) -> Error + 'static) -> Result<()> {
-        self.add_check(faults, Rc::new(describe)).map(drop)
+        if self.check_on_host(faults, &describe)? {
+            Ok(())
+        } else {
+            self.add_check(faults, Rc::new(describe)).map(drop)
+        }
+    }
+
+    /// Makes the check at once if the host has the faults, and says whether it did.
+    fn check_on_host(&self, faults: &Array, describe: impl Fn(i64) -> Error) -> Result<bool> {
+        match self.known_fault(faults)? {
+            Some(fault) if fault != 0 => self.settle().and_then(|()| Err(describe(fault).at(self.origin()))),
+            known => Ok(known.is_some()),
+        }
     }
 
     /// Runs the checks that are outstanding, and returns the first error among them. Free when there are none.

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use smallvec::smallvec;
 
 use super::Runtime;
+use super::tiny::TINY;
 use crate::array::{Array, DType, Layout, Scalar, check_shape};
-use crate::device::{Buffer, DeviceId};
+use crate::device::{Buffer, DeviceId, Words};
 use crate::element::{Distribution, RandomStream, draws_per_block};
 use crate::error::{Result, bail};
 use crate::graph::{Input, Inputs, Op};
@@ -41,11 +42,7 @@ impl Runtime {
         shape: &[usize],
         dtype: DType,
     ) -> Result<Array> {
-        match distribution {
-            Distribution::Bits if matches!(dtype, DType::UInt32 | DType::UInt64) => {}
-            Distribution::Uniform | Distribution::Normal if dtype.is_float() => {}
-            _ => bail!(Type, "unsupported dtype {dtype} for these random numbers"),
-        }
+        check_draws(distribution, dtype)?;
         let inputs = smallvec![Input::Scalar(stream.key.into()), Input::Scalar(stream.block.into())];
         let draws = self.generate(shape, dtype, Op::Random(distribution), inputs)?;
         stream.block = stream.block.wrapping_add(draws.size().div_ceil(draws_per_block(dtype).into()) as u64);
@@ -60,7 +57,13 @@ impl Runtime {
         mut fill: impl FnMut(&mut [u8]) -> std::result::Result<(), E>,
     ) -> std::result::Result<Array, E> {
         check_shape(shape)?;
-        let bytes = shape.iter().product::<usize>() * dtype.size();
+        let count = shape.iter().product::<usize>();
+        let bytes = count * dtype.size();
+        if count <= TINY {
+            let mut words: Words = smallvec![0; bytes.div_ceil(8)];
+            bytemuck::cast_slice_mut(&mut words)[..bytes].chunks_mut(STREAM_BYTES).try_for_each(fill)?;
+            return Ok(Array::new(self.stored_node(dtype, shape, Buffer::of_words(words, bytes))));
+        }
         let device = if bytes <= KEPT_ON_HOST { self.open_device(DeviceId::Cpu)? } else { self.device()? };
         let mut memory = device.allocate(bytes)?;
         if let Some(all) = memory.host_bytes() {
@@ -98,5 +101,13 @@ impl Runtime {
     fn generate(&self, shape: &[usize], dtype: DType, op: Op, inputs: Inputs) -> Result<Array> {
         check_shape(shape)?;
         self.node(dtype, Rc::new(Layout::dense(shape)), op, inputs).map(Array::new)
+    }
+}
+
+pub(super) fn check_draws(distribution: Distribution, dtype: DType) -> Result<()> {
+    match distribution {
+        Distribution::Bits if matches!(dtype, DType::UInt32 | DType::UInt64) => Ok(()),
+        Distribution::Uniform | Distribution::Normal if dtype.is_float() => Ok(()),
+        _ => bail!(Type, "unsupported dtype {dtype} for these random numbers"),
     }
 }

@@ -20,7 +20,7 @@ impl Runtime {
         }
         let mut needed: SmallVec<[Rc<Node>; 4]> = nodes.iter().cloned().collect();
         needed.extend(self.unsettled.borrow().iter().filter_map(|guard| guard.fault()));
-        needed.retain(|node| node.buffer().is_none());
+        needed.retain(|node| node.buffer().is_none() && !self.store_formula(node));
         if needed.is_empty() {
             return Ok(());
         }

@@ -7,12 +7,9 @@ use std::rc::Rc;
 use super::Runtime;
 use super::create::STREAM_BYTES;
 use crate::array::{Array, Layout, Scalar};
-use crate::device::{Buffer, DeviceId};
+use crate::device::{Buffer, Words};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::graph::{Input, Node, Op};
-
-/// After this many single elements, with no whole-array write between, the code is scalar and gets the mirror.
-const TOUCHES_OF_SCALAR_CODE: u8 = 8;
 
 /// A pending array larger than this is not stored just so that a small part of it can be read.
 const STORED_FOR_A_GLIMPSE: usize = 64 << 20;
@@ -58,10 +55,10 @@ impl Runtime {
     /// `array[index]`, for one index on each axis. Indices may count from the end.
     pub fn element(&self, array: &Array, index: &[i64]) -> Result<Element> {
         let position = position_of(array, index)?;
-        match self.known_at(array, position)? {
-            Some(value) => Ok(Element::Known(value)),
-            None => self.copy(&array.with_layout(Layout::from_axes([], position))).map(Element::Pending),
+        if let Some(value) = self.known_at(array, position)? {
+            return Ok(Element::Known(value));
         }
+        self.copy(&array.with_layout(Layout::from_axes([], position))).map(Element::Pending)
     }
 
     /// The value of an array of no dimensions, unless it is better left on the device.
@@ -77,7 +74,9 @@ impl Runtime {
             return read_element(&node, position).map(Some);
         }
         match constant_of(array) {
-            None if is_scalar_code(array) => self.item(&array.with_layout(Layout::from_axes([], position))).map(Some),
+            None if self.miss_element(&array.node()) => {
+                self.item(&array.with_layout(Layout::from_axes([], position))).map(Some)
+            }
             constant => Ok(constant),
         }
     }
@@ -94,21 +93,18 @@ impl Runtime {
         };
         let node = match self.at_hand(array, position).filter(|node| array.is_writable() && unshared(node)) {
             Some(node) => node,
-            None if is_scalar_code(array) => self.make_exclusive(array)?,
+            None if self.miss_element(&array.node()) => self.make_exclusive(array)?,
             None => return self.assign_element(array, index, value.into()),
         };
-        array.cell().touches.set(TOUCHES_OF_SCALAR_CODE);
+        array.cell().written.set(self.next_age());
         let mut bytes = [0; 16];
         value.write(&mut bytes);
         buffer_of(&node).write_element(position as usize * node.dtype.size(), &bytes[..node.dtype.size()])
     }
 
-    /// The same as a pending write, which waits for nothing. It does not hide that the code around it is scalar.
+    /// The same for a value that may be pending.
     pub fn assign_element(&self, array: &Array, index: &[i64], value: crate::Operand<'_>) -> Result<()> {
-        let touches = array.cell().touches.get();
-        self.assign(&array.with_layout(Layout::from_axes([], position_of(array, index)?)), value)?;
-        array.cell().touches.set(touches);
-        Ok(())
+        self.assign(&array.with_layout(Layout::from_axes([], position_of(array, index)?)), value)
     }
 
     /// The elements in C order, if they are on the host already.
@@ -195,7 +191,7 @@ impl Runtime {
         if let Some((source, position)) = source.filter(|(source, _)| self.is_worth_storing(source, 1)) {
             self.store_nodes(std::slice::from_ref(&source))?;
             self.verify(&node)?;
-            node.store(self.host_buffer(read_element(&source, position)?)?);
+            node.store(host_buffer(read_element(&source, position)?));
         }
         let (first, last) = layout.span();
         let small = ((last - first) as usize).max(layout.size()) * node.dtype.size() <= PICKED_ON_HOST;
@@ -217,7 +213,7 @@ impl Runtime {
     }
 
     /// Whether to store all of a node so as to read `wanted` of its elements.
-    fn is_worth_storing(&self, node: &Rc<Node>, wanted: usize) -> bool {
+    pub(super) fn is_worth_storing(&self, node: &Rc<Node>, wanted: usize) -> bool {
         node.buffer().is_some()
             || node.bytes() <= STORED_FOR_A_GLIMPSE
             || wanted >= node.layout.size()
@@ -233,12 +229,12 @@ impl Runtime {
             && node.buffer()?.is_at_hand(position as usize * node.dtype.size());
         ready.then(|| node.clone())
     }
+}
 
-    pub(super) fn host_buffer(&self, value: Scalar) -> Result<Rc<Buffer>> {
-        let mut memory = self.open_device(DeviceId::Cpu)?.allocate(value.dtype().size())?;
-        memory.host_bytes().into_iter().for_each(|bytes| value.write(bytes));
-        Ok(Buffer::new(memory))
-    }
+pub(super) fn host_buffer(value: Scalar) -> Rc<Buffer> {
+    let mut words: Words = smallvec::smallvec![0; 2];
+    value.write(bytemuck::cast_slice_mut(&mut words));
+    Buffer::of_words(words, value.dtype().size())
 }
 
 /// The value of every element, if the array is still one host scalar repeated.
@@ -249,13 +245,6 @@ fn constant_of(array: &Array) -> Option<Scalar> {
         (Op::Cast, [Input::Scalar(value) | Input::Literal(value)]) => Some(value.cast(node.dtype)),
         _ => None,
     }
-}
-
-/// Counts one more touch of a single element.
-fn is_scalar_code(array: &Array) -> bool {
-    let touches = &array.cell().touches;
-    touches.set(touches.get().saturating_add(1));
-    touches.get() > TOUCHES_OF_SCALAR_CODE
 }
 
 fn position_of(array: &Array, index: &[i64]) -> Result<i64> {

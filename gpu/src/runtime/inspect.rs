@@ -46,7 +46,8 @@ impl Runtime {
 
     /// The steps that computing these arrays would take on the current device, or else on a GPU. Runs nothing.
     pub fn explain(&self, arrays: &[&Array], on_gpu: bool) -> Result<Vec<StepReport>> {
-        let nodes: Vec<_> = arrays.iter().map(|array| array.node()).collect();
+        let nodes: Vec<_> =
+            arrays.iter().map(|array| array.node()).filter(|node| !self.is_tiny_formula(node)).collect();
         self.recorded(on_gpu, |recorder| self.rehearse(&nodes, recorder))
     }
 

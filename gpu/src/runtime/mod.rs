@@ -1,6 +1,7 @@
 //! The runtime: builds the graph, decides when it runs, and owns the devices.
 //!
-//! Invariant: an operation checks shapes and dtypes at once, and starts no work unless the pending graph is over budget.
+//! Invariant: an operation checks shapes and dtypes at once, and starts no work unless that work is tiny or the pending
+//! graph is over budget.
 
 mod build;
 mod check;
@@ -21,6 +22,7 @@ mod run;
 mod template;
 #[cfg(test)]
 mod tests;
+mod tiny;
 mod write;
 
 use std::cell::{Cell, RefCell};
@@ -55,6 +57,7 @@ pub struct Runtime {
     plans: RefCell<Cache<Rc<Plan>>>,
     inspector: inspect::Inspector,
     devices: devices::Devices,
+    tiny: tiny::Tiny,
     /// Whether any array has been tied to a device.
     has_placed: Cell<bool>,
     /// Whether a template is being recorded.
@@ -92,6 +95,7 @@ impl Runtime {
             plans: RefCell::new(Cache::new(CACHED_PLANS)),
             inspector: inspect::Inspector::default(),
             devices: devices::Devices::start(card, &shared),
+            tiny: tiny::Tiny::default(),
             has_placed: Cell::new(false),
             is_recording: Cell::new(false),
             tracer: Tracer::default(),

@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
     fn launch_for_host(&self, step: &Step, schedule: &Schedule, mailed: usize, card: &Cuda) -> Result<Rc<Buffer>> {
         let launch =
             |mailbox| self.launch(step, schedule, |slot| if slot == mailed { Ok(mailbox) } else { self.address(slot) });
-        self.runtime.host_buffer(Scalar::read(self.plan.slots[mailed].dtype, &card.mail(launch)?))
+        Ok(super::host::host_buffer(Scalar::read(self.plan.slots[mailed].dtype, &card.mail(launch)?)))
     }
 
     fn launch(&self, step: &Step, schedule: &Schedule, address: impl Fn(usize) -> Result<u64>) -> Result<()> {

@@ -31,7 +31,7 @@ impl Runtime {
             }
         }
         let (dtype, region) = (target.dtype(), target.layout());
-        let mut value = self.input(&value, dtype, target.shape())?;
+        let value = self.input(&value, dtype, target.shape())?;
         let base = self.writable_node(target)?;
         // `a[i] += x` ends by assigning a view to itself.
         let unchanged = matches!(&value, Input::View(node, layout) if Rc::ptr_eq(node, &base) && layout == region);
@@ -41,6 +41,14 @@ impl Runtime {
         // A placed array stays where it is, which an update inherits.
         let covers_all =
             target.size() == base.layout.size() && region.is_contiguous() && base.placement.get().is_none();
+        let (mut value, base) = match covers_all {
+            true => (value, base),
+            false => {
+                drop(base);
+                let Some(value) = self.tiny_assign(target, value)? else { return Ok(()) };
+                (value, self.writable_node(target)?)
+            }
+        };
         // A check that fails on the way to the value is raised once, and must leave the target readable.
         let doubt = self.take_up_guard(&value)?;
         if covers_all {
@@ -104,13 +112,13 @@ impl Runtime {
         }
         let copy = self.node(node.dtype, Rc::new(Layout::clone(&node.layout)), Op::Cast, smallvec![node.whole()])?;
         self.store_nodes(std::slice::from_ref(&copy))?;
+        copy.misses.set(node.misses.get());
         replace_node(target, copy.clone());
         Ok(copy)
     }
 }
 
 pub(super) fn replace_node(target: &Array, node: Rc<Node>) {
-    target.cell().touches.set(0);
     target.cell().counted.take();
     target.cell().node.replace(node);
 }

@@ -85,37 +85,17 @@ fn evaluate(interp: &mut Interpreter, func: Func, inputs: &mut [Input<'_>]) -> R
     Ok(interp.runtime().apply(func, inputs)?.into())
 }
 
-/// After this many operations on lazy scalars with no other array work between, the code is scalar, and fetches them.
-const LAZY_SCALAR_RUN: u32 = 64;
-
-/// The latest operations on lazy scalars.
-#[derive(Default)]
-struct ScalarRun {
-    length: u32,
-    /// The runtime's moment just after the last of them.
-    ended: u64,
-}
-
 fn on_scalars(interp: &mut Interpreter, func: Func, inputs: &mut [Input<'_>]) -> Result<Value> {
-    let is_lazy = |input: &Input<'_>| matches!(input, Input::Array(_));
-    if !inputs.iter().any(is_lazy) {
-        return Ok(func.eval(inputs)?.into());
-    }
-    let runtime = interp.runtime().clone();
-    let run = interp.state::<ScalarRun>();
-    run.length = if run.ended == runtime.moment() { run.length.saturating_add(1) } else { 0 };
+    let runtime = interp.runtime();
     for input in inputs.iter_mut() {
-        let Input::Array(array) = input else { continue };
-        match runtime.known_scalar(array)? {
-            Some(scalar) => *input = scalar.into(),
-            None if run.length >= LAZY_SCALAR_RUN && !runtime.is_traced(array) => *input = runtime.item(array)?.into(),
-            None => {}
+        if let Input::Array(array) = input
+            && let Some(scalar) = runtime.known_scalar(array)?
+        {
+            *input = scalar.into();
         }
     }
-    let result =
-        if inputs.iter().any(is_lazy) { fresh(runtime.apply(func, inputs)?) } else { func.eval(inputs)?.into() };
-    run.ended = runtime.moment();
-    Ok(result)
+    let is_lazy = inputs.iter().any(|input| matches!(input, Input::Array(_)));
+    Ok(if is_lazy { fresh(runtime.apply(func, inputs)?) } else { runtime.eval(func, inputs)?.into() })
 }
 
 /// An array or a common number, which need no conversion.

@@ -26,7 +26,10 @@ pub fn explain(interp: &mut Interpreter, command: &Command) -> Result<Value> {
         if !loops.is_empty() {
             return Ok(Value::None);
         }
-        return say(interp, "This needs no kernel: it is stored already, or holds no array.");
+        return say(
+            interp,
+            "This needs no kernel: it is stored already, is so small that the host computes it, or holds no array.",
+        );
     }
     let summary = summary(interp, &ran, &pending)?;
     let width = interp.output().columns().unwrap_or(WIDTH).clamp(NARROWEST, WIDTH);

@@ -26,7 +26,11 @@ pub fn modules(interp: &mut Interpreter, command: &Command) -> Result<(IndexSet<
     };
     let (steps, nothing) = match Statement::optional(interp, command, rest)? {
         Some(mut statement) => {
-            let (ran, pending) = statement.steps(interp, true)?;
+            // A small example is the natural way to ask for a kernel's code.
+            let was_on = interp.runtime().set_tiny_work_on_host(false);
+            let steps = statement.steps(interp, true);
+            interp.runtime().set_tiny_work_on_host(was_on);
+            let (ran, pending) = steps?;
             ([ran, pending].concat(), "this needs no kernel: it is stored already, or holds no array")
         }
         None => {

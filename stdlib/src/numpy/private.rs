@@ -110,10 +110,12 @@ fn checked(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let message = args.str(3)?.to_owned();
     let describe = move |fault: i64| frit_gpu::Error::new(kind, message.replace("{}", &fault.to_string()));
     if !matches!(args[1], Value::Array(_) | Value::LazyScalar(_)) {
-        if !interp.truth(&args[1])? {
-            return Ok(args[0].clone());
-        }
-        return Err(describe(interp.to_index(&args[1]).unwrap_or(1)).into());
+        return match (&args[0], &args[1]) {
+            (_, faults) if interp.truth(faults)? => Err(describe(interp.to_index(faults).unwrap_or(1)).into()),
+            // The result's order must not depend on whether the host happened to have the faults.
+            (Value::Array(value), Value::Scalar(_)) => Ok(interp.runtime().copy(value)?.into()),
+            (value, _) => Ok(value.clone()),
+        };
     }
     let (value, faults) = (to_array(interp, &args[0])?, to_array(interp, &args[1])?);
     let guarded = interp.runtime().checked(&value, &faults, describe)?;

@@ -48,8 +48,15 @@ impl Runtime {
         let input = if is_ready { array.clone() } else { self.copy(array)? };
         let (&last, leading) = lengths.split_last().expect("checked above");
         let lengths = leading.iter().copied().filter(|&length| length > 1).chain([last]);
-        let sizes = [stack.iter().product()].into_iter().chain(lengths).collect();
-        self.routine(Fourier { transform, sizes }, &[&input], &shape(transform == Transform::FromReal), result)
+        let sizes: Shape = [stack.iter().product()].into_iter().chain(lengths).collect();
+        let (shape, is_double) = (shape(transform == Transform::FromReal), result.real() == DType::Float64);
+        let on_host = |inputs: &[&[u8]], output: &mut [u8]| {
+            frit_dense::fourier(is_double, transform, &sizes[1..], inputs[0], output).map_err(|why| failed(why, "fft"))
+        };
+        match self.tiny_routine(&[&input], &shape, result, on_host)? {
+            Some(spectrum) => Ok(spectrum),
+            None => self.routine(Fourier { transform, sizes }, &[&input], &shape, result),
+        }
     }
 }
 

@@ -77,11 +77,14 @@ impl Runtime {
         let shape = [stack, &[offsets[4]]].concat();
         let records = if m * n == 0 || sides.is_some_and(|_| k == 0) {
             self.full(&shape, crate::Scalar::from(false).cast(dtype))?
+        } else if let Some(records) = self.tiny_factor(problem, &inputs, &shape, dtype)? {
+            records
         } else {
             // The host widens for itself, a matrix at a time.
             let widens = self.device_for(inputs.iter().copied())?.target().has_warps() && !self.fast_math();
             let working = |dtype: DType| if widens { dtype.promote(DType::Float64) } else { dtype };
-            let prepare = |input: &&Array| self.as_dtype(&self.by_columns(input)?, working(input.dtype()));
+            let prepare =
+                |input: &&Array| self.as_dtype(&self.contiguous(&transposed(input)?)?, working(input.dtype()));
             let inputs = inputs.iter().map(prepare).collect::<Result<Vec<_>>>()?;
             let records = self.routine(Factor(problem), &inputs.iter().collect::<Vec<_>>(), &shape, working(dtype))?;
             self.as_dtype(&records, dtype)?
@@ -94,10 +97,20 @@ impl Runtime {
         }))
     }
 
-    fn by_columns(&self, matrices: &Array) -> Result<Array> {
-        let last = matrices.rank() - 1;
-        self.contiguous(&matrices.permute(&(0..last - 1).chain([last, last - 1]).collect::<Shape>())?)
+    fn tiny_factor(&self, problem: Problem, inputs: &[&Array], shape: &[usize], dtype: DType) -> Result<Option<Array>> {
+        let Some(field) = field(inputs[0].dtype()) else { return Ok(None) };
+        let (a, sides) = (transposed(inputs[0])?, inputs.get(1).map(|sides| transposed(sides)).transpose()?);
+        self.tiny_routine(&[&a, sides.as_ref().unwrap_or(&a)][..inputs.len()], shape, dtype, |inputs, output| {
+            let inputs = [inputs[0], inputs.get(1).copied().unwrap_or_default()];
+            let done = frit_dense::factor(field, problem, inputs, output, 1, self.interrupt().flag());
+            done.map_err(|why| failed(why, name(problem.operation)))
+        })
     }
+}
+
+fn transposed(matrices: &Array) -> Result<Array> {
+    let last = matrices.rank() - 1;
+    matrices.permute(&(0..last - 1).chain([last, last - 1]).collect::<Shape>())
 }
 
 fn name(operation: Operation) -> &'static str {

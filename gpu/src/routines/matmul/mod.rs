@@ -27,6 +27,9 @@ const WORTH_CUBLAS: usize = 1 << 25;
 impl Runtime {
     /// `a @ b`.
     pub fn matmul(&self, a: &Array, b: &Array) -> Result<Array> {
+        if let Some(product) = self.tiny_product(a, b)? {
+            return Ok(product);
+        }
         if let Some(operand) = [a, b].iter().position(|array| array.rank() == 0) {
             bail!(
                 Value,

@@ -33,11 +33,14 @@ impl Runtime {
         if self.is_traced(array) {
             return self.by_rule(Rule::Scan(func, axis), &[array], || self.accumulate(func, array, axis, dtype));
         }
-        if self.outlasts_watchdog(Fold::new(func, dtype)?, array, array.shape()[axis])? {
+        let (fold, length) = (Fold::new(func, dtype)?, array.shape()[axis]);
+        if let Some(totals) = self.tiny_scan(fold.signature, fold.dtype, array, axis, dtype)? {
+            return Ok(totals);
+        }
+        if self.outlasts_watchdog(fold, array, length)? {
             let on_cpu = self.accumulate(func, &self.to_device(array, DeviceId::Cpu)?, axis, dtype)?;
             return self.moved(&on_cpu, array.placement());
         }
-        let (fold, length) = (Fold::new(func, dtype)?, array.shape()[axis]);
         let columns: usize = array.shape()[axis + 1..].iter().product();
         let (narrow, long) = if fold.needs_scaling() { NARROW_AND_LONG_PRODUCT } else { NARROW_AND_LONG };
         let is_narrow = length > long && array.size() / length < narrow;

@@ -54,6 +54,10 @@ pub fn wraps(func: Func) -> bool {
 }
 
 impl Update {
+    pub fn signature(self) -> Option<Signature> {
+        if let Update::Apply(signature) = self { Some(signature) } else { None }
+    }
+
     /// The atomic instruction that makes this update of an element of `dtype`, and the function that it computes.
     pub fn atomic(self, dtype: DType, allow_floats: bool) -> Option<(Atomic, Func)> {
         let Update::Apply(Signature { func, output, .. }) = self else {

@@ -107,7 +107,15 @@ impl Runtime {
 
     fn count_bins(&self, bins: &Array, weights: Option<&Array>, length: usize) -> Result<Array> {
         let Some(weights) = weights else {
-            let counts = self.full(&[length], 0_i64.into())?;
+            let (counts, ones) = (self.full(&[length], 0_i64.into())?, self.full(bins.shape(), 1_i64.into())?);
+            if self.tiny_scatter(
+                &counts,
+                Some(Func::Add.resolve(&[OperandType::Strong(DType::Int64); 2])?),
+                bins,
+                &ones,
+            )? {
+                return Ok(counts);
+            }
             self.update_by(Scatter { update: Update::Count, method: Method::Atomic }, &counts, &[bins])?;
             return self.compute(&[&counts]).map(|()| counts);
         };
@@ -130,6 +138,9 @@ impl Runtime {
         let is_distinct = selection.pickers.iter().all(|picker| picker.array.dtype() == DType::Bool);
         let is_traced = self.is_traced(target) || self.is_traced(value);
         if !is_traced && (is_distinct || (update == Update::Assign && value.size() == 1)) {
+            if self.tiny_scatter(target, update.signature(), &positions, &values)? {
+                return Ok(());
+            }
             self.update_by(Scatter { update, method: Method::AnyOrder }, target, &[&positions, &values])
         } else {
             self.scatter(target, update, &positions, &values)
@@ -151,10 +162,13 @@ impl Runtime {
     /// Updates `target`'s buffer at these positions, but for those outside it.
     fn scatter(&self, target: &Array, update: Update, positions: &Array, values: &Array) -> Result<()> {
         if self.is_traced(target) || self.is_traced(values) {
-            let rule = Rule::Scatter(if let Update::Apply(signature) = update { Some(signature.func) } else { None });
+            let rule = Rule::Scatter(update.signature().map(|signature| signature.func));
             return self.update_by_rule(rule, target, &[positions, values], || {
                 self.scatter(target, update, positions, values)
             });
+        }
+        if self.tiny_scatter(target, update.signature(), positions, values)? {
+            return Ok(());
         }
         let (count, places) = (positions.size(), target.buffer_bytes() / target.dtype().size());
         let device = self.device_for([target, positions, values])?;

@@ -5,6 +5,8 @@ mod network;
 mod radix;
 mod search;
 
+use std::sync::atomic::AtomicBool;
+
 use frit_dense::{Rows, Stopped};
 use key::Key;
 
@@ -39,7 +41,14 @@ impl Runtime {
     fn sort_rows(&self, rows: &Array, gives_indices: bool) -> Result<Array> {
         let sort = Sort { key: Key(rows.dtype()), length: rows.shape()[rows.rank() - 1], gives_indices };
         let dtype = if gives_indices { DType::Int64 } else { rows.dtype() };
-        self.by_rule(Rule::Sort, &[rows], || self.routine(sort, &[&self.contiguous(rows)?], rows.shape(), dtype))
+        self.by_rule(Rule::Sort, &[rows], || {
+            let on_host =
+                |inputs: &[&[u8]], output: &mut [u8]| sort.on_bytes(inputs[0], output, 1, self.interrupt().flag());
+            match self.tiny_routine(&[rows], rows.shape(), dtype, on_host)? {
+                Some(sorted) => Ok(sorted),
+                None => self.routine(sort, &[&self.contiguous(rows)?], rows.shape(), dtype),
+            }
+        })
     }
 
     /// Three stable sorts, of which the last counts most: by the imaginary part, the real one, and which are NaN.
@@ -85,11 +94,13 @@ impl Routine for Sort {
 impl Sort {
     fn run_on_host(&self, call: &Invocation<'_>) -> Result<()> {
         let (threads, stop) = (call.device.target().processors as usize, call.device.shared().interrupt.flag());
-        on_host(call, self.name(), |inputs, output| {
-            let (width, order) = (self.key.0.size(), self.key.order());
-            let rows = Rows { bytes: inputs[0].bytes, width, order, length: self.length, threads, stop };
-            let sort = if self.gives_indices { frit_dense::argsort } else { frit_dense::sort };
-            sort(rows, output).map_err(|Stopped| Error::interrupted())
-        })
+        on_host(call, self.name(), |inputs, output| self.on_bytes(inputs[0].bytes, output, threads, stop))
+    }
+
+    fn on_bytes(&self, bytes: &[u8], output: &mut [u8], threads: usize, stop: &AtomicBool) -> Result<()> {
+        let rows =
+            Rows { bytes, width: self.key.0.size(), order: self.key.order(), length: self.length, threads, stop };
+        let sort = if self.gives_indices { frit_dense::argsort } else { frit_dense::sort };
+        sort(rows, output).map_err(|Stopped| Error::interrupted())
     }
 }

@@ -17,6 +17,9 @@ impl Runtime {
         if sorted.size() == 0 {
             return self.full(needles.shape(), 0_i64.into());
         }
+        if let Some(found) = self.tiny_search(sorted, needles, right)? {
+            return Ok(found);
+        }
         self.routine(Search { right }, &[&self.contiguous(sorted)?, needles], needles.shape(), DType::Int64)
     }
 }
