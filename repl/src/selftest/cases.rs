@@ -1,5 +1,5 @@
 //! The cases of the self-test: the back end's conformance check, the programs in `suite/`, random loops and the built-ins' examples.
-//! A program runs twice: as a user's would, and under `kernels/` with even its tiniest arrays sent through kernels.
+//! A program runs twice: as a user's would, and then, unless it is large, with even its tiniest arrays sent through kernels.
 //! Invariant: each starts with no variables, and a program with a runtime of its own, since it may count compiles.
 
 use std::collections::HashSet;
@@ -18,9 +18,6 @@ use crate::session::{Options, Session};
 /// Each file's path within `suite/`, and its bytes.
 const SUITE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/suite.rs"));
 
-/// Starts the name of a program's second run.
-const THROUGH_KERNELS: &str = "kernels/";
-
 pub struct Case {
     /// `AREA/NAME`.
     pub name: String,
@@ -29,7 +26,7 @@ pub struct Case {
 
 enum Kind {
     Conformance,
-    Program { text: String, output: Option<String>, is_tiny_work_on_host: bool },
+    Program { text: String, output: Option<String> },
     RandomLoop { seed: u64, turns: u32 },
     Example { input: String, output: String },
 }
@@ -41,15 +38,8 @@ pub fn all(random_loops: u64) -> Vec<Case> {
     for &(name, bytes) in SUITE {
         let Some(stem) = name.strip_suffix(".gpu") else { continue };
         let recorded = SUITE.iter().find(|(other, _)| other.strip_suffix(".out") == Some(stem));
-        let kind = |is_tiny_work_on_host| Kind::Program {
-            text: text(bytes),
-            output: recorded.map(|&(_, bytes)| text(bytes)),
-            is_tiny_work_on_host,
-        };
-        cases.push(Case { name: name.to_owned(), kind: kind(true) });
-        if !stem.ends_with("_large") {
-            cases.push(Case { name: format!("{THROUGH_KERNELS}{name}"), kind: kind(false) });
-        }
+        let kind = Kind::Program { text: text(bytes), output: recorded.map(|&(_, bytes)| text(bytes)) };
+        cases.push(Case { name: name.to_owned(), kind });
     }
     for (seed, turns) in (0..random_loops).zip(random_loops::TURNS.into_iter().cycle()) {
         let name = format!("random_loops/{seed}{}", if turns > 100 { "_large" } else { "" });
@@ -92,16 +82,24 @@ impl Case {
                 let faults = faults.map_err(|error| error.to_string())?;
                 if faults.is_empty() { Ok(()) } else { Err(format!("{} faults: {}", faults.len(), faults.join("; "))) }
             }
-            Kind::Program { text, output, is_tiny_work_on_host } => {
-                let (runtime, path) = (options.runtime(), self.name.trim_start_matches(THROUGH_KERNELS));
-                runtime.set_tiny_work_on_host(*is_tiny_work_on_host);
-                let failure = session(runtime).run_script(path, text).err();
-                let failure = failure.filter(|failure| failure.exit_status != Some(0));
-                if let Some(expected) = compare::ExpectedError::declared_in(text) {
-                    return expected.check(path, text, failure.as_ref());
+            Kind::Program { text, output } => {
+                let run = |is_tiny_work_on_host| {
+                    let runtime = options.runtime();
+                    runtime.set_tiny_work_on_host(is_tiny_work_on_host);
+                    let failure = session(runtime).run_script(&self.name, text).err();
+                    let (failure, found) =
+                        (failure.filter(|failure| failure.exit_status != Some(0)), printed.take_stdout());
+                    if let Some(expected) = compare::ExpectedError::declared_in(text) {
+                        return expected.check(&self.name, text, failure.as_ref());
+                    }
+                    failure.map_or(Ok(()), |failure| Err(compare::gist(&failure)))?;
+                    output.as_ref().map_or(Ok(()), |output| compare::outputs(&found, output))
+                };
+                run(true)?;
+                if self.name.ends_with("_large.gpu") {
+                    return Ok(());
                 }
-                failure.map_or(Ok(()), |failure| Err(compare::gist(&failure)))?;
-                output.as_ref().map_or(Ok(()), |output| compare::outputs(&printed.take_stdout(), output))
+                run(false).map_err(|fault| format!("with tiny work in kernels, {fault}"))
             }
             &Kind::RandomLoop { seed, turns } => random_loops::check(seed, turns, shared),
             Kind::Example { input, output } => {
