@@ -82,6 +82,17 @@ pub(super) fn read_header(source: &mut impl Read) -> Result<(String, u64)> {
     Ok((String::from_utf8_lossy(&text).into_owned(), (opening.len() + counted_in + count) as u64))
 }
 
+/// The bytes of the header and the data, if the source starts with a whole header.
+pub(super) fn read_length(source: &mut impl Read) -> Option<u64> {
+    let (text, start) = read_header(source).ok()?;
+    let Header { dtype, shape, .. } = Header::parse(&text).ok()?;
+    let size = match dtype {
+        Element::Number(dtype) => dtype.size() as u64,
+        Element::Text(TextDType(characters)) => 4 * characters as u64,
+    };
+    (shape.iter().product::<usize>() as u64).checked_mul(size)?.checked_add(start)
+}
+
 fn damaged() -> Error {
     error!(ValueError, "the file's .npy header is damaged")
 }

@@ -84,6 +84,12 @@ fn frombuffer(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     Ok(array.view_of_buffer(dtype, &[count], &[1], 0, is_writable)?.into())
 }
 
+/// The most bytes that a call of `fromfile` goes over, if it has a count.
+pub(super) fn length_read(interp: &mut Interpreter, args: &Args) -> Result<Option<u64>> {
+    let (size, offset) = (dtype_of(args)?.size() as u64, count(interp, args, 3)? as u64);
+    Ok(u64::try_from(args.int(interp, 2)?).ok().and_then(|count| count.checked_mul(size)?.checked_add(offset)))
+}
+
 fn fromfile(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (path, dtype, offset) = (args.str(0)?, dtype_of(args)?, count(interp, args, 3)? as u64);
     let mut file = Stream::open(interp, path)?.into_ordinary()?;

@@ -7,9 +7,12 @@ use std::io::{Read, SeekFrom};
 use frit_interp::{Args, Interpreter, Primitive, Registry, Result, Value, bail};
 
 use super::OpenFile;
-use crate::files::{elements, npy};
+use crate::files::{elements, npy, raw};
 
 const PIECE_BYTES: usize = 1 << 20;
+
+/// Holds the header of any array that NumPy writes.
+const OPENING_BYTES: usize = 1 << 10;
 
 pub(super) fn register(registry: &mut Registry) {
     for path in ["numpy.load", "numpy.fromfile", "numpy.loadtxt", "numpy.genfromtxt", "read_csv"] {
@@ -20,7 +23,7 @@ pub(super) fn register(registry: &mut Registry) {
     }
 }
 
-/// Takes the rest of the file. After one array of several, the file stands at the next.
+/// Takes the rest of the file, or only one array of several, after which the file stands at the next.
 fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
     let Some(file) = args[0].downcast::<OpenFile>() else { return Ok(None) };
     let (mut copy, start) =
@@ -29,24 +32,30 @@ fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option
     if is_binary && !file.mode.contains('b') {
         bail!(TypeError, "{}() needs a file that was opened with 'rb'", args.function_name());
     }
-    loop {
-        let piece = file.read(interp, Some(PIECE_BYTES), false)?;
-        if !interp.truth(&piece)? {
-            break;
-        }
+    let mut wanted = if args.function_name() == "fromfile" { raw::length_read(interp, args)? } else { None };
+    let mut copied = 0;
+    while wanted.is_none_or(|wanted| copied < wanted) {
+        let is_opening = copied == 0 && args.function_name() == "load";
+        let most = if is_opening { OPENING_BYTES } else { PIECE_BYTES };
+        let piece =
+            file.read(interp, Some(wanted.map_or(most, |wanted| most.min((wanted - copied) as usize))), false)?;
         let bytes = piece.as_bytes().map(|bytes| bytes.clone()).or_else(|| piece.as_str().map(Vec::from));
-        std::io::Write::write_all(&mut copy, &bytes.unwrap_or_default())?;
+        let Some(bytes) = bytes.filter(|bytes| !bytes.is_empty()) else { break };
+        wanted = if is_opening { npy::read_length(&mut &bytes[..]) } else { wanted };
+        copied += bytes.len() as u64;
+        std::io::Write::write_all(&mut copy, &bytes)?;
     }
     let path = &*copy.path().to_string_lossy();
     let result = call(interp, &args.with([(0, path.into())])).map_err(|error| error.renaming_file(path, &file.name))?;
-    if let (true, Value::Array(array), Some(start)) = (is_binary, &result, start) {
-        let before = if args.function_name() == "load" {
-            npy::read_header(&mut copy.reopen()?)?.1
-        } else {
-            args.int(interp, 3)? as u64
-        };
-        let end = start + before + elements::bytes_of(array);
-        file.with(interp, |channel| channel.seek(SeekFrom::Start(end)))?;
+    let length = match &result {
+        Value::Array(array) if args.function_name() == "fromfile" => {
+            Some(args.int(interp, 3)? as u64 + elements::bytes_of(array))
+        }
+        _ if args.function_name() == "load" && wanted.is_none() => npy::read_length(&mut copy.reopen()?),
+        _ => wanted,
+    };
+    if let Some((start, length)) = start.zip(length) {
+        file.with(interp, |channel| channel.seek(SeekFrom::Start(start + length)))?;
     }
     Ok(Some(result))
 }
