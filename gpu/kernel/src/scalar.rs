@@ -95,11 +95,13 @@ impl Scalar {
     }
 
     /// The type of the element.
+    #[inline]
     pub fn dtype(self) -> DType {
         self.dtype
     }
 
     /// The exact value.
+    #[inline]
     pub fn number(self) -> Number {
         let [re, im] = self.bits.map(|bits| Const { ty: self.dtype.register(), bits });
         match self.dtype.kind() {
@@ -111,12 +113,21 @@ impl Scalar {
     }
 
     /// The same value as another dtype, by the rules of [`Scalar::converted`].
+    #[inline]
     pub fn cast(self, dtype: DType) -> Scalar {
         if dtype == self.dtype { self } else { Scalar::converted(dtype, self.number()) }
     }
 
     /// Reads one element from the start of `bytes`, which are in this machine's order.
+    #[inline]
     pub fn read(dtype: DType, bytes: &[u8]) -> Scalar {
+        match (dtype, bytes.first_chunk()) {
+            (DType::Float64 | DType::Int64, Some(&word)) => Scalar { dtype, bits: [u64::from_le_bytes(word), 0] },
+            _ => Scalar::read_any(dtype, bytes),
+        }
+    }
+
+    fn read_any(dtype: DType, bytes: &[u8]) -> Scalar {
         let size = dtype.real().size();
         let part = |index: usize| {
             let mut word = [0; 8];
@@ -135,7 +146,15 @@ impl Scalar {
     }
 
     /// Writes this element at the start of `bytes`.
+    #[inline]
     pub fn write(self, bytes: &mut [u8]) {
+        match (self.dtype, bytes.first_chunk_mut()) {
+            (DType::Float64 | DType::Int64, Some(word)) => *word = self.bits[0].to_le_bytes(),
+            _ => self.write_any(bytes),
+        }
+    }
+
+    fn write_any(self, bytes: &mut [u8]) {
         let real = match self.dtype {
             DType::Float16 => f16::from_f32(f32::from_bits(self.bits[0] as u32)).to_bits().into(),
             DType::BFloat16 => self.bits[0] >> 16,
@@ -148,10 +167,12 @@ impl Scalar {
     }
 
     /// The launch arguments that carry this scalar: two for a complex one.
+    #[inline]
     pub fn words(&self) -> &[u64] {
         &self.bits[..self.dtype.parts()]
     }
 
+    #[inline]
     pub fn from_words(dtype: DType, words: &[u64]) -> Scalar {
         Scalar { dtype, bits: [words[0], if dtype.is_complex() { words[1] } else { 0 }] }
     }

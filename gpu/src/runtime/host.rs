@@ -48,6 +48,9 @@ impl Runtime {
         if let Some(value) = constant_of(array) {
             return Ok(value);
         }
+        if let Some(node) = self.at_hand(array, array.layout().offset).filter(|_| !self.is_traced(array)) {
+            return read_element(&node, array.layout().offset);
+        }
         let (node, layout) = self.readable(array)?;
         read_element(&node, layout.offset)
     }
@@ -97,9 +100,7 @@ impl Runtime {
             None => return self.assign_element(array, index, value.into()),
         };
         array.cell().written.set(self.next_age());
-        let mut bytes = [0; 16];
-        value.write(&mut bytes);
-        buffer_of(&node).write_element(position as usize * node.dtype.size(), &bytes[..node.dtype.size()])
+        write_element(&node, position as usize, value)
     }
 
     /// The same for a value that may be pending.
@@ -263,9 +264,24 @@ pub(super) fn buffer_of(node: &Node) -> std::cell::Ref<'_, Rc<Buffer>> {
 }
 
 pub(super) fn read_element(node: &Rc<Node>, position: i64) -> Result<Scalar> {
+    if let Some(bytes) = buffer_of(node).host_bytes() {
+        return Ok(Scalar::read(node.dtype, &bytes[position as usize * node.dtype.size()..]));
+    }
     let mut bytes = [0; 16];
     buffer_of(node).read_element(position as usize * node.dtype.size(), &mut bytes[..node.dtype.size()])?;
     Ok(Scalar::read(node.dtype, &bytes))
+}
+
+/// Nothing shares the node's buffer, and the value has its dtype.
+pub(super) fn write_element(node: &Node, position: usize, value: Scalar) -> Result<()> {
+    let (buffer, offset) = (buffer_of(node), position * node.dtype.size());
+    if let Some(mut bytes) = buffer.host_bytes_mut() {
+        value.write(&mut bytes[offset..]);
+        return Ok(());
+    }
+    let mut bytes = [0; 16];
+    value.write(&mut bytes);
+    buffer.write_element(offset, &bytes[..node.dtype.size()])
 }
 
 pub(super) fn room_for<T>(count: usize) -> Result<Vec<T>> {

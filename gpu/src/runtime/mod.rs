@@ -141,6 +141,7 @@ impl Runtime {
     }
 
     /// What the user should be told, and has not been yet.
+    #[inline]
     pub fn take_notices(&self) -> Vec<String> {
         let mut notices = self.shared.notices.borrow_mut();
         notices.iter_mut().filter_map(|(text, told)| (!std::mem::replace(told, true)).then(|| text.clone())).collect()

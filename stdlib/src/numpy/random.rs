@@ -77,6 +77,15 @@ const PRIMITIVES: &[Builtin] = &[
         from_own(interp, args, Distribution::Bits)
     }),
     Builtin::private("_sample(stream, variate, size, *parameters)", sample),
+    Builtin::private("_are_plain_numbers(values)", |_, args| {
+        Ok(args.rest(0).iter().all(|value| matches!(value, Value::Int(_) | Value::Float(_))).into())
+    }),
+    // The whole part of the next 64 bits, as a fraction, times a count.
+    Builtin::private("_below(stream, count)", |interp, args| {
+        let count = args.int(interp, 1)? as u64;
+        let bits = generator_at(args, 0)?.draw_one(interp, Distribution::Bits, DType::UInt64)?.words()[0];
+        Ok(Value::Int(((u128::from(bits) * u128::from(count)) >> 64) as i64))
+    }),
     Builtin::private("_seeded_stream(seed, family)", |interp, args| {
         let family = args.int(interp, 1)? as u64;
         Ok(Value::object(Generator::new(seeded(interp, &args[0], family)?)))
@@ -161,6 +170,15 @@ fn generator_at<'a>(args: &'a Args, position: usize) -> Result<&'a Generator> {
 /// Variates that are found by rejection. With no size, one Python number.
 fn sample(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let variate = Variate::named(args.str(1)?).ok_or_else(|| args.wrong_type(1, "the name of a variate"))?;
+    let numbers =
+        args.rest(3).iter().map(|parameter| if let Value::BigInt(_) = parameter { None } else { parameter.as_float() });
+    if let Some(numbers) = numbers.collect::<Option<Vec<f64>>>().filter(|_| args[2].is_none()) {
+        let generator = generator_at(args, 0)?;
+        let mut stream = generator.stream.get();
+        let value = interp.runtime().sample_one(&mut stream, variate, &numbers)?;
+        generator.stream.set(stream);
+        return Ok(value.number().into());
+    }
     let shape = args.optional(2).map(|size| args::shape(interp, size)).transpose()?;
     let parameters = args.rest(3).iter().map(|parameter| to_array(interp, parameter)).collect::<Result<Vec<_>>>()?;
     let (generator, runtime) = (generator_at(args, 0)?, interp.runtime());

@@ -8,6 +8,7 @@ use crate::{DType, Kind, Scalar};
 
 impl DType {
     /// The type of the register, or of each of the two, that holds an element.
+    #[inline]
     pub fn register(self) -> Ty {
         match self {
             DType::Bool => Ty::Bool,
@@ -31,6 +32,7 @@ impl DType {
         }
     }
 
+    #[inline]
     pub fn parts(self) -> usize {
         1 + usize::from(self.is_complex())
     }

@@ -5,6 +5,7 @@ mod cards;
 mod plans;
 mod programs;
 mod reference;
+mod tiny;
 
 use crate::cuda::Emulated;
 use crate::{DeviceId, Runtime};

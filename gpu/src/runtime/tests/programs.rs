@@ -222,7 +222,8 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
 
 #[test]
 fn small_programs_agree_with_the_reference() {
-    for runtime in each_backend() {
+    for (runtime, on_host) in [true, false].into_iter().flat_map(|on| each_backend().map(|runtime| (runtime, on))) {
+        runtime.set_tiny_work_on_host(on_host);
         seeds(40).for_each(|seed| run(&runtime, seed, SMALL[seed as usize % SMALL.len()], 30).unwrap());
         assert_eq!(runtime.stats().unwrap().bytes_in_use, 0);
     }

@@ -12,7 +12,7 @@ use super::native::{Native, native};
 use crate::array::{DType, Operand, Scalar};
 use crate::device::{Compiled, Device, DeviceId};
 use crate::element::{Argument, Distribution, Draws, Func, Num, RandomStream, Resolved, Signature, Variate};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::kernel::{Builder, Const, Format, Function, Kernel, Sharing, Ty, Val};
 use crate::runtime::Runtime;
 
@@ -189,6 +189,19 @@ impl Runtime {
         let draw = self.run_once(&generated, &[&[stream.key], &[stream.block], &[0]])?;
         stream.block = stream.block.wrapping_add(1);
         Ok(Scalar::from_words(dtype, &draw))
+    }
+
+    /// The variate of the stream's next block, which it then moves past.
+    pub fn sample_one(&self, stream: &mut RandomStream, variate: Variate, parameters: &[f64]) -> Result<Scalar> {
+        if parameters.len() != variate.parameters() {
+            bail!(Type, "{variate:?} takes {} parameters, not {}", variate.parameters(), parameters.len());
+        }
+        let mut words = [stream.key, stream.block, 0, 0, 0];
+        words[2..].iter_mut().zip(parameters).for_each(|(word, parameter)| *word = parameter.to_bits());
+        let operands = words.each_ref().map(std::slice::from_ref);
+        let value = self.run_once(&self.generated(Meaning::Sample(variate)), &operands)?;
+        stream.block = stream.block.wrapping_add(1);
+        Ok(Scalar::from_words(variate.dtype(), &value))
     }
 
     #[inline]

@@ -89,8 +89,11 @@ impl Runtime {
     /// The rule: whether work that reads these parts is done on the host. If so, they can be loaded.
     #[inline]
     fn reach<'a>(&self, parts: impl Iterator<Item = Part<'a>>) -> Result<bool> {
-        let lacking: SmallVec<[Part<'_>; 2]> = parts.filter(|part| !part.is_at_hand()).collect();
-        if lacking.is_empty() { Ok(self.tiny.is_on.get()) } else { self.miss(&lacking) }
+        let mut lacking = parts.filter(|part| !part.is_at_hand());
+        match lacking.next() {
+            None => Ok(self.tiny.is_on.get()),
+            Some(first) => self.miss(&[first].into_iter().chain(lacking).collect::<SmallVec<[_; 2]>>()),
+        }
     }
 
     fn miss(&self, lacking: &[Part<'_>]) -> Result<bool> {

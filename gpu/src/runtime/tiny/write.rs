@@ -13,7 +13,7 @@ use crate::element::Signature;
 use crate::error::Result;
 use crate::graph::{Input, Node};
 use crate::runtime::Runtime;
-use crate::runtime::host::buffer_of;
+use crate::runtime::host::{buffer_of, write_element};
 use crate::runtime::write::replace_node;
 
 /// The host writes out a formula of this size, and a card receives it, in about the time of a launch.
@@ -113,17 +113,15 @@ impl Runtime {
 
 /// The node is stored, and nothing shares its buffer.
 fn store(part: Part<'_>, column: &Column) -> Result<()> {
-    let (buffer, size) = (buffer_of(part.node), column.dtype.size());
-    if let Some(mut bytes) = buffer.host_bytes_mut() {
+    if let Some(mut bytes) = buffer_of(part.node).host_bytes_mut() {
         column.write(&mut bytes, part.places);
         return Ok(());
     }
     let mut outcome = Ok(());
     part.places.for_each(|at, place| {
-        let mut bytes = [0; 16];
-        column.get(at).write(&mut bytes);
-        outcome =
-            std::mem::replace(&mut outcome, Ok(())).and_then(|()| buffer.write_element(place * size, &bytes[..size]));
+        if outcome.is_ok() {
+            outcome = write_element(part.node, place, column.get(at));
+        }
     });
     outcome
 }
