@@ -4,7 +4,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::{Span, Value};
+use crate::{Span, Text, Value};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -106,6 +106,8 @@ pub(crate) struct Details {
     pub path: Option<String>,
     /// The name that a `NameError` did not find.
     pub undefined: Option<Rc<str>>,
+    /// The dict and the key of a `KeyError`, until it leaves a frame. One that is caught there needs no advice.
+    pub missed: Option<(Value, Text)>,
     /// The message of a refusal to read a traced value, until it reaches the user's code.
     pub traced_read: Option<String>,
 }
@@ -126,6 +128,7 @@ impl Error {
             errno: None,
             path: None,
             undefined: None,
+            missed: None,
             traced_read: None,
         }))
     }
@@ -191,6 +194,14 @@ impl Error {
             Some(name) => self.suggesting(&name, names),
             None => self,
         }
+    }
+
+    /// If the error is a missing key, offers one that the dict has.
+    pub(crate) fn suggesting_keys(mut self) -> Error {
+        /// Comparing more would hold up the message.
+        const CANDIDATES: usize = 1000;
+        let Some((Value::Dict(dict), name)) = self.0.missed.take() else { return self };
+        self.suggesting(&name, dict.items().take(CANDIDATES).filter_map(|(key, _)| key.as_str().map(str::to_owned)))
     }
 
     /// Places the error at `span`, unless it already has a place in this frame.

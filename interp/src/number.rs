@@ -17,6 +17,13 @@ pub(crate) fn quick(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> 
     let (a, b) = match (left, right) {
         (&Value::Int(a), &Value::Int(b)) => {
             return match op {
+                // Both are floats exactly.
+                BinaryOp::Div if b != 0 && a.unsigned_abs().max(b.unsigned_abs()) <= 1 << 53 => {
+                    return Some(Value::Float(a as f64 / b as f64));
+                }
+                BinaryOp::Pow if b == 2 => a.checked_mul(a),
+                BinaryOp::Shr if b >= 0 => Some(a >> b.min(63)),
+                BinaryOp::Shl if (0..63).contains(&b) => a.checked_mul(1 << b),
                 BinaryOp::Add => a.checked_add(b),
                 BinaryOp::Sub => a.checked_sub(b),
                 BinaryOp::Mul => a.checked_mul(b),

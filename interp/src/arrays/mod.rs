@@ -24,7 +24,7 @@ use frit_gpu::{DType, Kind};
 pub use index::{Flat, to_indices};
 pub(crate) use index::{get_item, iterate, row, set_item, update_item};
 pub use operators::{apply, matmul};
-pub(crate) use operators::{binary, compare, contains, in_place, on_arrays, unary, unary_func};
+pub(crate) use operators::{binary, compare, contains, in_place, on_arrays, on_host_scalars, unary, unary_func};
 pub use operators::{binary_func, compare_func};
 pub use packing::may_not_fit;
 pub(crate) use print::{format, repr, str};

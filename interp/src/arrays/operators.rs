@@ -123,6 +123,13 @@ pub(crate) fn on_arrays(interp: &Interpreter, func: Func, sides: [(&Value, bool)
     Some(interp.runtime().apply(func, &inputs).map(Value::Array).map_err(Into::into))
 }
 
+/// Arithmetic in which one side is a NumPy scalar that the host has, if it is of the commonest kinds.
+#[inline]
+pub(crate) fn on_host_scalars(op: BinaryOp, left: &Value, right: &Value) -> Option<frit_gpu::Scalar> {
+    let has_scalar = matches!(left, Value::Scalar(_)) || matches!(right, Value::Scalar(_));
+    quick::binary(binary_func(op).filter(|_| has_scalar)?, left, right)
+}
+
 #[inline]
 fn hold<'a>(interp: &mut Interpreter, operand: &'a Operand) -> Result<Held<'a>> {
     match as_number(&operand.value) {

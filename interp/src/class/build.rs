@@ -45,11 +45,11 @@ impl Interpreter {
             self.call_special(&member, "__set_name__", [class.clone().into(), name])?;
         }
         if let Some(hook) = self.member_after(&class, &class, "__class_init__")? {
-            self.call_hook(hook.function(), [class.clone().into()].into())?;
+            self.call_hook(hook.function(), &mut [class.clone().into()].into())?;
         }
         if let Some(hook) = self.member_after(&class, &class, "__init_subclass__")? {
             let hook = self.bind_member(hook, None, &class)?.bound_to(&Value::None);
-            self.call_hook(&hook, CallArgs { keywords, ..CallArgs::default() })?;
+            self.call_hook(&hook, &mut CallArgs { keywords, ..CallArgs::default() })?;
         }
         Ok(class.into())
     }
@@ -73,13 +73,15 @@ impl Interpreter {
         if ancestors.len() > limits::CLASS_ANCESTORS {
             bail!(TypeError, "a class has at most {} ancestors", limits::CLASS_ANCESTORS);
         }
-        let text = |value: Option<Value>| if let Some(Value::Str(text)) = value { Some(text) } else { None };
+        let text = |value: Option<Value>| if let Some(Value::Str(text)) = value { Some(Rc::from(text)) } else { None };
         let qualified_name = text(namespace.remove_str("__qualname__")).unwrap_or_else(|| name.clone());
         let module = text(namespace.get_str("__module__")).unwrap_or_else(|| "__main__".into());
         add_implied_members(&namespace, &module);
         let (wants_dict, wants_slots) = self.add_slots(&namespace, &name)?;
         let namespace = namespace.shared();
         let class = Rc::new(Class {
+            id: super::new_class_id(),
+            wrapped: Default::default(),
             name,
             qualified_name,
             module,

@@ -102,11 +102,14 @@ impl ByPath {
             path: path.clone(),
             table: self.registry.class_table(table),
             special_methods: if declared.is_empty() { undeclared } else { declared },
+            special_words: Default::default(),
             constructor: self.registry.constructor(module, &name),
             scalar_dtype: scalar_dtype(&path),
             error_kind,
         };
         let class = Rc::new(Class {
+            id: super::new_class_id(),
+            wrapped: Default::default(),
             qualified_name: name.clone(),
             name,
             module: module.into(),
@@ -194,7 +197,13 @@ impl BuiltinClasses {
     /// A number for the built-in class of a value, which differs from that of any other class.
     #[inline]
     pub fn id_of(&self, value: &Value) -> Option<u32> {
-        Some(self.of_common(value)?.builtin()?.id)
+        match value {
+            // What `super` gives has the attributes of another class.
+            Value::Object(object) if value.downcast::<super::Super>().is_none() => {
+                Some(self.by_path.get(object.type_name(), object.special_methods()).builtin()?.id)
+            }
+            _ => Some(self.of_common(value)?.builtin()?.id),
+        }
     }
 }
 

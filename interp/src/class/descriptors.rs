@@ -91,8 +91,8 @@ impl Object for StaticMethod {
         true
     }
 
-    fn call(&self, interp: &mut Interpreter, args: CallArgs) -> Result<Value> {
-        interp.call_hook(&self.0, args)
+    fn call(&self, interp: &mut Interpreter, mut args: CallArgs) -> Result<Value> {
+        interp.call_hook(&self.0, &mut args)
     }
 
     fn references(&self) -> Vec<Value> {

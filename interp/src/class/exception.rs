@@ -48,8 +48,8 @@ impl Value {
 impl Error {
     /// What `sys.exit()` and `raise StopIteration(value)` carry.
     pub fn argument(&self) -> Value {
-        let arguments = self.0.exception.as_ref().and_then(|exception| exception.slot("args")?.sequence_items());
-        arguments.and_then(|items| items.into_iter().next()).unwrap_or_default()
+        let arguments = self.0.exception.as_ref().and_then(|exception| exception.slot("args"));
+        arguments.and_then(|items| items.plain().item_at(0)).unwrap_or_default()
     }
 
     /// The error that led to this one, and whether that was given with `from`.
@@ -89,7 +89,7 @@ impl Interpreter {
 
     fn exception_from(&mut self, value: &Value) -> Result<(Value, ErrorKind)> {
         let made = match value {
-            Value::Class(class) if class.is_exception() => self.instantiate(class, CallArgs::default())?,
+            Value::Class(class) if class.is_exception() => self.instantiate(class, &mut CallArgs::default())?,
             _ => value.clone(),
         };
         match (made.as_instance().and_then(|own| own.class().nearest_error_kind()), value) {

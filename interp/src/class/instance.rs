@@ -7,7 +7,8 @@ use std::rc::Rc;
 use super::descriptors::Slot;
 use super::{Class, ClassMember, MemberKind, Property};
 use crate::registry::Member;
-use crate::{CallArgs, Dict, ErrorKind, Interpreter, Result, Value, arrays, bail, error};
+use crate::value::Name;
+use crate::{CallArgs, Dict, ErrorKind, Function, Interpreter, Result, Value, arrays, bail, error};
 
 pub struct Instance {
     class: Rc<Class>,
@@ -116,15 +117,44 @@ impl Class {
     }
 }
 
+/// Takes what `__init__` has returned.
+#[inline]
+pub(crate) fn check_initialised(result: &Value) -> Result<()> {
+    if !result.is_none() {
+        bail!(TypeError, "__init__() should return None, not '{}'", result.type_name());
+    }
+    Ok(())
+}
+
+/// The names of the methods that make an instance.
+pub(crate) struct Makers([Name; 2]);
+
+impl Default for Makers {
+    fn default() -> Makers {
+        Makers(["__new__", "__init__"].map(Name::new))
+    }
+}
+
 impl Interpreter {
+    /// The class's `__init__`, if calling the class does no more than call that function on an empty instance.
+    #[inline]
+    pub(crate) fn plain_initialiser(&self, class: &Rc<Class>) -> Option<Rc<Function>> {
+        let Makers([new, init]) = &self.makers;
+        let is_plain = class.mro().take(class.ancestors.len()).all(|class| class.namespace().is_some());
+        match (is_plain && class.defined_as(new).is_none()).then(|| class.defined_as(init))? {
+            Some(Value::Function(function)) => Some(function),
+            _ => None,
+        }
+    }
+
     /// Calls a class.
-    pub(crate) fn instantiate(&mut self, class: &Rc<Class>, mut args: CallArgs) -> Result<Value> {
+    pub(crate) fn instantiate(&mut self, class: &Rc<Class>, args: &mut CallArgs) -> Result<Value> {
         if let Some(body) = class.builtin() {
             if let Some(constructor) = &body.constructor {
                 return constructor.call(self, args);
             }
             if let Some(dtype) = body.scalar_dtype {
-                return arrays::call(self, dtype, args);
+                return arrays::call(self, dtype, std::mem::take(args));
             }
         }
         let maker = self.overriding_member(class, "__new__")?;
@@ -136,7 +166,7 @@ impl Interpreter {
                     MemberKind::Descriptor => self.bind_member(maker.clone(), None, class)?.bound_to(&Value::None),
                     _ => maker.function().clone(),
                 };
-                self.call_hook(&function, args)?
+                self.call_hook(&function, &mut args)?
             }
             None => Value::Instance(Instance::new(class.clone())?),
         };
@@ -144,10 +174,7 @@ impl Interpreter {
             return Ok(made);
         };
         match self.overriding_member(&own, "__init__")? {
-            Some(member) => match self.call_member(member, &made, &own, std::mem::take(&mut args))? {
-                Value::None => Ok(made),
-                other => bail!(TypeError, "__init__() should return None, not '{}'", other.type_name()),
-            },
+            Some(member) => check_initialised(&self.call_member(member, &made, &own, args)?).map(|()| made),
             None if maker.is_none() && !args.is_empty() => {
                 Err(error!(TypeError, "{}() takes no arguments", class.name)
                     .with_help("its arguments would go to a method called __init__, with two underscores on each side"))
@@ -248,7 +275,7 @@ impl Interpreter {
 
     fn change_through(&mut self, member: &ClassMember, object: &Value, name: &str, value: Option<Value>) -> Result<()> {
         let is_set = value.is_some();
-        let args = CallArgs::new([object.clone()].into_iter().chain(value));
+        let mut args = CallArgs::new([object.clone()].into_iter().chain(value));
         if member.kind == MemberKind::Descriptor {
             let hook = if is_set { "__set__" } else { "__delete__" };
             let outcome = self.nested("calling", |interp| interp.call_special(&member.value, hook, args))?;
@@ -256,7 +283,7 @@ impl Interpreter {
         }
         let property = member.value.downcast::<Property>();
         match property.map(|property| if is_set { &property.setter } else { &property.deleter }) {
-            Some(function) if !function.is_none() => self.call_hook(function, args).map(drop),
+            Some(function) if !function.is_none() => self.call_hook(function, &mut args).map(drop),
             _ => {
                 let part = if is_set { "setter" } else { "deleter" };
                 bail!(AttributeError, "property '{name}' of '{}' object has no {part}", object.type_name())

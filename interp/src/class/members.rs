@@ -132,9 +132,10 @@ impl Interpreter {
         classes: impl Iterator<Item = &'a Rc<Class>>,
         name: &str,
     ) -> Result<Option<ClassMember>> {
+        let hash = crate::Dict::hash_of(name);
         for class in classes {
             let found = match &class.body {
-                Body::Namespace(namespace) => namespace.get_str(name).map(ClassMember::new),
+                Body::Namespace(namespace) => namespace.get_hashed(hash, name).map(ClassMember::new),
                 Body::Builtin(_) => self.builtin_member(class, name)?,
             };
             if found.is_some() {
@@ -146,7 +147,10 @@ impl Interpreter {
 
     fn builtin_member(&mut self, class: &Class, name: &str) -> Result<Option<ClassMember>> {
         let Some(body) = class.builtin() else { return Ok(None) };
-        let lists = |word: &str| body.special_methods.iter().any(|list| list.split(' ').any(|listed| listed == word));
+        let lists = |word: &str| {
+            let all = || body.special_methods.iter().flat_map(|list| list.split(' ')).collect();
+            body.special_words.get_or_init(all).contains(word)
+        };
         let table = match name.strip_prefix("__").and_then(|rest| rest.strip_suffix("__")) {
             Some("hash") if lists("unhashable") => return Ok(Some(ClassMember::new(Value::None))),
             Some(word) if lists(word) => self.registry().class_table(SPECIAL_METHODS),
@@ -185,7 +189,7 @@ impl Interpreter {
             (MemberKind::Property, Some(_)) if member.function().is_none() => {
                 bail!(AttributeError, "this property of a '{}' object has no getter", class.name)
             }
-            (MemberKind::Property, Some(object)) => self.call_hook(member.function(), [object.clone()].into())?,
+            (MemberKind::Property, Some(object)) => self.call_hook(member.function(), &mut [object.clone()].into())?,
             (MemberKind::Slot, Some(object)) if let Some(Slot(name)) = member.value.downcast() => {
                 let value = object.as_instance().and_then(|instance| instance.slots()?.get_str(name));
                 let unset =
@@ -242,6 +246,9 @@ impl Interpreter {
         ) {
             bail!(AttributeError, "frit cannot change the {name} of a class");
         }
+        // A counter that a class keeps must not cost every route.
+        let is_data = |member: Option<&Value>| member.is_some_and(super::route::is_data);
+        self.class_changes += u64::from(!(is_data(namespace.get_str(name).as_ref()) && is_data(value.as_ref())));
         let Some(value) = value else {
             let missing = || error!(AttributeError, "type object '{}' has no attribute '{name}'", class.name);
             return namespace.remove_str(name).map(drop).ok_or_else(missing);

@@ -8,8 +8,9 @@ mod descriptors;
 mod exception;
 mod instance;
 mod members;
+mod route;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::mem::take;
 use std::rc::Rc;
 
@@ -18,12 +19,16 @@ pub use descriptors::{ClassMethod, Property, Slot, StaticMethod, Super, TupleFie
 pub(crate) use exception::Traceback;
 use frit_gpu::DType;
 pub use instance::Instance;
+pub(crate) use instance::{Makers, check_initialised};
 pub use members::{ClassMember, MemberKind};
+pub(crate) use route::Route;
 
-use crate::value::release;
+use crate::value::{Name, release};
 use crate::{Dict, ErrorKind, Native, Value};
 
 pub struct Class {
+    /// No other class of this thread ever has it, as one may come to have the address.
+    id: u64,
     pub name: Rc<str>,
     /// With the classes and functions around it: `Outer.Inner`.
     pub qualified_name: Rc<str>,
@@ -39,6 +44,13 @@ pub struct Class {
     intercepts: Cell<bool>,
     /// Whether it has `__abstractmethods__`, and so no instances.
     is_abstract: Cell<bool>,
+    /// The position of [`Class::wrapped`] in the resolution order.
+    wrapped: OnceCell<Option<usize>>,
+}
+
+fn new_class_id() -> u64 {
+    thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+    NEXT.replace(NEXT.get() + 1)
 }
 
 /// The built-in classes whose subclasses keep a value of theirs in each instance.
@@ -59,6 +71,8 @@ struct BuiltinBody {
     table: Option<u32>,
     /// Lists of its special methods, without their underscores: `"len getitem"`.
     special_methods: &'static [&'static str],
+    /// The same as one set, from its first use.
+    special_words: OnceCell<rustc_hash::FxHashSet<&'static str>>,
     constructor: Option<Rc<Native>>,
     scalar_dtype: Option<DType>,
     error_kind: Option<ErrorKind>,
@@ -114,7 +128,8 @@ impl Class {
 
     /// The one among `WRAPPED` that it is or derives from.
     pub fn wrapped(self: &Rc<Class>) -> Option<&Rc<Class>> {
-        self.mro().find(|class| class.builtin_path().is_some_and(|path| WRAPPED.contains(&path)))
+        let is_wrapped = |class: &Rc<Class>| class.builtin_path().is_some_and(|path| WRAPPED.contains(&path));
+        self.mro().nth((*self.wrapped.get_or_init(|| self.mro().position(is_wrapped)))?)
     }
 
     /// Whether an annotation may give it parameters, as in `list[int]`.
@@ -125,6 +140,7 @@ impl Class {
     }
 
     /// Whether a `class` statement gave this class or an ancestor a member of this name.
+    #[inline]
     pub fn defines(self: &Rc<Class>, name: &str) -> bool {
         self.defined(name).is_some()
     }
@@ -135,8 +151,17 @@ impl Class {
     }
 
     /// That member, as it was bound.
+    #[inline]
     pub fn defined(self: &Rc<Class>, name: &str) -> Option<Value> {
-        self.mro().find_map(|class| class.namespace()?.get_str(name))
+        // A built-in class has only built-in ancestors.
+        self.namespace()?;
+        let hash = Dict::hash_of(name);
+        self.mro().find_map(|class| class.namespace()?.get_hashed(hash, name))
+    }
+
+    #[inline]
+    pub(crate) fn defined_as(self: &Rc<Class>, name: &Name) -> Option<Value> {
+        self.mro().find_map(|class| class.namespace()?.get_named(name))
     }
 
     /// As `repr` gives it: `int`, `__main__.Outer.Inner`.

@@ -5,6 +5,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::{Code, Comparison, Imported, LoopId, Pc, Reg};
+use crate::class::Route;
+use crate::value::Name;
 use crate::{BinaryOp, Command, UnaryOp};
 
 /// Where a value is kept.
@@ -90,7 +92,7 @@ pub enum Instr {
     /// `GetAttr` for the callee of a `Call`. To save binding a method, the evaluator keeps its receiver in `dst + 1`,
     /// which counts as part of `dst` and which nothing else names.
     GetMethod { dst: Reg, object: Operand, name: Box<AttributeName> },
-    SetAttr { value: Operand, object: Operand, name: Rc<str> },
+    SetAttr { value: Operand, object: Operand, name: Box<AttributeName> },
     DeleteAttr { object: Operand, name: Rc<str> },
 
     /// Makes a closure. It shares the cells that `code.captures` lists; there is an operand for each default.
@@ -181,11 +183,27 @@ pub struct AttributeName {
     pub text: Rc<str>,
     /// The registry's table and entry that the name was last found in.
     pub(crate) cache: Cell<Option<(u32, u32)>>,
+    /// The text as dicts look it up, and where the last instance had it.
+    pub(crate) name: Name,
+    pub(crate) route: Cell<Option<Route>>,
+}
+
+impl std::ops::Deref for AttributeName {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
 }
 
 impl AttributeName {
     pub(super) fn new(text: &Rc<str>) -> Box<AttributeName> {
-        Box::new(AttributeName { text: text.clone(), cache: Cell::default() })
+        Box::new(AttributeName {
+            text: text.clone(),
+            cache: Cell::default(),
+            name: Name::new(text),
+            route: Cell::default(),
+        })
     }
 }
 

@@ -70,7 +70,7 @@ impl Code {
             Instr::DeleteItem { container, index } => format!("del {}[{}]", text(container), text(index)),
             Instr::GetAttr { object, name, .. } => format!("{}.{}", text(object), name.text),
             Instr::GetMethod { object, name, .. } => format!("method {}.{}", text(object), name.text),
-            Instr::SetAttr { value, object, name } => format!("{}.{name} = {}", text(object), text(value)),
+            Instr::SetAttr { value, object, name } => format!("{}.{} = {}", text(object), name.text, text(value)),
             Instr::DeleteAttr { object, name } => format!("del {}.{name}", text(object)),
             Instr::Function { code, .. } => format!("function {}({})", code.name, all()),
             Instr::Call { call, .. } => {

@@ -32,6 +32,9 @@ impl Interpreter {
     #[inline]
     pub(crate) fn cached_member(&mut self, object: &Value, site: &AttributeName) -> Result<Member> {
         let owner = match object {
+            Value::Instance(instance) => {
+                return self.routed_member(instance, site)?.map_or_else(|| self.member(object, &site.text), Ok);
+            }
             Value::Module(module) if module.is_builtin => Some(module.id | MODULE_BIT),
             _ => self.classes.id_of(object),
         };

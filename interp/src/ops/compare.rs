@@ -51,12 +51,36 @@ impl Value {
     }
 
     /// The item of a list or a tuple at `position`.
-    fn item_at(&self, position: usize) -> Option<Value> {
+    pub(crate) fn item_at(&self, position: usize) -> Option<Value> {
         match self {
             Value::List(list) => list.get(position),
             Value::Tuple(tuple) => tuple.get(position).cloned(),
             _ => None,
         }
+    }
+}
+
+/// The order of two integers, floats or strings, or of two short tuples of them, which takes no code and cannot fail.
+/// `None` for anything else, and for NaN.
+#[inline]
+pub fn simple_order(left: &Value, right: &Value) -> Option<Ordering> {
+    /// Longer tuples are compared where an interrupt is heard.
+    const SHORT: usize = 16;
+    #[inline(always)]
+    fn of_items(left: &Value, right: &Value) -> Option<Ordering> {
+        match (left, right) {
+            (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
+            (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
+            (Value::Str(a), Value::Str(b)) => Some(if a == b { Ordering::Equal } else { (**a).cmp(b) }),
+            _ => None,
+        }
+    }
+    match (left, right) {
+        (Value::Tuple(a), Value::Tuple(b)) if a.len() <= SHORT => {
+            let mut orders = a.iter().zip(b.iter()).map(|(a, b)| of_items(a, b));
+            orders.find(|order| *order != Some(Ordering::Equal)).unwrap_or(Some(a.len().cmp(&b.len())))
+        }
+        _ => of_items(left, right),
     }
 }
 
@@ -92,7 +116,13 @@ impl Interpreter {
     }
 
     /// The truth of a comparison.
+    #[inline]
     pub fn holds(&mut self, op: CompareOp, left: &Value, right: &Value) -> Result<bool> {
+        simple_order(left, right)
+            .map_or_else(|| self.holds_by_any_rule(op, left, right), |order| Ok(op.accepts(Some(order))))
+    }
+
+    fn holds_by_any_rule(&mut self, op: CompareOp, left: &Value, right: &Value) -> Result<bool> {
         if let Some(order) = number::order(left, right) {
             return Ok(op.accepts(order));
         }
@@ -108,8 +138,13 @@ impl Interpreter {
     }
 
     /// Equality as containers use it: a value equals itself, even NaN or an array.
+    #[inline]
     pub fn equals(&mut self, left: &Value, right: &Value) -> Result<bool> {
-        Ok(left.is(right) || self.holds(CompareOp::Eq, left, right)?)
+        Ok(match (left, right) {
+            (Value::Int(a), Value::Int(b)) => a == b,
+            (Value::Str(a), Value::Str(b)) => a == b,
+            _ => left.is(right) || self.holds(CompareOp::Eq, left, right)?,
+        })
     }
 
     fn compare_plain(&mut self, op: CompareOp, left: &Value, right: &Value) -> Result<bool> {
@@ -117,7 +152,7 @@ impl Interpreter {
             return Ok(op.accepts(order));
         }
         match (left, right) {
-            (Value::Str(a), Value::Str(b)) => Ok(op.accepts(Some(a.cmp(b)))),
+            (Value::Str(a), Value::Str(b)) => Ok(op.accepts(Some((**a).cmp(b)))),
             (Value::List(_), Value::List(_)) | (Value::Tuple(_), Value::Tuple(_)) => {
                 self.nested("comparing", |interp| interp.compare_sequences(op, left, right))
             }

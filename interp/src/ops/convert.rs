@@ -30,10 +30,14 @@ impl Interpreter {
     }
 
     /// A NumPy scalar or a 0-d array as a Python number; anything else as it is.
+    #[inline]
     pub fn to_python(&mut self, value: &Value) -> Result<Value> {
-        match value.is_numpy().then(|| arrays::to_python(self, value)) {
-            Some(Err(error)) if error.kind() == ErrorKind::TypeError => Ok(value.clone()),
-            converted => converted.unwrap_or_else(|| Ok(value.clone())),
+        if !value.is_numpy() {
+            return Ok(value.clone());
+        }
+        match arrays::to_python(self, value) {
+            Err(error) if error.kind() == ErrorKind::TypeError => Ok(value.clone()),
+            converted => converted,
         }
     }
 
@@ -44,6 +48,9 @@ impl Interpreter {
 
     /// Python's `operator.index`.
     pub fn to_integer(&mut self, value: &Value) -> Result<Value> {
+        if let Value::Int(int) = *value {
+            return Ok(Value::Int(int));
+        }
         let value = if value.plain().as_int().is_some() { value.plain() } else { value };
         let number = self.special_conversion(value, "__index__", "int")?.map_or_else(|| self.to_python(value), Ok)?;
         let int = if let Value::Bool(flag) = number { Value::Int(flag.into()) } else { number.clone() };
@@ -104,6 +111,7 @@ impl Interpreter {
         let args = || CallArgs::new([class.clone().into()].into_iter().chain(instance.cloned()));
         match classes {
             Value::Class(other) if class.derives_from(other) => Ok(true),
+            Value::Class(other) if other.namespace().is_none() => Ok(false),
             Value::Class(_) => {
                 Ok(matches!(self.call_class_hook(classes, "__class_admits__", args)?, Some(Value::Bool(true))))
             }
@@ -122,7 +130,12 @@ impl Interpreter {
         }
     }
 
+    #[inline]
     pub fn length(&mut self, value: &Value) -> Result<usize> {
+        value.item_count().map_or_else(|| self.length_of_other(value), Ok)
+    }
+
+    fn length_of_other(&mut self, value: &Value) -> Result<usize> {
         let value = value.plain_for("__len__");
         let length = match value {
             Value::Class(_)
@@ -130,7 +143,7 @@ impl Interpreter {
             {
                 length.as_int().map(|length| length as usize)
             }
-            Value::Str(text) => Some(self.characters_in(text)),
+            Value::Str(text) => Some(text.characters()),
             Value::Range(range) => Some(range.len() as usize),
             Value::Instance(_) => self.special_length(value)?,
             Value::Object(object) => object.length(self)?,
@@ -138,21 +151,6 @@ impl Interpreter {
             _ => value.item_count(),
         };
         length.ok_or_else(|| error!(TypeError, "object of type '{}' has no len()", value.type_name()))
-    }
-
-    pub(super) fn characters_in(&mut self, text: &Rc<str>) -> usize {
-        /// Counting this many bytes takes no longer than looking them up.
-        const SHORT: usize = 256;
-        if text.len() <= SHORT {
-            return text.chars().count();
-        }
-        let known = self.text_lengths.iter().flatten().find(|(known, _)| std::ptr::eq(known.as_ptr(), &**text));
-        known.map(|&(_, count)| count).unwrap_or_else(|| {
-            let count = text.chars().count();
-            self.text_lengths.rotate_right(1);
-            self.text_lengths[0] = Some((Rc::downgrade(text), count));
-            count
-        })
     }
 
     pub fn iterate(&mut self, value: &Value) -> Result<Iter> {
@@ -202,10 +200,16 @@ impl Interpreter {
         if iterable.is_numpy() || matches!(iterable, Value::Range(_) | Value::List(_) | Value::Tuple(_)) {
             limits::reserve_items(items, self.length(iterable)?)?;
         }
-        while let Some(item) = iter.next(self)? {
-            self.check_interrupt()?;
-            limits::reserve_items(items, 1)?;
-            items.push(item);
+        match iterable {
+            Value::List(list) => items.extend_from_slice(&list.borrow()),
+            Value::Tuple(tuple) => items.extend_from_slice(tuple),
+            _ => {
+                while let Some(item) = iter.next(self)? {
+                    self.check_interrupt()?;
+                    limits::reserve_items(items, 1)?;
+                    items.push(item);
+                }
+            }
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 //! Invariant: an index is converted before its list is measured, since converting may run any code.
 
 use crate::{
-    Error, ErrorKind, Interpreter, List, Operand, Range, Result, Slice, Tuple, Value, arrays, bail, error, limits,
+    Error, ErrorKind, Interpreter, List, Operand, Range, Result, Slice, Text, Tuple, Value, arrays, bail, error, limits,
 };
 
 /// The positions that a slice picks from a sequence: `len` of them, from `start`, `step` apart.
@@ -15,6 +15,20 @@ pub struct SliceRange {
 }
 
 impl SliceRange {
+    #[inline]
+    fn new([start, stop, step]: [Option<i64>; 3], len: usize) -> Result<SliceRange> {
+        let step = step.unwrap_or(1);
+        if step == 0 {
+            bail!(ValueError, "slice step cannot be zero");
+        }
+        let len = i64::try_from(len).unwrap_or(i64::MAX);
+        let (lowest, highest) = if step > 0 { (0, len) } else { (-1, len - 1) };
+        let clamp = |bound: i64| (if bound < 0 { bound + len } else { bound }).clamp(lowest, highest);
+        let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
+        let (start, stop) = (start.map_or(first, clamp), stop.map_or(last, clamp));
+        Ok(SliceRange { start, stop, step, len: Range::new(start, stop, step).len() as usize })
+    }
+
     pub fn positions(self) -> impl Iterator<Item = usize> {
         (0..self.len as i64).map(move |count| (self.start + count * self.step) as usize)
     }
@@ -38,6 +52,9 @@ impl SliceRange {
 
     /// `del items[slice]`
     pub(crate) fn remove<T>(self, items: &mut Vec<T>) {
+        if self.step == 1 {
+            return drop(items.drain(self.start as usize..self.start as usize + self.len));
+        }
         let mut is_kept = vec![true; items.len()];
         self.positions().for_each(|position| is_kept[position] = false);
         let mut is_kept = is_kept.into_iter();
@@ -47,20 +64,22 @@ impl SliceRange {
     fn pick(self, items: &[Value]) -> Result<Vec<Value>> {
         let mut picked = Vec::new();
         limits::reserve_items(&mut picked, self.len)?;
-        picked.extend(self.positions().map(|position| items[position].clone()));
+        match self.step {
+            1 => picked.extend_from_slice(&items[self.start as usize..][..self.len]),
+            _ => picked.extend(self.positions().map(|position| items[position].clone())),
+        }
         Ok(picked)
     }
 
-    /// `len` is the number of characters in `text`.
-    fn pick_characters(self, text: &str, len: usize) -> Result<Value> {
+    fn pick_characters(self, text: &Text) -> Result<Value> {
         let (start, stride) = (self.start as usize, self.step.unsigned_abs() as usize);
         let picked: String = match self.step {
-            // Nearly all text is ASCII, whose characters are its bytes.
-            1 if len == text.len() => return Value::try_str(&text[start..start + self.len]),
-            1.. => text.chars().skip(start).step_by(stride).take(self.len).collect(),
-            _ => text.chars().rev().skip(len - (self.start + 1) as usize).step_by(stride).take(self.len).collect(),
+            _ if self.len == 0 => String::new(),
+            1 => return Value::try_str(text.between(start, start + self.len)),
+            2.. => text[text.offset_of(start)..].chars().step_by(stride).take(self.len).collect(),
+            _ => text[..text.offset_of(start + 1)].chars().rev().step_by(stride).take(self.len).collect(),
         };
-        Value::try_str(&picked)
+        Ok(picked.into())
     }
 }
 
@@ -71,17 +90,7 @@ pub(crate) fn spread(index: &Value) -> &[Value] {
 
 impl Interpreter {
     pub fn slice_range(&mut self, slice: &Slice, len: usize) -> Result<SliceRange> {
-        let step = self.slice_bound(&slice.step)?.unwrap_or(1);
-        if step == 0 {
-            bail!(ValueError, "slice step cannot be zero");
-        }
-        let len = i64::try_from(len).unwrap_or(i64::MAX);
-        let (lowest, highest) = if step > 0 { (0, len) } else { (-1, len - 1) };
-        let clamp = |bound: i64| (if bound < 0 { bound + len } else { bound }).clamp(lowest, highest);
-        let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
-        let start = self.slice_bound(&slice.start)?.map_or(first, clamp);
-        let stop = self.slice_bound(&slice.stop)?.map_or(last, clamp);
-        Ok(SliceRange { start, stop, step, len: Range::new(start, stop, step).len() as usize })
+        self.slice_range_of(slice, || len)
     }
 
     fn list_range(&mut self, slice: &Slice, list: &List) -> Result<SliceRange> {
@@ -90,9 +99,8 @@ impl Interpreter {
 
     /// The positions that a slice picks from a sequence as it is once the bounds have been converted.
     pub(crate) fn slice_range_of(&mut self, slice: &Slice, len: impl FnOnce() -> usize) -> Result<SliceRange> {
-        let mut bound = |bound| self.slice_bound(bound).map(Value::from);
-        let slice = Slice { start: bound(&slice.start)?, stop: bound(&slice.stop)?, step: bound(&slice.step)? };
-        self.slice_range(&slice, len())
+        let bounds = [self.slice_bound(&slice.start)?, self.slice_bound(&slice.stop)?, self.slice_bound(&slice.step)?];
+        SliceRange::new(bounds, len())
     }
 
     #[inline]
@@ -105,6 +113,7 @@ impl Interpreter {
     }
 
     /// The position in a sequence that `index` means.
+    #[inline]
     fn position(&mut self, sequence: &Value, index: &Value, len: impl FnOnce() -> usize) -> Result<usize> {
         let written = match index {
             Value::Int(int) => i128::from(*int),
@@ -135,15 +144,12 @@ impl Interpreter {
             (Value::Dict(dict), _) => {
                 dict.get(&self.key_in(dict, index)?).ok_or_else(|| self.missing_key(container, index))
             }
+            (Value::Str(text), Value::Slice(slice)) => {
+                self.slice_range(slice, text.characters())?.pick_characters(text)
+            }
             (Value::Str(text), _) => {
-                let len = self.characters_in(text);
-                let range = if let Value::Slice(slice) = index {
-                    self.slice_range(slice, len)?
-                } else {
-                    let start = self.position(container, index, || len)? as i64;
-                    SliceRange { start, stop: start + 1, step: 1, len: 1 }
-                };
-                range.pick_characters(text, len)
+                let offset = text.offset_of(self.position(container, index, || text.characters())?);
+                Ok(text[offset..].chars().next().into())
             }
             (Value::Range(range), Value::Slice(slice)) => {
                 let picked = self.slice_range(slice, range.len() as usize)?;
@@ -247,19 +253,18 @@ impl Interpreter {
         Ok(())
     }
 
-    /// The `KeyError` for `key`, with any key of `dict` that it may be a slip for.
+    /// The `KeyError` for `key`, which will name any key of `dict` that it may be a slip for.
     #[cold]
     pub fn missing_key(&mut self, dict: &Value, key: &Value) -> Error {
-        /// Comparing more would hold up the message.
-        const CANDIDATES: usize = 1000;
         let error = self.repr(key).and_then(|text| {
             let mut error = error!(KeyError, "{text:.200}");
             self.give_exception(&mut error, Some(key.clone())).map(|_| error)
         });
-        let error = error.unwrap_or_else(|error| error);
-        let (Value::Dict(dict), Value::Str(name)) = (dict, key) else { return error };
-        let keys = (0..CANDIDATES).map_while(|position| dict.item(position));
-        error.suggesting(name, keys.filter_map(|(key, _)| key.as_str().map(str::to_owned)))
+        let mut error = error.unwrap_or_else(|error| error);
+        if let (Value::Dict(_), Value::Str(name)) = (dict, key) {
+            error.0.missed = Some((dict.clone(), name.clone()));
+        }
+        error
     }
 }
 

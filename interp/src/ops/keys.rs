@@ -11,13 +11,14 @@ use crate::{Bytes, Dict, Error, Interpreter, Key, Result, Set, Value, arrays, ba
 
 impl Interpreter {
     /// The key under which `dict` holds a value that equals this one, or would come to hold it.
-    #[inline]
+    #[inline(always)]
     pub fn key_in(&mut self, dict: &Dict, value: &Value) -> Result<Key> {
         let key = self.own_key(value)?;
         if dict.has_opaque_keys() || key.is_opaque() { self.equal_key(dict, key, value) } else { Ok(key) }
     }
 
     /// `hash(value)`
+    #[inline]
     pub fn hash(&mut self, value: &Value) -> Result<i64> {
         Ok(self.own_key(value)?.hash_value())
     }
@@ -32,11 +33,11 @@ impl Interpreter {
         Ok(key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn own_key(&mut self, value: &Value) -> Result<Key> {
         // A tuple that holds one tuple twice, and so on down, is small but has a vast key.
         let mut items_left = limits::DICT_ITEMS;
-        self.key_within(value, &mut items_left)
+        simple_key(value).map_or_else(|| self.key_within(value, &mut items_left), Ok)
     }
 
     fn key_within(&mut self, value: &Value, items_left: &mut usize) -> Result<Key> {
@@ -57,6 +58,9 @@ impl Interpreter {
                 self.check_interrupt()?;
                 let too_large = || error!(MemoryError, "a dict key holds at most {} items", limits::DICT_ITEMS);
                 *items_left = items_left.checked_sub(items.len()).ok_or_else(too_large)?;
+                if items.iter().all(|item| matches!(item, Value::Int(_) | Value::Str(_))) {
+                    return Ok(Key::Tuple(items.iter().map(|item| simple_key(item).unwrap_or(Key::None)).collect()));
+                }
                 let keys = |this: &mut Self| items.iter().map(|item| this.key_within(item, items_left)).collect();
                 let keys: Rc<[Key]> = self.nested("hashing", keys)?;
                 match keys.iter().any(Key::is_opaque) {
@@ -110,6 +114,15 @@ impl Interpreter {
             Some(hash) if hash.as_int().is_some() => self.hash(&hash),
             _ => bail!(TypeError, "__hash__ method should return an integer"),
         }
+    }
+}
+
+#[inline(always)]
+fn simple_key(value: &Value) -> Option<Key> {
+    match value {
+        Value::Int(int) => Some(Key::Int(*int)),
+        Value::Str(text) => Some(Key::Str(text.clone())),
+        _ => None,
     }
 }
 

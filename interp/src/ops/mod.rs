@@ -13,12 +13,13 @@ mod special;
 
 use std::rc::Rc;
 
+pub use compare::simple_order;
 pub use format::float_repr;
 pub use index::SliceRange;
 
 use crate::number;
 use crate::{
-    BinaryOp, Dict, Error, ErrorKind, Instance, Interpreter, Result, Tuple, UnaryOp, Value, arrays, error, limits,
+    BinaryOp, Dict, Error, ErrorKind, Instance, Interpreter, Result, Text, Tuple, UnaryOp, Value, arrays, error, limits,
 };
 
 /// One side of an operator.
@@ -78,12 +79,7 @@ impl Interpreter {
                 repeat(sequence, self.to_index(count)?.max(0) as usize)
             }
             _ if a.is_numpy() || b.is_numpy() => arrays::binary(self, op, left, right),
-            (BinaryOp::Add, Value::Str(a), Value::Str(b)) => {
-                let mut text = String::new();
-                limits::reserve_text(&mut text, a.len() + b.len())?;
-                text.extend([&**a, &**b]);
-                Value::try_str(&text)
-            }
+            (BinaryOp::Add, Value::Str(a), Value::Str(b)) => Text::joined(a, b).map(Value::Str),
             (BinaryOp::Add, Value::List(a), Value::List(b)) => Ok(Value::list(joined(&a.borrow(), &b.borrow())?)),
             (BinaryOp::Add, Value::Tuple(a), Value::Tuple(b)) => Ok(Tuple::from_vec(joined(a, b)?)),
             (BinaryOp::BitOr, Value::Dict(_), Value::Dict(_)) => {
@@ -216,7 +212,7 @@ fn repeat(sequence: &Value, count: usize) -> Result<Value> {
         _ => {
             let once = sequence.as_str().unwrap_or_default();
             limits::reserve_text(&mut String::new(), once.len().saturating_mul(count))?;
-            Value::try_str(&once.repeat(count))
+            Ok(once.repeat(count).into())
         }
     }
 }

@@ -82,7 +82,7 @@ impl Interpreter {
         match self.overriding_member(instance.class(), name)? {
             None => Ok(None),
             Some(member) if member.value.is_none() => bail!(TypeError, "'{}' object has no {name}", object.type_name()),
-            Some(member) => self.call_member(member, object, instance.class(), args.into()).map(Some),
+            Some(member) => self.call_member(member, object, instance.class(), &mut args.into()).map(Some),
         }
     }
 
@@ -97,7 +97,7 @@ impl Interpreter {
             return Ok(None);
         }
         let method = self.attribute(class, name)?;
-        self.call_hook(&method, args()).map(Some)
+        self.call_hook(&method, &mut args()).map(Some)
     }
 
     pub(crate) fn call_member(
@@ -105,7 +105,7 @@ impl Interpreter {
         member: ClassMember,
         object: &Value,
         class: &Rc<Class>,
-        mut args: CallArgs,
+        args: &mut CallArgs,
     ) -> Result<Value> {
         match self.bind_member(member, Some(object), class)? {
             Member::Plain(callee) => self.call_hook(&callee, args),
@@ -117,10 +117,10 @@ impl Interpreter {
     }
 
     /// Calls what a class holds. Anything but a function has no frame to count, and might lead back here for ever.
-    pub(crate) fn call_hook(&mut self, callee: &Value, args: CallArgs) -> Result<Value> {
+    pub(crate) fn call_hook(&mut self, callee: &Value, args: &mut CallArgs) -> Result<Value> {
         match callee {
-            Value::Function(_) => self.call(callee, args),
-            _ => self.nested("calling", |interp| interp.call(callee, args)),
+            Value::Function(_) => self.call_with(callee, args),
+            _ => self.nested("calling", |interp| interp.call_with(callee, args)),
         }
     }
 

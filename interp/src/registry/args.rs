@@ -1,18 +1,20 @@
 //! Functions written in Rust, and their arguments.
 //! Invariant: a signature is bound by the same code as a `def`, so the two give the same errors.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Deref;
 use std::rc::Rc;
 
 use super::name_in;
-use crate::value::{Positional, bind};
+use crate::value::bind;
 use crate::{CallArgs, Error, ErrorKind, Function, Interpreter, Result, Value, error};
 
 type Body = dyn Fn(&mut Interpreter, &Args) -> Result<Value>;
 
 pub struct Native {
     signature: &'static str,
+    is_method: bool,
     /// The signature as a function with no body, from the first call on.
     parsed: OnceCell<Rc<Function>>,
     body: Box<Body>,
@@ -29,6 +31,7 @@ impl Native {
     ) -> Native {
         Native {
             signature,
+            is_method: signature[name_in(signature).len()..].starts_with("(self"),
             parsed: OnceCell::new(),
             body: Box::new(body),
             takes_payload: false,
@@ -50,7 +53,7 @@ impl Native {
 
     /// Whether it takes the object on which it is looked up, wherever a class holds it.
     pub(crate) fn is_method(&self) -> bool {
-        self.signature[self.name().len()..].starts_with("(self")
+        self.is_method
     }
 
     #[inline]
@@ -62,7 +65,7 @@ impl Native {
     }
 
     #[inline]
-    pub(crate) fn call(&self, interp: &mut Interpreter, mut args: CallArgs) -> Result<Value> {
+    pub(crate) fn call(&self, interp: &mut Interpreter, args: &mut CallArgs) -> Result<Value> {
         if self.takes_payload
             && let Some(instance @ Value::Instance(own)) = args.positional.first()
             && let Some(payload) = own.payload()
@@ -76,7 +79,8 @@ impl Native {
                 *value = value.plain_for("__array__").clone();
             }
         }
-        let args = Args { function, values: bind(function, args)? };
+        bind(function, args)?;
+        let args = Args { function, values: Cow::Borrowed(&args.positional) };
         (self.body)(interp, &args).map_err(|error| interp.naming_traced_read(error, self.name()))
     }
 
@@ -89,7 +93,7 @@ impl Native {
         mut args: CallArgs,
     ) -> Result<Value> {
         args.positional[0] = payload.clone();
-        let result = self.call(interp, args)?;
+        let result = self.call(interp, &mut args)?;
         let is_in_place = self.name().starts_with("__i") && payload.address().is_some() && result.is(payload);
         Ok(if is_in_place { instance.clone() } else { result })
     }
@@ -111,12 +115,13 @@ impl Interpreter {
 /// position, with an error that names the function and the parameter.
 pub struct Args<'a> {
     function: &'a Function,
-    values: Positional,
+    values: Cow<'a, [Value]>,
 }
 
 impl Deref for Args<'_> {
     type Target = [Value];
 
+    #[inline]
     fn deref(&self) -> &[Value] {
         &self.values
     }
@@ -137,26 +142,30 @@ impl Args<'_> {
 
     /// The same call, with other values at some positions.
     pub fn with(&self, changes: impl IntoIterator<Item = (usize, Value)>) -> Self {
-        let mut values = self.values.clone();
+        let mut values = self.values.to_vec();
         changes.into_iter().for_each(|(position, value)| values[position] = value);
-        Args { function: self.function, values }
+        Args { function: self.function, values: values.into() }
     }
 
     /// The argument, unless it is `None`.
+    #[inline]
     pub fn optional(&self, position: usize) -> Option<&Value> {
         Some(&self[position]).filter(|value| !value.is_none())
     }
 
     /// The argument, unless it was left at a default of `...`.
+    #[inline]
     pub fn given(&self, position: usize) -> Option<&Value> {
         Some(&self[position]).filter(|value| !matches!(value, Value::Ellipsis))
     }
 
     /// The items of a `*args` parameter.
+    #[inline]
     pub fn rest(&self, position: usize) -> &[Value] {
         if let Value::Tuple(items) = &self[position] { items } else { &[] }
     }
 
+    #[inline]
     pub fn str(&self, position: usize) -> Result<&str> {
         self[position].as_str().ok_or_else(|| self.wrong_type(position, "a str"))
     }
@@ -166,10 +175,12 @@ impl Args<'_> {
         self.optional(position).map(|_| self.str(position)).transpose()
     }
 
+    #[inline]
     pub fn int(&self, interp: &mut Interpreter, position: usize) -> Result<i64> {
         interp.to_index(&self[position]).map_err(|error| self.reworded(error, position, "an integer"))
     }
 
+    #[inline]
     pub fn float(&self, interp: &mut Interpreter, position: usize) -> Result<f64> {
         interp.to_float(&self[position]).map_err(|error| self.reworded(error, position, "a real number"))
     }

@@ -103,7 +103,7 @@ pub(super) fn type_parameters(input: Tokens) -> Parsed<bool> {
 
 pub(super) fn docstring(body: &Block) -> Option<Rc<str>> {
     match body.first().map(|stmt| &stmt.kind) {
-        Some(StmtKind::Expr(Expr { kind: ExprKind::Constant(Value::Str(text)), .. })) => Some(text.clone()),
+        Some(StmtKind::Expr(Expr { kind: ExprKind::Constant(Value::Str(text)), .. })) => Some(text.clone().into()),
         _ => None,
     }
 }

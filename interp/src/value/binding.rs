@@ -3,56 +3,66 @@
 
 use smallvec::SmallVec;
 
-use super::Positional;
-use crate::{CallArgs, Dict, Error, Function, Result, Value, bail, error};
+use crate::{CallArgs, Dict, Error, Function, Result, Tuple, Value, bail, error};
 
-/// One value for each parameter, in order.
+/// Leaves one positional value for each parameter, in order, and no keywords.
 #[inline]
-pub(crate) fn bind(function: &Function, args: CallArgs) -> Result<Positional> {
-    let parameters = &function.code.parameters;
-    let is_plain = args.keywords.is_empty() && !parameters.has_rest && !parameters.has_keywords;
-    if !is_plain || args.positional.len() > parameters.positional {
+pub(crate) fn bind(function: &Function, args: &mut CallArgs) -> Result<()> {
+    let (parameters, bound) = (&function.code.parameters, &mut args.positional);
+    if !args.keywords.is_empty()
+        || parameters.has_rest
+        || parameters.has_keywords
+        || bound.len() > parameters.positional
+    {
         return bind_any(function, args);
     }
-    let mut bound = args.positional;
     for default in &function.defaults[bound.len()..] {
         let Some(default) = default else { return Err(missing(function, |position| position >= bound.len())) };
         bound.push(default.clone());
     }
-    Ok(bound)
+    Ok(())
 }
 
-fn bind_any(function: &Function, args: CallArgs) -> Result<Positional> {
+fn bind_any(function: &Function, CallArgs { positional: bound, keywords }: &mut CallArgs) -> Result<()> {
     let (name, parameters) = (&function.code.name, &function.code.parameters);
-    if args.positional.len() > parameters.positional && !parameters.has_rest {
-        return Err(too_many(function, args.positional.len()));
+    if bound.len() > parameters.positional && !parameters.has_rest {
+        return Err(too_many(function, bound.len()));
     }
-    let mut positional = args.positional.into_iter();
-    let mut slots: SmallVec<[Option<Value>; 10]> = positional.by_ref().take(parameters.positional).map(Some).collect();
-    slots.resize(parameters.list.len(), None);
-    if parameters.has_rest {
-        slots[parameters.positional] = Some(Value::tuple(positional));
-    }
-    let others = parameters.has_keywords.then(Dict::default);
-    for (keyword, value) in args.keywords {
+    let given = bound.len().min(parameters.positional);
+    let rest = parameters.has_rest.then(|| match bound.len() - given {
+        length @ ..=3 => {
+            let mut items = [Value::None, Value::None, Value::None];
+            items[..length].iter_mut().rev().for_each(|item| item.set(bound.pop().unwrap_or_default()));
+            Tuple::short(items, length)
+        }
+        _ => Value::tuple(bound.drain(given..)),
+    });
+    function.defaults[given..].iter().for_each(|default| bound.push(default.clone().unwrap_or_default()));
+    let (others, mut named) =
+        (parameters.has_keywords.then(|| Dict::default().shared()), SmallVec::<[usize; 4]>::new());
+    for (keyword, value) in keywords.drain(..) {
         match (keyword_parameters(function).find(|(_, name)| *name == &*keyword), &others) {
-            (Some((position, _)), _) if slots[position].is_none() => slots[position] = Some(value),
+            (Some((position, _)), _) if position >= given && !named.contains(&position) => {
+                bound[position].set(value);
+                named.push(position);
+            }
             (None, Some(others)) if others.get_str(&keyword).is_none() => others.insert_str(&keyword, value),
             (None, None) => return Err(unexpected(function, &keyword)),
             _ => bail!(TypeError, "{name}() got multiple values for argument '{keyword}'"),
         }
     }
-    if let (Some(others), Some(last)) = (others, slots.last_mut()) {
-        *last = Some(others.into());
+    let starred = [(parameters.positional, rest), (bound.len().wrapping_sub(1), others.map(Value::Dict))];
+    for (position, value) in starred {
+        if let Some(value) = value {
+            bound[position].set(value);
+            named.push(position);
+        }
     }
-    if slots.iter().zip(&function.defaults).any(|(slot, default)| slot.is_none() && default.is_none()) {
-        return Err(missing(function, |position| slots[position].is_none()));
+    let is_absent = |position: usize| position >= given && !named.contains(&position);
+    if (given..bound.len()).any(|position| function.defaults[position].is_none() && is_absent(position)) {
+        return Err(missing(function, is_absent));
     }
-    Ok(slots
-        .into_iter()
-        .zip(&function.defaults)
-        .filter_map(|(slot, default)| slot.or_else(|| default.clone()))
-        .collect())
+    Ok(())
 }
 
 /// The position and name of each parameter that a keyword can give.

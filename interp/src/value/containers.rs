@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Tracked, Untracked, Value, release};
+use super::{Tracked, Untracked, Value, holds_values, release};
 use crate::{Result, limits};
 
 pub struct Tuple {
@@ -22,8 +22,20 @@ pub struct TupleNames {
 }
 
 impl Tuple {
+    #[inline]
     pub(super) fn new(items: impl IntoIterator<Item = Value>, names: Option<Box<TupleNames>>) -> Tuple {
         Tuple { items: items.into_iter().collect(), names }
+    }
+
+    /// The first `length` of these, which are moved straight to their places. The others are `None`.
+    #[inline(always)]
+    pub(crate) fn short(items: [Value; 3], length: usize) -> Value {
+        Value::Tuple(Rc::new(Tuple { items: SmallVec::from_buf_and_len(items, length), names: None }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn pair([first, second]: [Value; 2]) -> Value {
+        Tuple::short([first, second, Value::None], 2)
     }
 
     /// Takes over the vector's memory, where `Value::tuple` would copy it.
@@ -35,6 +47,7 @@ impl Tuple {
 impl Deref for Tuple {
     type Target = [Value];
 
+    #[inline]
     fn deref(&self) -> &[Value] {
         &self.items
     }
@@ -42,7 +55,9 @@ impl Deref for Tuple {
 
 impl Drop for Tuple {
     fn drop(&mut self) {
-        release(take(&mut self.items));
+        if self.items.iter().any(holds_values) {
+            release(take(&mut self.items));
+        }
     }
 }
 
@@ -61,6 +76,7 @@ impl List {
         self.1.note(item);
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> Option<Value> {
         self.0.borrow().get(index).cloned()
     }
@@ -73,6 +89,7 @@ impl List {
         Ok(())
     }
 
+    #[inline]
     pub fn push(&self, item: Value) -> Result<()> {
         self.will_hold(&item);
         let mut items = self.0.borrow_mut();
@@ -85,6 +102,7 @@ impl List {
 impl Deref for List {
     type Target = RefCell<Vec<Value>>;
 
+    #[inline]
     fn deref(&self) -> &Self::Target {
         &self.0
     }
@@ -115,6 +133,9 @@ impl Range {
 
     pub fn len(&self) -> u64 {
         let is_empty = if self.step > 0 { self.start >= self.stop } else { self.start <= self.stop };
+        if self.step == 1 && !is_empty {
+            return self.start.abs_diff(self.stop);
+        }
         if is_empty { 0 } else { self.start.abs_diff(self.stop).div_ceil(self.step.unsigned_abs()) }
     }
 

@@ -118,7 +118,7 @@ enum Node {
 }
 
 #[inline]
-fn holds_values(value: &Value) -> bool {
+pub(super) fn holds_values(value: &Value) -> bool {
     use Value::*;
     match value {
         Class(class) => class.namespace().is_some(),

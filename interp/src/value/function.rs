@@ -91,7 +91,7 @@ pub struct Module {
 }
 
 /// Room for a call's arguments, and then its defaults, with no allocation: few of NumPy's functions have more.
-pub(crate) type Positional = SmallVec<[Value; 8]>;
+type Positional = SmallVec<[Value; 8]>;
 
 /// Arguments as the caller wrote them, before they are bound to parameters.
 #[derive(Clone, Default)]
@@ -101,8 +101,11 @@ pub struct CallArgs {
 }
 
 impl CallArgs {
+    #[inline]
     pub fn new(positional: impl IntoIterator<Item = Value>) -> CallArgs {
-        CallArgs { positional: positional.into_iter().collect(), keywords: Vec::new() }
+        let mut args = CallArgs::default();
+        positional.into_iter().for_each(|value| args.positional.push(value));
+        args
     }
 
     pub fn is_empty(&self) -> bool {
@@ -120,6 +123,7 @@ impl CallArgs {
 }
 
 impl<const N: usize> From<[Value; N]> for CallArgs {
+    #[inline]
     fn from(positional: [Value; N]) -> CallArgs {
         CallArgs::new(positional)
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use frit_gpu::Array;
 
-use super::{Dict, List, Range, Tuple, Value, release};
+use super::{Dict, List, Range, Text, Tuple, Value, release};
 use crate::vm::{Frame, Resumed, Signal};
 use crate::{CallArgs, Interpreter, Result, arrays, bail, error};
 
@@ -30,7 +30,7 @@ pub enum Iter {
     /// An array's first axis.
     Rows(Array, usize),
     /// A string, and an offset in bytes.
-    Characters(Rc<str>, usize),
+    Characters(Text, usize),
     /// It is an error if the dict no longer has the keys of this version.
     Dict {
         dict: Rc<Dict>,
@@ -75,7 +75,7 @@ impl DictPart {
         match self {
             DictPart::Keys => key,
             DictPart::Values => value,
-            DictPart::Items => Value::tuple([key, value]),
+            DictPart::Items => Tuple::pair([key, value]),
         }
     }
 }
@@ -126,23 +126,11 @@ impl Iter {
             Iter::Characters(text, offset) => {
                 text[*offset..].chars().next().inspect(|character| *offset += character.len_utf8()).map(Value::from)
             }
-            Iter::Dict { dict, version, .. } if dict.len() != version[0] => {
-                bail!(RuntimeError, "dictionary changed size during iteration")
+            Iter::Dict { dict, part, version, position } => {
+                next_in_dict(dict, *version, position)?.map(|(key, value)| part.of(key, value))
             }
-            Iter::Dict { dict, version, .. } if dict.version() != *version => {
-                bail!(RuntimeError, "dictionary keys changed during iteration")
-            }
-            Iter::Dict { dict, part, position, .. } => {
-                dict.item(*position).inspect(|_| *position += 1).map(|(key, value)| part.of(key, value))
-            }
-            Iter::Enumerate { items, count } => match items.next(interp)? {
-                Some(item) => {
-                    let current = count.ok_or_else(|| error!(OverflowError, "enumerate() counts within 128 bits"))?;
-                    *count = current.checked_add(1);
-                    Some(Value::tuple([current.into(), item]))
-                }
-                None => None,
-            },
+            Iter::Enumerate { .. } => self.next_pair(interp)?.map(Tuple::pair),
+            Iter::Zip { sources, is_strict: false } if sources.len() == 2 => self.next_pair(interp)?.map(Tuple::pair),
             Iter::Zip { sources, is_strict } => next_zipped(interp, sources, *is_strict)?,
             Iter::Shared(shared) => shared.next(interp)?,
             Iter::Map { function, sources } => {
@@ -165,6 +153,41 @@ impl Iter {
             *self = Iter::Done;
         }
         Ok(item)
+    }
+
+    /// Whether each item is a pair that would have to be made.
+    #[inline]
+    pub(crate) fn gives_pairs(&self) -> bool {
+        match self {
+            Iter::Enumerate { .. } | Iter::Dict { part: DictPart::Items, .. } => true,
+            Iter::Zip { sources, is_strict } => sources.len() == 2 && !is_strict,
+            _ => false,
+        }
+    }
+
+    /// The parts of the next item of such an iterator.
+    #[inline]
+    pub(crate) fn next_pair(&mut self, interp: &mut Interpreter) -> Result<Option<[Value; 2]>> {
+        let pair = match self {
+            Iter::Dict { dict, version, position, .. } => next_in_dict(dict, *version, position)?.map(Into::into),
+            Iter::Enumerate { items, count } => match items.next(interp)? {
+                Some(item) => {
+                    let current = count.ok_or_else(|| error!(OverflowError, "enumerate() counts within 128 bits"))?;
+                    *count = current.checked_add(1);
+                    Some([current.into(), item])
+                }
+                None => None,
+            },
+            Iter::Zip { sources, .. } => match sources[0].next(interp)? {
+                Some(first) => sources[1].next(interp)?.map(|second| [first, second]),
+                None => None,
+            },
+            _ => None,
+        };
+        if pair.is_none() {
+            *self = Iter::Done;
+        }
+        Ok(pair)
     }
 
     /// How many items it is sure to give without error, if nothing changes what it goes through. `None` if items
@@ -223,6 +246,15 @@ impl Iter {
     }
 }
 
+#[inline]
+fn next_in_dict(dict: &Dict, version: [usize; 2], position: &mut usize) -> Result<Option<(Value, Value)>> {
+    match dict.version() {
+        [len, _] if len != version[0] => bail!(RuntimeError, "dictionary changed size during iteration"),
+        now if now != version => bail!(RuntimeError, "dictionary keys changed during iteration"),
+        _ => Ok(dict.item(*position).inspect(|_| *position += 1)),
+    }
+}
+
 fn next_mapped(interp: &mut Interpreter, function: &Value, sources: &mut [Iter]) -> Result<Option<Value>> {
     interp.back_edge()?;
     let mut items = CallArgs::default();
@@ -230,7 +262,7 @@ fn next_mapped(interp: &mut Interpreter, function: &Value, sources: &mut [Iter])
         let Some(item) = source.next(interp)? else { return Ok(None) };
         items.positional.push(item);
     }
-    interp.call(function, items).map(Some)
+    interp.call_with(function, &mut items).map(Some)
 }
 
 fn next_accepted(interp: &mut Interpreter, function: &Value, source: &mut Iter) -> Result<Option<Value>> {
@@ -286,12 +318,18 @@ impl LazyIter {
     pub fn next(&self, interp: &mut Interpreter) -> Result<Option<Value>> {
         let Some(mut state) = self.state() else { bail!(ValueError, "generator already executing") };
         interp.check_interrupt()?;
-        interp.nested("advancing an iterator", |interp| state.next(interp))
+        match *state {
+            // These hold no other iterator, and a generator's frame counts as a call.
+            Iter::Characters(..) | Iter::Dict { .. } | Iter::Generator(_) => state.next_computed(interp),
+            _ => interp.nested("advancing an iterator", |interp| state.next(interp)),
+        }
     }
 }
 
 impl Drop for LazyIter {
     fn drop(&mut self) {
-        release(self.state.take());
+        if !matches!(self.state.get_mut(), Iter::Done | Iter::Range { .. }) {
+            release(self.state.take());
+        }
     }
 }

@@ -8,7 +8,7 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use rustc_hash::FxBuildHasher;
 
-use super::Range;
+use super::{Range, Text};
 
 /// What a dict knows a key by: equal values, such as `1`, `1.0` and `np.int8(1)`, have one `Key`.
 /// `Interpreter::key_in` makes them.
@@ -20,7 +20,7 @@ pub enum Key {
     BigInt(Rc<BigInt>),
     /// The bits of the real and imaginary parts of a number that is no integer.
     Number(u64, u64),
-    Str(Rc<str>),
+    Str(Text),
     Bytes(Rc<[u8]>),
     Tuple(Rc<[Key]>),
     Range(Rc<Range>),
@@ -30,19 +30,26 @@ pub enum Key {
         hash: i64,
         address: usize,
     },
-    /// Holds the place of a removed item. No value has this key.
-    Hole(usize),
     DType(frit_gpu::DType),
 }
 
 impl Key {
+    #[inline]
     pub(crate) fn is_opaque(&self) -> bool {
         matches!(self, Key::Opaque { .. })
     }
 
     /// What `hash` gives for its values. For numbers and tuples it is CPython's, since the order of a set follows from it.
-    #[inline]
+    #[inline(always)]
     pub fn hash_value(&self) -> i64 {
+        match self {
+            Key::Int(int @ 0..MODULUS) => *int,
+            Key::Str(text) => text.hash_value(),
+            _ => self.computed_hash(),
+        }
+    }
+
+    fn computed_hash(&self) -> i64 {
         let hash = match self {
             Key::None => 0xfca8_6420,
             Key::Ellipsis => 0xd075,
@@ -53,10 +60,10 @@ impl Key {
                 float_hash(real).wrapping_add(float_hash(imaginary).wrapping_mul(1_000_003))
             }
             Key::Bytes(bytes) => mixed(bytes),
-            Key::Str(text) => mixed(&**text),
+            Key::Str(text) => text.hash_value(),
             Key::Tuple(items) => tuple_hash(items),
             Key::Range(range) => mixed(range),
-            Key::Address(place) | Key::Hole(place) => mixed(place),
+            Key::Address(place) => mixed(place),
             Key::DType(dtype) => mixed(dtype),
         };
         if hash == -1 { -2 } else { hash }

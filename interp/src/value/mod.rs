@@ -12,6 +12,7 @@ mod key;
 mod object;
 mod release;
 mod set;
+mod text;
 
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -20,10 +21,10 @@ pub(crate) use binding::bind;
 pub use bytes::Bytes;
 pub use containers::{List, Range, Slice, Tuple, TupleNames};
 pub use cycles::collect_cycles;
-use cycles::{Tracked, Untracked, track};
+use cycles::{Tracked, Untracked, holds_values, track};
 pub use dict::Dict;
+pub(crate) use dict::Name;
 use frit_gpu::{Array, DType, Scalar};
-pub(crate) use function::Positional;
 pub use function::{BoundMethod, CallArgs, Function, Module, Variable};
 pub use iter::{DictPart, Iter, LazyIter};
 pub use key::Key;
@@ -34,11 +35,12 @@ pub use object::Object;
 pub(crate) use release::release;
 use rustc_hash::FxHashSet;
 pub use set::Set;
+pub use text::Text;
 
 use crate::registry::Native;
-use crate::{Class, Instance, Result, limits};
+use crate::{Class, Instance, Result};
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub enum Value {
     #[default]
     None,
@@ -50,7 +52,7 @@ pub enum Value {
     BigInt(Rc<BigInt>),
     Float(f64),
     Complex(Complex64),
-    Str(Rc<str>),
+    Str(Text),
     Tuple(Rc<Tuple>),
     List(Rc<List>),
     Dict(Rc<Dict>),
@@ -74,7 +76,52 @@ pub enum Value {
 
 const _: () = assert!(size_of::<Result<Value>>() <= 24);
 
+/// A derived `clone` is a call that rebuilds the value field by field, which the next copy of it then has to wait for.
+impl Clone for Value {
+    #[inline(always)]
+    fn clone(&self) -> Value {
+        fn count<T: Clone>(part: &T) {
+            std::mem::forget(part.clone());
+        }
+        match self {
+            Value::None | Value::Ellipsis | Value::NotImplemented | Value::Bool(_) | Value::Int(_) => {}
+            Value::Float(_) | Value::Complex(_) | Value::Scalar(_) | Value::DType(_) => {}
+            Value::BigInt(part) => count(part),
+            Value::Str(part) => count(part),
+            Value::Tuple(part) => count(part),
+            Value::List(part) => count(part),
+            Value::Dict(part) => count(part),
+            Value::Range(part) => count(part),
+            Value::Slice(part) => count(part),
+            Value::Function(part) => count(part),
+            Value::Native(part) => count(part),
+            Value::Method(part) => count(part),
+            Value::Module(part) => count(part),
+            Value::Class(part) => count(part),
+            Value::Instance(part) => count(part),
+            Value::Iterator(part) => count(part),
+            Value::Object(part) => count(part),
+            Value::Array(part) | Value::LazyScalar(part) => count(part),
+        }
+        // SAFETY: a clone of any part has the same bits as the part, and the references in it have just been counted.
+        unsafe { std::ptr::read(self) }
+    }
+}
+
 impl Value {
+    /// Whether it is one of the common values that need no dropping.
+    #[inline(always)]
+    pub(crate) fn is_bare(&self) -> bool {
+        matches!(self, Value::None | Value::Bool(_) | Value::Int(_) | Value::Float(_))
+    }
+
+    /// Assignment, with no call to drop a number.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, value: Value) {
+        if self.is_bare() { std::mem::forget(std::mem::replace(self, value)) } else { *self = value }
+    }
+
+    #[inline]
     pub fn tuple(items: impl IntoIterator<Item = Value>) -> Value {
         Value::Tuple(Rc::new(Tuple::new(items, None)))
     }
@@ -102,6 +149,7 @@ impl Value {
         Value::object(Bytes::new(bytes, false))
     }
 
+    #[inline]
     pub fn slice(start: Value, stop: Value, step: Value) -> Value {
         Value::Slice(Rc::new(Slice { start, stop, step }))
     }
@@ -122,13 +170,10 @@ impl Value {
 
     /// A string whose size the program chose, so that there may be no memory for it.
     pub fn try_str(text: &str) -> Result<Value> {
-        // `Rc::from` aborts when it cannot allocate, so ask first in a way that can fail.
-        if text.len() > limits::SMALL_BYTES {
-            limits::reserve_text(&mut String::new(), text.len())?;
-        }
-        Ok(text.into())
+        Text::joined(text, "").map(Value::Str)
     }
 
+    #[inline]
     pub fn is_none(&self) -> bool {
         matches!(self, Value::None)
     }
@@ -144,6 +189,7 @@ impl Value {
         matches!(self, Value::LazyScalar(_) | Value::Scalar(_))
     }
 
+    #[inline]
     pub fn is_callable(&self) -> bool {
         match self {
             Value::Function(_) | Value::Native(_) | Value::Method(_) | Value::Class(_) => true,
@@ -168,20 +214,24 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn as_str(&self) -> Option<&str> {
         if let Value::Str(text) = self.plain() { Some(text) } else { None }
     }
 
+    #[inline]
     pub fn as_class(&self) -> Option<&Rc<Class>> {
         if let Value::Class(class) = self { Some(class) } else { None }
     }
 
+    #[inline]
     pub fn as_instance(&self) -> Option<&Rc<Instance>> {
         if let Value::Instance(instance) = self { Some(instance) } else { None }
     }
 
     /// A Python `int` or `bool`, as a size or a position: one past 128 bits gives the nearest that fits, and `as_big` is
     /// exact. `Interpreter::to_index` also takes NumPy's integers.
+    #[inline]
     pub fn as_int(&self) -> Option<i128> {
         match self {
             Value::Bool(flag) => Some(i128::from(*flag)),
@@ -198,6 +248,7 @@ impl Value {
     }
 
     /// A Python `float`, `int` or `bool`, which is infinite if it is too large. `Interpreter::to_float` also takes NumPy's numbers.
+    #[inline]
     pub fn as_float(&self) -> Option<f64> {
         match self {
             Value::Float(float) => Some(*float),
@@ -213,6 +264,7 @@ impl Value {
     }
 
     /// The length of a tuple, a list or a dict.
+    #[inline]
     pub fn item_count(&self) -> Option<usize> {
         match self {
             Value::Tuple(tuple) => Some(tuple.len()),
@@ -266,6 +318,7 @@ impl Value {
         std::iter::from_fn(next_item).take(most).flatten()
     }
 
+    #[inline]
     pub fn downcast<T: Object>(&self) -> Option<&T> {
         let Value::Object(object) = self else { return None };
         (&**object as &dyn std::any::Any).downcast_ref()
@@ -323,11 +376,12 @@ conversions! {
     Complex64 => |z| Value::Complex(z);
     &str => |text| Value::Str(text.into());
     String => |text| Value::Str(text.into());
-    Rc<str> => |text| Value::Str(text);
+    Rc<str> => |text| Value::Str((*text).into());
+    Text => |text| Value::Str(text);
     Dict => |dict| Value::Dict(dict.shared());
     Rc<Class> => |class| Value::Class(class);
     Range => |range| Value::Range(Rc::new(range));
-    char => |character| Value::Str((&*character.encode_utf8(&mut [0; 4])).into());
+    char => |character| Value::Str(character.into());
     Array => |array| Value::Array(array);
     Scalar => |scalar| Value::Scalar(scalar);
     DType => |dtype| Value::DType(dtype);

@@ -1,23 +1,26 @@
 //! Makes and calls functions.
 //! Invariant: a call's frame, and so every array that only it holds, is dropped as the call returns.
 
+use std::mem::take;
 use std::rc::Rc;
 
 use super::frame::Register;
 use super::operands::Cursor;
-use crate::code::{AttributeName, Call, Code, Instr, Operand, Parameters, Place, Reg};
-use crate::registry::Member;
+use crate::class::check_initialised;
+use crate::code::{Call, Code, Instr, Operand, Parameters, Place, Reg};
 use crate::value::bind;
-use crate::{CallArgs, Error, Function, Interpreter, Result, Value, bail, error, limits};
+use crate::{CallArgs, Error, Function, Instance, Interpreter, Result, Value, bail, error, limits};
 
 impl Interpreter {
+    #[inline]
     pub fn call(&mut self, callee: &Value, args: impl Into<CallArgs>) -> Result<Value> {
-        self.call_with(callee, args.into())
+        self.call_with(callee, &mut args.into())
     }
 
-    fn call_with(&mut self, callee: &Value, mut args: CallArgs) -> Result<Value> {
+    /// The arguments are large, so they stay where they were gathered. What is left of them is unspecified.
+    pub(crate) fn call_with(&mut self, callee: &Value, args: &mut CallArgs) -> Result<Value> {
         if self.watches_for_subclass()
-            && let Some(result) = self.call_for_subclass(callee, &args)?
+            && let Some(result) = self.call_for_subclass(callee, args)?
         {
             return Ok(result);
         }
@@ -29,31 +32,41 @@ impl Interpreter {
                 self.call_hook(&method.function, args)
             }
             Value::Class(class) => self.instantiate(class, args),
-            Value::Instance(_) => self.call_special(callee, "__call__", args)?.ok_or_else(|| not_callable(callee)),
-            Value::Object(object) => object.call(self, args),
+            Value::Instance(_) => {
+                self.call_special(callee, "__call__", take(args))?.ok_or_else(|| not_callable(callee))
+            }
+            Value::Object(object) => object.call(self, take(args)),
             _ => Err(not_callable(callee)),
         }
     }
 
-    fn call_function(&mut self, function: &Function, args: CallArgs) -> Result<Value> {
-        let base = self.registers.len();
-        self.registers.extend(bind(function, args)?.into_iter().map(Register::Own));
-        self.run_function(function, base)
+    #[inline(never)]
+    fn call_function(&mut self, function: &Function, args: &mut CallArgs) -> Result<Value> {
+        bind(function, args)?;
+        let base = self.push_frame(&function.code);
+        for (register, argument) in self.registers[base..].iter_mut().zip(&mut args.positional) {
+            register.fill(take(argument));
+        }
+        self.run_function(function, base).map(|()| self.take_result())
     }
 
-    /// Runs a function whose arguments are on the stack from `base`.
-    fn run_function(&mut self, function: &Function, base: usize) -> Result<Value> {
+    /// Runs a function in the frame at `base`, which holds its arguments, and leaves the value in `self.result`.
+    #[inline(always)]
+    fn run_function(&mut self, function: &Function, base: usize) -> Result<()> {
         let code = &function.code;
         self.check_interrupt()
             .and_then(|()| self.check_may_run(code))
             .inspect_err(|_| self.registers.truncate(base))?;
-        self.run_frame(base, code, &function.captured).map_err(|mut error| {
-            match code.is_library {
-                true => error = self.naming_traced_read(error, &code.name),
-                false => error.0.traced_read = None,
-            }
-            error.suggesting_locals(&code.variables).leaving(&code.name)
-        })
+        self.run_frame(base, code, &function.captured).map_err(|error| self.leaving_function(error, code))
+    }
+
+    #[cold]
+    fn leaving_function(&self, mut error: Error, code: &Code) -> Error {
+        match code.is_library {
+            true => error = self.naming_traced_read(error, &code.name),
+            false => error.0.traced_read = None,
+        }
+        error.suggesting_locals(&code.variables).leaving(&code.name)
     }
 
     /// Does `work`, in which calling a function of the program's is an error.
@@ -84,88 +97,146 @@ impl Interpreter {
     }
 
     #[inline(never)]
-    pub(super) fn run_get_method(
-        &mut self,
-        at: Cursor<'_>,
-        dst: Reg,
-        object: Operand,
-        name: &AttributeName,
-    ) -> Result<()> {
-        let object = self.value(at, object)?;
-        self.blame(at.span());
-        let (callee, receiver) = match self.cached_member(&object, name)? {
-            Member::Plain(callee) if !callee.is_callable() && !matches!(object, Value::Module(_)) => {
-                return Err(not_a_method(at, dst, &callee, &name.text));
-            }
-            Member::Plain(callee) => (callee, Register::Empty),
-            Member::Method(callee) => (callee, Register::Own(object)),
-        };
-        self.write(Place::Temp(dst), callee);
-        *self.register_mut(dst + 1) = receiver;
-        Ok(())
-    }
-
-    #[inline(never)]
-    pub(super) fn run_call(&mut self, at: Cursor<'_>, call: &Call) -> Result<Value> {
+    pub(super) fn run_call(&mut self, at: Cursor<'_>, dst: Place, call: &Call) -> Result<()> {
         self.close_abandoned()?;
-        let callee = self.value(at, call.callee)?;
+        self.blame(at.span());
         let receiver = match call.callee {
-            Operand::Take(register) if call.is_method => self.take_temporary(register + 1),
+            Operand::Take(register) if call.is_method && !matches!(self.register(register + 1), Register::Empty) => {
+                Some(register + 1)
+            }
             _ => None,
         };
-        self.blame(at.span());
-        match &callee {
-            Value::Function(function)
-                if !(function.code.is_library && self.watches_for_subclass())
-                    && fits_directly(call, receiver.is_some(), function) =>
-            {
-                let base = self.registers.len();
-                self.push_arguments(at, call, receiver, function).inspect_err(|_| self.registers.truncate(base))?;
-                self.run_function(function, base)
-            }
-            _ => self.call_gathering(at, &callee, receiver, call),
+        let Some(Value::Function(function)) = self.peek(at, call.callee) else {
+            return self.call_other(at, dst, receiver, call);
+        };
+        if !self.fits_directly(call, receiver.is_some(), function) {
+            return self.call_other(at, dst, receiver, call);
         }
+        let function = function.clone();
+        self.spend(call.callee);
+        let base = self.push_frame(&function.code);
+        if let Some(receiver) = receiver {
+            self.registers.swap(base, self.base + receiver as usize);
+        }
+        self.call_directly(at, call, &function, base, usize::from(receiver.is_some()))?;
+        let result = self.take_result();
+        self.write(dst, result);
+        Ok(())
     }
 
-    /// Puts the arguments straight into the new frame. They are known to fit.
+    /// Whether the call gives each parameter one value, with no stars on either side.
     #[inline(always)]
-    fn push_arguments(
+    fn fits_directly(&self, call: &Call, has_receiver: bool, function: &Function) -> bool {
+        let (count, parameters) = (call.positional.len() + usize::from(has_receiver), &function.code.parameters);
+        let is_complete = count == parameters.list.len() && call.keywords.is_empty();
+        count <= parameters.positional
+            && !(function.code.is_library && self.watches_for_subclass())
+            && !call.positional.iter().any(|item| item.is_starred)
+            && (is_complete || keywords_fit(call, count, function))
+    }
+
+    /// Puts the arguments straight into the frame at `base`, after those that it has, and runs it. They are known to fit.
+    #[inline(always)]
+    fn call_directly(
         &mut self,
         at: Cursor<'_>,
         call: &Call,
-        receiver: Option<Value>,
         function: &Function,
+        base: usize,
+        had: usize,
     ) -> Result<()> {
-        let base = self.registers.len();
-        if let Some(receiver) = receiver {
-            self.registers.push(Register::Own(receiver));
+        let mut fill = || {
+            for (argument, register) in call.positional.iter().zip(base + had..) {
+                self.pass(at, argument.value, register)?;
+            }
+            let count = had + call.positional.len();
+            if count < function.defaults.len() { self.pass_by_name(at, call, function, base, count) } else { Ok(()) }
+        };
+        fill().inspect_err(|_| self.registers.truncate(base))?;
+        self.run_function(function, base)
+    }
+
+    /// Gives an operand to an empty register of a new frame.
+    #[inline(always)]
+    fn pass(&mut self, at: Cursor<'_>, operand: Operand, register: usize) -> Result<()> {
+        match self.peek(at, operand) {
+            Some(&Value::Int(int)) => self.registers[register].fill(Value::Int(int)),
+            Some(&Value::Float(float)) => self.registers[register].fill(Value::Float(float)),
+            _ => {
+                let value = self.value(at, operand)?;
+                self.registers[register].fill(value);
+            }
         }
-        for argument in &call.positional {
-            let value = self.value(at, argument.value)?;
-            self.registers.push(Register::Own(value));
-        }
-        for default in &function.defaults[self.registers.len() - base..] {
-            self.registers.push(default.clone().map_or(Register::Empty, Register::Own));
-        }
+        Ok(())
+    }
+
+    /// Fills the parameters from `first` on.
+    fn pass_by_name(
+        &mut self,
+        at: Cursor<'_>,
+        call: &Call,
+        function: &Function,
+        base: usize,
+        first: usize,
+    ) -> Result<()> {
         for (keyword, argument) in &call.keywords {
-            let position = position_of(&function.code.parameters, keyword).unwrap_or_default();
-            self.registers[base + position] = Register::Own(self.value(at, *argument)?);
+            self.pass(at, *argument, base + position_of(&function.code.parameters, keyword).unwrap_or_default())?;
+        }
+        for (register, default) in self.registers[base..].iter_mut().zip(&function.defaults).skip(first) {
+            if let (Register::Empty, Some(default)) = (&register, default) {
+                register.fill(default.clone());
+            }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn call_gathering(
-        &mut self,
-        at: Cursor<'_>,
-        callee: &Value,
-        receiver: Option<Value>,
-        call: &Call,
-    ) -> Result<Value> {
-        let mut args = CallArgs::default();
-        if let Some(receiver) = receiver {
-            args.positional.push(receiver);
-        }
+    fn call_other(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
+        let callee = self.value(at, call.callee)?;
+        let result = match &callee {
+            Value::Class(class)
+                if receiver.is_none()
+                    && let Some(function) = self.plain_initialiser(class)
+                    && self.fits_directly(call, true, &function) =>
+            {
+                let made = Value::Instance(Instance::new(class.clone())?);
+                self.call_with_first(at, call, &function, made.clone())?;
+                check_initialised(&self.take_result()).map(|()| made)?
+            }
+            Value::Method(method)
+                if receiver.is_none()
+                    && let Value::Function(function) = &method.function
+                    && self.fits_directly(call, true, function) =>
+            {
+                self.call_with_first(at, call, function, method.receiver.clone())?;
+                self.take_result()
+            }
+            _ => {
+                let mut args = CallArgs::default();
+                receiver
+                    .and_then(|register| self.take_temporary(register))
+                    .into_iter()
+                    .for_each(|first| args.positional.push(first));
+                self.gather(at, call, &mut args)?;
+                match &callee {
+                    Value::Native(native) if !self.watches_for_subclass() => native.call(self, &mut args)?,
+                    _ => self.call_with(&callee, &mut args)?,
+                }
+            }
+        };
+        self.write(dst, result);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn call_with_first(&mut self, at: Cursor<'_>, call: &Call, function: &Function, first: Value) -> Result<()> {
+        let base = self.push_frame(&function.code);
+        self.registers[base].fill(first);
+        self.call_directly(at, call, function, base, 1)
+    }
+
+    #[inline(always)]
+    fn gather(&mut self, at: Cursor<'_>, call: &Call, args: &mut CallArgs) -> Result<()> {
         for argument in &call.positional {
             let value = self.value(at, argument.value)?;
             if argument.is_starred {
@@ -184,12 +255,12 @@ impl Interpreter {
                 (None, mapping) => {
                     for (key, value) in self.spread_mapping(mapping)?.items() {
                         let Value::Str(keyword) = key else { bail!(TypeError, "keywords must be strings") };
-                        args.keywords.push((keyword, value));
+                        args.keywords.push((keyword.into(), value));
                     }
                 }
             }
         }
-        self.call_with(callee, args)
+        Ok(())
     }
 
     pub(super) fn make_function(&mut self, at: Cursor<'_>, code: &Rc<Code>, defaults: &[Operand]) -> Result<Value> {
@@ -202,15 +273,10 @@ impl Interpreter {
     }
 }
 
-/// Whether the call gives each parameter one value, with no stars on either side.
-#[inline(always)]
-fn fits_directly(call: &Call, has_receiver: bool, function: &Function) -> bool {
-    let (count, parameters) = (call.positional.len() + usize::from(has_receiver), &function.code.parameters);
-    if count > parameters.positional
-        || parameters.has_rest
-        || parameters.has_keywords
-        || call.positional.iter().any(|item| item.is_starred)
-    {
+/// Whether the keywords and the defaults give one value to each parameter after the first `count`.
+fn keywords_fit(call: &Call, count: usize, function: &Function) -> bool {
+    let parameters = &function.code.parameters;
+    if parameters.has_rest || parameters.has_keywords {
         return false;
     }
     let mut missing = function.defaults[count..].iter().filter(|default| default.is_none()).count();
@@ -233,7 +299,7 @@ fn position_of(parameters: &Parameters, keyword: &Option<Rc<str>>) -> Option<usi
 
 /// The error is placed at the whole call that would have taken the attribute from `register`.
 #[cold]
-fn not_a_method(at: Cursor<'_>, register: Reg, value: &Value, name: &str) -> Error {
+pub(super) fn not_a_method(at: Cursor<'_>, register: Reg, value: &Value, name: &str) -> Error {
     let is_the_call =
         |instr: &Instr| matches!(instr, Instr::Call { call, .. } if call.callee == Operand::Take(register));
     let distance = at.code.instrs[at.pc as usize..].iter().position(is_the_call).unwrap_or(0);

@@ -9,6 +9,9 @@ use crate::code::{Item, Operand, Place, Reg};
 use crate::limits::{push_text, reserve_items};
 use crate::{Dict, ErrorKind, Interpreter, Result, Set, Tuple, Value, bail, error};
 
+/// Most f-strings fit in this many bytes, and so are not moved as they grow.
+const USUAL_LINE: usize = 64;
+
 impl Interpreter {
     pub(super) fn items(&mut self, at: Cursor<'_>, items: &[Item]) -> Result<Vec<Value>> {
         let mut values = Vec::with_capacity(items.len());
@@ -24,14 +27,20 @@ impl Interpreter {
         Ok(values)
     }
 
-    pub(super) fn make_tuple(&mut self, at: Cursor<'_>, items: &[Item]) -> Result<Value> {
-        match *items {
-            // A pair fits in the tuple's own allocation.
-            [Item { value: first, is_starred: false }, Item { value: second, is_starred: false }] => {
-                Ok(Value::tuple([self.value(at, first)?, self.value(at, second)?]))
+    #[inline(never)]
+    pub(super) fn run_tuple(&mut self, at: Cursor<'_>, dst: Place, items: &[Item]) -> Result<()> {
+        self.blame(at.span());
+        let tuple = match *items {
+            _ if items.iter().any(|item| item.is_starred) => Tuple::from_vec(self.items(at, items)?),
+            [a] => Tuple::short([self.value(at, a.value)?, Value::None, Value::None], 1),
+            [a, b] => Tuple::pair([self.value(at, a.value)?, self.value(at, b.value)?]),
+            [a, b, c] => {
+                Tuple::short([self.value(at, a.value)?, self.value(at, b.value)?, self.value(at, c.value)?], 3)
             }
-            _ => self.items(at, items).map(Tuple::from_vec),
-        }
+            _ => Tuple::from_vec(self.items(at, items)?),
+        };
+        self.write(dst, tuple);
+        Ok(())
     }
 
     pub(super) fn make_dict(&mut self, at: Cursor<'_>, items: &[(Option<Operand>, Operand)]) -> Result<Value> {
@@ -71,7 +80,9 @@ impl Interpreter {
         Ok(Value::object(set))
     }
 
+    #[inline(never)]
     pub(super) fn append(&mut self, at: Cursor<'_>, list: Reg, value: Operand) -> Result<()> {
+        self.blame(at.span());
         let value = self.value(at, value)?;
         match self.register(list) {
             Register::Own(Value::List(list)) => list.push(value),
@@ -94,12 +105,19 @@ impl Interpreter {
         dict.insert(self.key_in(&dict, &key)?, key, value)
     }
 
+    #[inline(never)]
     pub(super) fn unpack(&mut self, at: Cursor<'_>, dsts: &[Place], star: Option<u32>, value: Operand) -> Result<()> {
         match self.value(at, value)? {
             Value::Tuple(items) if star.is_none() && items.len() == dsts.len() => {
                 dsts.iter().zip(items.iter()).for_each(|(&dst, item)| self.write(dst, item.clone()));
             }
+            Value::List(list) if star.is_none() && list.borrow().len() == dsts.len() => {
+                dsts.iter()
+                    .zip(0..)
+                    .for_each(|(&dst, position)| self.write(dst, list.get(position).unwrap_or_default()));
+            }
             value => {
+                self.blame(at.span());
                 let items = self.unpacked(&value, dsts.len(), star)?;
                 dsts.iter().zip(items).for_each(|(&dst, item)| self.write(dst, item));
             }
@@ -152,17 +170,20 @@ impl Interpreter {
             Some(how) => self.converted(&value, how)?.into(),
             None => value,
         };
-        Value::try_str(&self.format(&shown, spec.as_ref().and_then(Value::as_str).unwrap_or_default())?)
+        match (&shown, spec.as_ref().and_then(Value::as_str).unwrap_or_default()) {
+            (Value::Str(_), "") => Ok(shown),
+            (_, spec) => self.format(&shown, spec).map(Value::from),
+        }
     }
 
     pub(super) fn concatenate(&mut self, at: Cursor<'_>, parts: &[Operand]) -> Result<Value> {
         if let [only] = *parts {
             return self.value(at, only);
         }
-        let mut text = String::new();
+        let mut text = String::with_capacity(USUAL_LINE);
         for &part in parts {
             push_text(&mut text, self.value(at, part)?.as_str().unwrap_or_default())?;
         }
-        Value::try_str(&text)
+        Ok(text.into())
     }
 }

@@ -1,6 +1,7 @@
 //! Runs register code, one instruction after another.
 //! Invariant: an error is placed at the instruction that failed, unless it already has a place in this frame.
 
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use super::operands::Cursor;
@@ -8,45 +9,80 @@ use crate::code::{Code, Comparison, Flow, Instr, Operand, Pc, Place};
 use crate::number;
 use crate::{Command, Error, ErrorKind, Interpreter, Result, Value, error};
 
+/// Why code has stopped running. A value that it has returned or yielded is in `Interpreter::result`.
+#[derive(Clone, Copy)]
+pub(super) enum Stop {
+    At(Pc),
+    Returned,
+    Yielded(Pc),
+}
+
 impl Interpreter {
     /// Runs the innermost frame, whose code this is, from `start` until it returns, yields, or reaches or passes `end`.
     /// With a loop's head and back edge, that is one iteration.
     pub fn run_until(&mut self, code: &Rc<Code>, start: Pc, end: Pc) -> Result<Flow> {
+        Ok(match self.run_code(code, start, end)? {
+            Stop::At(pc) => Flow::At(pc),
+            Stop::Returned => Flow::Return(self.take_result()),
+            Stop::Yielded(pc) => Flow::Yield(self.take_result(), pc),
+        })
+    }
+
+    pub(super) fn stop_for(&mut self, flow: Flow) -> Stop {
+        let (stop, value) = match flow {
+            Flow::At(pc) => return Stop::At(pc),
+            Flow::Return(value) => (Stop::Returned, value),
+            Flow::Yield(value, pc) => (Stop::Yielded(pc), value),
+        };
+        self.result = value;
+        stop
+    }
+
+    #[inline(never)]
+    pub(super) fn run_code(&mut self, code: &Rc<Code>, start: Pc, end: Pc) -> Result<Stop> {
         let mut pc = start;
         loop {
             match self.dispatch(code, &mut pc, end) {
                 Err(error) => pc = self.catch(code, pc, end, error)?,
-                flow => return flow,
+                stop => return stop,
             }
         }
     }
 
     /// Scalar code stays in this loop, and everything else is a call out of it.
     #[inline(always)]
-    fn dispatch(&mut self, code: &Rc<Code>, pc: &mut Pc, end: Pc) -> Result<Flow> {
+    fn dispatch(&mut self, code: &Rc<Code>, pc: &mut Pc, end: Pc) -> Result<Stop> {
         let instrs = &code.instrs[..end as usize];
         while let Some(instr) = instrs.get(*pc as usize) {
             let at = Cursor { code, pc: *pc };
             let mut next = *pc + 1;
             match *instr {
-                Instr::Move { dst, value } => {
-                    let value = self.value(at, value)?;
-                    self.write(dst, value);
-                }
+                Instr::Move { dst, value } => match self.peek(at, value) {
+                    Some(&Value::Int(int)) => self.write_bare(dst, || Value::Int(int)),
+                    Some(&Value::Float(float)) => self.write_bare(dst, || Value::Float(float)),
+                    _ => self.run_move(at, dst, value)?,
+                },
                 Instr::Binary { dst, op, left, right } | Instr::InPlace { dst, op, left, right } => {
-                    match self.peek_both(at, left, right).and_then(|(a, b)| number::quick(op, a, b)) {
-                        Some(result) => self.write(dst, result),
-                        None if matches!(instr, Instr::Binary { .. }) => self.run_binary(at, dst, op, left, right)?,
-                        None => next = self.run_in_place(at, dst, op, left, right)?,
+                    match ManuallyDrop::new(self.peek_both(at, left, right).and_then(|(a, b)| number::quick(op, a, b)))
+                        .as_ref()
+                    {
+                        Some(&Value::Int(int)) => self.write_bare(dst, || Value::Int(int)),
+                        Some(&Value::Float(float)) => self.write_bare(dst, || Value::Float(float)),
+                        _ if matches!(instr, Instr::Binary { .. }) => self.run_binary(at, dst, op, left, right)?,
+                        _ => next = self.run_in_place(at, dst, op, left, right)?,
                     }
                 }
                 Instr::Compare { dst, op, left, right, is_tested } => {
-                    let order = self.peek_both(at, left, right).and_then(|(a, b)| plain_order(a, b));
-                    match (op, order, instrs.get(next as usize)) {
-                        (Comparison::Rich(op), Some(order), Some(&Instr::Branch { when, target, .. })) if is_tested => {
-                            next = if op.accepts(order) == when { target } else { next + 1 };
+                    let holds = match self.peek_both(at, left, right).and_then(|(a, b)| plain_comparison(op, a, b)) {
+                        None => self.run_comparison(at, dst, op, [left, right], is_tested)?,
+                        known => known,
+                    };
+                    match (holds, instrs.get(next as usize)) {
+                        (Some(holds), Some(&Instr::Branch { when, target, .. })) if is_tested => {
+                            next = if holds == when { target } else { next + 1 };
                         }
-                        _ => self.run_comparison(at, dst, op, [left, right], is_tested)?,
+                        (Some(holds), _) => self.write_bare(dst, || Value::Bool(holds)),
+                        (None, _) => {}
                     }
                 }
                 Instr::Jump(target) => next = target,
@@ -55,41 +91,50 @@ impl Interpreter {
                         next = target;
                     }
                 }
-                Instr::Next { dst, iterator, exhausted } => match self.next_item(at, iterator)? {
-                    Some(item) => self.write(dst, item),
-                    None => next = exhausted,
+                Instr::Next { dst, iterator, exhausted } => match self.next_in_range(iterator) {
+                    Some(int) => self.write_bare(dst, || Value::Int(int)),
+                    None => next = self.run_next(at, dst, iterator, exhausted, end)?,
                 },
                 Instr::Enter(id) => match self.enter_loop(code, id)? {
                     Flow::At(resumed) => next = resumed,
-                    left => return Ok(left),
+                    left => return Ok(self.stop_for(left)),
                 },
                 Instr::Repeat { id, head } if !self.end_iteration(&code.loops[id as usize])? => next = head,
                 Instr::Repeat { id, .. } => match self.offer_loop(code, id, false)? {
                     Flow::At(resumed) => next = resumed,
-                    left => return Ok(left),
+                    left => return Ok(self.stop_for(left)),
                 },
                 Instr::GetItem { dst, container, ref index, update } => {
                     next = self.run_get_item(at, dst, container, index, update)?
                 }
                 Instr::SetItem { value, container, ref index } => self.run_set_item(at, value, container, index)?,
+                Instr::GetAttr { dst, object, ref name } => self.run_get_attribute(at, dst, object, name)?,
                 Instr::GetMethod { dst, object, ref name } => self.run_get_method(at, dst, object, name)?,
-                Instr::Call { dst, ref call } => {
-                    let result = self.run_call(at, call)?;
-                    self.write(dst, result);
-                }
+                Instr::SetAttr { value, object, ref name } => self.run_set_attribute(at, value, object, name)?,
+                Instr::Call { dst, ref call } => self.run_call(at, dst, call)?,
+                Instr::Tuple { dst, ref items } => self.run_tuple(at, dst, items)?,
+                Instr::Unpack { ref dsts, star, value } => self.unpack(at, dsts, star, value)?,
+                Instr::Append { list, value } => self.append(at, list, value)?,
                 Instr::Clear(place) => self.clear(place),
-                Instr::Return(value) => return self.value(at, value).map(Flow::Return),
-                Instr::Yield { value, .. } => return Ok(Flow::Yield(self.value(at, value)?, *pc)),
+                Instr::Guard => self.settle()?,
+                Instr::Settle => self.check_interrupt().and_then(|()| self.settle())?,
+                Instr::Return(value) => return self.give_result(at, value).map(|()| Stop::Returned),
+                Instr::Yield { value, .. } => return self.give_result(at, value).map(|()| Stop::Yielded(*pc)),
                 Instr::YieldFrom { dst, iterator } => {
                     if let Some(item) = self.start_delegating(dst, iterator)? {
-                        return Ok(Flow::Yield(item, *pc));
+                        return Ok(self.stop_for(Flow::Yield(item, *pc)));
                     }
                 }
                 _ => self.run_other(at, instr)?,
             }
             *pc = next;
         }
-        Ok(Flow::At(*pc))
+        Ok(Stop::At(*pc))
+    }
+
+    #[inline(never)]
+    fn run_move(&mut self, at: Cursor<'_>, dst: Place, value: Operand) -> Result<()> {
+        self.value(at, value).map(|value| self.write(dst, value))
     }
 
     #[inline(never)]
@@ -98,7 +143,6 @@ impl Interpreter {
         let (dst, result) = match *instr {
             Instr::Unary { dst, op, value } => (dst, self.value(at, value).and_then(|value| self.unary(op, value))?),
             Instr::Not { dst, value } => (dst, Value::Bool(!self.test(at, value)?)),
-            Instr::Tuple { dst, ref items } => (dst, self.make_tuple(at, items)?),
             Instr::List { dst, ref items } => (dst, Value::list(self.items(at, items)?)),
             Instr::Set { dst, ref items } => (dst, self.make_set(at, items)?),
             Instr::Dict { dst, ref items } => (dst, self.make_dict(at, items)?),
@@ -107,10 +151,6 @@ impl Interpreter {
             }
             Instr::Format { dst, value, conversion, spec } => (dst, self.format_field(at, value, conversion, spec)?),
             Instr::Concat { dst, ref parts } => (dst, self.concatenate(at, parts)?),
-            Instr::GetAttr { dst, object, ref name } => {
-                let object = self.value(at, object)?;
-                (dst, self.cached_member(&object, name)?.bound_to(&object))
-            }
             Instr::Function { dst, ref code, ref defaults } => (dst, self.make_function(at, code, defaults)?),
             Instr::Iterate { dst, iterable } => {
                 (Place::Temp(dst), self.value(at, iterable).and_then(|v| self.iterator(v))?)
@@ -125,9 +165,7 @@ impl Interpreter {
 
     fn run_for_effect(&mut self, at: Cursor<'_>, instr: &Instr) -> Result<()> {
         match *instr {
-            Instr::Append { list, value } => self.append(at, list, value),
             Instr::Insert { dict, key, value } => self.insert(at, dict, key, value),
-            Instr::Unpack { ref dsts, star, value } => self.unpack(at, dsts, star, value),
             Instr::Delete(place) if self.unbind(place) => self.close_abandoned(),
             Instr::Delete(place) => Err(self.unbound_at(at, place)),
             Instr::DeleteItem { container, index } => {
@@ -137,13 +175,6 @@ impl Interpreter {
             Instr::DeleteAttr { object, ref name } => {
                 let object = self.value(at, object)?;
                 self.delete_attribute(&object, name)
-            }
-            Instr::SetAttr { value, object, ref name } => {
-                let (value, object) = (self.value(at, value)?, self.value(at, object)?);
-                if !object.is_numpy() {
-                    self.before_change()?;
-                }
-                self.set_attribute(&object, name, value)
             }
             Instr::FailAssertion(message) => Err(self.failed_assertion(at, message)?),
             Instr::ImportAll(ref module) => self.import_all(at.code, module),
@@ -167,9 +198,12 @@ impl Interpreter {
     }
 }
 
-/// The order of two numbers that hold no memory, so that a temporary need not be emptied of them.
+/// A comparison of two values that hold no memory, so that a temporary need not be emptied of them.
 #[inline(always)]
-fn plain_order(left: &Value, right: &Value) -> Option<Option<std::cmp::Ordering>> {
-    let is_plain = |value: &Value| matches!(value, Value::Int(_) | Value::Float(_));
-    if is_plain(left) && is_plain(right) { number::order(left, right) } else { None }
+fn plain_comparison(comparison: Comparison, left: &Value, right: &Value) -> Option<bool> {
+    match (comparison, left, right) {
+        (Comparison::Rich(op), Value::Int(a), Value::Int(b)) => Some(op.accepts(Some(a.cmp(b)))),
+        (Comparison::Rich(op), Value::Float(a), Value::Float(b)) => Some(op.accepts(a.partial_cmp(b))),
+        _ => None,
+    }
 }

@@ -49,7 +49,7 @@ impl Object for GlobalsView {
 
     fn set_item(&self, interp: &mut Interpreter, key: &Value, value: Value) -> Result<()> {
         let Value::Str(name) = key else { bail!(TypeError, "a variable's name is a str, not a {}", key.type_name()) };
-        interp.globals.set(self.0, name, value);
+        interp.globals.set(self.0, &name.clone().into(), value);
         Ok(())
     }
 
@@ -127,7 +127,7 @@ impl Interpreter {
         let (namespace, given) = (program.code.namespace, Dict::default());
         let names = self.globals.names(namespace);
         for (name, slot) in &names {
-            let key = Value::Str(name.clone());
+            let key = Value::from(name.clone());
             let holder = if self.contains(locals, &key)? { locals } else { globals };
             let value = self.contains(holder, &key)?.then(|| self.get_item(holder, &key)).transpose()?;
             value.iter().for_each(|value| given.insert_str(name, value.clone()));
@@ -136,7 +136,7 @@ impl Interpreter {
         let result = self.execute(program);
         let is_kept = program.code.instrs.iter().any(|instr| matches!(instr, Instr::Function { .. }));
         for (name, slot) in self.globals.names(namespace) {
-            let (held, key) = (self.globals.value_mut(slot), Value::Str(name.clone()));
+            let (held, key) = (self.globals.value_mut(slot), Value::from(name.clone()));
             match (given.get_str(&name), if is_kept { held.clone() } else { held.take() }) {
                 (Some(before), Some(after)) if before.is(&after) => {}
                 (_, Some(after)) => self.set_item(locals, &key, after)?,

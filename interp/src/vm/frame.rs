@@ -2,10 +2,11 @@
 //! Invariant: a frame, and so every array that only it holds, is dropped as its code ends.
 
 use std::cell::RefCell;
-use std::mem::take;
+use std::mem::{forget, replace, take};
 use std::rc::Rc;
 
-use crate::code::{Code, Flow, Pc};
+use super::dispatch::Stop;
+use crate::code::{Code, Pc};
 use crate::{Error, Interpreter, Result, Value, Variable, error, limits};
 
 #[derive(Default)]
@@ -16,23 +17,65 @@ pub(super) enum Register {
     Shared(Variable),
 }
 
+impl Register {
+    /// Whether there is nothing to drop, and so no need for a call that finds that out.
+    #[inline(always)]
+    pub fn is_bare(&self) -> bool {
+        match self {
+            Register::Empty => true,
+            Register::Own(value) => value.is_bare(),
+            Register::Shared(_) => false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        if self.is_bare() { forget(take(self)) } else { *self = Register::Empty }
+    }
+
+    /// For a register that no closure shares.
+    #[inline(always)]
+    pub fn set(&mut self, value: Value) {
+        if !self.is_bare() {
+            *self = Register::Empty;
+        }
+        self.fill(value);
+    }
+
+    /// For one that is bare.
+    #[inline(always)]
+    pub fn fill(&mut self, value: Value) {
+        forget(replace(self, Register::Own(value)));
+    }
+}
+
 impl Interpreter {
-    /// Runs code to its end, with its arguments, if any, on the stack from `base`. A generator's is only set aside.
-    #[inline]
-    pub(super) fn run_frame(&mut self, base: usize, code: &Rc<Code>, captured: &[Variable]) -> Result<Value> {
-        self.registers.resize_with(base + code.registers as usize, Register::default);
+    /// Adds an empty frame for `code` to the stack, and says where it starts.
+    #[inline(always)]
+    pub(super) fn push_frame(&mut self, code: &Code) -> usize {
+        let base = self.registers.len();
+        self.registers.extend((0..code.registers).map(|_| Register::Empty));
+        base
+    }
+
+    /// Runs code to its end in the frame at `base`, which holds its arguments, and leaves the value in `self.result`. A
+    /// generator's frame is only set aside.
+    #[inline(always)]
+    pub(super) fn run_frame(&mut self, base: usize, code: &Rc<Code>, captured: &[Variable]) -> Result<()> {
         for (capture, variable) in code.captures.iter().zip(captured) {
             self.registers[base + capture.inner as usize] = Register::Shared(variable.clone());
         }
         if code.is_generator {
-            return Ok(self.new_generator(base, code));
+            self.result = self.new_generator(base, code);
+            return Ok(());
         }
-        let flow = self.in_frame(base, code, |this| this.run_until(code, 0, code.instrs.len() as Pc));
+        let stop = self.in_frame(base, code, |this| this.run_code(code, 0, code.instrs.len() as Pc));
         self.pop_frame(base, code);
-        match flow? {
-            Flow::Return(value) => Ok(value),
-            Flow::At(_) | Flow::Yield(..) => unreachable!("code ends with a return, and only a generator's yields"),
-        }
+        debug_assert!(
+            matches!(stop, Ok(Stop::Returned) | Err(_)),
+            "code ends with a return, and only a generator yields"
+        );
+        stop.map(drop)
     }
 
     /// The variables of the running frame that `code` uses.
@@ -49,9 +92,19 @@ impl Interpreter {
         code.captures.iter().map(|capture| share(&mut self.registers[self.base + capture.outer as usize])).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop_frame(&mut self, base: usize, code: &Code) {
-        let shared = self.registers[base..].iter().filter(|register| matches!(register, Register::Shared(_))).count();
+        let mut shared = 0;
+        for register in self.registers[base..].iter_mut().filter(|register| !register.is_bare()) {
+            match register {
+                Register::Shared(_) => shared += 1,
+                own => *own = Register::Empty,
+            }
+        }
+        if shared == 0 {
+            // SAFETY: this only shortens the stack, by registers that hold nothing.
+            return unsafe { self.registers.set_len(base) };
+        }
         if shared > code.captures.len() {
             self.pop_frame_with_closures(base);
         }
@@ -62,6 +115,11 @@ impl Interpreter {
     /// empties the frame's shared variables that nothing holds but each other.
     #[inline(never)]
     fn pop_frame_with_closures(&mut self, base: usize) {
+        let holds_closure =
+            |register: &Register| matches!(register, Register::Shared(own) if closure_variables(own).is_some());
+        if !self.registers[base..].iter().any(holds_closure) {
+            return;
+        }
         let shared = |register| if let Register::Shared(variable) = register { Some(variable) } else { None };
         let mut unreachable: Vec<Variable> = self.registers.split_off(base).into_iter().filter_map(shared).collect();
         loop {
@@ -77,13 +135,13 @@ impl Interpreter {
     }
 
     /// Does `work` in the frame at `base`, within the limits on depth.
-    #[inline]
+    #[inline(always)]
     pub(super) fn in_frame(
         &mut self,
         base: usize,
         code: &Rc<Code>,
-        work: impl FnOnce(&mut Self) -> Result<Flow>,
-    ) -> Result<Flow> {
+        work: impl FnOnce(&mut Self) -> Result<Stop>,
+    ) -> Result<Stop> {
         if self.call_depth > self.call_limit {
             return Err(self.too_deep());
         }

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::mem::take;
 use std::rc::{Rc, Weak};
 
+use super::dispatch::Stop;
 use super::frame::Register;
 use crate::code::{Code, Flow, Instr, Pc, Place, Reg};
 use crate::{Error, ErrorKind, Interpreter, Iter, LazyIter, Result, Value, Variable, bail, error};
@@ -72,6 +73,7 @@ impl Interpreter {
     }
 
     /// Runs a generator up to its next item. Once it has returned or failed, it must not be resumed again.
+    #[inline]
     pub(crate) fn resume(&mut self, frame: &mut Frame, signal: Signal) -> Result<Resumed> {
         let (base, code, pc) = (self.registers.len(), &frame.code, frame.pc);
         // A late error of the caller's must not reach the generator's handlers.
@@ -79,16 +81,15 @@ impl Interpreter {
             self.settle()?;
         }
         self.registers.append(&mut frame.registers);
-        let flow = self.in_frame(base, code, |this| this.run_resumed(code, pc, signal));
-        if let Ok(Flow::Yield(item, pc)) = flow {
+        let stop = self.in_frame(base, code, |this| this.run_resumed(code, pc, signal));
+        if let Ok(Stop::Yielded(pc)) = stop {
             frame.pc = pc + 1;
             frame.registers.extend(self.registers.drain(base..));
-            return Ok(Resumed::Yielded(item));
+            return Ok(Resumed::Yielded(self.take_result()));
         }
         self.pop_frame(base, code);
-        match flow {
-            Ok(Flow::Return(value)) => Ok(Resumed::Returned(value)),
-            Ok(_) => unreachable!("code ends with a return"),
+        match stop {
+            Ok(_) => Ok(Resumed::Returned(self.take_result())),
             Err(mut error) if error.is(ErrorKind::StopIteration) => {
                 let (cause, span) = (self.exception_of(&mut error)?, error.0.span);
                 let replaced = self.exception_of(&mut error!(RuntimeError, "generator raised StopIteration"))?;
@@ -98,11 +99,20 @@ impl Interpreter {
         }
     }
 
-    fn run_resumed(&mut self, code: &Rc<Code>, pc: Pc, signal: Signal) -> Result<Flow> {
+    #[inline(always)]
+    fn run_resumed(&mut self, code: &Rc<Code>, pc: Pc, signal: Signal) -> Result<Stop> {
+        match (code.instrs.get(pc.wrapping_sub(1) as usize), &signal) {
+            (None | Some(Instr::Yield { dst: None, .. }), Signal::Send(_)) => {
+                self.run_code(code, pc, code.instrs.len() as Pc)
+            }
+            _ => self.run_signalled(code, pc, signal),
+        }
+    }
+
+    fn run_signalled(&mut self, code: &Rc<Code>, pc: Pc, signal: Signal) -> Result<Stop> {
         let (last, end) = (pc.saturating_sub(1), code.instrs.len() as Pc);
         let outcome = match (&code.instrs[last as usize], signal) {
             (_, Signal::Throw(error)) if pc == 0 => return Err(error),
-            (_, Signal::Send(_)) if pc == 0 => Ok(None),
             (&Instr::YieldFrom { dst, iterator }, signal) => self.delegate(dst, iterator, signal),
             (_, Signal::Throw(error)) => Err(error),
             (instr, Signal::Send(value)) => {
@@ -111,11 +121,11 @@ impl Interpreter {
             }
         };
         let start = match outcome {
-            Ok(Some(item)) => return Ok(Flow::Yield(item, last)),
+            Ok(Some(item)) => return Ok(self.stop_for(Flow::Yield(item, last))),
             Ok(None) => pc,
             Err(error) => self.catch(code, last, end, error)?,
         };
-        self.run_until(code, start, end)
+        self.run_code(code, start, end)
     }
 
     /// Starts a `yield from`, on the iterable in the register. Gives the item to yield, if there is one.

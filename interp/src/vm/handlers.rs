@@ -42,7 +42,9 @@ impl Interpreter {
         if !code.handlers.is_empty() {
             self.give_context(&mut error)?;
         }
-        let Some(handler) = code.handler_at(pc).filter(|handler| handler.target < end) else { return Err(error) };
+        let Some(handler) = code.handler_at(pc).filter(|handler| handler.target < end) else {
+            return Err(error.suggesting_keys());
+        };
         if error.kind() == ErrorKind::KeyboardInterrupt {
             self.interrupt.clear();
         } else if let Err(earlier) = self.settle() {
@@ -54,7 +56,7 @@ impl Interpreter {
         let mut error = error.suggesting_locals(&code.variables);
         let exception = self.exception_of(&mut error)?;
         let mut so_far = error.clone().leaving(&code.name);
-        so_far.0.exception = None;
+        (so_far.0.exception, so_far.0.missed) = (None, None);
         exception.set_slot("__traceback__", Value::object(Traceback(so_far)));
         self.write(Place::Temp(handler.caught), Value::object(Caught { error, _counted: self.handling.clone() }));
         Ok(handler.target)
@@ -86,8 +88,6 @@ impl Interpreter {
     pub(super) fn run_guarded(&mut self, at: Cursor<'_>, instr: &Instr) -> Result<()> {
         self.blame(at.span());
         match *instr {
-            Instr::Guard => self.settle(),
-            Instr::Settle => self.check_interrupt().and_then(|()| self.settle()),
             Instr::Raise(exception) => {
                 let exception = self.value(at, exception)?;
                 Err(self.raised(&exception)?)

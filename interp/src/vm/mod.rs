@@ -1,6 +1,7 @@
 //! The interpreter: a machine that runs register code.
 //! Invariant: it keeps no value that the program cannot name, so an array's memory goes with its last name.
 
+mod attributes;
 mod call;
 mod containers;
 mod dispatch;
@@ -12,6 +13,7 @@ mod globals;
 mod handlers;
 mod import;
 mod inspect;
+mod items;
 mod looping;
 mod operands;
 mod operators;
@@ -25,7 +27,7 @@ mod undo;
 
 use std::any::{Any, TypeId};
 use std::path::PathBuf;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 pub use evaluate::GlobalsView;
 use frame::Register;
@@ -35,7 +37,7 @@ use globals::Globals;
 pub use run::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::class::BuiltinClasses;
+use crate::class::{BuiltinClasses, Makers};
 use crate::code::{Code, Place};
 use crate::{Display, Error, ErrorKind, Host, Output, Registry, Result, Sources, Span, Value, bail, limits};
 
@@ -69,8 +71,11 @@ pub struct Interpreter {
     iterations: u64,
     /// The variables that `prange` loops have left with no value.
     lost: FxHashSet<(Place, Rc<str>)>,
-    /// The long strings measured last, with their lengths in characters, so that a loop over one stays linear.
-    pub(crate) text_lengths: [Option<(Weak<str>, usize)>; 4],
+    /// What a frame has returned or yielded, on its way out. Otherwise it holds no memory.
+    result: Value,
+    /// Counts the changes to classes that make routes to attributes stale.
+    pub(crate) class_changes: u64,
+    pub(crate) makers: Makers,
 
     registry: Rc<Registry>,
     pub(crate) classes: BuiltinClasses,
@@ -107,7 +112,9 @@ impl Interpreter {
             awaited_stop: None,
             data_depth: 0,
             steps: 0,
-            text_lengths: Default::default(),
+            result: Value::None,
+            class_changes: 0,
+            makers: Makers::default(),
             in_library: false,
             runs_only_the_library: false,
             has_array_subclass: false,

@@ -80,7 +80,7 @@ impl Interpreter {
     }
 
     /// One side of an operator.
-    #[inline]
+    #[inline(always)]
     pub(super) fn side(&mut self, at: Cursor<'_>, operand: Operand) -> Result<crate::Operand> {
         Ok(crate::Operand { value: self.value(at, operand)?, is_literal: operand.is_literal() })
     }
@@ -132,8 +132,73 @@ impl Interpreter {
         }
     }
 
+    /// Empties an operand that was only looked at, if this was its last use.
+    #[inline(always)]
+    pub(super) fn spend(&mut self, operand: Operand) {
+        if let Operand::Take(register) = operand {
+            self.register_mut(register).clear();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take_result(&mut self) -> Value {
+        match self.result {
+            Value::Int(int) => Value::Int(int),
+            Value::Float(float) => Value::Float(float),
+            Value::None => Value::None,
+            _ => take(&mut self.result),
+        }
+    }
+
+    /// Makes an operand's value the frame's result.
+    #[inline(always)]
+    pub(super) fn give_result(&mut self, at: Cursor<'_>, operand: Operand) -> Result<()> {
+        match self.peek(at, operand) {
+            Some(&Value::Int(int)) => self.result.set(Value::Int(int)),
+            Some(&Value::Float(float)) => self.result.set(Value::Float(float)),
+            Some(Value::None) => self.result.set(Value::None),
+            _ => {
+                let value = self.value(at, operand)?;
+                self.result.set(value);
+            }
+        }
+        Ok(())
+    }
+
+    /// A number is written by its fields. Copied whole, it would wait for the stores that have just made it.
     #[inline(always)]
     pub fn write(&mut self, place: Place, value: Value) {
+        match value {
+            Value::Int(int) => self.write_bare(place, || Value::Int(int)),
+            Value::Float(float) => self.write_bare(place, || Value::Float(float)),
+            Value::Bool(flag) => self.write_bare(place, || Value::Bool(flag)),
+            _ => return self.write_any(place, value),
+        }
+        forget(value);
+    }
+
+    #[inline(always)]
+    pub(super) fn write_bare(&mut self, place: Place, value: impl Fn() -> Value) {
+        match place {
+            Place::Local(_) | Place::Global(_) if self.runtime.waiting_check().is_some() => {}
+            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => {
+                let register = self.register_mut(register);
+                if register.is_bare() {
+                    return register.fill(value());
+                }
+            }
+            Place::Global(slot) => {
+                let held = self.globals.value_mut(slot);
+                if held.as_ref().is_some_and(Value::is_bare) {
+                    return forget(replace(held, Some(value())));
+                }
+            }
+        }
+        self.write_any(place, value());
+    }
+
+    #[inline(never)]
+    fn write_any(&mut self, place: Place, value: Value) {
         if let Value::Array(array) = &value
             && !self.in_library
         {
@@ -143,15 +208,27 @@ impl Interpreter {
             Place::Local(register) if self.is_provisional() => self.change_local(register, Some(value)),
             Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
             {
-                // There is nothing to drop, and no need for a call that finds that out.
-                plain @ (Register::Empty | Register::Own(Value::Int(_) | Value::Float(_))) => {
-                    forget(replace(plain, Register::Own(value)));
-                }
-                own @ Register::Own(_) => *own = Register::Own(value),
                 Register::Shared(_) => self.write_shared(register, value),
+                own => own.set(value),
             },
             Place::Global(slot) if self.is_provisional() => self.change_global(slot, Some(value)),
             Place::Global(slot) => *self.globals.value_mut(slot) = Some(value),
+        }
+    }
+
+    /// `place += more`, if the place holds a string that may be changed where it is.
+    pub(super) fn append_text(&mut self, place: Place, more: &str) -> Option<Result<()>> {
+        let append =
+            |held: Option<&mut Value>| if let Some(Value::Str(text)) = held { Some(text.append(more)) } else { None };
+        match place {
+            _ if self.is_provisional() => None,
+            Place::Global(slot) => append(self.globals.value_mut(slot).as_mut()),
+            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
+            {
+                Register::Own(value) => append(Some(value)),
+                Register::Shared(variable) => append(variable.borrow_mut().as_mut()),
+                Register::Empty => None,
+            },
         }
     }
 
@@ -197,7 +274,7 @@ impl Interpreter {
     #[inline]
     pub fn clear(&mut self, place: Place) {
         if let Place::Local(register) | Place::Cell(register) | Place::Temp(register) = place {
-            *self.register_mut(register) = Register::Empty;
+            self.register_mut(register).clear();
         }
     }
 }

@@ -1,13 +1,11 @@
-//! Runs operators, tests and indexing on anything but plain numbers.
+//! Runs operators and tests on anything but plain numbers.
 //! Invariant: the array work of an instruction is blamed on its span.
-
-use smallvec::SmallVec;
 
 use super::frame::Register;
 use super::operands::Cursor;
-use crate::code::{Comparison, Instr, Operand, Pc, Place, Subscript, Update};
+use crate::code::{Comparison, Instr, Operand, Pc, Place};
 use crate::number;
-use crate::{BinaryOp, Interpreter, Result, Value, arrays};
+use crate::{BinaryOp, CompareOp, Interpreter, Result, Text, Value, arrays, simple_order};
 
 impl Interpreter {
     #[inline(never)]
@@ -19,10 +17,34 @@ impl Interpreter {
         left: Operand,
         right: Operand,
     ) -> Result<()> {
+        if op == BinaryOp::Add && self.add_texts(at, dst, left, right)? {
+            return Ok(());
+        }
+        if let Some(result) = self.peek_both(at, left, right).and_then(|(a, b)| arrays::on_host_scalars(op, a, b)) {
+            self.write(dst, result.into());
+            return Ok(());
+        }
         let (a, b) = (self.side(at, left)?, self.side(at, right)?);
         let result = number::quick(op, &a.value, &b.value).map_or_else(|| self.apply_binary(at, op, a, b), Ok)?;
         self.write(dst, result);
         Ok(())
+    }
+
+    /// Adds two strings, in place where the left one is about to be replaced by the sum. Says whether it did.
+    #[inline(always)]
+    fn add_texts(&mut self, at: Cursor<'_>, dst: Place, left: Operand, right: Operand) -> Result<bool> {
+        let Some(Value::Str(more)) = self.peek(at, right) else { return Ok(false) };
+        let more = more.clone();
+        if left.place() == Some(dst) && self.append_text(dst, &more).transpose()?.is_some() {
+            self.spend(right);
+            return Ok(true);
+        }
+        let Some(Value::Str(first)) = self.peek(at, left) else { return Ok(false) };
+        let sum = Text::joined(first, &more)?;
+        self.spend(left);
+        self.spend(right);
+        self.write(dst, sum.into());
+        Ok(true)
     }
 
     #[inline]
@@ -31,6 +53,14 @@ impl Interpreter {
         // Errors of `^` get advice on the long way round.
         if let Some(func) = arrays::binary_func(op).filter(|_| op != BinaryOp::BitXor)
             && let Some(result) = arrays::on_arrays(self, func, [(&a.value, a.is_literal), (&b.value, b.is_literal)])
+        {
+            return result;
+        }
+        let is_number =
+            |side: &crate::Operand| matches!(side.value, Value::Int(_) | Value::BigInt(_) | Value::Float(_));
+        if is_number(&a)
+            && is_number(&b)
+            && let Some(result) = number::binary(op, &a.value, &b.value)
         {
             return result;
         }
@@ -56,6 +86,9 @@ impl Interpreter {
             let right = self.side(at, right)?;
             return arrays::update_item(self, &array, &indices, op, right).map(|()| at.pc + 2);
         }
+        if op == BinaryOp::Add && self.add_texts(at, dst, left, right)? {
+            return Ok(at.pc + 1);
+        }
         let (current, right) = (self.value(at, left)?, self.side(at, right)?);
         if let Value::List(_) | Value::Dict(_) | Value::Object(_) = current.plain() {
             self.before_change()?;
@@ -66,6 +99,7 @@ impl Interpreter {
         Ok(at.pc + 1)
     }
 
+    /// Gives the answer if that is a `bool`, and writes any other.
     #[inline(never)]
     pub(super) fn run_comparison(
         &mut self,
@@ -74,7 +108,12 @@ impl Interpreter {
         op: Comparison,
         [left, right]: [Operand; 2],
         is_tested: bool,
-    ) -> Result<()> {
+    ) -> Result<Option<bool>> {
+        if let Some(holds) = self.peek_both(at, left, right).and_then(|(a, b)| comparison_at_hand(op, a, b)) {
+            self.spend(left);
+            self.spend(right);
+            return Ok(Some(holds));
+        }
         let (mut left, mut right) = (self.side(at, left)?, self.side(at, right)?);
         self.blame(at.span());
         // When the host needs the answer, fetching a lazy scalar beats a kernel that compares it.
@@ -84,9 +123,13 @@ impl Interpreter {
         {
             arrays::fetch_scalars(self, [&mut left.value, &mut right.value])?;
         }
-        let result = self.apply_comparison(op, left, right)?;
-        self.write(dst, result);
-        Ok(())
+        Ok(match self.apply_comparison(op, left, right)? {
+            Value::Bool(holds) => Some(holds),
+            other => {
+                self.write(dst, other);
+                None
+            }
+        })
     }
 
     #[inline]
@@ -109,85 +152,38 @@ impl Interpreter {
     }
 
     /// The truth of an operand.
-    #[inline]
+    #[inline(always)]
     pub(super) fn test(&mut self, at: Cursor<'_>, operand: Operand) -> Result<bool> {
-        if let Some(&Value::Bool(flag)) = self.peek(at, operand) {
-            return Ok(flag);
+        match self.peek(at, operand) {
+            Some(&Value::Bool(flag)) => Ok(flag),
+            Some(&Value::Int(int)) => Ok(int != 0),
+            Some(Value::None) => Ok(false),
+            _ => self.test_other(at, operand),
         }
+    }
+
+    #[inline(never)]
+    fn test_other(&mut self, at: Cursor<'_>, operand: Operand) -> Result<bool> {
         let value = self.value(at, operand)?;
         self.blame(at.span());
         self.truth(&value)
     }
+}
 
-    /// Gives the position to go on from.
-    #[inline(never)]
-    pub(super) fn run_get_item(
-        &mut self,
-        at: Cursor<'_>,
-        dst: Place,
-        container: Operand,
-        index: &Subscript,
-        update: Option<Update>,
-    ) -> Result<Pc> {
-        let container = self.value(at, container)?;
-        self.blame(at.span());
-        let item = if !container.is_numpy() {
-            let index = self.index(at, index)?;
-            self.get_item(&container, &index)?
-        } else if let Some(selection) = self.selection_by(at, &container, index) {
-            drop(container);
-            return self.run_selecting(at.pc, dst, selection);
-        } else if update.is_some_and(|update| update.may_wait) && !self.has_user_class {
-            self.clear(dst);
-            return Ok(at.pc + 1);
-        } else {
-            let indices = self.array_index(at, index)?;
-            arrays::get_item(self, &container, &indices)?
-        };
-        self.write(dst, item);
-        Ok(at.pc + 1)
-    }
-
-    #[inline(never)]
-    pub(super) fn run_set_item(
-        &mut self,
-        at: Cursor<'_>,
-        value: Operand,
-        container: Operand,
-        index: &Subscript,
-    ) -> Result<()> {
-        let (value, container) = (self.side(at, value)?, self.value(at, container)?);
-        self.blame(at.span());
-        if container.is_numpy() {
-            let indices = self.array_index(at, index)?;
-            return arrays::set_item(self, &container, &indices, value);
+/// A comparison that runs no code and cannot fail.
+#[inline(always)]
+fn comparison_at_hand(comparison: Comparison, left: &Value, right: &Value) -> Option<bool> {
+    match (comparison, left, right) {
+        (Comparison::Is | Comparison::IsNot, _, Value::None) => Some(left.is_none() == (comparison == Comparison::Is)),
+        (Comparison::Is, ..) => Some(left.is(right)),
+        (Comparison::IsNot, ..) => Some(!left.is(right)),
+        (Comparison::Rich(op @ (CompareOp::Eq | CompareOp::Ne)), Value::Str(a), Value::Str(b)) => {
+            Some((a == b) == (op == CompareOp::Eq))
         }
-        let index = self.index(at, index)?;
-        match self.is_provisional() {
-            true => self.change_item(&container, &index, value),
-            false => self.set_item(&container, &index, value),
+        (Comparison::Rich(op), Value::Str(_) | Value::Tuple(_), _) => {
+            Some(op.accepts(Some(simple_order(left, right)?)))
         }
-    }
-
-    #[inline]
-    fn index(&mut self, at: Cursor<'_>, index: &Subscript) -> Result<Value> {
-        match index {
-            &Subscript::One(only) => self.value(at, only),
-            Subscript::Tuple(_) => self.array_index(at, index).map(Value::tuple),
-        }
-    }
-
-    /// The items of `i, j` in `array[i, j]`, with no tuple made for them.
-    #[inline]
-    fn array_index(&mut self, at: Cursor<'_>, index: &Subscript) -> Result<SmallVec<[Value; 4]>> {
-        let mut indices = SmallVec::new();
-        for &operand in index.operands() {
-            let item = self.value(at, operand)?;
-            match (item.plain(), index) {
-                (Value::Tuple(items), Subscript::One(_)) => indices.extend(items.iter().cloned()),
-                _ => indices.push(item),
-            }
-        }
-        Ok(indices)
+        (Comparison::Rich(op), ..) => Some(op.accepts(number::order(left, right)?)),
+        (Comparison::In | Comparison::NotIn, ..) => None,
     }
 }

@@ -105,7 +105,8 @@ impl Interpreter {
     /// Gives the value as `run_input` does, but leaves array work and its errors pending.
     pub fn execute(&mut self, program: &Program) -> Result<Value> {
         let outer = std::mem::replace(&mut self.namespace, program.code.namespace);
-        let result = self.run_frame(self.registers.len(), &program.code, &[]);
+        let base = self.push_frame(&program.code);
+        let result = self.run_frame(base, &program.code, &[]).map(|()| self.take_result());
         self.namespace = outer;
         result.map_err(Error::leaving_top_level)
     }

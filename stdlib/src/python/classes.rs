@@ -147,6 +147,11 @@ fn int(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 }
 
 fn float(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    match args[0] {
+        Value::Float(float) => return Ok(float.into()),
+        Value::Int(int) => return Ok((int as f64).into()),
+        _ => {}
+    }
     if let Value::Array(one) | Value::LazyScalar(one) = &args[0]
         && one.size() == 1
         && one.dtype().is_float()

@@ -68,7 +68,7 @@ fn class_of_or_new(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         (Value::Str(name), Some(Value::Tuple(bases)), Some(members @ Value::Dict(_))) => {
             let (namespace, keywords) = (Dict::default(), CallArgs::default().with_keywords(&args[3]));
             interp.update_dict(&namespace, members)?;
-            interp.build_class(name.clone(), bases, namespace, keywords.keywords, None)
+            interp.build_class(name.clone().into(), bases, namespace, keywords.keywords, None)
         }
         _ => bail!(TypeError, "type() takes one value, or a name, a tuple of bases and a dict"),
     }

@@ -282,7 +282,7 @@ fn join(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         push_text(&mut joined, if position > 0 { separator } else { "" })?;
         push_text(&mut joined, text)?;
     }
-    Value::try_str(&joined)
+    Ok(joined.into())
 }
 
 fn split(interp: &mut Interpreter, args: &Args, end: End) -> Result<Value> {
@@ -336,23 +336,20 @@ fn replace(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         copied = start + old.len();
     }
     push_text(&mut replaced, &text[copied..])?;
-    Value::try_str(&replaced)
+    Ok(replaced.into())
 }
 
-/// The text between the arguments `start` and `end`, with its position; `None` if they cross.
-fn window<'a>(interp: &mut Interpreter, args: &'a Args) -> Result<Option<(usize, &'a str)>> {
-    let text = args.str(0)?;
+/// The text between the arguments `start` and `end`, with their positions; `None` if they cross.
+fn window<'a>(interp: &mut Interpreter, args: &'a Args) -> Result<Option<([usize; 2], &'a str)>> {
+    let Value::Str(text) = args[0].plain() else { return Err(args.wrong_type(0, "a str")) };
+    let len = text.characters();
     if args[2].is_none() && args[3].is_none() {
-        return Ok(Some((0, text)));
+        return Ok(Some(([0, len], text)));
     }
-    let len = text.chars().count();
     let range = interp.slice_range(&Slice { start: args[2].clone(), stop: args[3].clone(), step: Value::None }, len)?;
     let starts_past_end = interp.to_python(&args[2])?.as_int().is_some_and(|start| start > len as i128);
-    let offset = |position: i64| text.char_indices().nth(position as usize).map_or(text.len(), |(offset, _)| offset);
-    Ok(text
-        .get(offset(range.start)..offset(range.stop))
-        .filter(|_| !starts_past_end)
-        .map(|part| (range.start as usize, part)))
+    let (start, stop) = (range.start as usize, range.stop as usize);
+    Ok((start <= stop && !starts_past_end).then(|| ([start, stop], text.between(start, stop))))
 }
 
 fn has_affix(interp: &mut Interpreter, args: &Args, has: fn(&str, &str) -> bool) -> Result<Value> {
@@ -369,9 +366,20 @@ fn has_affix(interp: &mut Interpreter, args: &Args, has: fn(&str, &str) -> bool)
 
 fn find(interp: &mut Interpreter, args: &Args, end: End) -> Result<Option<Value>> {
     let part = args.str(1)?;
-    let Some((start, text)) = window(interp, args)? else { return Ok(None) };
-    let offset = if end == End::Left { text.find(part) } else { text.rfind(part) };
-    Ok(offset.map(|offset| (start + text[..offset].chars().count()).into()))
+    let Some(([start, stop], text)) = window(interp, args)? else { return Ok(None) };
+    // Only what the search has gone over is counted, so that finding every match takes linear time.
+    let position = match (end, part.as_bytes()) {
+        (End::Left, &[byte]) => {
+            memchr::memchr(byte, text.as_bytes()).map(|offset| start + text[..offset].chars().count())
+        }
+        (End::Left, bytes) => {
+            memchr::memmem::find(text.as_bytes(), bytes).map(|offset| start + text[..offset].chars().count())
+        }
+        (End::Right, bytes) => {
+            memchr::memmem::rfind(text.as_bytes(), bytes).map(|offset| stop - text[offset..].chars().count())
+        }
+    };
+    Ok(position.map(Value::from))
 }
 
 /// How many characters the text lacks of the argument `width`.

@@ -79,7 +79,7 @@ impl TextArray {
                 let items = interp.collect(&codes)?.into_iter().map(|item| self.decoded(interp, item));
                 Ok(Value::list(items.collect::<Result<Vec<_>>>()?))
             }
-            code => Ok(Value::Str(self.table.string(interp.to_index(&code)?)?)),
+            code => Ok(Value::from(self.table.string(interp.to_index(&code)?)?)),
         }
     }
 
@@ -125,8 +125,8 @@ impl TextArray {
         let complex = interp.builtin("complex")?;
         let number = |text: Rc<str>| match dtype {
             DType::Bool => Ok((!text.is_empty()).into()),
-            _ if dtype.is_complex() => interp.call(&complex, [Value::Str(text)]),
-            _ => Ok(Value::Str(text)),
+            _ if dtype.is_complex() => interp.call(&complex, [text.into()]),
+            _ => Ok(text.into()),
         };
         let numbers = Value::list(strings.into_iter().map(number).collect::<Result<Vec<_>>>()?);
         let numbers = to_array_as(interp, &numbers, Some(dtype))?;

@@ -32,7 +32,7 @@ impl TextArray {
         let (table, options) = (self.table.clone(), interp.state::<Options>().clone());
         let chosen = print::formatter_among(&["numpystr", "str_kind", "all"], &options);
         let show = Native::closure("show(code)", move |interp, args| {
-            let text = Value::Str(table.string(args.int(interp, 0)?)?);
+            let text = Value::from(table.string(args.int(interp, 0)?)?);
             match &chosen {
                 Some(formatter) => interp.call(formatter, [text]),
                 None => interp.repr(&text).map(Value::from),

@@ -48,7 +48,11 @@ impl Lowering {
                 }
                 ExprKind::Attribute(attribute) => {
                     let value = if is_computed(&attribute.object) { this.pinned(value, span) } else { value };
-                    Instr::SetAttr { value, object: this.operand(&attribute.object), name: attribute.name.clone() }
+                    Instr::SetAttr {
+                        value,
+                        object: this.operand(&attribute.object),
+                        name: AttributeName::new(&attribute.name),
+                    }
                 }
                 ExprKind::Tuple(targets) | ExprKind::List(targets) => {
                     return this.unpack(targets, value, target.span, span);
@@ -90,7 +94,10 @@ impl Lowering {
                 self.emit(Instr::GetAttr { dst, object: object.kept(), name }, span);
                 let right = self.operand(value);
                 self.emit(Instr::InPlace { dst, op, left: Operand::Take(item), right }, span);
-                self.emit(Instr::SetAttr { value: Operand::Take(item), object, name: attribute.name.clone() }, span);
+                self.emit(
+                    Instr::SetAttr { value: Operand::Take(item), object, name: AttributeName::new(&attribute.name) },
+                    span,
+                );
             }
             _ => unreachable!("the parser checks targets"),
         }

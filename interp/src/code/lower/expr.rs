@@ -207,7 +207,7 @@ impl Lowering {
 
     fn text(&mut self, part: &FormatPart) -> Operand {
         let (expr, conversion, spec) = match part {
-            FormatPart::Text(text) => return self.constant(Value::Str(text.clone())),
+            FormatPart::Text(text) => return self.constant(Value::from(text.clone())),
             FormatPart::Field { value, conversion, spec } => (value, *conversion, spec),
         };
         self.computed(|this, dst| {

@@ -187,7 +187,7 @@ fn has_annotations(block: &Block) -> bool {
 
 /// `namespace[key]`
 fn item(key: &Rc<str>, span: Span) -> Result<Expr> {
-    let key = Expr::constant(Value::Str(key.clone()), span);
+    let key = Expr::constant(Value::from(key.clone()), span);
     Expr::new(ExprKind::Index(variable(NAMESPACE, span)?.into(), key.into()), span)
 }
 

@@ -1,83 +1,99 @@
 //! Dicts.
-//! Invariant: removing an item leaves a hole, so that it takes constant time; holes are closed before a position is used.
+//! Invariant: no borrow of the table is held while a program's code runs.
+
+mod table;
 
 use std::cell::{Cell, RefCell};
-use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use indexmap::map::RawEntryApiV1;
-use indexmap::{Equivalent, IndexMap};
-use rustc_hash::FxBuildHasher;
+use table::{Entry, Table};
 
 use super::key::{Key, mixed};
-use super::{Tracked, Untracked, Value, release};
-use crate::{Result, bail, error, limits};
-
-/// By `hash_value` alone, so that an instance whose hash is that of a built-in value meets it in a dict.
-impl Hash for Key {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_i64(self.hash_value());
-    }
-}
-
-/// Finds a `Key::Str` without making one.
-struct Name<'a>(&'a str);
-
-impl Hash for Name<'_> {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_i64(mixed(self.0));
-    }
-}
-
-impl Equivalent<Key> for Name<'_> {
-    #[inline]
-    fn equivalent(&self, key: &Key) -> bool {
-        matches!(key, Key::Str(text) if **text == *self.0)
-    }
-}
+use super::{Text, Tracked, Untracked, Value, holds_values, release};
+use crate::{Result, bail, limits};
 
 /// Keeps the order of insertion, and each key's value as first given.
 #[derive(Default)]
 pub struct Dict {
-    map: RefCell<IndexMap<Key, (Value, Value), FxBuildHasher>>,
-    holes: Cell<usize>,
-    /// How many items at the start are known to be holes.
-    leading_holes: Cell<usize>,
-    removals: Cell<usize>,
+    table: RefCell<Table>,
+    removals: Cell<u32>,
     has_opaque_keys: Cell<bool>,
     untracked: Untracked,
 }
 
+/// A string that is looked up again and again, with its hash.
+#[derive(Clone)]
+pub struct Name {
+    text: Text,
+    hash: i64,
+}
+
+impl Name {
+    #[inline]
+    pub fn new(text: &str) -> Name {
+        Name { text: text.into(), hash: mixed(text) }
+    }
+
+    #[inline]
+    fn is_key_of(&self, entry: &Entry) -> bool {
+        matches!(&entry.key, Key::Str(text) if *text == self.text)
+    }
+}
+
 impl Dict {
     /// The one way to put a dict where values can refer to it, since the collector of cycles must know of it.
+    #[inline]
     pub fn shared(self) -> Rc<Dict> {
         let dict = Rc::new(self);
         dict.untracked.set(Tracked::Dict(Rc::downgrade(&dict)));
         dict
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
-        self.map.borrow().len() - self.holes.get()
+        self.table.borrow().len()
     }
 
     /// What changes when its keys or their order do.
+    #[inline]
     pub(super) fn version(&self) -> [usize; 2] {
-        [self.len(), self.removals.get()]
+        [self.len(), self.removals.get() as usize]
     }
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    #[inline(always)]
+    fn value_where(&self, hash: i64, is_wanted: impl FnMut(&Entry) -> bool) -> Option<Value> {
+        let table = self.table.borrow();
+        Some(table.at(table.find(hash, is_wanted)?)?.value.clone())
+    }
+
+    #[inline]
     pub fn get(&self, key: &Key) -> Option<Value> {
-        self.map.borrow().get(key).map(|(_, value)| value.clone())
+        self.value_where(key.hash_value(), |entry| entry.key == *key)
     }
 
     #[inline]
     pub fn get_str(&self, name: &str) -> Option<Value> {
-        self.map.borrow().get(&Name(name)).map(|(_, value)| value.clone())
+        self.get_hashed(mixed(name), name)
+    }
+
+    /// For looking one string up in several dicts.
+    #[inline]
+    pub(crate) fn hash_of(name: &str) -> i64 {
+        mixed(name)
+    }
+
+    #[inline]
+    pub(crate) fn get_hashed(&self, hash: i64, name: &str) -> Option<Value> {
+        self.value_where(hash, |entry| matches!(&entry.key, Key::Str(text) if **text == *name))
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_named(&self, name: &Name) -> Option<Value> {
+        self.value_where(name.hash, |entry| name.is_key_of(entry))
     }
 
     /// Whether it may have a `Key::Opaque`.
@@ -88,32 +104,28 @@ impl Dict {
 
     /// The keys with the same hash as `key`, each with the value that it was made from.
     pub(crate) fn keys_hashed_like(&self, key: &Key) -> Vec<(Key, Value)> {
-        let (map, hash, mut keys) = (self.map.borrow(), key.hash_value(), Vec::new());
-        map.raw_entry_v1().from_hash(map.hasher().hash_one(key), |other| {
-            keys.extend((other.hash_value() == hash && !matches!(other, Key::Hole(_))).then(|| other.clone()));
+        let mut keys = Vec::new();
+        self.table.borrow().find(key.hash_value(), |entry| {
+            keys.push((entry.key.clone(), entry.original.clone()));
             false
         });
-        keys.into_iter().filter_map(|key| map.get(&key).map(|(original, _)| (key, original.clone()))).collect()
+        keys
     }
 
     /// Visits each key and value, unless the dict is being changed.
     pub(super) fn for_each_reference(&self, visit: impl FnMut(&Value)) {
-        let map = self.map.try_borrow();
-        map.iter().flat_map(|map| map.values()).flat_map(|(key, value)| [key, value]).for_each(visit);
+        let table = self.table.try_borrow();
+        table
+            .iter()
+            .flat_map(|table| table.entries())
+            .flat_map(|entry| [&entry.original, &entry.value])
+            .for_each(visit);
     }
 
     /// The key and value at a position in the order of insertion.
+    #[inline]
     pub fn item(&self, position: usize) -> Option<(Value, Value)> {
-        // A cache that drops its oldest key asks for the first after every removal.
-        if position == 0 {
-            let map = self.map.borrow();
-            while let Some((Key::Hole(_), _)) = map.get_index(self.leading_holes.get()) {
-                self.leading_holes.update(|count| count + 1);
-            }
-            return map.get_index(self.leading_holes.get()).map(|(_, item)| item.clone());
-        }
-        self.close_holes();
-        self.map.borrow().get_index(position).map(|(_, item)| item.clone())
+        self.table.borrow_mut().nth(position).map(|entry| (entry.original.clone(), entry.value.clone()))
     }
 
     /// One at a time, since there may be no memory for a copy of all.
@@ -122,37 +134,56 @@ impl Dict {
     }
 
     /// `original` is the value that `key` was made from.
+    #[inline]
     pub fn insert(&self, key: Key, original: Value, value: Value) -> Result<()> {
-        [&original, &value].into_iter().for_each(|held| self.untracked.note(held));
-        let len = self.len();
-        let mut map = self.map.borrow_mut();
-        if len >= limits::DICT_ITEMS && !map.contains_key(&key) {
-            bail!(MemoryError, "a dict holds at most {} items", limits::DICT_ITEMS);
+        self.untracked.note(&original);
+        let hash = key.hash_value();
+        match self.replace(hash, |entry| entry.key == key, value) {
+            Some(value) => self.add(Entry { hash, key, original, value }),
+            None => Ok(()),
         }
-        // Left to itself, a map that cannot double grows by one item, and so is copied at every insertion.
-        let more = if map.len() == map.capacity() { map.len().max(3) } else { 0 };
-        map.try_reserve_exact(more).map_err(|_| error!(MemoryError, "no memory for a dict of {len} items"))?;
-        self.has_opaque_keys.update(|has| has || key.is_opaque());
-        map.entry(key).or_insert((original, Value::None)).1 = value;
-        Ok(())
     }
 
+    /// For a dict that the program cannot have filled.
     pub fn insert_str(&self, name: &str, value: Value) {
-        self.untracked.note(&value);
-        let name: Rc<str> = name.into();
-        self.map.borrow_mut().insert(Key::Str(name.clone()), (Value::Str(name), value));
+        let name = Name::new(name);
+        if let Some(value) = self.replace(name.hash, |entry| name.is_key_of(entry), value) {
+            self.table.borrow_mut().push(name.entry(value));
+        }
     }
 
     /// Like `insert_str`, within the limit on a dict's size.
-    #[inline]
     pub fn try_insert_str(&self, name: &str, value: Value) -> Result<()> {
-        self.untracked.note(&value);
-        if let Some((_, held)) = self.map.borrow_mut().get_mut(&Name(name)) {
-            *held = value;
-            return Ok(());
+        self.insert_named(&Name::new(name), value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn insert_named(&self, name: &Name, value: Value) -> Result<()> {
+        match self.replace(name.hash, |entry| name.is_key_of(entry), value) {
+            Some(value) => self.add(name.entry(value)),
+            None => Ok(()),
         }
-        let name: Rc<str> = name.into();
-        self.insert(Key::Str(name.clone()), Value::Str(name), value)
+    }
+
+    /// Gives the value back if there is no such key.
+    #[inline(always)]
+    fn replace(&self, hash: i64, is_wanted: impl FnMut(&Entry) -> bool, value: Value) -> Option<Value> {
+        self.untracked.note(&value);
+        let table = &mut *self.table.borrow_mut();
+        let Some(entry) = table.find(hash, is_wanted).and_then(|place| table.at_mut(place)) else { return Some(value) };
+        entry.value.set(value);
+        None
+    }
+
+    #[inline(always)]
+    fn add(&self, entry: Entry) -> Result<()> {
+        let table = &mut *self.table.borrow_mut();
+        if table.len() >= limits::DICT_ITEMS || !table.reserve() {
+            return no_room(table.len());
+        }
+        self.has_opaque_keys.update(|has| has || entry.key.is_opaque());
+        table.push(entry);
+        Ok(())
     }
 
     pub fn remove_str(&self, name: &str) -> Option<Value> {
@@ -160,72 +191,52 @@ impl Dict {
     }
 
     pub fn remove(&self, key: &Key) -> Option<Value> {
-        if self.holes.get() > self.len() {
-            self.close_holes();
-        }
-        let mut map = self.map.borrow_mut();
-        let position = map.get_index_of(key)?;
-        // The new last item, a hole, takes the place of the one removed.
-        map.insert(Key::Hole(position), Default::default());
-        self.holes.update(|count| count + 1);
-        self.removals.update(|count| count + 1);
-        map.swap_remove_index(position).map(|(_, (_, value))| value)
+        self.take(key).map(|entry| entry.value)
     }
 
-    /// Makes an item the first, in the last of the holes at the start. Says whether there was such an item.
+    fn take(&self, key: &Key) -> Option<Entry> {
+        let table = &mut *self.table.borrow_mut();
+        let place = table.find(key.hash_value(), |entry| entry.key == *key)?;
+        self.removals.update(|count| count.wrapping_add(1));
+        table.remove(place)
+    }
+
+    /// Makes an item the first. Says whether there was such an item.
     pub fn move_to_front(&self, key: &Key) -> bool {
-        if self.leading_holes.get() == 0 {
-            self.close_holes();
-            let spare = self.len() / 2 + 1;
-            let holes = (0..spare).map(|position| (Key::Hole(position), Default::default()));
-            self.map.replace(holes.chain(self.map.take()).collect());
-            self.holes.set(spare);
-            self.leading_holes.set(spare);
-        }
-        let (mut map, front) = (self.map.borrow_mut(), self.leading_holes.get() - 1);
-        let Some(position) = map.get_index_of(key) else { return false };
-        map.swap_indices(position, front);
-        map.insert(Key::Hole(position), Default::default());
-        map.swap_remove_index(position);
-        self.leading_holes.set(front);
-        self.removals.update(|count| count + 1);
-        true
+        self.take(key).map(|entry| self.table.borrow_mut().push_front(entry)).is_some()
     }
 
     pub fn pop_last(&self) -> Option<(Value, Value)> {
-        let mut map = self.map.borrow_mut();
-        loop {
-            let (key, item) = map.pop()?;
-            self.leading_holes.update(|count| count.min(map.len()));
-            match key {
-                Key::Hole(_) => self.holes.update(|count| count - 1),
-                _ => {
-                    self.removals.update(|count| count + 1);
-                    return Some(item);
-                }
-            }
-        }
+        let entry = self.table.borrow_mut().pop()?;
+        self.removals.update(|count| count.wrapping_add(1));
+        Some((entry.original, entry.value))
     }
 
     pub fn clear(&self) {
-        self.holes.set(0);
-        self.leading_holes.set(0);
-        self.map.take();
+        self.table.take();
     }
+}
 
-    fn close_holes(&self) {
-        if self.holes.take() > 0 {
-            self.leading_holes.set(0);
-            self.map.borrow_mut().retain(|key, _| !matches!(key, Key::Hole(_)));
-        }
+impl Name {
+    #[inline]
+    fn entry(&self, value: Value) -> Entry {
+        Entry { hash: self.hash, key: Key::Str(self.text.clone()), original: Value::Str(self.text.clone()), value }
     }
+}
+
+#[cold]
+fn no_room(len: usize) -> Result<()> {
+    if len >= limits::DICT_ITEMS {
+        bail!(MemoryError, "a dict holds at most {} items", limits::DICT_ITEMS);
+    }
+    bail!(MemoryError, "no memory for a dict of {len} items")
 }
 
 impl Drop for Dict {
     fn drop(&mut self) {
-        // Each call of a function with `**kwargs` drops an empty one.
-        if !self.map.get_mut().is_empty() {
-            release(self.map.take());
+        let table = self.table.get_mut();
+        if table.entries().any(|entry| holds_values(&entry.original) || holds_values(&entry.value)) {
+            release(std::mem::take(table));
         }
     }
 }

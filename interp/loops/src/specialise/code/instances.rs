@@ -220,7 +220,7 @@ impl<'b> Specialiser<'_, 'b> {
             ("builtins.super", Some(pair @ [_, _])) => Sym::record(Compound::Super, pair.to_vec()),
             ("object.__init__", Some([_])) => Sym::NONE,
             ("object.__setattr__", Some([instance, Sym::Known(Value::Str(name)), value])) => {
-                self.set_by_default(instance, name, value).map(|()| Sym::NONE)?
+                self.set_by_default(instance, &name.clone().into(), value).map(|()| Sym::NONE)?
             }
             (_, Some([Sym::Known(Value::Class(class)), items @ ..]))
                 if path.ends_with(".__new__") && items.len() < 2 =>

@@ -104,7 +104,7 @@ impl<'b> Specialiser<'_, 'b> {
             Instr::SetAttr { value, object, name } => {
                 let [value, object] = self.operands_at(pc, [*value, *object])?;
                 let assign = &mut |this: &mut Self, object: &Sym<'b>| {
-                    this.set_attribute(object, name, &value).map(|()| Sym::NONE)
+                    this.set_attribute(object, &name.text, &value).map(|()| Sym::NONE)
                 };
                 return self.split(&object, assign).map(|_| pc + 1);
             }

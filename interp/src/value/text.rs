@@ -1,0 +1,232 @@
+//! Strings, held as UTF-8 and counted in characters.
+//! Invariant: a string is short exactly when it fits in place, and the bytes after a short one's end are zero.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::rc::Rc;
+
+use super::key::mixed;
+use crate::{Result, limits};
+
+/// What fits beside a tag and a length in the room of two pointers.
+const SHORT_BYTES: usize = 14;
+
+/// A long string that is not ASCII notes where every so many characters start, so that finding any takes a short walk.
+const MARK_SPACING: usize = 32;
+
+#[derive(Clone)]
+pub struct Text(Held);
+
+#[derive(Clone)]
+enum Held {
+    Short { length: u8, bytes: [u8; SHORT_BYTES] },
+    Long(Rc<Long>),
+}
+
+/// What is known of the text is found when it is first asked for.
+#[derive(Default)]
+struct Long {
+    text: String,
+    hash: Cell<Option<i64>>,
+    characters: Cell<Option<usize>>,
+    /// The offset of character `MARK_SPACING * (n + 1)`, as far as any has been needed.
+    marks: RefCell<Vec<usize>>,
+}
+
+impl Text {
+    /// The parts end to end, within the limit on a string's size.
+    #[inline]
+    pub fn joined(first: &str, second: &str) -> Result<Text> {
+        let length = first.len() + second.len();
+        if length <= SHORT_BYTES {
+            return Ok(Text::short(first, second));
+        }
+        let mut text = String::new();
+        limits::reserve_text(&mut text, length)?;
+        text.push_str(first);
+        text.push_str(second);
+        Ok(Text::long(text))
+    }
+
+    #[inline]
+    fn short(first: &str, second: &str) -> Text {
+        let mut bytes = [0; SHORT_BYTES];
+        bytes[..first.len()].copy_from_slice(first.as_bytes());
+        bytes[first.len()..][..second.len()].copy_from_slice(second.as_bytes());
+        Text(Held::Short { length: (first.len() + second.len()) as u8, bytes })
+    }
+
+    fn long(text: String) -> Text {
+        Text(Held::Long(Rc::new(Long { text, ..Long::default() })))
+    }
+
+    /// Grows in place if nothing else holds this string, so that building one piece by piece takes linear time.
+    pub fn append(&mut self, more: &str) -> Result<()> {
+        let Some(long) = (if let Held::Long(long) = &mut self.0 { Rc::get_mut(long) } else { None }) else {
+            return Text::joined(self, more).map(|joined| *self = joined);
+        };
+        limits::push_text(&mut long.text, more)?;
+        long.hash.set(None);
+        long.characters.update(|count| count.map(|count| count + more.chars().count()));
+        Ok(())
+    }
+
+    /// Python's `len`.
+    #[inline]
+    pub fn characters(&self) -> usize {
+        match &self.0 {
+            Held::Short { length, bytes } if bytes.is_ascii() => usize::from(*length),
+            Held::Short { .. } => self.chars().count(),
+            Held::Long(long) => long.characters.get().unwrap_or_else(|| {
+                long.characters.set(Some(long.text.chars().count()));
+                self.characters()
+            }),
+        }
+    }
+
+    /// Where a character starts, in bytes. The position is at most the number of characters.
+    #[inline]
+    pub fn offset_of(&self, position: usize) -> usize {
+        if self.characters() == self.len() {
+            return position;
+        }
+        let (start, steps) = match &self.0 {
+            Held::Long(long) if position >= MARK_SPACING => {
+                (long.mark(position / MARK_SPACING), position % MARK_SPACING)
+            }
+            _ => (0, position),
+        };
+        advanced(self, start, steps)
+    }
+
+    /// The characters from one position up to another.
+    #[inline]
+    pub fn between(&self, start: usize, stop: usize) -> &str {
+        let first = self.offset_of(start);
+        let is_near = stop - start < MARK_SPACING && self.characters() != self.len();
+        &self[first..if is_near { advanced(self, first, stop - start) } else { self.offset_of(stop) }]
+    }
+
+    #[inline]
+    pub(super) fn hash_value(&self) -> i64 {
+        match &self.0 {
+            Held::Short { .. } => mixed(&**self),
+            Held::Long(long) => long.hash.get().unwrap_or_else(|| {
+                long.hash.set(Some(mixed(&*long.text)));
+                self.hash_value()
+            }),
+        }
+    }
+}
+
+impl Long {
+    /// The offset of character `MARK_SPACING * number`, for a number from 1 on.
+    fn mark(&self, number: usize) -> usize {
+        let marks = &mut *self.marks.borrow_mut();
+        while marks.len() < number {
+            marks.push(advanced(&self.text, marks.last().copied().unwrap_or(0), MARK_SPACING));
+        }
+        marks[number - 1]
+    }
+}
+
+/// The offset that lies this many characters after `start`.
+fn advanced(text: &str, start: usize, steps: usize) -> usize {
+    let mut rest = text[start..].chars();
+    steps.checked_sub(1).map(|last| rest.nth(last));
+    text.len() - rest.as_str().len()
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        match &self.0 {
+            // SAFETY: these bytes were copied from whole strings, or are one encoded character.
+            Held::Short { length, bytes } => unsafe { str::from_utf8_unchecked(&bytes[..usize::from(*length)]) },
+            Held::Long(long) => &long.text,
+        }
+    }
+}
+
+impl PartialEq for Text {
+    #[inline]
+    fn eq(&self, other: &Text) -> bool {
+        match (&self.0, &other.0) {
+            (Held::Short { length, bytes }, Held::Short { length: count, bytes: others }) => {
+                length == count && bytes == others
+            }
+            (Held::Long(a), Held::Long(b)) => Rc::ptr_eq(a, b) || a.text == b.text,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Text {}
+
+impl From<&str> for Text {
+    #[inline]
+    fn from(text: &str) -> Text {
+        if text.len() <= SHORT_BYTES { Text::short(text, "") } else { Text::long(text.to_owned()) }
+    }
+}
+
+impl From<String> for Text {
+    fn from(mut text: String) -> Text {
+        if text.len() <= SHORT_BYTES {
+            return Text::short(&text, "");
+        }
+        text.shrink_to_fit();
+        Text::long(text)
+    }
+}
+
+impl From<char> for Text {
+    #[inline]
+    fn from(character: char) -> Text {
+        let mut bytes = [0; SHORT_BYTES];
+        let length = character.encode_utf8(&mut bytes).len() as u8;
+        Text(Held::Short { length, bytes })
+    }
+}
+
+impl From<Text> for Rc<str> {
+    fn from(text: Text) -> Rc<str> {
+        (*text).into()
+    }
+}
+
+impl std::fmt::Debug for Text {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(&**self, f)
+    }
+}
+
+impl std::fmt::Display for Text {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(&**self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn positions_stay_right_as_a_string_grows() {
+        let (mut text, mut expected) = (Text::from(""), Vec::new());
+        for (count, character) in "aé€😀bc".chars().cycle().take(150).enumerate() {
+            let before = (count % 7 == 0).then(|| text.clone());
+            text.append(&character.to_string()).unwrap();
+            expected.push(character);
+            assert!(before.is_none_or(|before| before.characters() == count));
+            assert_eq!(text.characters(), count + 1);
+            for start in 0..=count + 1 {
+                assert_eq!(text.between(start, count + 1), String::from_iter(&expected[start..]));
+            }
+            let afresh = Text::from(String::from_iter(&expected));
+            assert!(text == afresh && text.hash_value() == afresh.hash_value());
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Runs the instructions that read and write items, and take the next of an iterator.
+//! Invariant: a way round the general rules is taken only where it cannot fail, so each error is worded in one place.
+
+use smallvec::SmallVec;
+
+use super::frame::Register;
+use super::operands::Cursor;
+use crate::code::{Instr, Operand, Pc, Place, Reg, Subscript, Update};
+use crate::{Interpreter, Iter, Key, Result, Value, arrays};
+
+impl Interpreter {
+    #[inline(always)]
+    pub(super) fn next_in_range(&self, iterator: Reg) -> Option<i64> {
+        let Register::Own(Value::Iterator(live)) = self.register(iterator) else { return None };
+        match &mut *live.state()? {
+            Iter::Range { range, position, length } if *position < *length => {
+                *position += 1;
+                Some(range.at(*position - 1))
+            }
+            _ => None,
+        }
+    }
+
+    /// Gives the position to go on from. A pair that the next instruction would take apart is never made.
+    #[inline(never)]
+    pub(super) fn run_next(&mut self, at: Cursor<'_>, dst: Place, iterator: Reg, exhausted: Pc, end: Pc) -> Result<Pc> {
+        if let Instr::Unpack { dsts, star: None, value: Operand::Take(taken) } = &at.code.instrs[at.pc as usize + 1]
+            && let (&[first, second], true) = (&dsts[..], dst == Place::Temp(*taken) && at.pc + 1 < end)
+            && let Register::Own(Value::Iterator(live)) = self.register(iterator)
+            && let live = live.clone()
+            && let Some(mut state) = live.state().filter(|state| state.gives_pairs())
+        {
+            self.blame(at.span());
+            let Some([a, b]) = state.next_pair(self)? else {
+                self.clear(Place::Temp(iterator));
+                return Ok(exhausted);
+            };
+            drop(state);
+            self.write(first, a);
+            self.write(second, b);
+            return Ok(at.pc + 2);
+        }
+        let Some(item) = self.next_item(at, iterator)? else { return Ok(exhausted) };
+        self.write(dst, item);
+        Ok(at.pc + 1)
+    }
+
+    /// Gives the position to go on from.
+    #[inline(never)]
+    pub(super) fn run_get_item(
+        &mut self,
+        at: Cursor<'_>,
+        dst: Place,
+        container: Operand,
+        index: &Subscript,
+        update: Option<Update>,
+    ) -> Result<Pc> {
+        if let &Subscript::One(index) = index
+            && let Some(item) =
+                self.peek_both(at, container, index).and_then(|(container, index)| item_at_hand(container, index))
+        {
+            self.spend(container);
+            self.spend(index);
+            self.write(dst, item);
+            return Ok(at.pc + 1);
+        }
+        let container = self.value(at, container)?;
+        self.blame(at.span());
+        let item = if !container.is_numpy() {
+            let index = self.index(at, index)?;
+            self.get_item(&container, &index)?
+        } else if let Some(selection) = self.selection_by(at, &container, index) {
+            drop(container);
+            return self.run_selecting(at.pc, dst, selection);
+        } else if update.is_some_and(|update| update.may_wait) && !self.has_user_class {
+            self.clear(dst);
+            return Ok(at.pc + 1);
+        } else {
+            let indices = self.array_index(at, index)?;
+            arrays::get_item(self, &container, &indices)?
+        };
+        self.write(dst, item);
+        Ok(at.pc + 1)
+    }
+
+    #[inline(never)]
+    pub(super) fn run_set_item(
+        &mut self,
+        at: Cursor<'_>,
+        value: Operand,
+        container: Operand,
+        index: &Subscript,
+    ) -> Result<()> {
+        let value = self.side(at, value)?;
+        if let &Subscript::One(index) = index
+            && let Some((Value::List(list), &Value::Int(index))) = self.peek_both(at, container, index)
+            && let length = { list.borrow().len() }
+            && let Some(position) = position_in(index, length).filter(|_| !self.is_provisional())
+        {
+            list.will_hold(&value.value);
+            list.borrow_mut()[position].set(value.value);
+            self.spend(container);
+            return Ok(());
+        }
+        let container = self.value(at, container)?;
+        self.blame(at.span());
+        if container.is_numpy() {
+            let indices = self.array_index(at, index)?;
+            return arrays::set_item(self, &container, &indices, value);
+        }
+        let index = self.index(at, index)?;
+        match self.is_provisional() {
+            true => self.change_item(&container, &index, value),
+            false => self.set_item(&container, &index, value),
+        }
+    }
+
+    #[inline]
+    fn index(&mut self, at: Cursor<'_>, index: &Subscript) -> Result<Value> {
+        match index {
+            &Subscript::One(only) => self.value(at, only),
+            Subscript::Tuple(_) => self.array_index(at, index).map(Value::tuple),
+        }
+    }
+
+    /// The items of `i, j` in `array[i, j]`, with no tuple made for them.
+    #[inline]
+    pub(super) fn array_index(&mut self, at: Cursor<'_>, index: &Subscript) -> Result<SmallVec<[Value; 4]>> {
+        let mut indices = SmallVec::new();
+        for &operand in index.operands() {
+            let item = self.value(at, operand)?;
+            match (item.plain(), index) {
+                (Value::Tuple(items), Subscript::One(_)) => indices.extend(items.iter().cloned()),
+                _ => indices.push(item),
+            }
+        }
+        Ok(indices)
+    }
+}
+
+#[inline(always)]
+fn item_at_hand(container: &Value, index: &Value) -> Option<Value> {
+    let among = |items: &[Value], index: i64| Some(items[position_in(index, items.len())?].clone());
+    match (container, index) {
+        (Value::List(list), &Value::Int(index)) => among(&list.borrow(), index),
+        (Value::Tuple(tuple), &Value::Int(index)) => among(tuple, index),
+        (Value::Dict(dict), _) if dict.has_opaque_keys() => None,
+        (Value::Dict(dict), &Value::Int(key)) => dict.get(&Key::Int(key)),
+        (Value::Dict(dict), Value::Str(key)) => dict.get(&Key::Str(key.clone())),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn position_in(index: i64, length: usize) -> Option<usize> {
+    let position = if index < 0 { index + length as i64 } else { index };
+    Some(position as usize).filter(|&position| position < length)
+}
