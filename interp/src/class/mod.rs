@@ -21,9 +21,9 @@ use frit_gpu::DType;
 pub use instance::Instance;
 pub(crate) use instance::{Makers, check_initialised};
 pub use members::{ClassMember, MemberKind};
-pub(crate) use route::Route;
+pub(crate) use route::Routes;
 
-use crate::value::{Name, release};
+use crate::value::{Moving, Name, release};
 use crate::{Dict, ErrorKind, Native, Value};
 
 pub struct Class {
@@ -161,7 +161,7 @@ impl Class {
 
     #[inline]
     pub(crate) fn defined_as(self: &Rc<Class>, name: &Name) -> Option<Value> {
-        self.mro().find_map(|class| class.namespace()?.get_named(name))
+        self.mro().find_map(|class| class.namespace()?.get_named(name)).map(Moving::into_value)
     }
 
     /// As `repr` gives it: `int`, `__main__.Outer.Inner`.

@@ -1,13 +1,26 @@
-//! Remembers, for one attribute in the source, what the class of the last instance seen there has under that name.
+//! Remembers, for one attribute in the source, what the classes of the last instances seen there have under that name.
 //! Invariant: a route is used only while no class has gained or lost a member that is more than plain data. Whatever
 //! has no route takes the way of `instance.rs`, which a route agrees with.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::{Class, ClassMember, Instance, MemberKind, Slot};
 use crate::code::AttributeName;
 use crate::registry::Member;
-use crate::{Interpreter, Result, Value};
+use crate::value::Moving;
+use crate::{Dict, Interpreter, Result, Value};
+
+/// A few, since one place often sees several classes in turn. Those that are defined together get different ones.
+#[derive(Default)]
+pub(crate) struct Routes([Cell<Option<Route>>; 4]);
+
+impl Routes {
+    #[inline(always)]
+    fn of(&self, class: &Class) -> &Cell<Option<Route>> {
+        &self.0[class.id as usize % self.0.len()]
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Route {
@@ -33,68 +46,61 @@ enum Way {
 }
 
 impl Interpreter {
-    /// The attribute, if that takes no search.
+    /// The attribute, if its route is known and runs no code, and whether that is a method.
     #[inline(always)]
-    pub(crate) fn routed_member(&mut self, instance: &Rc<Instance>, site: &AttributeName) -> Result<Option<Member>> {
-        let (class, name) = (instance.class(), &site.name);
-        let own = || instance.dict()?.get_named(name).map(Member::Plain);
-        let held = |owner: u16| class.mro().nth(owner.into())?.namespace()?.get_named(name);
-        Ok(match self.route(class, site)?.way {
-            Way::Own => own(),
-            Way::Slot => instance.slots().and_then(|slots| slots.get_named(name)).map(Member::Plain),
-            Way::Method(owner) => own().or_else(|| held(owner).map(Member::Method)),
-            Way::Plain(owner) => own().or_else(|| held(owner).map(Member::Plain)),
-            Way::Property(owner) => match held(owner) {
-                Some(value) => {
-                    let member = ClassMember { kind: MemberKind::Property, value };
-                    Some(self.bind_member(member, Some(&Value::Instance(instance.clone())), class)?)
-                }
-                None => None,
-            },
-            Way::Other => None,
-        })
-    }
-
-    /// The same for what the instance itself holds, if the route is known. It runs no code.
-    #[inline(always)]
-    pub(crate) fn routed_field(&self, instance: &Instance, site: &AttributeName) -> Option<Value> {
-        let storage = match self.known_route(instance.class(), site)?.way {
-            Way::Own | Way::Plain(_) => instance.dict(),
+    pub(crate) fn routed_member(&self, instance: &Instance, site: &AttributeName) -> Option<(Moving, bool)> {
+        let way = self.known_route(instance.class(), site)?.way;
+        let storage = match way {
+            Way::Own | Way::Method(_) | Way::Plain(_) => instance.dict(),
             Way::Slot => instance.slots(),
-            _ => None,
+            Way::Property(_) | Way::Other => return None,
         };
-        storage?.get_named(&site.name)
+        if let Some(storage) = storage
+            && let Some(own) = storage.get_named(&site.name)
+        {
+            return Some((own, false));
+        }
+        let (Way::Method(owner) | Way::Plain(owner)) = way else { return None };
+        Some((held_by(instance.class(), owner, site)?, matches!(way, Way::Method(_))))
     }
 
-    /// `instance.name = value`
+    /// Finds the route for next time. Gives the attribute if it is a property.
+    pub(crate) fn routed_property(
+        &mut self,
+        object: &Value,
+        class: &Rc<Class>,
+        site: &AttributeName,
+    ) -> Result<Option<Member>> {
+        let Way::Property(owner) = self.route(class, site)?.way else { return Ok(None) };
+        let member = |held: Moving| ClassMember { kind: MemberKind::Property, value: held.into_value() };
+        held_by(class, owner, site).map(|held| self.bind_member(member(held), Some(object), class)).transpose()
+    }
+
+    /// Where an assignment to the attribute goes, if its route is known and runs no code.
     #[inline(always)]
-    pub(crate) fn set_routed(&mut self, instance: &Rc<Instance>, site: &AttributeName, value: Value) -> Result<()> {
-        let storage = match self.route(instance.class(), site)? {
+    pub(crate) fn routed_storage<'a>(&self, instance: &'a Instance, site: &AttributeName) -> Option<&'a Rc<Dict>> {
+        match self.known_route(instance.class(), site)? {
             Route { stores: false, .. } => None,
             Route { way: Way::Slot, .. } => instance.slots(),
             _ => instance.dict(),
-        };
-        match storage {
-            Some(storage) => storage.insert_named(&site.name, value),
-            None => self.set_attribute(&Value::Instance(instance.clone()), &site.text, value),
         }
     }
 
-    #[inline(always)]
-    fn route(&mut self, class: &Rc<Class>, site: &AttributeName) -> Result<Route> {
+    #[inline]
+    pub(crate) fn route(&mut self, class: &Rc<Class>, site: &AttributeName) -> Result<Route> {
         self.known_route(class, site).map_or_else(|| self.find_route(class, site), Ok)
     }
 
     #[inline(always)]
     fn known_route(&self, class: &Class, site: &AttributeName) -> Option<Route> {
-        site.route.get().filter(|route| route.class == class.id && route.changes == self.class_changes)
+        site.routes.of(class).get().filter(|route| route.class == class.id && route.changes == self.class_changes)
     }
 
     #[inline(never)]
     fn find_route(&mut self, class: &Rc<Class>, site: &AttributeName) -> Result<Route> {
         let (name, intercepts) = (&*site.text, class.intercepts_attributes());
         let is_hooked = |hook| intercepts && class.defines(hook);
-        let holds = |owner: &Rc<Class>| owner.namespace()?.get_named(&site.name);
+        let holds = |owner: &Rc<Class>| owner.namespace()?.get_str(name);
         let defined = class.mro().zip(0..).find_map(|(owner, number)| Some((number, holds(owner)?)));
         let way = match (self.class_member(class, name)?, defined) {
             _ if is_hooked("__getattribute__") || matches!(name, "__class__" | "__dict__") => Way::Other,
@@ -111,9 +117,15 @@ impl Interpreter {
         };
         let stores = matches!(way, Way::Own | Way::Slot | Way::Method(_) | Way::Plain(_)) && !is_hooked("__setattr__");
         let route = Route { class: class.id, changes: self.class_changes, way, stores };
-        site.route.set(Some(route));
+        site.routes.of(class).set(Some(route));
         Ok(route)
     }
+}
+
+#[inline(always)]
+fn held_by(class: &Class, owner: u16, site: &AttributeName) -> Option<Moving> {
+    let owner = if owner == 0 { class } else { class.ancestors.get(usize::from(owner) - 1)? };
+    owner.namespace()?.get_named(&site.name)
 }
 
 /// Whether a class gives this member as it is, and always will. An instance's class may gain `__get__`.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::{Code, Comparison, Imported, LoopId, Pc, Reg};
-use crate::class::Route;
+use crate::class::Routes;
 use crate::value::Name;
 use crate::{BinaryOp, Command, UnaryOp};
 
@@ -183,9 +183,9 @@ pub struct AttributeName {
     pub text: Rc<str>,
     /// The registry's table and entry that the name was last found in.
     pub(crate) cache: Cell<Option<(u32, u32)>>,
-    /// The text as dicts look it up, and where the last instance had it.
+    /// The text as dicts look it up, and where the last instances had it.
     pub(crate) name: Name,
-    pub(crate) route: Cell<Option<Route>>,
+    pub(crate) routes: Routes,
 }
 
 impl std::ops::Deref for AttributeName {
@@ -202,7 +202,7 @@ impl AttributeName {
             text: text.clone(),
             cache: Cell::default(),
             name: Name::new(text),
-            route: Cell::default(),
+            routes: Routes::default(),
         })
     }
 }

@@ -68,6 +68,7 @@ pub fn reserve_items<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
 }
 
 /// Makes room for `more` bytes in a string, or says why there is none.
+#[inline]
 pub fn reserve_text(text: &mut String, more: usize) -> Result<()> {
     let wanted = text.len().saturating_add(more);
     if wanted > STRING_BYTES {
@@ -93,6 +94,7 @@ pub fn check_room(bytes: usize) -> Result<()> {
 }
 
 /// Appends to a string, within the limit.
+#[inline]
 pub fn push_text(text: &mut String, more: &str) -> Result<()> {
     reserve_text(text, more.len())?;
     text.push_str(more);

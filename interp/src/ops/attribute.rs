@@ -3,6 +3,7 @@
 
 use crate::code::AttributeName;
 use crate::registry::{Binding, Member, is_private};
+use crate::value::Moving;
 use crate::{Error, ErrorKind, Interpreter, Result, Super, Value, advice, arrays, bail, error};
 
 /// Set in the number of a module, so that in a cache it differs from that of any class.
@@ -28,16 +29,35 @@ impl Interpreter {
         Ok(member.ok_or_else(|| self.missing_attribute(object, name))?.bound_to(object))
     }
 
-    /// Like `attribute`, but it leaves a method unbound, since most are called at once.
-    #[inline]
-    pub(crate) fn cached_member(&mut self, object: &Value, site: &AttributeName) -> Result<Member> {
-        let owner = match object {
-            Value::Instance(instance) => {
-                return self.routed_member(instance, site)?.map_or_else(|| self.member(object, &site.text), Ok);
-            }
+    /// The member that this place in the source has found before for such an object, and how it is bound.
+    #[inline(always)]
+    pub(crate) fn known_member(&self, object: &Value, site: &AttributeName) -> Option<(Moving, Binding)> {
+        if let Value::Instance(instance) = object {
+            let (member, is_method) = self.routed_member(instance, site)?;
+            return Some((member, if is_method { Binding::Method } else { Binding::Static }));
+        }
+        let (_, entry) = site.cache.get().filter(|&(cached, _)| self.owner_of(object) == Some(cached))?;
+        let binding = if let Value::Module(_) = object { Binding::Static } else { self.registry().binding(entry) };
+        Some((Moving::cloned(self.loaded[entry as usize].as_ref()?), binding))
+    }
+
+    /// The number of a built-in module, or of the built-in class of a value.
+    #[inline(always)]
+    fn owner_of(&self, object: &Value) -> Option<u32> {
+        match object {
             Value::Module(module) if module.is_builtin => Some(module.id | MODULE_BIT),
             _ => self.classes.id_of(object),
-        };
+        }
+    }
+
+    /// Like `attribute`, but it leaves a method unbound, since most are called at once, and notes what it has found.
+    pub(crate) fn cached_member(&mut self, object: &Value, site: &AttributeName) -> Result<Member> {
+        if let Value::Instance(instance) = object
+            && let Some(member) = self.routed_property(object, instance.class(), site)?
+        {
+            return Ok(member);
+        }
+        let owner = self.owner_of(object);
         let entry = match (owner, site.cache.get()) {
             (Some(owner), Some((cached, entry))) if owner == cached => Some(entry),
             (Some(owner), _) if !site.text.starts_with("__") => {

@@ -211,7 +211,7 @@ impl Interpreter {
         let container = container.plain_for("__contains__");
         match container {
             Value::Str(text) => match item.plain() {
-                Value::Str(part) => return Ok(text.contains(&**part)),
+                Value::Str(part) => return Ok(text.has(part)),
                 _ => bail!(TypeError, "'in <string>' requires string as left operand, not {}", item.type_name()),
             },
             Value::Dict(dict) => return Ok(dict.get(&self.key_in(dict, item)?).is_some()),

@@ -110,7 +110,7 @@ impl Interpreter {
         match self.bind_member(member, Some(object), class)? {
             Member::Plain(callee) => self.call_hook(&callee, args),
             Member::Method(function) => {
-                args.positional.insert(0, object.clone());
+                args.push_front(object);
                 self.call_hook(&function, args)
             }
         }

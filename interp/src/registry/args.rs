@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::name_in;
-use crate::value::bind;
+use crate::value::{Moving, bind};
 use crate::{CallArgs, Error, ErrorKind, Function, Interpreter, Result, Value, error};
 
 type Body = dyn Fn(&mut Interpreter, &Args) -> Result<Value>;
@@ -81,7 +81,8 @@ impl Native {
         }
         bind(function, args)?;
         let args = Args { function, values: Cow::Borrowed(&args.positional) };
-        (self.body)(interp, &args).map_err(|error| interp.naming_traced_read(error, self.name()))
+        let result = Moving::of((self.body)(interp, &args));
+        result.map(Moving::into_value).map_err(|error| interp.naming_traced_read(error, self.name()))
     }
 
     #[cold]

@@ -3,47 +3,43 @@
 
 use smallvec::SmallVec;
 
+use super::Moving;
 use crate::{CallArgs, Dict, Error, Function, Result, Tuple, Value, bail, error};
 
 /// Leaves one positional value for each parameter, in order, and no keywords.
 #[inline]
 pub(crate) fn bind(function: &Function, args: &mut CallArgs) -> Result<()> {
-    let (parameters, bound) = (&function.code.parameters, &mut args.positional);
-    if !args.keywords.is_empty()
-        || parameters.has_rest
-        || parameters.has_keywords
-        || bound.len() > parameters.positional
-    {
+    let (parameters, given) = (&function.code.parameters, args.positional.len());
+    if !args.keywords.is_empty() || parameters.has_rest || parameters.has_keywords || given > parameters.positional {
         return bind_any(function, args);
     }
-    for default in &function.defaults[bound.len()..] {
-        let Some(default) = default else { return Err(missing(function, |position| position >= bound.len())) };
-        bound.push(default.clone());
+    for default in &function.defaults[given..] {
+        let Some(default) = default else { return Err(missing(function, |position| position >= given)) };
+        args.push(Moving::cloned(default));
     }
     Ok(())
 }
 
-fn bind_any(function: &Function, CallArgs { positional: bound, keywords }: &mut CallArgs) -> Result<()> {
-    let (name, parameters) = (&function.code.name, &function.code.parameters);
-    if bound.len() > parameters.positional && !parameters.has_rest {
-        return Err(too_many(function, bound.len()));
+fn bind_any(function: &Function, args: &mut CallArgs) -> Result<()> {
+    let (name, parameters, count) = (&function.code.name, &function.code.parameters, args.positional.len());
+    if count > parameters.positional && !parameters.has_rest {
+        return Err(too_many(function, count));
     }
-    let given = bound.len().min(parameters.positional);
-    let rest = parameters.has_rest.then(|| match bound.len() - given {
-        length @ ..=3 => {
-            let mut items = [Value::None, Value::None, Value::None];
-            items[..length].iter_mut().rev().for_each(|item| item.set(bound.pop().unwrap_or_default()));
-            Tuple::short(items, length)
-        }
-        _ => Value::tuple(bound.drain(given..)),
-    });
-    function.defaults[given..].iter().for_each(|default| bound.push(default.clone().unwrap_or_default()));
+    let given = count.min(parameters.positional);
+    if parameters.has_rest {
+        let rest = Moving::of(Tuple::taking(&mut args.positional[given..]))?;
+        args.positional.truncate(given);
+        (given..parameters.positional).for_each(|position| args.push(default_at(function, position)));
+        args.push(rest);
+    }
+    (args.positional.len()..parameters.list.len()).for_each(|position| args.push(default_at(function, position)));
+    let CallArgs { positional: bound, keywords } = args;
     let (others, mut named) =
         (parameters.has_keywords.then(|| Dict::default().shared()), SmallVec::<[usize; 4]>::new());
     for (keyword, value) in keywords.drain(..) {
         match (keyword_parameters(function).find(|(_, name)| *name == &*keyword), &others) {
             (Some((position, _)), _) if position >= given && !named.contains(&position) => {
-                bound[position].set(value);
+                Moving::new(value).put(&mut bound[position]);
                 named.push(position);
             }
             (None, Some(others)) if others.get_str(&keyword).is_none() => others.insert_str(&keyword, value),
@@ -51,18 +47,24 @@ fn bind_any(function: &Function, CallArgs { positional: bound, keywords }: &mut 
             _ => bail!(TypeError, "{name}() got multiple values for argument '{keyword}'"),
         }
     }
-    let starred = [(parameters.positional, rest), (bound.len().wrapping_sub(1), others.map(Value::Dict))];
-    for (position, value) in starred {
-        if let Some(value) = value {
-            bound[position].set(value);
-            named.push(position);
-        }
+    if let Some((others, last)) = others.zip(bound.last_mut()) {
+        Moving::new(Value::Dict(others)).put(last);
     }
-    let is_absent = |position: usize| position >= given && !named.contains(&position);
+    let is_absent = |position: usize| {
+        let is_rest = parameters.has_rest && position == parameters.positional;
+        let is_starred = is_rest || (parameters.has_keywords && position + 1 == parameters.list.len());
+        position >= given && !is_starred && !named.contains(&position)
+    };
     if (given..bound.len()).any(|position| function.defaults[position].is_none() && is_absent(position)) {
         return Err(missing(function, is_absent));
     }
     Ok(())
+}
+
+/// `None` if there is no default.
+#[inline(always)]
+fn default_at(function: &Function, position: usize) -> Moving {
+    Moving::cloned(function.defaults[position].as_ref().unwrap_or(&Value::None))
 }
 
 /// The position and name of each parameter that a keyword can give.

@@ -8,11 +8,11 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Tracked, Untracked, Value, holds_values, release};
+use super::{Moving, Tracked, Untracked, Value, holds_values, release};
 use crate::{Result, limits};
 
 pub struct Tuple {
-    items: SmallVec<[Value; 3]>,
+    items: SmallVec<[Value; Tuple::SHORT]>,
     pub names: Option<Box<TupleNames>>,
 }
 
@@ -22,20 +22,33 @@ pub struct TupleNames {
 }
 
 impl Tuple {
+    /// This many items fit in the tuple's own allocation.
+    pub(crate) const SHORT: usize = 3;
+
     #[inline]
     pub(super) fn new(items: impl IntoIterator<Item = Value>, names: Option<Box<TupleNames>>) -> Tuple {
         Tuple { items: items.into_iter().collect(), names }
     }
 
-    /// The first `length` of these, which are moved straight to their places. The others are `None`.
+    /// Up to `SHORT` items, which `fill` puts straight into their places.
     #[inline(always)]
-    pub(crate) fn short(items: [Value; 3], length: usize) -> Value {
-        Value::Tuple(Rc::new(Tuple { items: SmallVec::from_buf_and_len(items, length), names: None }))
+    pub(crate) fn short(length: usize, fill: impl FnOnce(&mut [Value]) -> Result<()>) -> Result<Value> {
+        let items = SmallVec::from_buf_and_len([Value::None, Value::None, Value::None], length);
+        let mut tuple = Rc::new(Tuple { items, names: None });
+        Rc::get_mut(&mut tuple).map_or(Ok(()), |tuple| fill(&mut tuple.items))?;
+        Ok(Value::Tuple(tuple))
     }
 
-    #[inline(always)]
-    pub(crate) fn pair([first, second]: [Value; 2]) -> Value {
-        Tuple::short([first, second, Value::None], 2)
+    /// Leaves `None` in place of each item.
+    #[inline]
+    pub(crate) fn taking(items: &mut [Value]) -> Result<Value> {
+        if items.len() > Tuple::SHORT {
+            return Ok(Tuple::from_vec(items.iter_mut().map(take).collect()));
+        }
+        Tuple::short(items.len(), |places| {
+            items.iter_mut().zip(places).for_each(|(item, place)| Moving::taken(item).put(place));
+            Ok(())
+        })
     }
 
     /// Takes over the vector's memory, where `Value::tuple` would copy it.
@@ -94,7 +107,9 @@ impl List {
         self.will_hold(&item);
         let mut items = self.0.borrow_mut();
         limits::reserve_items(&mut items, 1)?;
-        items.push(item);
+        let (item, last) = (Moving::new(item), items.len());
+        items.push(Value::None);
+        item.put(&mut items[last]);
         Ok(())
     }
 }

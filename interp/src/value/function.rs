@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Dict, Tracked, Value, release, track};
+use super::{Dict, Moving, Tracked, Value, release, track};
 use crate::code::Code;
 
 /// A variable that closures share with the frame that made them.
@@ -104,8 +104,25 @@ impl CallArgs {
     #[inline]
     pub fn new(positional: impl IntoIterator<Item = Value>) -> CallArgs {
         let mut args = CallArgs::default();
-        positional.into_iter().for_each(|value| args.positional.push(value));
+        positional.into_iter().for_each(|value| args.push(Moving::new(value)));
         args
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, value: Moving) {
+        let last = self.positional.len();
+        self.positional.push(Value::None);
+        value.put(&mut self.positional[last]);
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_front(&mut self, value: &Value) {
+        self.positional.push(Value::None);
+        let mut carried = Moving::cloned(value);
+        for place in &mut self.positional {
+            let next = Moving::taken(place);
+            std::mem::replace(&mut carried, next).put(place);
+        }
     }
 
     pub fn is_empty(&self) -> bool {

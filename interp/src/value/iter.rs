@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use frit_gpu::Array;
 
-use super::{Dict, List, Range, Text, Tuple, Value, release};
-use crate::vm::{Frame, Resumed, Signal};
+use super::{Dict, List, Moving, Range, Text, Tuple, Value, release};
+use crate::vm::{Frame, Signal};
 use crate::{CallArgs, Interpreter, Result, arrays, bail, error};
 
 type NextItem = dyn FnMut(&mut Interpreter) -> Result<Option<Value>>;
@@ -75,7 +75,7 @@ impl DictPart {
         match self {
             DictPart::Keys => key,
             DictPart::Values => value,
-            DictPart::Items => Tuple::pair([key, value]),
+            DictPart::Items => Value::tuple([key, value]),
         }
     }
 }
@@ -94,31 +94,47 @@ impl Iter {
         Iter::Dict { version: dict.version(), dict, part, position: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, interp: &mut Interpreter) -> Result<Option<Value>> {
         match self.next_at_hand() {
-            Some(item) => Ok(Some(item)),
+            Some(item) => Ok(Some(item.into_value())),
             None => self.next_computed(interp),
         }
     }
 
+    /// The same, into a place. Says whether there was one.
+    #[inline(always)]
+    fn next_into(&mut self, interp: &mut Interpreter, place: &mut Value) -> Result<bool> {
+        let item = match self.next_at_hand() {
+            None => Moving::of_next(self.next_computed(interp))?,
+            item => item,
+        };
+        Ok(item.map(|item| item.put(place)).is_some())
+    }
+
     /// The next item of a range, a list or a tuple, if there is one.
     #[inline(always)]
-    pub(crate) fn next_at_hand(&mut self) -> Option<Value> {
-        match self {
+    pub(crate) fn next_at_hand(&mut self) -> Option<Moving> {
+        let (item, position) = match self {
             Iter::Range { range, position, length } if *position < *length => {
                 *position += 1;
-                Some(Value::Int(range.at(*position - 1)))
+                return Some(Moving::new(Value::Int(range.at(*position - 1))));
             }
-            Iter::List(list, position) => list.get(*position).inspect(|_| *position += 1),
-            Iter::Tuple(tuple, position) => tuple.get(*position).cloned().inspect(|_| *position += 1),
-            _ => None,
-        }
+            Iter::List(list, position) => (Moving::cloned(list.borrow().get(*position)?), position),
+            Iter::Tuple(tuple, position) => (Moving::cloned(tuple.get(*position)?), position),
+            _ => return None,
+        };
+        *position += 1;
+        Some(item)
     }
 
     fn next_computed(&mut self, interp: &mut Interpreter) -> Result<Option<Value>> {
+        if self.gives_pairs() {
+            let mut pair = [Value::None, Value::None];
+            return if self.next_pair(interp, &mut pair)? { Tuple::taking(&mut pair).map(Some) } else { Ok(None) };
+        }
         let item = match self {
-            Iter::Done | Iter::Range { .. } | Iter::List(..) | Iter::Tuple(..) => None,
+            Iter::Done | Iter::Range { .. } | Iter::List(..) | Iter::Tuple(..) | Iter::Enumerate { .. } => None,
             Iter::ReversedList(list, left) => {
                 left.checked_sub(1).and_then(|last| list.get(last)).inspect(|_| *left -= 1)
             }
@@ -127,10 +143,12 @@ impl Iter {
                 text[*offset..].chars().next().inspect(|character| *offset += character.len_utf8()).map(Value::from)
             }
             Iter::Dict { dict, part, version, position } => {
-                next_in_dict(dict, *version, position)?.map(|(key, value)| part.of(key, value))
+                let mut pair = [Value::None, Value::None];
+                if next_in_dict(dict, *version, position, &mut pair)? {
+                    return Ok(Some(Moving::taken(&mut pair[usize::from(*part == DictPart::Values)]).into_value()));
+                }
+                None
             }
-            Iter::Enumerate { .. } => self.next_pair(interp)?.map(Tuple::pair),
-            Iter::Zip { sources, is_strict: false } if sources.len() == 2 => self.next_pair(interp)?.map(Tuple::pair),
             Iter::Zip { sources, is_strict } => next_zipped(interp, sources, *is_strict)?,
             Iter::Shared(shared) => shared.next(interp)?,
             Iter::Map { function, sources } => {
@@ -142,10 +160,11 @@ impl Iter {
                 interp.ended_by_stop(item)?
             }
             Iter::Generator(frame) => {
-                match interp.resume(frame, Signal::Send(Value::None)).inspect_err(|_| *self = Iter::Done)? {
-                    Resumed::Yielded(item) => Some(item),
-                    Resumed::Returned(value) => interp.stopped_with(value),
+                if interp.advance(frame, Signal::Send(Value::None)).inspect_err(|_| *self = Iter::Done)? {
+                    return Ok(Some(interp.take_result().into_value()));
                 }
+                let returned = interp.take_result().into_value();
+                interp.stopped_with(returned)
             }
             Iter::Custom(step) => step(interp)?,
         };
@@ -165,29 +184,29 @@ impl Iter {
         }
     }
 
-    /// The parts of the next item of such an iterator.
-    #[inline]
-    pub(crate) fn next_pair(&mut self, interp: &mut Interpreter) -> Result<Option<[Value; 2]>> {
-        let pair = match self {
-            Iter::Dict { dict, version, position, .. } => next_in_dict(dict, *version, position)?.map(Into::into),
-            Iter::Enumerate { items, count } => match items.next(interp)? {
-                Some(item) => {
+    /// Puts the parts of such an iterator's next item in `pair`, and says whether there was one.
+    #[inline(always)]
+    pub(crate) fn next_pair(&mut self, interp: &mut Interpreter, pair: &mut [Value; 2]) -> Result<bool> {
+        let is_found = match self {
+            Iter::Dict { dict, version, position, .. } => next_in_dict(dict, *version, position, pair)?,
+            Iter::Enumerate { items, count } => {
+                let is_found = items.next_into(interp, &mut pair[1])?;
+                if is_found {
                     let current = count.ok_or_else(|| error!(OverflowError, "enumerate() counts within 128 bits"))?;
                     *count = current.checked_add(1);
-                    Some([current.into(), item])
+                    Moving::new(current.into()).put(&mut pair[0]);
                 }
-                None => None,
-            },
-            Iter::Zip { sources, .. } => match sources[0].next(interp)? {
-                Some(first) => sources[1].next(interp)?.map(|second| [first, second]),
-                None => None,
-            },
-            _ => None,
+                is_found
+            }
+            Iter::Zip { sources, .. } => {
+                sources[0].next_into(interp, &mut pair[0])? && sources[1].next_into(interp, &mut pair[1])?
+            }
+            _ => false,
         };
-        if pair.is_none() {
+        if !is_found {
             *self = Iter::Done;
         }
-        Ok(pair)
+        Ok(is_found)
     }
 
     /// How many items it is sure to give without error, if nothing changes what it goes through. `None` if items
@@ -247,11 +266,11 @@ impl Iter {
 }
 
 #[inline]
-fn next_in_dict(dict: &Dict, version: [usize; 2], position: &mut usize) -> Result<Option<(Value, Value)>> {
+fn next_in_dict(dict: &Dict, version: [usize; 2], position: &mut usize, pair: &mut [Value; 2]) -> Result<bool> {
     match dict.version() {
         [len, _] if len != version[0] => bail!(RuntimeError, "dictionary changed size during iteration"),
         now if now != version => bail!(RuntimeError, "dictionary keys changed during iteration"),
-        _ => Ok(dict.item(*position).inspect(|_| *position += 1)),
+        _ => Ok(dict.item_into(std::mem::replace(position, *position + 1), pair)),
     }
 }
 
@@ -260,7 +279,7 @@ fn next_mapped(interp: &mut Interpreter, function: &Value, sources: &mut [Iter])
     let mut items = CallArgs::default();
     for source in sources {
         let Some(item) = source.next(interp)? else { return Ok(None) };
-        items.positional.push(item);
+        items.push(Moving::new(item));
     }
     interp.call_with(function, &mut items).map(Some)
 }

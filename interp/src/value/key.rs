@@ -39,6 +39,16 @@ impl Key {
         matches!(self, Key::Opaque { .. })
     }
 
+    /// `==`, with no call for the commonest keys.
+    #[inline(always)]
+    pub(super) fn matches(&self, other: &Key) -> bool {
+        match (self, other) {
+            (Key::Int(a), Key::Int(b)) => a == b,
+            (Key::Str(a), Key::Str(b)) => a == b,
+            _ => self == other,
+        }
+    }
+
     /// What `hash` gives for its values. For numbers and tuples it is CPython's, since the order of a set follows from it.
     #[inline(always)]
     pub fn hash_value(&self) -> i64 {

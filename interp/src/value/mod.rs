@@ -9,6 +9,7 @@ mod dict;
 mod function;
 mod iter;
 mod key;
+mod moving;
 mod object;
 mod release;
 mod set;
@@ -28,6 +29,7 @@ use frit_gpu::{Array, DType, Scalar};
 pub use function::{BoundMethod, CallArgs, Function, Module, Variable};
 pub use iter::{DictPart, Iter, LazyIter};
 pub use key::Key;
+pub(crate) use moving::Moving;
 use num_bigint::BigInt;
 use num_complex::Complex64;
 use num_traits::ToPrimitive;
@@ -76,51 +78,7 @@ pub enum Value {
 
 const _: () = assert!(size_of::<Result<Value>>() <= 24);
 
-/// A derived `clone` is a call that rebuilds the value field by field, which the next copy of it then has to wait for.
-impl Clone for Value {
-    #[inline(always)]
-    fn clone(&self) -> Value {
-        fn count<T: Clone>(part: &T) {
-            std::mem::forget(part.clone());
-        }
-        match self {
-            Value::None | Value::Ellipsis | Value::NotImplemented | Value::Bool(_) | Value::Int(_) => {}
-            Value::Float(_) | Value::Complex(_) | Value::Scalar(_) | Value::DType(_) => {}
-            Value::BigInt(part) => count(part),
-            Value::Str(part) => count(part),
-            Value::Tuple(part) => count(part),
-            Value::List(part) => count(part),
-            Value::Dict(part) => count(part),
-            Value::Range(part) => count(part),
-            Value::Slice(part) => count(part),
-            Value::Function(part) => count(part),
-            Value::Native(part) => count(part),
-            Value::Method(part) => count(part),
-            Value::Module(part) => count(part),
-            Value::Class(part) => count(part),
-            Value::Instance(part) => count(part),
-            Value::Iterator(part) => count(part),
-            Value::Object(part) => count(part),
-            Value::Array(part) | Value::LazyScalar(part) => count(part),
-        }
-        // SAFETY: a clone of any part has the same bits as the part, and the references in it have just been counted.
-        unsafe { std::ptr::read(self) }
-    }
-}
-
 impl Value {
-    /// Whether it is one of the common values that need no dropping.
-    #[inline(always)]
-    pub(crate) fn is_bare(&self) -> bool {
-        matches!(self, Value::None | Value::Bool(_) | Value::Int(_) | Value::Float(_))
-    }
-
-    /// Assignment, with no call to drop a number.
-    #[inline(always)]
-    pub(crate) fn set(&mut self, value: Value) {
-        if self.is_bare() { std::mem::forget(std::mem::replace(self, value)) } else { *self = value }
-    }
-
     #[inline]
     pub fn tuple(items: impl IntoIterator<Item = Value>) -> Value {
         Value::Tuple(Rc::new(Tuple::new(items, None)))

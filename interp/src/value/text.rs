@@ -107,6 +107,12 @@ impl Text {
         &self[first..if is_near { advanced(self, first, stop - start) } else { self.offset_of(stop) }]
     }
 
+    /// `part in self`
+    #[inline]
+    pub(crate) fn has(&self, part: &str) -> bool {
+        if let [byte] = part.as_bytes() { self.as_bytes().contains(byte) } else { self.contains(part) }
+    }
+
     #[inline]
     pub(super) fn hash_value(&self) -> i64 {
         match &self.0 {
@@ -151,7 +157,7 @@ impl Deref for Text {
 }
 
 impl PartialEq for Text {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Text) -> bool {
         match (&self.0, &other.0) {
             (Held::Short { length, bytes }, Held::Short { length: count, bytes: others }) => {

@@ -2,10 +2,12 @@
 //! Invariant: a method that is called at once is never bound; its receiver waits in the register after it.
 
 use super::call::not_a_method;
+use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{AttributeName, Operand, Place, Reg};
-use crate::registry::Member;
-use crate::{Interpreter, Result, Value};
+use crate::registry::{Binding, Member};
+use crate::value::Moving;
+use crate::{CallArgs, Interpreter, Result, Value};
 
 impl Interpreter {
     #[inline(never)]
@@ -16,18 +18,32 @@ impl Interpreter {
         object: Operand,
         name: &AttributeName,
     ) -> Result<()> {
-        self.blame(at.span());
-        if let Some(Value::Instance(instance)) = self.peek(at, object)
-            && let Some(value) = self.routed_field(instance, name)
-        {
-            self.spend(object);
-            self.write(dst, value);
-            return Ok(());
-        }
-        let object = self.value(at, object)?;
-        let value = self.cached_member(&object, name)?.bound_to(&object);
-        self.write(dst, value);
+        let value = match self.peek(at, object).and_then(|held| self.known_member(held, name)) {
+            Some((value, Binding::Static)) => {
+                self.spend(object);
+                value
+            }
+            Some((member, binding)) => self.bind_known(at, object, member.into_value(), binding)?,
+            None => {
+                let object = self.value(at, object)?;
+                self.blame(at.span());
+                Moving::new(self.cached_member(&object, name)?.bound_to(&object))
+            }
+        };
+        self.put(dst, value);
         Ok(())
+    }
+
+    /// Calls a property, or binds a method.
+    #[inline(always)]
+    fn bind_known(&mut self, at: Cursor<'_>, object: Operand, member: Value, binding: Binding) -> Result<Moving> {
+        if !matches!(binding, Binding::Property) {
+            return Ok(Moving::new(Value::method(self.value(at, object)?, member)));
+        }
+        let mut args = CallArgs::default();
+        args.push(self.fetch(at, object)?);
+        self.blame(at.span());
+        Moving::of(self.call_with(&member, &mut args))
     }
 
     #[inline(never)]
@@ -38,21 +54,40 @@ impl Interpreter {
         object: Operand,
         name: &AttributeName,
     ) -> Result<()> {
+        let held = self.peek(at, object);
+        let is_module = matches!(held, Some(Value::Module(_)));
+        match held.and_then(|held| self.known_member(held, name)) {
+            Some((callee, Binding::Method)) => {
+                // An operand that can be seen cannot fail.
+                self.fetch(at, object)?.put(self.register_mut(dst + 1).own());
+                callee.put(self.register_mut(dst).own());
+            }
+            Some((callee, _)) if is_module => {
+                self.spend(object);
+                self.register_mut(dst + 1).clear();
+                callee.put(self.register_mut(dst).own());
+            }
+            other => {
+                drop(other.map(|(member, _)| member.into_value()));
+                return self.find_method(at, dst, object, name);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn find_method(&mut self, at: Cursor<'_>, dst: Reg, object: Operand, name: &AttributeName) -> Result<()> {
         let object = self.value(at, object)?;
         self.blame(at.span());
-        match self.cached_member(&object, name)? {
+        let (callee, receiver) = match self.cached_member(&object, name)? {
             Member::Plain(callee) if !callee.is_callable() && !matches!(object, Value::Module(_)) => {
                 return Err(not_a_method(at, dst, &callee, &name.text));
             }
-            Member::Plain(callee) => {
-                self.register_mut(dst).set(callee);
-                self.register_mut(dst + 1).clear();
-            }
-            Member::Method(callee) => {
-                self.register_mut(dst).set(callee);
-                self.register_mut(dst + 1).set(object);
-            }
-        }
+            Member::Plain(callee) => (callee, Register::Empty),
+            Member::Method(callee) => (callee, Register::Own(object)),
+        };
+        *self.register_mut(dst) = Register::Own(callee);
+        *self.register_mut(dst + 1) = receiver;
         Ok(())
     }
 
@@ -64,14 +99,22 @@ impl Interpreter {
         object: Operand,
         name: &AttributeName,
     ) -> Result<()> {
+        if let Some((held, Value::Instance(instance))) = self.peek_both(at, value, object)
+            && let Some(storage) = self.routed_storage(instance, name).filter(|_| !self.is_provisional())
+        {
+            storage.copy_in(&name.name, held)?;
+            self.spend(value);
+            self.spend(object);
+            return Ok(());
+        }
         self.blame(at.span());
         let (value, object) = (self.value(at, value)?, self.value(at, object)?);
         if !object.is_numpy() {
             self.before_change()?;
         }
-        match &object {
-            Value::Instance(instance) => self.set_routed(instance, name, value),
-            _ => self.set_attribute(&object, &name.text, value),
+        if let Value::Instance(instance) = &object {
+            self.route(instance.class(), name)?;
         }
+        self.set_attribute(&object, &name.text, value)
     }
 }

@@ -8,7 +8,7 @@ use super::frame::Register;
 use super::operands::Cursor;
 use crate::class::check_initialised;
 use crate::code::{Call, Code, Instr, Operand, Parameters, Place, Reg};
-use crate::value::bind;
+use crate::value::{Moving, bind};
 use crate::{CallArgs, Error, Function, Instance, Interpreter, Result, Value, bail, error, limits};
 
 impl Interpreter {
@@ -28,7 +28,7 @@ impl Interpreter {
             Value::Function(function) => self.call_function(function, args),
             Value::Native(native) => native.call(self, args),
             Value::Method(method) => {
-                args.positional.insert(0, method.receiver.clone());
+                args.push_front(&method.receiver);
                 self.call_hook(&method.function, args)
             }
             Value::Class(class) => self.instantiate(class, args),
@@ -45,9 +45,9 @@ impl Interpreter {
         bind(function, args)?;
         let base = self.push_frame(&function.code);
         for (register, argument) in self.registers[base..].iter_mut().zip(&mut args.positional) {
-            register.fill(take(argument));
+            Moving::taken(argument).put(register.own());
         }
-        self.run_function(function, base).map(|()| self.take_result())
+        self.run_function(function, base).map(|()| self.take_result().into_value())
     }
 
     /// Runs a function in the frame at `base`, which holds its arguments, and leaves the value in `self.result`.
@@ -116,11 +116,11 @@ impl Interpreter {
         self.spend(call.callee);
         let base = self.push_frame(&function.code);
         if let Some(receiver) = receiver {
-            self.registers.swap(base, self.base + receiver as usize);
+            self.register_mut(receiver).take_value().put(self.registers[base].own());
         }
         self.call_directly(at, call, &function, base, usize::from(receiver.is_some()))?;
         let result = self.take_result();
-        self.write(dst, result);
+        self.put(dst, result);
         Ok(())
     }
 
@@ -145,29 +145,26 @@ impl Interpreter {
         base: usize,
         had: usize,
     ) -> Result<()> {
-        let mut fill = || {
-            for (argument, register) in call.positional.iter().zip(base + had..) {
-                self.pass(at, argument.value, register)?;
-            }
-            let count = had + call.positional.len();
-            if count < function.defaults.len() { self.pass_by_name(at, call, function, base, count) } else { Ok(()) }
-        };
-        fill().inspect_err(|_| self.registers.truncate(base))?;
+        if let Err(error) = self.pass_all(at, call, function, base, had) {
+            self.registers.truncate(base);
+            return Err(error);
+        }
         self.run_function(function, base)
+    }
+
+    #[inline(always)]
+    fn pass_all(&mut self, at: Cursor<'_>, call: &Call, function: &Function, base: usize, had: usize) -> Result<()> {
+        for (argument, register) in call.positional.iter().zip(base + had..) {
+            self.pass(at, argument.value, register)?;
+        }
+        let count = had + call.positional.len();
+        if count < function.defaults.len() { self.pass_by_name(at, call, function, base, count) } else { Ok(()) }
     }
 
     /// Gives an operand to an empty register of a new frame.
     #[inline(always)]
     fn pass(&mut self, at: Cursor<'_>, operand: Operand, register: usize) -> Result<()> {
-        match self.peek(at, operand) {
-            Some(&Value::Int(int)) => self.registers[register].fill(Value::Int(int)),
-            Some(&Value::Float(float)) => self.registers[register].fill(Value::Float(float)),
-            _ => {
-                let value = self.value(at, operand)?;
-                self.registers[register].fill(value);
-            }
-        }
-        Ok(())
+        self.fetch(at, operand).map(|value| value.put(self.registers[register].own()))
     }
 
     /// Fills the parameters from `first` on.
@@ -184,7 +181,7 @@ impl Interpreter {
         }
         for (register, default) in self.registers[base..].iter_mut().zip(&function.defaults).skip(first) {
             if let (Register::Empty, Some(default)) = (&register, default) {
-                register.fill(default.clone());
+                Moving::cloned(default).put(register.own());
             }
         }
         Ok(())
@@ -200,53 +197,53 @@ impl Interpreter {
                     && self.fits_directly(call, true, &function) =>
             {
                 let made = Value::Instance(Instance::new(class.clone())?);
-                self.call_with_first(at, call, &function, made.clone())?;
-                check_initialised(&self.take_result()).map(|()| made)?
+                self.call_with_first(at, call, &function, &made)?;
+                check_initialised(&self.take_result().into_value())?;
+                Moving::new(made)
             }
             Value::Method(method)
                 if receiver.is_none()
                     && let Value::Function(function) = &method.function
                     && self.fits_directly(call, true, function) =>
             {
-                self.call_with_first(at, call, function, method.receiver.clone())?;
+                self.call_with_first(at, call, function, &method.receiver)?;
                 self.take_result()
             }
             _ => {
                 let mut args = CallArgs::default();
-                receiver
-                    .and_then(|register| self.take_temporary(register))
-                    .into_iter()
-                    .for_each(|first| args.positional.push(first));
-                self.gather(at, call, &mut args)?;
-                match &callee {
-                    Value::Native(native) if !self.watches_for_subclass() => native.call(self, &mut args)?,
-                    _ => self.call_with(&callee, &mut args)?,
+                if let Some(receiver) = receiver {
+                    args.push(self.register_mut(receiver).take_value());
                 }
+                self.gather(at, call, &mut args)?;
+                Moving::of(match &callee {
+                    Value::Native(native) if !self.watches_for_subclass() => native.call(self, &mut args),
+                    _ => self.call_with(&callee, &mut args),
+                })?
             }
         };
-        self.write(dst, result);
+        self.put(dst, result);
         Ok(())
     }
 
     #[inline(never)]
-    fn call_with_first(&mut self, at: Cursor<'_>, call: &Call, function: &Function, first: Value) -> Result<()> {
+    fn call_with_first(&mut self, at: Cursor<'_>, call: &Call, function: &Function, first: &Value) -> Result<()> {
         let base = self.push_frame(&function.code);
-        self.registers[base].fill(first);
+        Moving::cloned(first).put(self.registers[base].own());
         self.call_directly(at, call, function, base, 1)
     }
 
     #[inline(always)]
     fn gather(&mut self, at: Cursor<'_>, call: &Call, args: &mut CallArgs) -> Result<()> {
         for argument in &call.positional {
-            let value = self.value(at, argument.value)?;
+            let value = self.fetch(at, argument.value)?;
             if argument.is_starred {
-                let items = self.collect(&value)?;
+                let items = self.collect(&value.into_value())?;
                 if args.positional.len() + items.len() > limits::CALL_ARGUMENTS {
                     bail!(MemoryError, "a call takes at most {} arguments", limits::CALL_ARGUMENTS);
                 }
                 args.positional.extend(items);
             } else {
-                args.positional.push(value);
+                args.push(value);
             }
         }
         for (keyword, argument) in &call.keywords {

@@ -7,6 +7,7 @@ use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{Item, Operand, Place, Reg};
 use crate::limits::{push_text, reserve_items};
+use crate::value::Moving;
 use crate::{Dict, ErrorKind, Interpreter, Result, Set, Tuple, Value, bail, error};
 
 /// Most f-strings fit in this many bytes, and so are not moved as they grow.
@@ -30,16 +31,16 @@ impl Interpreter {
     #[inline(never)]
     pub(super) fn run_tuple(&mut self, at: Cursor<'_>, dst: Place, items: &[Item]) -> Result<()> {
         self.blame(at.span());
-        let tuple = match *items {
-            _ if items.iter().any(|item| item.is_starred) => Tuple::from_vec(self.items(at, items)?),
-            [a] => Tuple::short([self.value(at, a.value)?, Value::None, Value::None], 1),
-            [a, b] => Tuple::pair([self.value(at, a.value)?, self.value(at, b.value)?]),
-            [a, b, c] => {
-                Tuple::short([self.value(at, a.value)?, self.value(at, b.value)?, self.value(at, c.value)?], 3)
-            }
-            _ => Tuple::from_vec(self.items(at, items)?),
-        };
-        self.write(dst, tuple);
+        let tuple = Moving::of(match items.len() <= Tuple::SHORT && !items.iter().any(|item| item.is_starred) {
+            true => Tuple::short(items.len(), |places| {
+                items
+                    .iter()
+                    .zip(places)
+                    .try_for_each(|(item, place)| self.fetch(at, item.value).map(|value| value.put(place)))
+            }),
+            false => self.items(at, items).map(Tuple::from_vec),
+        })?;
+        self.put(dst, tuple);
         Ok(())
     }
 
@@ -109,7 +110,7 @@ impl Interpreter {
     pub(super) fn unpack(&mut self, at: Cursor<'_>, dsts: &[Place], star: Option<u32>, value: Operand) -> Result<()> {
         match self.value(at, value)? {
             Value::Tuple(items) if star.is_none() && items.len() == dsts.len() => {
-                dsts.iter().zip(items.iter()).for_each(|(&dst, item)| self.write(dst, item.clone()));
+                dsts.iter().zip(items.iter()).for_each(|(&dst, item)| self.put(dst, Moving::cloned(item)));
             }
             Value::List(list) if star.is_none() && list.borrow().len() == dsts.len() => {
                 dsts.iter()

@@ -9,30 +9,28 @@ use crate::code::{Code, Comparison, Flow, Instr, Operand, Pc, Place};
 use crate::number;
 use crate::{Command, Error, ErrorKind, Interpreter, Result, Value, error};
 
-/// Why code has stopped running. A value that it has returned or yielded is in `Interpreter::result`.
-#[derive(Clone, Copy)]
-pub(super) enum Stop {
-    At(Pc),
-    Returned,
-    Yielded(Pc),
-}
+/// Why code has stopped running, as one word, which comes back in a register: `RETURNED`, the position of a yield, or one
+/// at or past the end. A value that the code has returned or yielded is in `Interpreter::result`.
+pub(super) type Stop = usize;
+
+pub(super) const RETURNED: Stop = Stop::MAX;
 
 impl Interpreter {
     /// Runs the innermost frame, whose code this is, from `start` until it returns, yields, or reaches or passes `end`.
     /// With a loop's head and back edge, that is one iteration.
     pub fn run_until(&mut self, code: &Rc<Code>, start: Pc, end: Pc) -> Result<Flow> {
         Ok(match self.run_code(code, start, end)? {
-            Stop::At(pc) => Flow::At(pc),
-            Stop::Returned => Flow::Return(self.take_result()),
-            Stop::Yielded(pc) => Flow::Yield(self.take_result(), pc),
+            RETURNED => Flow::Return(self.take_result().into_value()),
+            pc if pc < end as Stop => Flow::Yield(self.take_result().into_value(), pc as Pc),
+            pc => Flow::At(pc as Pc),
         })
     }
 
     pub(super) fn stop_for(&mut self, flow: Flow) -> Stop {
         let (stop, value) = match flow {
-            Flow::At(pc) => return Stop::At(pc),
-            Flow::Return(value) => (Stop::Returned, value),
-            Flow::Yield(value, pc) => (Stop::Yielded(pc), value),
+            Flow::At(pc) => return pc as Stop,
+            Flow::Return(value) => (RETURNED, value),
+            Flow::Yield(value, pc) => (pc as Stop, value),
         };
         self.result = value;
         stop
@@ -57,11 +55,10 @@ impl Interpreter {
             let at = Cursor { code, pc: *pc };
             let mut next = *pc + 1;
             match *instr {
-                Instr::Move { dst, value } => match self.peek(at, value) {
-                    Some(&Value::Int(int)) => self.write_bare(dst, || Value::Int(int)),
-                    Some(&Value::Float(float)) => self.write_bare(dst, || Value::Float(float)),
-                    _ => self.run_move(at, dst, value)?,
-                },
+                Instr::Move { dst, value } => {
+                    let value = self.fetch(at, value)?;
+                    self.put(dst, value);
+                }
                 Instr::Binary { dst, op, left, right } | Instr::InPlace { dst, op, left, right } => {
                     match ManuallyDrop::new(self.peek_both(at, left, right).and_then(|(a, b)| number::quick(op, a, b)))
                         .as_ref()
@@ -118,8 +115,8 @@ impl Interpreter {
                 Instr::Clear(place) => self.clear(place),
                 Instr::Guard => self.settle()?,
                 Instr::Settle => self.check_interrupt().and_then(|()| self.settle())?,
-                Instr::Return(value) => return self.give_result(at, value).map(|()| Stop::Returned),
-                Instr::Yield { value, .. } => return self.give_result(at, value).map(|()| Stop::Yielded(*pc)),
+                Instr::Return(value) => return self.give_result(at, value).map(|()| RETURNED),
+                Instr::Yield { value, .. } => return self.give_result(at, value).map(|()| *pc as Stop),
                 Instr::YieldFrom { dst, iterator } => {
                     if let Some(item) = self.start_delegating(dst, iterator)? {
                         return Ok(self.stop_for(Flow::Yield(item, *pc)));
@@ -129,12 +126,7 @@ impl Interpreter {
             }
             *pc = next;
         }
-        Ok(Stop::At(*pc))
-    }
-
-    #[inline(never)]
-    fn run_move(&mut self, at: Cursor<'_>, dst: Place, value: Operand) -> Result<()> {
-        self.value(at, value).map(|value| self.write(dst, value))
+        Ok(*pc as Stop)
     }
 
     #[inline(never)]

@@ -5,9 +5,13 @@ use std::cell::RefCell;
 use std::mem::{forget, replace, take};
 use std::rc::Rc;
 
-use super::dispatch::Stop;
+use super::dispatch::{RETURNED, Stop};
 use crate::code::{Code, Pc};
+use crate::value::Moving;
 use crate::{Error, Interpreter, Result, Value, Variable, error, limits};
+
+/// The stack is measured at one depth in this many. So few frames take a small part of what is kept in reserve.
+const FRAMES_PER_LOOK: usize = 8;
 
 #[derive(Default)]
 pub(super) enum Register {
@@ -33,13 +37,32 @@ impl Register {
         if self.is_bare() { forget(take(self)) } else { *self = Register::Empty }
     }
 
-    /// For a register that no closure shares.
+    /// The place of its value. It is one that no closure shares.
     #[inline(always)]
-    pub fn set(&mut self, value: Value) {
-        if !self.is_bare() {
-            *self = Register::Empty;
+    pub fn own(&mut self) -> &mut Value {
+        if !matches!(self, Register::Own(_)) {
+            self.clear();
+            self.fill(Value::None);
         }
-        self.fill(value);
+        if let Register::Own(value) = self { value } else { unreachable!("it has just been filled") }
+    }
+
+    /// Empties a temporary.
+    #[inline(always)]
+    pub fn take_value(&mut self) -> Moving {
+        let value = Moving::taken(self.own());
+        forget(take(self));
+        value
+    }
+
+    /// Leaves this one empty, as the other is.
+    #[inline(always)]
+    pub fn move_to(&mut self, other: &mut Register) {
+        match self {
+            Register::Empty => {}
+            Register::Own(_) => self.take_value().put(other.own()),
+            Register::Shared(_) => std::mem::swap(self, other),
+        }
     }
 
     /// For one that is bare.
@@ -71,10 +94,7 @@ impl Interpreter {
         }
         let stop = self.in_frame(base, code, |this| this.run_code(code, 0, code.instrs.len() as Pc));
         self.pop_frame(base, code);
-        debug_assert!(
-            matches!(stop, Ok(Stop::Returned) | Err(_)),
-            "code ends with a return, and only a generator yields"
-        );
+        debug_assert!(matches!(stop, Ok(RETURNED) | Err(_)), "code ends with a return, and only a generator yields");
         stop.map(drop)
     }
 
@@ -149,10 +169,9 @@ impl Interpreter {
         (self.base, self.in_library) = (base, code.is_library);
         self.call_depth += 1;
         let needed = if self.call_depth == 1 { limits::STACK_AT_START } else { limits::STACK_RESERVE };
-        let result = match stacker::remaining_stack() {
-            Some(left) if left >= needed => work(self),
-            _ => self.on_own_stack(work),
-        };
+        let is_due = self.call_depth % FRAMES_PER_LOOK == 1;
+        let is_low = is_due && stacker::remaining_stack().is_none_or(|left| left < needed);
+        let result = if is_low { self.on_own_stack(work) } else { work(self) };
         self.call_depth -= 1;
         (self.base, self.in_library, self.running) = (caller.0, caller.1, caller.3);
         self.set_origin(caller.2);

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::mem::take;
 use std::rc::{Rc, Weak};
 
-use super::dispatch::Stop;
+use super::dispatch::{RETURNED, Stop};
 use super::frame::Register;
 use crate::code::{Code, Flow, Instr, Pc, Place, Reg};
 use crate::{Error, ErrorKind, Interpreter, Iter, LazyIter, Result, Value, Variable, bail, error};
@@ -73,23 +73,36 @@ impl Interpreter {
     }
 
     /// Runs a generator up to its next item. Once it has returned or failed, it must not be resumed again.
-    #[inline]
-    pub(crate) fn resume(&mut self, frame: &mut Frame, signal: Signal) -> Result<Resumed> {
+    fn resume(&mut self, frame: &mut Frame, signal: Signal) -> Result<Resumed> {
+        let resumed = if self.advance(frame, signal)? { Resumed::Yielded } else { Resumed::Returned };
+        Ok(resumed(self.take_result().into_value()))
+    }
+
+    /// The same, leaving the value in `self.result`. Says whether it was yielded.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self, frame: &mut Frame, signal: Signal) -> Result<bool> {
         let (base, code, pc) = (self.registers.len(), &frame.code, frame.pc);
         // A late error of the caller's must not reach the generator's handlers.
         if !code.handlers.is_empty() {
             self.settle()?;
         }
-        self.registers.append(&mut frame.registers);
+        self.push_frame(code);
+        frame.registers.iter_mut().zip(&mut self.registers[base..]).for_each(|(saved, own)| saved.move_to(own));
         let stop = self.in_frame(base, code, |this| this.run_resumed(code, pc, signal));
-        if let Ok(Stop::Yielded(pc)) = stop {
-            frame.pc = pc + 1;
-            frame.registers.extend(self.registers.drain(base..));
-            return Ok(Resumed::Yielded(self.take_result()));
+        if let Ok(pc @ ..RETURNED) = stop {
+            frame.pc = pc as Pc + 1;
+            frame.registers.iter_mut().zip(&mut self.registers[base..]).for_each(|(saved, own)| own.move_to(saved));
+            self.pop_frame(base, code);
+            return Ok(true);
         }
+        frame.registers.clear();
         self.pop_frame(base, code);
+        self.generator_ended(stop, code).map(|()| false)
+    }
+
+    fn generator_ended(&mut self, stop: Result<Stop>, code: &Code) -> Result<()> {
         match stop {
-            Ok(_) => Ok(Resumed::Returned(self.take_result())),
+            Ok(_) => Ok(()),
             Err(mut error) if error.is(ErrorKind::StopIteration) => {
                 let (cause, span) = (self.exception_of(&mut error)?, error.0.span);
                 let replaced = self.exception_of(&mut error!(RuntimeError, "generator raised StopIteration"))?;

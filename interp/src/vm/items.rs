@@ -1,11 +1,13 @@
 //! Runs the instructions that read and write items, and take the next of an iterator.
 //! Invariant: a way round the general rules is taken only where it cannot fail, so each error is worded in one place.
+//! An iterator that has ended is dropped at once, with whatever it held.
 
 use smallvec::SmallVec;
 
 use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{Instr, Operand, Pc, Place, Reg, Subscript, Update};
+use crate::value::Moving;
 use crate::{Interpreter, Iter, Key, Result, Value, arrays};
 
 impl Interpreter {
@@ -24,25 +26,32 @@ impl Interpreter {
     /// Gives the position to go on from. A pair that the next instruction would take apart is never made.
     #[inline(never)]
     pub(super) fn run_next(&mut self, at: Cursor<'_>, dst: Place, iterator: Reg, exhausted: Pc, end: Pc) -> Result<Pc> {
+        let Register::Own(Value::Iterator(live)) = self.register(iterator) else {
+            unreachable!("a loop's iterator is live at its head")
+        };
+        if let Some(item) = live.state().and_then(|mut state| state.next_at_hand()) {
+            self.put(dst, item);
+            return Ok(at.pc + 1);
+        }
+        let live = live.clone();
+        self.blame(at.span());
         if let Instr::Unpack { dsts, star: None, value: Operand::Take(taken) } = &at.code.instrs[at.pc as usize + 1]
             && let (&[first, second], true) = (&dsts[..], dst == Place::Temp(*taken) && at.pc + 1 < end)
-            && let Register::Own(Value::Iterator(live)) = self.register(iterator)
-            && let live = live.clone()
             && let Some(mut state) = live.state().filter(|state| state.gives_pairs())
         {
-            self.blame(at.span());
-            let Some([a, b]) = state.next_pair(self)? else {
-                self.clear(Place::Temp(iterator));
-                return Ok(exhausted);
-            };
-            drop(state);
-            self.write(first, a);
-            self.write(second, b);
-            return Ok(at.pc + 2);
+            let mut pair = [Value::None, Value::None];
+            if state.next_pair(self, &mut pair)? {
+                drop(state);
+                self.put(first, Moving::taken(&mut pair[0]));
+                self.put(second, Moving::taken(&mut pair[1]));
+                return Ok(at.pc + 2);
+            }
+        } else if let Some(item) = Moving::of_next(live.next(self))? {
+            self.put(dst, item);
+            return Ok(at.pc + 1);
         }
-        let Some(item) = self.next_item(at, iterator)? else { return Ok(exhausted) };
-        self.write(dst, item);
-        Ok(at.pc + 1)
+        self.clear(Place::Temp(iterator));
+        Ok(exhausted)
     }
 
     /// Gives the position to go on from.
@@ -61,14 +70,14 @@ impl Interpreter {
         {
             self.spend(container);
             self.spend(index);
-            self.write(dst, item);
+            self.put(dst, item);
             return Ok(at.pc + 1);
         }
         let container = self.value(at, container)?;
         self.blame(at.span());
         let item = if !container.is_numpy() {
             let index = self.index(at, index)?;
-            self.get_item(&container, &index)?
+            Moving::of(self.get_item(&container, &index))?
         } else if let Some(selection) = self.selection_by(at, &container, index) {
             drop(container);
             return self.run_selecting(at.pc, dst, selection);
@@ -77,9 +86,9 @@ impl Interpreter {
             return Ok(at.pc + 1);
         } else {
             let indices = self.array_index(at, index)?;
-            arrays::get_item(self, &container, &indices)?
+            Moving::of(arrays::get_item(self, &container, &indices))?
         };
-        self.write(dst, item);
+        self.put(dst, item);
         Ok(at.pc + 1)
     }
 
@@ -91,18 +100,15 @@ impl Interpreter {
         container: Operand,
         index: &Subscript,
     ) -> Result<()> {
-        let value = self.side(at, value)?;
         if let &Subscript::One(index) = index
-            && let Some((Value::List(list), &Value::Int(index))) = self.peek_both(at, container, index)
-            && let length = { list.borrow().len() }
-            && let Some(position) = position_in(index, length).filter(|_| !self.is_provisional())
+            && let Some((held, key)) = self.peek_both(at, container, index).filter(|_| !self.is_provisional())
+            && let Some(item) = self.peek(at, value)
+            && set_at_hand(held, key, item)?
         {
-            list.will_hold(&value.value);
-            list.borrow_mut()[position].set(value.value);
-            self.spend(container);
+            [value, container, index].into_iter().for_each(|operand| self.spend(operand));
             return Ok(());
         }
-        let container = self.value(at, container)?;
+        let (value, container) = (self.side(at, value)?, self.value(at, container)?);
         self.blame(at.span());
         if container.is_numpy() {
             let indices = self.array_index(at, index)?;
@@ -139,15 +145,31 @@ impl Interpreter {
 }
 
 #[inline(always)]
-fn item_at_hand(container: &Value, index: &Value) -> Option<Value> {
-    let among = |items: &[Value], index: i64| Some(items[position_in(index, items.len())?].clone());
+fn item_at_hand(container: &Value, index: &Value) -> Option<Moving> {
+    let among = |items: &[Value], index: i64| Some(Moving::cloned(&items[position_in(index, items.len())?]));
     match (container, index) {
         (Value::List(list), &Value::Int(index)) => among(&list.borrow(), index),
         (Value::Tuple(tuple), &Value::Int(index)) => among(tuple, index),
         (Value::Dict(dict), _) if dict.has_opaque_keys() => None,
-        (Value::Dict(dict), &Value::Int(key)) => dict.get(&Key::Int(key)),
-        (Value::Dict(dict), Value::Str(key)) => dict.get(&Key::Str(key.clone())),
+        (Value::Dict(dict), &Value::Int(key)) => dict.fetch(&Key::Int(key)),
+        (Value::Dict(dict), Value::Str(key)) => dict.get_named(&key.into()),
         _ => None,
+    }
+}
+
+/// Says whether it has made the assignment.
+#[inline(always)]
+fn set_at_hand(container: &Value, index: &Value, item: &Value) -> Result<bool> {
+    match (container, index) {
+        (Value::List(list), &Value::Int(index)) => {
+            list.will_hold(item);
+            let items = &mut *list.borrow_mut();
+            Ok(position_in(index, items.len()).map(|position| Moving::cloned(item).put(&mut items[position])).is_some())
+        }
+        (Value::Dict(dict), _) if dict.has_opaque_keys() => Ok(false),
+        (Value::Dict(dict), &Value::Int(key)) => dict.insert(Key::Int(key), key.into(), item.clone()).map(|()| true),
+        (Value::Dict(dict), Value::Str(key)) => dict.copy_in(&key.into(), item).map(|()| true),
+        _ => Ok(false),
     }
 }
 

@@ -1,11 +1,9 @@
-//! Runs the heads and back edges of loops, and offers each loop to the driver.
-//! Invariant: an iterator that has ended is dropped at once, with whatever it held.
+//! Runs the entries and back edges of loops, and offers each loop to the driver.
 
 use std::rc::Rc;
 
 use super::frame::Register;
-use super::operands::Cursor;
-use crate::code::{Code, Flow, Loop, LoopId, Place, Reg};
+use crate::code::{Code, Flow, Loop, LoopId, Reg};
 use crate::{Interpreter, Iter, LazyIter, Result, Span, Value, limits};
 
 impl Interpreter {
@@ -61,23 +59,5 @@ impl Interpreter {
     /// Counts work that compiled code did, as so many interpreted iterations, towards the heat of the loops around it.
     pub fn add_iterations(&mut self, count: u64) {
         self.iterations += count;
-    }
-
-    #[inline(always)]
-    pub(super) fn next_item(&mut self, at: Cursor<'_>, iterator: Reg) -> Result<Option<Value>> {
-        match self.iterator_in(iterator).and_then(|live| live.state()?.next_at_hand()) {
-            Some(item) => Ok(Some(item)),
-            None => self.next_item_computed(at, iterator),
-        }
-    }
-
-    #[inline(never)]
-    fn next_item_computed(&mut self, at: Cursor<'_>, iterator: Reg) -> Result<Option<Value>> {
-        self.blame(at.span());
-        let item = self.iterator_in(iterator).cloned().expect("a loop's iterator is live at its head").next(self)?;
-        if item.is_none() {
-            self.clear(Place::Temp(iterator));
-        }
-        Ok(item)
     }
 }

@@ -148,6 +148,7 @@ impl Interpreter {
         self.runtime.clone().untraced(|| work(self))
     }
 
+    #[inline]
     pub fn registry(&self) -> &Rc<Registry> {
         &self.registry
     }
@@ -241,7 +242,7 @@ impl Interpreter {
     }
 
     /// Any work whose length the program chooses calls this at each step. It also stops one that is using up memory.
-    #[inline]
+    #[inline(always)]
     pub fn check_interrupt(&mut self) -> Result<()> {
         if self.interrupt.is_raised() {
             return Err(Error::interrupted());
@@ -251,7 +252,7 @@ impl Interpreter {
     }
 
     /// Ends one iteration of a loop: Ctrl-C acts here, and pending array work may run.
-    #[inline]
+    #[inline(always)]
     pub fn back_edge(&mut self) -> Result<()> {
         self.check_interrupt()?;
         Ok(self.runtime.back_edge()?)

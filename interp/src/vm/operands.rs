@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::frame::Register;
 use crate::code::{Code, Operand, Pc, Place, Reg};
+use crate::value::Moving;
 use crate::{Error, Interpreter, Result, Span, Value, Variable, error};
 
 /// The instruction that is running.
@@ -59,12 +60,17 @@ impl Interpreter {
 
     #[inline(always)]
     pub(super) fn value(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Value> {
-        match (operand, self.peek(at, operand)) {
-            (_, Some(&Value::Int(int))) => Ok(Value::Int(int)),
-            (_, Some(&Value::Float(float))) => Ok(Value::Float(float)),
-            (Operand::Take(register), _) => Ok(self.take_temporary(register).unwrap_or_default()),
-            (_, Some(value)) => Ok(value.clone()),
-            (_, None) => self.value_elsewhere(at, operand),
+        self.fetch(at, operand).map(Moving::into_value)
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Moving> {
+        if let Operand::Take(register) = operand {
+            return Ok(self.register_mut(register).take_value());
+        }
+        match self.peek(at, operand) {
+            Some(value) => Ok(Moving::cloned(value)),
+            None => Moving::of(self.value_elsewhere(at, operand)),
         }
     }
 
@@ -141,42 +147,41 @@ impl Interpreter {
     }
 
     #[inline(always)]
-    pub(super) fn take_result(&mut self) -> Value {
-        match self.result {
-            Value::Int(int) => Value::Int(int),
-            Value::Float(float) => Value::Float(float),
-            Value::None => Value::None,
-            _ => take(&mut self.result),
-        }
+    pub(crate) fn take_result(&mut self) -> Moving {
+        Moving::taken(&mut self.result)
     }
 
     /// Makes an operand's value the frame's result.
     #[inline(always)]
     pub(super) fn give_result(&mut self, at: Cursor<'_>, operand: Operand) -> Result<()> {
-        match self.peek(at, operand) {
-            Some(&Value::Int(int)) => self.result.set(Value::Int(int)),
-            Some(&Value::Float(float)) => self.result.set(Value::Float(float)),
-            Some(Value::None) => self.result.set(Value::None),
-            _ => {
-                let value = self.value(at, operand)?;
-                self.result.set(value);
-            }
-        }
-        Ok(())
+        self.fetch(at, operand).map(|value| value.put(&mut self.result))
     }
 
-    /// A number is written by its fields. Copied whole, it would wait for the stores that have just made it.
-    #[inline(always)]
+    #[inline]
     pub fn write(&mut self, place: Place, value: Value) {
-        match value {
-            Value::Int(int) => self.write_bare(place, || Value::Int(int)),
-            Value::Float(float) => self.write_bare(place, || Value::Float(float)),
-            Value::Bool(flag) => self.write_bare(place, || Value::Bool(flag)),
-            _ => return self.write_any(place, value),
-        }
-        forget(value);
+        self.put(place, Moving::new(value));
     }
 
+    #[inline(always)]
+    pub(super) fn put(&mut self, place: Place, value: Moving) {
+        let in_library = self.in_library;
+        let held = match place {
+            Place::Local(_) | Place::Global(_) if self.runtime.waiting_check().is_some() => None,
+            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
+            {
+                Register::Shared(_) => None,
+                own => Some(own.own()),
+            },
+            Place::Global(slot) => self.globals.value_mut(slot).as_mut(),
+        };
+        let Some(held) = held else { return self.write_any(place, value.into_value()) };
+        value.put(held);
+        if let (Value::Array(array), false) = (held, in_library) {
+            array.show();
+        }
+    }
+
+    /// The same for a number, which is written by its fields.
     #[inline(always)]
     pub(super) fn write_bare(&mut self, place: Place, value: impl Fn() -> Value) {
         match place {
@@ -209,7 +214,7 @@ impl Interpreter {
             Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
             {
                 Register::Shared(_) => self.write_shared(register, value),
-                own => own.set(value),
+                own => *own = Register::Own(value),
             },
             Place::Global(slot) if self.is_provisional() => self.change_global(slot, Some(value)),
             Place::Global(slot) => *self.globals.value_mut(slot) = Some(value),
@@ -244,7 +249,7 @@ impl Interpreter {
     fn write_shared(&self, register: Reg, value: Value) {
         match self.register(register) {
             Register::Shared(variable) if self.is_provisional() => self.change_captured(variable, Some(value)),
-            Register::Shared(variable) => drop(variable.replace(Some(value))),
+            Register::Shared(variable) => Moving::new(value).put(variable.borrow_mut().get_or_insert_default()),
             _ => unreachable!("the caller found it shared"),
         }
     }

@@ -5,6 +5,7 @@ use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{Comparison, Instr, Operand, Pc, Place};
 use crate::number;
+use crate::value::Moving;
 use crate::{BinaryOp, CompareOp, Interpreter, Result, Text, Value, arrays, simple_order};
 
 impl Interpreter {
@@ -20,14 +21,22 @@ impl Interpreter {
         if op == BinaryOp::Add && self.add_texts(at, dst, left, right)? {
             return Ok(());
         }
-        if let Some(result) = self.peek_both(at, left, right).and_then(|(a, b)| arrays::on_host_scalars(op, a, b)) {
-            self.write(dst, result.into());
+        self.blame(at.span());
+        if let Some((a, b)) = self.peek_both(at, left, right)
+            && let Some(result) = self.binary_at_hand(op, [(a, left.is_literal()), (b, right.is_literal())])
+        {
+            let result = Moving::of(result)?;
+            self.spend(left);
+            self.spend(right);
+            self.put(dst, result);
             return Ok(());
         }
         let (a, b) = (self.side(at, left)?, self.side(at, right)?);
-        let result = number::quick(op, &a.value, &b.value).map_or_else(|| self.apply_binary(at, op, a, b), Ok)?;
-        self.write(dst, result);
-        Ok(())
+        let result = match self.binary_at_hand(op, [(&a.value, a.is_literal), (&b.value, b.is_literal)]) {
+            Some(result) => Moving::of(result),
+            None => Moving::of(self.binary(op, a, b)),
+        };
+        result.map(|result| self.put(dst, result))
     }
 
     /// Adds two strings, in place where the left one is about to be replaced by the sum. Says whether it did.
@@ -47,24 +56,19 @@ impl Interpreter {
         Ok(true)
     }
 
-    #[inline]
-    fn apply_binary(&mut self, at: Cursor<'_>, op: BinaryOp, a: crate::Operand, b: crate::Operand) -> Result<Value> {
-        self.blame(at.span());
+    /// An operator on numbers and arrays, which runs no code. Each value comes with whether it is a literal.
+    #[inline(always)]
+    fn binary_at_hand(&self, op: BinaryOp, sides: [(&Value, bool); 2]) -> Option<Result<Value>> {
+        let [(a, _), (b, _)] = sides;
+        let is_number = |side: &Value| matches!(side, Value::Int(_) | Value::BigInt(_) | Value::Float(_));
+        if is_number(a) && is_number(b) {
+            return number::quick(op, a, b).map(Ok).or_else(|| number::binary(op, a, b));
+        }
+        if let Some(result) = arrays::on_host_scalars(op, a, b) {
+            return Some(Ok(result.into()));
+        }
         // Errors of `^` get advice on the long way round.
-        if let Some(func) = arrays::binary_func(op).filter(|_| op != BinaryOp::BitXor)
-            && let Some(result) = arrays::on_arrays(self, func, [(&a.value, a.is_literal), (&b.value, b.is_literal)])
-        {
-            return result;
-        }
-        let is_number =
-            |side: &crate::Operand| matches!(side.value, Value::Int(_) | Value::BigInt(_) | Value::Float(_));
-        if is_number(&a)
-            && is_number(&b)
-            && let Some(result) = number::binary(op, &a.value, &b.value)
-        {
-            return result;
-        }
-        self.binary(op, a, b)
+        arrays::on_arrays(self, arrays::binary_func(op).filter(|_| op != BinaryOp::BitXor)?, sides)
     }
 
     /// Gives the position to go on from. An empty left side is an array's item that `run_get_item` left for now.
@@ -93,9 +97,12 @@ impl Interpreter {
         if let Value::List(_) | Value::Dict(_) | Value::Object(_) = current.plain() {
             self.before_change()?;
         }
-        let updated =
-            number::quick(op, &current, &right.value).map_or_else(|| self.in_place(op, current, right), Ok)?;
-        self.write(dst, updated);
+        let sides = [(&current, false), (&right.value, right.is_literal)];
+        let updated = match (!matches!(current, Value::Array(_))).then(|| self.binary_at_hand(op, sides)).flatten() {
+            Some(result) => Moving::of(result)?,
+            None => Moving::of(self.in_place(op, current, right))?,
+        };
+        self.put(dst, updated);
         Ok(at.pc + 1)
     }
 
@@ -184,6 +191,9 @@ fn comparison_at_hand(comparison: Comparison, left: &Value, right: &Value) -> Op
             Some(op.accepts(Some(simple_order(left, right)?)))
         }
         (Comparison::Rich(op), ..) => Some(op.accepts(number::order(left, right)?)),
+        (Comparison::In | Comparison::NotIn, Value::Str(part), Value::Str(text)) => {
+            Some(text.has(part) == (comparison == Comparison::In))
+        }
         (Comparison::In | Comparison::NotIn, ..) => None,
     }
 }

@@ -106,7 +106,7 @@ impl Interpreter {
     pub fn execute(&mut self, program: &Program) -> Result<Value> {
         let outer = std::mem::replace(&mut self.namespace, program.code.namespace);
         let base = self.push_frame(&program.code);
-        let result = self.run_frame(base, &program.code, &[]).map(|()| self.take_result());
+        let result = self.run_frame(base, &program.code, &[]).map(|()| self.take_result().into_value());
         self.namespace = outer;
         result.map_err(Error::leaving_top_level)
     }

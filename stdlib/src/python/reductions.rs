@@ -2,7 +2,9 @@
 //! Invariant: given one array and NumPy's keywords, each of the first five is NumPy's function. With no keyword it is
 //! NumPy's or Python's, by how the program imports NumPy: see `Registry::python_functions`.
 
-use frit_interp::{Args, BinaryOp, Builtin, CallArgs, CompareOp, Interpreter, Registry, Result, Value, bail, error};
+use frit_interp::{
+    Args, BinaryOp, Builtin, CallArgs, CompareOp, Interpreter, Registry, Result, Value, bail, error, simple_order,
+};
 
 use super::numbers::round;
 use super::sorting::sort;
@@ -138,6 +140,11 @@ fn sum(interp: &mut Interpreter, args: &Args) -> Result<Value> {
 
 fn extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Value> {
     let (name, key, default) = (args.function_name(), args.optional(1), args.given(2));
+    if let ([first, second], None, None, Some(0)) = (args.rest(0), key, default, args[3].item_count())
+        && let Some(order) = simple_order(second, first)
+    {
+        return Ok(if beats.accepts(Some(order)) { second } else { first }.clone());
+    }
     let iterable = match args.rest(0) {
         [] => bail!(TypeError, "{name}() expected at least 1 argument, got 0"),
         [only] if only.is_numpy() && key.is_none() && default.is_none() => return as_numpy(interp, args, args.rest(0)),
@@ -153,11 +160,15 @@ fn extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Va
     };
     refuse_keywords(args)?;
     let mut items = interp.iterate(iterable)?;
-    let mut best: Option<(Value, Value)> = None;
+    let mut best: Option<(Value, Option<Value>)> = None;
     while let Some(item) = items.next(interp)? {
         interp.check_interrupt()?;
-        let rank = key.map_or_else(|| Ok(item.clone()), |key| interp.call(key, [item.clone()]))?;
-        if best.as_ref().map_or(Ok(true), |(_, best_rank)| interp.holds(beats, &rank, best_rank))? {
+        let rank = key.map(|key| interp.call(key, [item.clone()])).transpose()?;
+        let is_better = match &best {
+            Some((best, own)) => interp.holds(beats, rank.as_ref().unwrap_or(&item), own.as_ref().unwrap_or(best))?,
+            None => true,
+        };
+        if is_better {
             best = Some((item, rank));
         }
     }

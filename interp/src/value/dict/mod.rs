@@ -9,7 +9,7 @@ use std::rc::Rc;
 use table::{Entry, Table};
 
 use super::key::{Key, mixed};
-use super::{Text, Tracked, Untracked, Value, holds_values, release};
+use super::{Moving, Text, Tracked, Untracked, Value, holds_values, release};
 use crate::{Result, bail, limits};
 
 /// Keeps the order of insertion, and each key's value as first given.
@@ -40,6 +40,13 @@ impl Name {
     }
 }
 
+impl From<&Text> for Name {
+    #[inline(always)]
+    fn from(text: &Text) -> Name {
+        Name { text: text.clone(), hash: text.hash_value() }
+    }
+}
+
 impl Dict {
     /// The one way to put a dict where values can refer to it, since the collector of cycles must know of it.
     #[inline]
@@ -65,14 +72,19 @@ impl Dict {
     }
 
     #[inline(always)]
-    fn value_where(&self, hash: i64, is_wanted: impl FnMut(&Entry) -> bool) -> Option<Value> {
+    fn value_where(&self, hash: i64, is_wanted: impl FnMut(&Entry) -> bool) -> Option<Moving> {
         let table = self.table.borrow();
-        Some(table.at(table.find(hash, is_wanted)?)?.value.clone())
+        Some(Moving::cloned(&table.at(table.find(hash, is_wanted)?)?.value))
     }
 
     #[inline]
     pub fn get(&self, key: &Key) -> Option<Value> {
-        self.value_where(key.hash_value(), |entry| entry.key == *key)
+        self.fetch(key).map(Moving::into_value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn fetch(&self, key: &Key) -> Option<Moving> {
+        self.value_where(key.hash_value(), |entry| entry.key.matches(key))
     }
 
     #[inline]
@@ -88,11 +100,11 @@ impl Dict {
 
     #[inline]
     pub(crate) fn get_hashed(&self, hash: i64, name: &str) -> Option<Value> {
-        self.value_where(hash, |entry| matches!(&entry.key, Key::Str(text) if **text == *name))
+        self.value_where(hash, |entry| matches!(&entry.key, Key::Str(text) if **text == *name)).map(Moving::into_value)
     }
 
     #[inline(always)]
-    pub(crate) fn get_named(&self, name: &Name) -> Option<Value> {
+    pub(crate) fn get_named(&self, name: &Name) -> Option<Moving> {
         self.value_where(name.hash, |entry| name.is_key_of(entry))
     }
 
@@ -128,6 +140,16 @@ impl Dict {
         self.table.borrow_mut().nth(position).map(|entry| (entry.original.clone(), entry.value.clone()))
     }
 
+    /// The same, into two places. Says whether there is such an item.
+    #[inline]
+    pub(super) fn item_into(&self, position: usize, [key, value]: &mut [Value; 2]) -> bool {
+        let table = &mut *self.table.borrow_mut();
+        let Some(entry) = table.nth(position) else { return false };
+        Moving::cloned(&entry.original).put(key);
+        Moving::cloned(&entry.value).put(value);
+        true
+    }
+
     /// One at a time, since there may be no memory for a copy of all.
     pub fn items(&self) -> impl Iterator<Item = (Value, Value)> {
         (0..self.len()).map_while(|position| self.item(position))
@@ -138,8 +160,11 @@ impl Dict {
     pub fn insert(&self, key: Key, original: Value, value: Value) -> Result<()> {
         self.untracked.note(&original);
         let hash = key.hash_value();
-        match self.replace(hash, |entry| entry.key == key, value) {
-            Some(value) => self.add(Entry { hash, key, original, value }),
+        match self.replace(hash, |entry| entry.key.matches(&key), value) {
+            Some(value) => {
+                self.has_opaque_keys.update(|has| has || key.is_opaque());
+                add(&mut self.table.borrow_mut(), Entry { hash, key, original, value }).map(drop)
+            }
             None => Ok(()),
         }
     }
@@ -154,15 +179,20 @@ impl Dict {
 
     /// Like `insert_str`, within the limit on a dict's size.
     pub fn try_insert_str(&self, name: &str, value: Value) -> Result<()> {
-        self.insert_named(&Name::new(name), value)
+        self.copy_in(&Name::new(name), &value)
     }
 
+    /// The same for a value that stays where it is.
     #[inline(always)]
-    pub(crate) fn insert_named(&self, name: &Name, value: Value) -> Result<()> {
-        match self.replace(name.hash, |entry| name.is_key_of(entry), value) {
-            Some(value) => self.add(name.entry(value)),
-            None => Ok(()),
-        }
+    pub(crate) fn copy_in(&self, name: &Name, value: &Value) -> Result<()> {
+        self.untracked.note(value);
+        let table = &mut *self.table.borrow_mut();
+        let place = match table.find(name.hash, |entry| name.is_key_of(entry)) {
+            Some(place) => place,
+            None => add(table, name.entry(Value::None))?,
+        };
+        table.at_mut(place).into_iter().for_each(|entry| Moving::cloned(value).put(&mut entry.value));
+        Ok(())
     }
 
     /// Gives the value back if there is no such key.
@@ -171,19 +201,8 @@ impl Dict {
         self.untracked.note(&value);
         let table = &mut *self.table.borrow_mut();
         let Some(entry) = table.find(hash, is_wanted).and_then(|place| table.at_mut(place)) else { return Some(value) };
-        entry.value.set(value);
+        Moving::new(value).put(&mut entry.value);
         None
-    }
-
-    #[inline(always)]
-    fn add(&self, entry: Entry) -> Result<()> {
-        let table = &mut *self.table.borrow_mut();
-        if table.len() >= limits::DICT_ITEMS || !table.reserve() {
-            return no_room(table.len());
-        }
-        self.has_opaque_keys.update(|has| has || entry.key.is_opaque());
-        table.push(entry);
-        Ok(())
     }
 
     pub fn remove_str(&self, name: &str) -> Option<Value> {
@@ -196,7 +215,7 @@ impl Dict {
 
     fn take(&self, key: &Key) -> Option<Entry> {
         let table = &mut *self.table.borrow_mut();
-        let place = table.find(key.hash_value(), |entry| entry.key == *key)?;
+        let place = table.find(key.hash_value(), |entry| entry.key.matches(key))?;
         self.removals.update(|count| count.wrapping_add(1));
         table.remove(place)
     }
@@ -224,8 +243,14 @@ impl Name {
     }
 }
 
+/// For a key that is not there. Gives its place.
+#[inline(always)]
+fn add(table: &mut Table, entry: Entry) -> Result<usize> {
+    if table.len() >= limits::DICT_ITEMS || !table.reserve() { no_room(table.len()) } else { Ok(table.push(entry)) }
+}
+
 #[cold]
-fn no_room(len: usize) -> Result<()> {
+fn no_room(len: usize) -> Result<usize> {
     if len >= limits::DICT_ITEMS {
         bail!(MemoryError, "a dict holds at most {} items", limits::DICT_ITEMS);
     }

@@ -62,16 +62,13 @@ impl Table {
     }
 
     /// The place of the first item with this hash that `is_wanted` accepts.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: i64, mut is_wanted: impl FnMut(&Entry) -> bool) -> Option<usize> {
-        let mut fits =
-            |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| entry.hash == hash && is_wanted(entry));
-        match &self.index {
-            None => self.entries.iter().position(fits),
-            Some(index) => {
-                index.find(spread(hash), |&place| fits(&self.entries[place as usize])).map(|&place| place as usize)
-            }
+        let mut fits = |entry: &Option<Entry>| matches!(entry, Some(entry) if entry.hash == hash && is_wanted(entry));
+        if let Some(index) = &self.index {
+            return Some(*index.find(spread(hash), |&place| fits(&self.entries[place as usize]))? as usize);
         }
+        (0..self.entries.len()).find(|&place| fits(&self.entries[place]))
     }
 
     /// Makes room for one more, and says whether there was the memory.
@@ -90,9 +87,9 @@ impl Table {
             && index.as_mut().is_none_or(|index| index.try_reserve(1, |&place| spread_at(entries, place)).is_ok())
     }
 
-    /// For a key that is not there.
-    #[inline]
-    pub fn push(&mut self, entry: Entry) {
+    /// For a key that is not there. Gives its place.
+    #[inline(always)]
+    pub fn push(&mut self, entry: Entry) -> usize {
         let (hash, place) = (entry.hash, self.entries.len());
         self.entries.push(Some(entry));
         self.len += 1;
@@ -103,6 +100,7 @@ impl Table {
             None if place >= SCANNED => self.reindex(),
             None => {}
         }
+        place
     }
 
     pub fn remove(&mut self, place: usize) -> Option<Entry> {
@@ -130,7 +128,8 @@ impl Table {
     /// For a key that is not there. It takes the last of the holes at the start.
     pub fn push_front(&mut self, entry: Entry) {
         if self.len == 0 {
-            return self.push(entry);
+            self.push(entry);
+            return;
         }
         if self.first == 0 {
             self.close_holes(self.len() / 2 + 1);
@@ -211,8 +210,15 @@ mod tests {
                     assert!(table.remove(place).is_some() && expected.extract_if(.., |own| *own == key).count() == 1)
                 }
                 (None, 0) => assert_eq!(table.pop().map(|last| last.key), expected.pop().map(Key::Int)),
-                (None, 1) => (table.push_front(entry), expected.insert(0, key)).0,
-                (None, _) => (assert!(table.reserve()), table.push(entry), expected.push(key)).0,
+                (None, 1) => {
+                    table.push_front(entry);
+                    expected.insert(0, key);
+                }
+                (None, _) => {
+                    assert!(table.reserve());
+                    table.push(entry);
+                    expected.push(key);
+                }
             }
             let start = below(expected.len());
             for position in start..start + 3 {
