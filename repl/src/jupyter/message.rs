@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use chrono::SubsecRound;
 use jupyter_protocol::{Header, JupyterMessage, JupyterMessageContent, UnknownMessage};
 use jupyter_zmq_client::{Connection, RawMessage};
 use serde_json::{Value, json};
@@ -29,8 +30,11 @@ impl Request {
     }
 
     fn parse(raw: RawMessage) -> Option<Request> {
-        let header: Header = serde_json::from_slice(raw.jparts.first()?).ok()?;
-        let content = serde_json::from_slice(raw.jparts.get(3)?).ok().filter(Value::is_object)?;
+        let (mut header, content) = (object(raw.jparts.first()?)?, object(raw.jparts.get(3)?)?);
+        for name in ["msg_id", "username", "session", "version"] {
+            header[name] = header[name].as_str().unwrap_or_default().into();
+        }
+        let header: Header = serde_json::from_value(header).ok()?;
         let envelope = JupyterMessage { header, zmq_identities: raw.zmq_identities, ..message("", json!({}), None) };
         Some(Request { envelope: Arc::new(envelope), content: Arc::new(content) })
     }
@@ -65,16 +69,44 @@ impl Request {
         message(&self.kind().replace("_request", "_reply"), content, Some(&self.envelope))
     }
 
+    /// A question for the client that sent this request.
+    pub fn question(&self, kind: &str, content: Value) -> JupyterMessage {
+        message(kind, content, Some(&self.envelope))
+    }
+
     /// A message for every client, caused by this request.
     pub fn broadcast(&self, kind: &str, content: Value) -> JupyterMessage {
         message(kind, content, Some(&self.envelope)).with_zmq_identities(vec![kind.to_owned().into()])
     }
 }
 
+/// A JSON object. Text that is not Unicode, such as half of an emoji, becomes U+FFFD.
+fn object(bytes: &[u8]) -> Option<Value> {
+    serde_json::from_str(&without_lone_surrogates(&String::from_utf8_lossy(bytes))).ok().filter(Value::is_object)
+}
+
+fn without_lone_surrogates(mut json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut mended = String::with_capacity(json.len());
+    while let Some(at) = json.find('\\') {
+        let (before, escape) = json.split_at(at);
+        let (length, is_lone) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, false),
+            (Some(0xd800..0xe000), _) => (6, true),
+            _ => (escape.ceil_char_boundary(2), false),
+        };
+        mended.extend([before, if is_lone { "\\ufffd" } else { &escape[..length] }]);
+        json = &escape[length..];
+    }
+    mended + json
+}
+
 fn message(kind: &str, content: Value, parent: Option<&JupyterMessage>) -> JupyterMessage {
     let content = JupyterMessageContent::UnknownMessage(UnknownMessage { msg_type: kind.to_owned(), content });
     let mut message = JupyterMessage::new(content, parent);
     message.header.username = "frit".to_owned();
+    // Clients parse no more digits than these.
+    message.header.date = message.header.date.trunc_subsecs(6);
     message
 }
 
