@@ -10,7 +10,6 @@ pub(crate) fn for_name(registry: &Registry, name: &str) -> Option<String> {
         "true" | "false" => "write True or False",
         "null" | "nil" | "nothing" | "none" => "write None",
         "jit" | "njit" => "first write 'from numba import jit, njit'",
-        "input" => "a script takes its input from sys.argv or from a file",
         "memoryview" => "np.frombuffer gives an array of some bytes",
         "length" | "numel" => "write len(x), or x.size",
         "disp" | "println" | "printf" | "fprintf" => "write print",
@@ -77,9 +76,7 @@ pub(crate) fn for_attribute(registry: &Registry, object: &Value, name: &str) -> 
             }
             _ => return (&*module.name == "scipy").then(|| modules_beside(registry, "scipy")),
         },
-        (_, "contour" | "contourf" | "pcolormesh" | "pcolor" | "matshow") => "frit draws a grid of values with imshow",
-        (_, "hist2d") => "write imshow(np.histogram2d(x, y)[0].T, origin='lower')",
-        (_, "annotate") => "frit draws no arrows: write text(x, y, words)",
+        (_, "pcolor" | "matshow") => "frit draws a grid of values with imshow or pcolormesh",
         (Value::List(_), _) if has("ndarray") => "arrays have it: make the list one with array(items)",
         (Value::Object(_), _) if object.type_name() == "numpy.ndarray" && (has("list") || has("str")) => {
             "a.tolist() gives the strings as a list"

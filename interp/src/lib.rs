@@ -34,8 +34,9 @@ pub use class::{
 pub use error::{Error, ErrorKind, Result};
 pub use operator::{BinaryOp, CompareOp, UnaryOp};
 pub use ops::{Operand, SliceRange, float_repr, simple_order};
-pub use output::{Captured, Command, Display, Host, Output, Table};
+pub use output::{Captured, Command, Display, Host, Output, PictureRoom, Table, Updater};
 pub use registry::{Args, Builtin, Doc, Help, Native, Overload, Primitive, Registry};
+pub use render::Palette;
 pub use source::{Location, Source, Sources, Span};
 pub use value::{
     BoundMethod, Bytes, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Object, Range, Set,

@@ -5,6 +5,8 @@ use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
+use frit_gpu::Interrupt;
+
 use crate::{Interpreter, Result, Span, Value};
 
 pub trait Output {
@@ -24,6 +26,22 @@ pub trait Output {
         self.stdout(&format!("{}\n", display.text))
     }
 
+    /// A way to show a display in place of the one that had its `id`, if this output can go back.
+    fn updater(&self) -> Option<Updater> {
+        None
+    }
+
+    /// Erases what this input has shown: at once, or when there is something to show in its place.
+    fn clear(&mut self, _waits: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Asks the user for a line, and gives it without its ending. `None` is the end of input.
+    fn read_line(&mut self, prompt: &str, _: &Interrupt) -> Result<Option<String>> {
+        self.stdout(prompt)?;
+        Ok(None)
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
@@ -32,6 +50,27 @@ pub trait Output {
     fn columns(&self) -> Option<usize> {
         None
     }
+
+    /// Whether it shows HTML and the other forms of a display.
+    fn is_notebook(&self) -> bool {
+        false
+    }
+
+    /// The room for a picture, on a terminal that has pixels.
+    fn picture_room(&self) -> Option<PictureRoom> {
+        None
+    }
+}
+
+/// See `Output::updater`. Any thread may call it.
+pub type Updater = Box<dyn FnOnce(&Display) -> io::Result<()> + Send>;
+
+/// In pixels.
+#[derive(Clone, Copy)]
+pub struct PictureRoom {
+    pub size: [f64; 2],
+    /// The height of a line of text.
+    pub line: f64,
 }
 
 /// Something to show, in plain text and in any richer forms that it has.
@@ -42,9 +81,13 @@ pub struct Display {
     /// For a terminal with colour.
     pub ansi: Option<String>,
     pub html: Option<String>,
-    pub svg: Option<String>,
     pub png: Option<Vec<u8>>,
     pub table: Option<Table>,
+    /// Any other forms, and the details of all, such as a picture's width: JSON objects with media types as keys.
+    pub media: Option<String>,
+    pub metadata: Option<String>,
+    /// The name by which a later display takes its place.
+    pub id: Option<String>,
 }
 
 impl Display {
@@ -119,7 +162,8 @@ impl Output for Captured {
     }
 }
 
-/// A `%name argument` or `:name argument` line, or a `%%name argument` cell. `name?` is `%help name`.
+/// A `%name argument` or `:name argument` line, or a `%%name argument` cell. `name?` is `%help name`, and
+/// `!line` is `%system line`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     pub name: String,
@@ -127,6 +171,8 @@ pub struct Command {
     pub argument: String,
     /// The rest of the cell, for `%%name`.
     pub body: Option<String>,
+    /// The variable in `files = !ls` or `folder = %pwd`.
+    pub target: Option<String>,
     pub argument_span: Span,
     pub body_span: Span,
 }

@@ -23,34 +23,41 @@ struct Frame {
     repeats: usize,
 }
 
+/// The parameters of the escape that colours each part of a report. An empty one leaves it plain.
 #[derive(Clone, Copy)]
-struct Style(bool);
+pub struct Palette {
+    pub alarm: &'static str,
+    pub place: &'static str,
+    pub advice: &'static str,
+}
 
-impl Style {
-    const ALARM: &str = "1;31";
-    const PLACE: &str = "34";
-    const ADVICE: &str = "1;36";
+impl Palette {
+    const PLAIN: Palette = Palette { alarm: "", place: "", advice: "" };
+    pub const TERMINAL: Palette = Palette { alarm: "1;31", place: "34", advice: "1;36" };
+}
 
-    fn paint(self, code: &str, text: &str) -> String {
-        if self.0 { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
-    }
+fn paint(code: &str, text: &str) -> String {
+    if code.is_empty() { text.to_owned() } else { format!("\x1b[{code}m{text}\x1b[0m") }
 }
 
 impl Interpreter {
     /// The error with its source lines and call stack, with no final line ending.
     pub fn render_error(&self, error: &Error, colour: bool) -> String {
-        let style = Style(colour);
-        let mut out = self.render_alone(error, style);
+        self.render_error_in(error, if colour { Palette::TERMINAL } else { Palette::PLAIN })
+    }
+
+    pub fn render_error_in(&self, error: &Error, palette: Palette) -> String {
+        let mut out = self.render_alone(error, palette);
         let chain = std::iter::successors(error.earlier(), |(error, _)| error.earlier());
         for (earlier, is_cause) in chain.take(EARLIER_ERRORS) {
             let link = if is_cause { "caused by" } else { "while handling" };
-            _ = write!(out, "\n{link} {}", self.render_alone(&earlier, style));
+            _ = write!(out, "\n{link} {}", self.render_alone(&earlier, palette));
         }
         out
     }
 
-    fn render_alone(&self, error: &Error, style: Style) -> String {
-        let mut out = style.paint(Style::ALARM, error.name());
+    fn render_alone(&self, error: &Error, palette: Palette) -> String {
+        let mut out = paint(palette.alarm, error.name());
         if !error.message().is_empty() {
             _ = write!(out, ": {:.MESSAGE_CHARACTERS$}", error.message());
         }
@@ -67,13 +74,13 @@ impl Interpreter {
         let left_out = FRAMES_AT_EACH_END..frames.len().saturating_sub(FRAMES_AT_EACH_END);
         for (position, frame) in frames.iter().enumerate() {
             if !left_out.contains(&position) {
-                self.write_frame(&mut out, leads[position.min(1)], frame, style);
+                self.write_frame(&mut out, leads[position.min(1)], frame, palette);
             } else if position == left_out.start {
                 _ = write!(out, "\n  ... {} more calls ...", left_out.len());
             }
         }
         if let Some(help) = error.help() {
-            _ = write!(out, "\n{}: {help}", style.paint(Style::ADVICE, "help"));
+            _ = write!(out, "\n{}: {help}", paint(palette.advice, "help"));
         }
         out
     }
@@ -100,9 +107,9 @@ impl Interpreter {
         frames
     }
 
-    fn write_frame(&self, out: &mut String, lead: &str, frame: &Frame, style: Style) {
+    fn write_frame(&self, out: &mut String, lead: &str, frame: &Frame, palette: Palette) {
         let Some(location) = self.sources().locate(frame.span) else { return };
-        _ = write!(out, "\n  {lead} {}", style.paint(Style::PLACE, &location.to_string()));
+        _ = write!(out, "\n  {lead} {}", paint(palette.place, &location.to_string()));
         if !frame.function.is_empty() {
             _ = write!(out, ", in {}", frame.function);
         }
@@ -111,8 +118,8 @@ impl Interpreter {
         }
         let [before, marked, after] = excerpt(&location, frame.span);
         let number = location.line.to_string();
-        let gutter = |label: &str| style.paint(Style::PLACE, &format!("    {label:>0$} |", number.len()));
-        let underline = style.paint(Style::ALARM, &"^".repeat(marked.width().max(1)));
+        let gutter = |label: &str| paint(palette.place, &format!("    {label:>0$} |", number.len()));
+        let underline = paint(palette.alarm, &"^".repeat(marked.width().max(1)));
         _ = write!(out, "\n{} {before}{marked}{after}", gutter(&number));
         _ = write!(out, "\n{} {}{underline}", gutter(""), " ".repeat(before.width()));
     }

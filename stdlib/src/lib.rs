@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 mod derivatives;
+pub mod display;
 mod files;
 pub mod mpi;
 mod numerics;
@@ -17,8 +18,9 @@ mod timing;
 mod traced;
 mod tree;
 
-pub use files::{abandon_write, read_script, workspace};
+pub use files::{abandon_write, read_script, workspace, write_text};
 use frit_interp::Registry;
+pub use plot::{Ending, conclude_figures};
 
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
@@ -28,6 +30,7 @@ pub fn registry() -> Registry {
     registry.pure(numerics::register);
     files::register(&mut registry);
     plot::register(&mut registry);
+    display::register(&mut registry);
     derivatives::register(&mut registry);
     timing::register(&mut registry);
     mpi::register(&mut registry);

@@ -102,15 +102,19 @@ fn since_1970() -> Duration {
 }
 
 fn sleep(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let wanted = Duration::try_from_secs_f64(args.float(interp, 0)?);
+    let wanted = wanted.map_err(|_| error!(ValueError, "sleep length must be finite and not negative"))?;
+    sleep_for(interp, wanted).map(Value::from)
+}
+
+pub(crate) fn sleep_for(interp: &mut Interpreter, wanted: Duration) -> Result<()> {
     /// How long Ctrl-C may have to wait.
     const NAP: Duration = Duration::from_millis(20);
-    let wanted = Duration::try_from_secs_f64(args.float(interp, 0)?);
-    let (wanted, start) =
-        (wanted.map_err(|_| error!(ValueError, "sleep length must be finite and not negative"))?, Instant::now());
+    let start = Instant::now();
     interp.output().flush()?;
     while let Some(left) = wanted.checked_sub(start.elapsed()) {
         interp.check_interrupt()?;
         std::thread::sleep(left.min(NAP));
     }
-    Ok(Value::None)
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod advice;
 pub(crate) mod ast;
 mod atom;
 mod class;
+mod command;
 mod expr;
 #[cfg(test)]
 mod fuzz;

@@ -1,6 +1,7 @@
 //! Cuts text into tokens, with no regard for indentation.
 //! Invariant: it never fails, so highlighting can use it; what is not a token comes out as `Stray` or `OpenString`.
 
+use super::command;
 use crate::{Span, limits};
 
 /// The keywords of the statements and operators that frit has.
@@ -26,7 +27,7 @@ pub(super) enum Kind {
     Operator,
     Open,
     Close,
-    /// A whole `%command`, `:command` or `name?` line, or a `%%command` cell.
+    /// A whole `%command`, `:command`, `!command` or `name?` line, or a `%%command` cell.
     Command,
     Comment,
     Newline,
@@ -76,7 +77,7 @@ impl<'a> Scanner<'a> {
     /// The kind and length of the token that starts `rest`.
     fn classify(&mut self, rest: &str, first: char) -> (Kind, usize) {
         if self.at_line_start
-            && let Some(length) = command_length(rest)
+            && let Some(length) = command::length(rest, &self.text[..self.at])
         {
             return (Kind::Command, length);
         }
@@ -125,7 +126,7 @@ impl<'a> Iterator for Scanner<'a> {
     }
 }
 
-fn line_length(text: &str) -> usize {
+pub(super) fn line_length(text: &str) -> usize {
     text.find('\n').unwrap_or(text.len())
 }
 
@@ -134,17 +135,6 @@ pub(super) fn name_length(text: &str) -> usize {
     let continues =
         |c: char| c == '_' || c.is_alphabetic() || c.is_ascii_digit() || ('\u{300}'..'\u{370}').contains(&c);
     text.find(|c| !continues(c)).unwrap_or(text.len())
-}
-
-fn command_length(rest: &str) -> Option<usize> {
-    let is_named = |text: &str| text.starts_with(|c: char| c.is_ascii_alphabetic());
-    if rest.strip_prefix("%%").is_some_and(is_named) {
-        return Some(rest.len());
-    }
-    let line = rest[..line_length(rest)].trim_end();
-    let topic = line.trim_matches('?');
-    let asks_help = topic.len() < line.len() && topic.split('.').all(|part| name_length(part) == part.len());
-    (asks_help || line.strip_prefix(['%', ':']).is_some_and(is_named)).then_some(line.len())
 }
 
 /// Takes in any letters that follow, so that `2x` is one bad number.

@@ -13,9 +13,9 @@ use super::ast::{
 };
 use super::expr::{check_target, expression, expressions, loop_target, more_items, named, parameters, right_side};
 use super::input::{Parsed, Tokens, fail, name, require, symbol};
-use super::scanner::{Kind, Scanner, Token, name_length};
+use super::scanner::{Kind, Token};
 use super::{advice, class, guarded, pattern, syntax_error};
-use crate::{Command, Error, ErrorKind, Span, Value};
+use crate::{Error, ErrorKind, Value};
 
 /// Statements, up to the end of the input or of the block.
 pub(super) fn program(mut input: Tokens) -> Parsed<Block> {
@@ -135,7 +135,7 @@ fn simple(input: Tokens) -> Parsed<StmtKind> {
     let (token, after) = (input.peek(), input.advance());
     let names = |input| separated_list1(symbol(","), name.map(|token| Rc::from(token.text))).parse(input);
     match token.text {
-        _ if token.kind == Kind::Command => Ok((after, StmtKind::Command(command(token).into()))),
+        _ if token.kind == Kind::Command => Ok((after, StmtKind::Command(super::command::parse(token).into()))),
         "pass" => Ok((after, StmtKind::Pass)),
         "break" => Ok((after, StmtKind::Break)),
         "continue" => Ok((after, StmtKind::Continue)),
@@ -236,31 +236,4 @@ fn member_imports(input: Tokens) -> Parsed<StmtKind> {
     });
     let input = if bracket.is_some() { require(")")(input)?.0 } else { input };
     Ok((input, StmtKind::Import(imports.collect())))
-}
-
-fn command(token: &Token) -> Command {
-    let span_of = |part: &str| {
-        let start = token.span.start + (part.as_ptr().addr() - token.text.as_ptr().addr()) as u32;
-        Span { start, end: start + part.len() as u32 }
-    };
-    let (line, body) = token.text.split_once('\n').unwrap_or((token.text, &token.text[token.text.len()..]));
-    let (name, argument) = if line.starts_with(['%', ':']) {
-        let named = line.trim_start_matches(['%', ':']);
-        named.split_at(name_length(named))
-    } else {
-        ("help", line.trim_matches('?'))
-    };
-    let comment =
-        Scanner::bracketed(argument, 0).find(|token| token.kind == Kind::Comment).map(|token| token.span.start);
-    let argument = match comment.map(|start| &argument[..start as usize]) {
-        Some(before) if before.ends_with([' ', '\t']) => before.trim(),
-        _ => argument.trim(),
-    };
-    Command {
-        name: name.to_owned(),
-        argument: argument.to_owned(),
-        body: line.starts_with("%%").then(|| body.to_owned()),
-        argument_span: span_of(argument),
-        body_span: span_of(body),
-    }
 }

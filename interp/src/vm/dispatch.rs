@@ -174,7 +174,7 @@ impl Interpreter {
         }
     }
 
-    fn run_command(&mut self, command: &Command) -> Result<Value> {
+    pub fn run_command(&mut self, command: &Command) -> Result<Value> {
         let host = self
             .host
             .clone()

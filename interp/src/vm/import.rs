@@ -145,18 +145,22 @@ impl Interpreter {
     }
 
     fn run_module(&mut self, name: &str, path: &Path) -> Result<Value> {
-        let text = if path.is_dir() { String::new() } else { script::read_file(path)? };
         let id = self.globals.new_namespace(name, None);
         self.globals.set_file(id, Some(path.to_string_lossy().into()));
         let module = Value::Module(Rc::new(Module { name: name.into(), id, is_builtin: false }));
         // Listed before it runs, so that files may import each other.
         self.user_modules.insert(path.to_owned(), module.clone());
+        self.run_file(path, id).map(|()| module).inspect_err(|_| _ = self.user_modules.remove(path))
+    }
+
+    pub(super) fn run_file(&mut self, path: &Path, id: u32) -> Result<()> {
+        self.note_version(path);
+        let text = if path.is_dir() { String::new() } else { script::read_file(path)? };
         let shown = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path);
         let program = self
             .sources
             .add(&shown.to_string_lossy(), &text, false)
             .and_then(|source| self.compile_in(&source, source.span(), id));
-        let outcome = program.map_err(Error::leaving_top_level).and_then(|program| self.execute(&program));
-        outcome.map(|_| module).inspect_err(|_| _ = self.user_modules.remove(path))
+        program.map_err(Error::leaving_top_level).and_then(|program| self.execute(&program)).map(drop)
     }
 }

@@ -19,7 +19,7 @@ impl Interpreter {
     }
 
     /// An attribute, unless reading it would run the user's code.
-    fn peek_attribute(&mut self, object: &Value, name: &str) -> Option<Value> {
+    pub fn peek_attribute(&mut self, object: &Value, name: &str) -> Option<Value> {
         let class = match object {
             Value::Class(class) => class,
             Value::Instance(instance) => instance.class(),
@@ -61,13 +61,16 @@ impl Interpreter {
         help
     }
 
+    /// Help for an attribute that its class or module declares.
+    pub fn attribute_help(&mut self, owner: &Value, name: &str) -> Option<Help> {
+        self.member_help(owner, name).or_else(|| self.registry.entry_help(self.declared_entry(owner, name)?))
+    }
+
     /// Help for a dotted name as the prompt would see it. `Help` prints itself.
     pub fn help(&mut self, path: &str) -> Option<Help> {
         let declared = match path.rsplit_once('.') {
             Some((owner, name)) => match self.lookup(owner) {
-                Some(owner) => self
-                    .member_help(&owner, name)
-                    .or_else(|| self.registry.entry_help(self.declared_entry(&owner, name)?)),
+                Some(owner) => self.attribute_help(&owner, name),
                 None => self.registry.help(owner, name),
             },
             None => self.registry.bare_help(path).filter(|_| self.global(path).is_none()),

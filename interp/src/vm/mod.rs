@@ -20,6 +20,7 @@ mod operators;
 mod outline;
 mod rebuild;
 mod recall;
+mod reload;
 mod run;
 mod selecting;
 mod steady;
@@ -171,6 +172,11 @@ impl Interpreter {
     /// The output itself. `print` and `display` first raise any array error that is due.
     pub fn output(&mut self) -> &mut dyn Output {
         &mut *self.output
+    }
+
+    /// Sends output elsewhere, and gives where it went before.
+    pub fn replace_output(&mut self, output: Box<dyn Output>) -> Box<dyn Output> {
+        std::mem::replace(&mut self.output, output)
     }
 
     /// Something that holds what the program has written, and passes it on at the end of each input.

@@ -78,7 +78,7 @@ impl Interpreter {
     }
 
     pub(super) fn compile_in(&mut self, source: &Rc<Source>, span: Span, namespace: u32) -> Result<Program> {
-        if Path::new(&source.name).extension().is_some_and(|extension| extension == "py") {
+        if is_for_python(source) {
             self.globals.set_python_functions(namespace, true);
         }
         self.compile_parsed(source, namespace, None, || syntax::parse(source.slice(span), span.start))
@@ -131,6 +131,11 @@ impl Interpreter {
         (self.base, self.call_depth, self.data_depth) = (0, 0, 0);
         (self.in_library, self.namespace, self.running) = (false, MAIN, None);
     }
+}
+
+/// A notebook that nbconvert has exported has the ending `.py` too, but must mean what its cells did.
+fn is_for_python(source: &Source) -> bool {
+    Path::new(&source.name).extension().is_some_and(|extension| extension == "py") && !source.text.contains("\n# In[")
 }
 
 fn imports_annotations(block: &Block) -> bool {

@@ -19,7 +19,7 @@ pub fn install(prefix: Option<&Path>, options: Options) -> Result<(), Box<dyn Er
     command.extend(options.device.map(|id| format!("--device={id}")));
     command.extend(options.fast_math.then(|| "--fast-math".to_owned()));
     command.extend(["kernel", "start", "{connection_file}"].map(str::to_owned));
-    let spec = json!({ "argv": command, "display_name": "frit", "language": "frit", "interrupt_mode": "signal" });
+    let spec = json!({ "argv": command, "display_name": "frit", "language": "python", "interrupt_mode": "signal" });
 
     let folder = data.join("kernels/frit");
     let files = [("kernel.json", format!("{spec:#}\n")), ("logo-svg.svg", include_str!("logo.svg").to_owned())];
@@ -32,6 +32,9 @@ pub fn install(prefix: Option<&Path>, options: Options) -> Result<(), Box<dyn Er
 
 fn user_data() -> Option<PathBuf> {
     let named = |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-    let shared = || named("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
-    named("JUPYTER_DATA_DIR").or_else(|| Some(shared()?.join("jupyter")))
+    named("JUPYTER_DATA_DIR").or_else(|| match named("XDG_DATA_HOME") {
+        _ if cfg!(target_os = "macos") => Some(env::home_dir()?.join("Library/Jupyter")),
+        Some(shared) => Some(shared.join("jupyter")),
+        None => Some(env::home_dir()?.join(".local/share/jupyter")),
+    })
 }

@@ -5,8 +5,6 @@ use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use data_encoding::BASE64;
-use frit_interp::{Display, Output};
 use jupyter_protocol::JupyterMessage;
 use jupyter_zmq_client::KernelIoPubConnection;
 use serde_json::{Value, json};
@@ -14,10 +12,9 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, timeout_at};
 
 use super::message::Request;
-use crate::html;
 
 /// Twenty messages a second look continuous, and stay far below the rate at which Jupyter's server cuts output off.
-const GATHERING: Duration = Duration::from_millis(50);
+pub const GATHERING: Duration = Duration::from_millis(50);
 const GATHERED_BYTES: usize = 1 << 20;
 
 pub enum Item {
@@ -52,51 +49,16 @@ impl Publisher {
         *self.running.lock().unwrap_or_else(PoisonError::into_inner) = cause.cloned();
     }
 
-    fn running(&self) -> Option<Request> {
+    pub fn running(&self) -> Option<Request> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn text(&self, stream: &'static str, text: &str) -> io::Result<()> {
+    pub fn text(&self, stream: &'static str, text: &str) -> io::Result<()> {
         if let Some(cause) = self.running().filter(|_| !text.is_empty()) {
             _ = self.outbox.send(Item::Text { cause, stream, text: text.to_owned() });
         }
         Ok(())
     }
-}
-
-/// A session's output, in the cell that is running.
-pub struct Notebook(pub Publisher);
-
-impl Output for Notebook {
-    fn stdout(&mut self, text: &str) -> io::Result<()> {
-        self.0.text("stdout", text)
-    }
-
-    fn stderr(&mut self, text: &str) -> io::Result<()> {
-        self.0.text("stderr", text)
-    }
-
-    fn display(&mut self, display: &Display) -> io::Result<()> {
-        let data = bundle(display);
-        if data.as_object().is_some_and(|forms| forms.len() == 1) {
-            return self.stdout(&format!("{}\n", display.text));
-        }
-        if let Some(cause) = self.0.running() {
-            self.0.publish(&cause, "display_data", json!({ "data": data, "metadata": {}, "transient": {} }));
-        }
-        Ok(())
-    }
-}
-
-/// Each form of a display, under its media type.
-pub fn bundle(display: &Display) -> Value {
-    let forms = [
-        ("text/plain", Some(display.text.clone())),
-        ("text/html", display.html.clone().or_else(|| display.table.as_ref().map(html::table))),
-        ("image/svg+xml", display.svg.clone()),
-        ("image/png", display.png.as_ref().map(|bytes| BASE64.encode(bytes))),
-    ];
-    forms.into_iter().filter_map(|(kind, form)| Some((kind, form?))).collect()
 }
 
 pub async fn pump(mut outbox: UnboundedReceiver<Item>, mut socket: KernelIoPubConnection) {

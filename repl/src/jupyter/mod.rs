@@ -4,16 +4,23 @@
 mod install;
 mod iopub;
 mod message;
+mod notebook;
 mod shell;
+mod stdin;
 
 use std::error::Error;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use iopub::{Notebook, Publisher};
+use iopub::Publisher;
 use jupyter_zmq_client::{self as zmq, ConnectionInfo, KernelControlConnection, KernelHeartbeatConnection};
 use message::Request;
+use notebook::Notebook;
 use serde_json::json;
 use zeromq::{SocketRecv, SocketSend};
 
@@ -33,35 +40,42 @@ pub enum Kernel {
         prefix: Option<PathBuf>,
     },
     /// Serve a notebook; Jupyter runs this itself
-    Start { connection_file: PathBuf },
+    Start {
+        connection_file: PathBuf,
+        /// `jupyter run` and `jupyter console` pass on arguments that were meant for themselves.
+        #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        ignored: Vec<OsString>,
+    },
 }
 
 pub fn run(kernel: &Kernel, options: Options) -> i32 {
     let outcome = match kernel {
         Kernel::Install { prefix } => install::install(prefix.as_deref(), options),
-        Kernel::Start { connection_file } => start(connection_file, options),
+        Kernel::Start { connection_file, .. } => start(connection_file, options),
     };
     outcome.map_err(console::complain).map_or(process::FAILURE, |()| process::SUCCESS)
 }
 
 fn start(connection_file: &Path, options: Options) -> Result<(), Box<dyn Error>> {
     let (publisher, outbox) = Publisher::new();
-    let notebook = Notebook(publisher.clone());
+    let (asker, questions) = stdin::Asker::new();
+    let notebook = Notebook { publisher: publisher.clone(), asker };
     let worker = Worker::start(options, move || Box::new(notebook));
     process::catch_interrupts(worker.interrupt(), SecondInterrupt::Waits);
     let info = read_connection(connection_file).map_err(|error| format!("{}: {error}", connection_file.display()))?;
+    remove_stale_sockets(&info);
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         let id = message::new_id();
         let iopub = zmq::create_kernel_iopub_connection(&info, &id).await?;
         let heartbeat = zmq::create_kernel_heartbeat_connection(&info).await?;
-        // Clients connect to it, though the language has no way to ask for input.
-        let _stdin = zmq::create_kernel_stdin_connection(&info, &id).await?;
+        let stdin = zmq::create_kernel_stdin_connection(&info, &id).await?;
         let control = zmq::create_kernel_control_connection(&info, &id).await?;
         let shell = zmq::create_kernel_shell_connection(&info, &id).await?;
         tokio::spawn(iopub::pump(outbox, iopub));
         tokio::spawn(echo(heartbeat));
+        tokio::spawn(stdin::serve(stdin, questions));
         tokio::select! {
             () = shell::serve(shell, &worker, &publisher) => {}
             () = serve_control(control, &worker, &publisher) => {}
@@ -81,6 +95,18 @@ fn read_connection(file: &Path) -> Result<ConnectionInfo, Box<dyn Error>> {
         return Err(format!("frit signs messages with hmac-sha256, not {}", info.signature_scheme).into());
     }
     Ok(info)
+}
+
+/// A kernel that has ended leaves the files of its IPC sockets, and a restart must bind the same names.
+fn remove_stale_sockets(info: &ConnectionInfo) {
+    let urls = [info.iopub_url(), info.hb_url(), info.stdin_url(), info.control_url(), info.shell_url()];
+    for path in urls.iter().filter_map(|url| url.strip_prefix("ipc://")) {
+        let is_socket = std::fs::symlink_metadata(path).is_ok_and(|facts| facts.file_type().is_socket());
+        if is_socket && UnixStream::connect(path).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused) {
+            // If this fails, so does the binding, which is reported.
+            _ = std::fs::remove_file(path);
+        }
+    }
 }
 
 async fn echo(mut heartbeat: KernelHeartbeatConnection) {

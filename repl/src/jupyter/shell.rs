@@ -9,8 +9,9 @@ use jupyter_zmq_client::KernelShellConnection;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::iopub::{Publisher, bundle};
+use super::iopub::Publisher;
 use super::message::Request;
+use super::notebook;
 use crate::assist;
 use crate::failure::Failure;
 use crate::session::{Session, Worker};
@@ -45,7 +46,7 @@ pub async fn serve(connection: KernelShellConnection, worker: &Worker, publisher
         worker.interrupt().clear();
         publisher.status(&request, "busy");
         let content = match is_cell && is_behind_error {
-            true => Some(json!({ "status": "aborted", "execution_count": shell.history.len() })),
+            true => Some(json!({ "status": "aborted" })),
             false => shell.answer(&request).await,
         };
         if let Some(content) = content {
@@ -77,13 +78,15 @@ pub fn answer_at_once(request: &Request) -> Option<Value> {
             "implementation": "frit",
             "implementation_version": version,
             "language_info": {
-                "name": "frit",
-                "version": version,
+                // Tools choose by this name how to write code for the kernel, as papermill does its parameters.
+                "name": "python",
+                "version": "3.11",
                 "mimetype": "text/x-python",
                 "file_extension": ".gpu",
                 "pygments_lexer": "ipython3",
                 "codemirror_mode": { "name": "ipython", "version": 3 },
-                "nbconvert_exporter": "script",
+                // The other exporters leave no mark between cells, so a `%%` command would take all that follows.
+                "nbconvert_exporter": "python",
             },
             "banner": format!("frit {version}: Python with NumPy built in, on the GPU. %help lists the commands."),
             "debugger": false,
@@ -163,15 +166,14 @@ impl Shell<'_> {
         publish("execute_input", json!({ "code": code, "execution_count": count }));
 
         publisher.direct_output((!is_silent).then_some(request));
-        let outcome = self.ask(move |session| session.run_cell(&format!("<cell {count}>"), &code)).await?;
+        let outcome = self.ask(move |session| session.run_input(&format!("<cell {count}>"), &code)).await?;
         publisher.direct_output(None);
         let mut content = match outcome {
             Ok(echo) => {
                 if let Some(echo) = echo {
-                    publish(
-                        "execute_result",
-                        json!({ "execution_count": count, "data": bundle(&echo), "metadata": {} }),
-                    );
+                    let mut content = notebook::content(&echo);
+                    content["execution_count"] = count.into();
+                    publish("execute_result", content);
                     if let Some((_, output)) = self.history.last_mut().filter(|_| is_counted) {
                         *output = Some(echo.text);
                     }

@@ -10,11 +10,11 @@ use std::rc::Rc;
 use frit_gpu::{DeviceId, Runtime};
 use frit_interp::syntax::{self, Highlight};
 use frit_interp::{Display, Interpreter, Output, Registry, Result, Value};
+use frit_stdlib::{Ending, conclude_figures, display};
 pub use worker::Worker;
 
 use crate::commands::Commands;
 use crate::failure::Failure;
-use crate::html;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -65,30 +65,16 @@ impl Session {
     }
 
     pub fn run_script(&mut self, name: &str, text: &str) -> Result<(), Failure> {
-        self.guarded(|interp| interp.run_script(name, text))
+        self.guarded(|interp| with_figures(interp, Ending::Script, |interp| interp.run_script(name, text)))
     }
 
-    /// Runs typed input, and gives the echo of its last value, which also becomes `_`. A final `;` silences it.
+    /// Runs typed input or a notebook's cell, and gives the echo of its last value, which also becomes `_`.
     pub fn run_input(&mut self, name: &str, text: &str) -> Result<Option<Display>, Failure> {
         self.guarded(|interp| {
-            let echo = echo(interp, name, text)?;
-            let show = interp.builtin("matplotlib.pyplot._show_changes")?;
-            interp.call(&show, [])?;
-            Ok(echo.map(|(_, text)| Display::text(text)))
-        })
-    }
-
-    /// Runs a notebook's cell: as `run_input` does, but with HTML for an array, and showing the figures left open.
-    pub fn run_cell(&mut self, name: &str, text: &str) -> Result<Option<Display>, Failure> {
-        self.guarded(|interp| {
-            let echo = echo(interp, name, text);
-            // A failed cell's figure is shown too, or the next cell would draw on it.
-            let shown = interp.builtin("matplotlib.pyplot.show").ok().map(|show| interp.call(&show, []));
-            let echo = echo?;
-            shown.transpose()?;
-            let Some((value, text)) = echo else { return Ok(None) };
-            let html = if let Value::Array(array) = &value { html::array(interp, array)? } else { None };
-            Ok(Some(Display { html, ..Display::text(text) }))
+            with_figures(interp, Ending::Input, |interp| {
+                let value = interp.run_input(name, text)?;
+                echo(interp, value, text)
+            })
         })
     }
 
@@ -108,20 +94,33 @@ impl Session {
                 loss.inspect(|loss| self.interp.notice(loss));
                 Ok(value)
             }
-            Err(error) => Err(Failure::new(&self.interp, &faults::with_advice(&self.interp, error, loss))),
+            Err(error) => {
+                let error = faults::with_advice(&self.interp, error, loss);
+                Err(Failure::new(&mut self.interp, &error))
+            }
         }
     }
 }
 
-/// Runs input, and gives its value and that value's text, if it is to be shown.
-fn echo(interp: &mut Interpreter, name: &str, text: &str) -> Result<Option<(Value, String)>> {
-    let value = interp.run_input(name, text)?;
-    let last = syntax::highlight(text).into_iter().rfind(|(_, kind)| *kind != Highlight::Comment);
-    if value.is_none() || last.is_some_and(|(range, _)| text[range].trim_end().ends_with(';')) {
+/// Does some work, and then shows the figures that it leaves: after a failure too, or the next cell would draw on them.
+pub fn with_figures<T>(
+    interp: &mut Interpreter,
+    ending: Ending,
+    work: impl FnOnce(&mut Interpreter) -> Result<T>,
+) -> Result<T> {
+    let result = work(interp);
+    let shown = conclude_figures(interp, ending);
+    result.and_then(|value| shown.map(|()| value))
+}
+
+/// What is shown of the last value of some code. A final `;` silences it.
+pub fn echo(interp: &mut Interpreter, value: Value, code: &str) -> Result<Option<Display>> {
+    let last = syntax::highlight(code).into_iter().rfind(|(_, kind)| *kind != Highlight::Comment);
+    if value.is_none() || last.is_some_and(|(range, _)| code[range].trim_end().ends_with(';')) {
         return Ok(None);
     }
-    let text = interp.repr(&value)?;
+    let display = display::present(interp, &value)?;
     interp.settle()?;
-    interp.set_global("_", value.clone());
-    Ok(Some((value, text)))
+    interp.set_global("_", value);
+    Ok(display)
 }

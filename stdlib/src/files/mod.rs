@@ -21,7 +21,7 @@ mod savetxt;
 mod stream;
 pub mod workspace;
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::rc::Rc;
 
 use contents::Contents;
@@ -92,6 +92,17 @@ pub fn read_script(interp: &mut Interpreter, path: &str) -> Result<String> {
     let stream = about_file(interp, path, |interp| Ok(Stream::open(interp, path)?))?;
     let text = frit_interp::script::read(stream, path.as_ref());
     interp.check_interrupt().and(text)
+}
+
+/// Replaces a file's text, or adds to its end.
+pub fn write_text(interp: &mut Interpreter, path: &str, text: &str, appends: bool) -> Result<()> {
+    if !appends {
+        return replace(interp, path, |_, file| Ok(file.write_all(text.as_bytes())?));
+    }
+    about_file(interp, path, |interp| {
+        let mut file = Stream::open_with(interp, path.as_ref(), std::fs::File::options().append(true).create(true))?;
+        Ok(file.write_all(text.as_bytes())?)
+    })
 }
 
 /// Adds to a vector whose length a file decides.

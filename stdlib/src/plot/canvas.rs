@@ -1,15 +1,13 @@
-//! Shapes on a page, and that page as PNG or as SVG.
-//! Invariant: both come from one list of shapes, with text as outlines, so they look alike in every viewer.
+//! Shapes on a page, which `formats` writes out.
+//! Invariant: text is held as outlines, so it looks alike in every viewer.
 
-use std::fmt::Write;
+mod formats;
 
-use frit_gpu::Interrupt;
-use frit_interp::{Error, Result, error};
-use tiny_skia::{self as skia, FillRule, Mask, Paint, Path, PathBuilder, PathSegment, Pixmap, Transform};
+use tiny_skia::{self as skia, Path, PathBuilder, Pixmap, Transform};
 
-use super::chart::{Dot, Label, Marker, Point, Raster, Stroke};
+use super::chart::{Arrow, Dot, Marker, Pen, Point, Raster, Stroke};
 use super::colour::Colour;
-use super::text;
+use super::text::Label;
 
 /// Filling takes time quadratic in the number of edges that cross a row, so a long line is drawn in pieces.
 const POINTS_IN_A_PIECE: usize = 400;
@@ -33,9 +31,23 @@ impl Area {
         [self.left + x * (self.right - self.left), self.bottom - y * (self.bottom - self.top)]
     }
 
+    pub fn grown(self, margin: f64) -> Area {
+        Area {
+            left: self.left - margin,
+            top: self.top - margin,
+            right: self.right + margin,
+            bottom: self.bottom + margin,
+        }
+    }
+
     pub fn corners(self) -> [Point; 4] {
         [[self.left, self.top], [self.right, self.top], [self.right, self.bottom], [self.left, self.bottom]]
     }
+}
+
+/// The centre of the pixel that holds a place, where a thin line is sharp.
+pub fn sharp(place: f64) -> f64 {
+    place.floor() + 0.5
 }
 
 enum Shape {
@@ -115,24 +127,53 @@ impl Canvas {
         self.polygon(&corners, dot.fill, edge.as_ref());
     }
 
-    /// The size in pixels of the upright box around a text that is turned by `rotation` degrees.
-    pub fn measure(&self, label: &Label, rotation: f64) -> Point {
-        let [width, height] = text::measure(&label.text).map(|length| length * label.size * self.point);
-        let (sine, cosine) = rotation.to_radians().sin_cos();
-        [width * cosine.abs() + height * sine.abs(), width * sine.abs() + height * cosine.abs()]
+    /// Its ends are in pixels. One that is shorter than its head shrinks as a whole, down to a dot.
+    pub fn arrow(&mut self, Arrow { ends: [from, to], colour }: Arrow, pen: Pen) {
+        let middle = [0, 1].map(|k| (from[k] + to[k]) / 2.0);
+        let single = Pen { has_heads: [false, true], ..pen };
+        match pen.has_heads {
+            [false, false] => return self.line(&[from, to], &Stroke::solid(colour, pen.width)),
+            [true, false] => return self.arrow(Arrow { ends: [to, from], colour }, single),
+            [true, true] => {
+                return [from, to]
+                    .into_iter()
+                    .for_each(|tip| self.arrow(Arrow { ends: [middle, tip], colour }, single));
+            }
+            [false, true] => {}
+        }
+        let (sine, cosine) = (to[1] - from[1]).atan2(to[0] - from[0]).sin_cos();
+        let length = (to[0] - from[0]).hypot(to[1] - from[1]) / self.point;
+        if length < pen.width {
+            let dot = PathBuilder::from_circle(to[0] as f32, to[1] as f32, (pen.width * self.point / 2.0) as f32);
+            return self.closed(dot, colour, None);
+        }
+        let ([barbs, neck], size) = (pen.head_lengths, (length / pen.head_lengths[0]).min(1.0));
+        let side = [[length / size, pen.width / 2.0], [neck, pen.width / 2.0], [barbs, pen.head_width / 2.0]];
+        let outline =
+            side.into_iter().chain([[0.0; 2]]).chain(side.into_iter().rev().map(|[back, aside]| [back, -aside]));
+        let corners: Vec<Point> = outline
+            .map(|corner| corner.map(|part| part * size * self.point))
+            .map(|[back, aside]| [to[0] - back * cosine - aside * sine, to[1] - back * sine + aside * cosine])
+            .collect();
+        self.polygon(&corners, colour, None);
     }
 
-    /// `anchor` is the point of that box which lies `at`, in fractions from its lower left corner.
-    pub fn text(&mut self, label: &Label, at: Point, anchor: Point, rotation: f64, colour: Colour) {
-        let ([width, height], outer) = (text::measure(&label.text), self.measure(label, rotation));
-        let centre = [at[0] + (0.5 - anchor[0]) * outer[0], at[1] - (0.5 - anchor[1]) * outer[1]];
-        let scale = (label.size * self.point) as f32;
+    /// The upright box around a text that is turned by `rotation` degrees, when its point `anchor` lies `at`.
+    pub fn text_box(&self, label: &Label, at: Point, anchor: Point, rotation: f64) -> Area {
+        let [width, height] = label.measure(rotation).map(|side| side * self.point);
+        let (left, bottom) = (at[0] - anchor[0] * width, at[1] + anchor[1] * height);
+        Area { left, top: bottom - height, right: left + width, bottom }
+    }
+
+    /// `anchor` is in fractions from the lower left corner of that box.
+    pub fn text(&mut self, label: &Label, at: Point, anchor: Point, rotation: f64) {
+        let ([width, height], centre) = (label.measure(0.0), self.text_box(label, at, anchor, rotation).at([0.5; 2]));
         let place = Transform::from_translate(-width as f32 / 2.0, -height as f32 / 2.0)
-            .post_scale(scale, scale)
+            .post_scale(self.point as f32, self.point as f32)
             .post_rotate(-rotation as f32)
             .post_translate(centre[0] as f32, centre[1] as f32);
-        let path = text::outline(&label.text, if rotation == 0.0 { anchor[0] } else { 0.5 });
-        self.shapes.extend(path.and_then(|path| Some(Shape::Text(path.transform(place)?, colour, label.text.clone()))));
+        let path = label.outline(if rotation == 0.0 { anchor[0] } else { 0.5 }).and_then(|path| path.transform(place));
+        self.shapes.extend(path.map(|path| Shape::Text(path, label.font.colour, label.text.to_unicode())));
     }
 
     /// The raster's corners are in fractions of `area`.
@@ -147,140 +188,4 @@ impl Canvas {
         // Near one to one, the nearest pixel would drop or double whole rows.
         self.shapes.push(Shape::Image(pixmap, place, raster.is_smooth || x.abs().max(y.abs()) < 2.0));
     }
-
-    pub fn to_png(&self, interrupt: &Interrupt) -> Result<Vec<u8>> {
-        let [width, height] = self.size.map(|side| side as u32);
-        let mut pixels = Vec::new();
-        let bytes = width as usize * height as usize * 4;
-        // The encoder makes a copy, and neither it nor the mask can fail gracefully.
-        let no_room = || error!(MemoryError, "no memory for a picture of {width} by {height} pixels");
-        pixels.try_reserve_exact(3 * bytes).map_err(|_| no_room())?;
-        pixels.resize(bytes, 0);
-        pixels.shrink_to_fit();
-        let size = skia::IntSize::from_wh(width, height);
-        let mut page = size.and_then(|size| Pixmap::from_vec(pixels, size)).ok_or_else(no_room)?;
-        let (mut mask, same) = (None, Transform::identity());
-        let paint = |Colour([red, green, blue, opacity])| {
-            let mut paint = Paint::default();
-            paint.set_color_rgba8(red, green, blue, opacity);
-            paint
-        };
-        for shape in &self.shapes {
-            if interrupt.is_raised() {
-                return Err(Error::interrupted());
-            }
-            match shape {
-                Shape::Fill(path, colour) | Shape::Text(path, colour, _) => {
-                    page.fill_path(path, &paint(*colour), FillRule::Winding, same, mask.as_ref());
-                }
-                Shape::Stroke(path, stroke) => {
-                    let (width, dashes) = self.pen(stroke);
-                    let (dash, line_join) = (skia::StrokeDash::new(dashes, 0.0), skia::LineJoin::Round);
-                    let pen = skia::Stroke { width, dash, line_join, ..Default::default() };
-                    page.stroke_path(path, &paint(stroke.colour), &pen, same, mask.as_ref());
-                }
-                Shape::Image(pixmap, place, is_smooth) => {
-                    let quality = if *is_smooth { skia::FilterQuality::Bilinear } else { skia::FilterQuality::Nearest };
-                    let paint = skia::PixmapPaint { quality, ..Default::default() };
-                    page.draw_pixmap(0, 0, pixmap.as_ref(), &paint, *place, mask.as_ref());
-                }
-                Shape::Clip(area) => {
-                    mask = area.and_then(|area| {
-                        let mut mask = Mask::new(width, height)?;
-                        mask.fill_path(&polyline(&area.corners(), true)?, FillRule::Winding, false, same);
-                        Some(mask)
-                    });
-                }
-            }
-        }
-        encoded(&page)
-    }
-
-    /// A stroke's width and dashes in pixels.
-    fn pen(&self, stroke: &Stroke) -> (f32, Vec<f32>) {
-        let width = stroke.width.min(1000.0) * self.point;
-        (width as f32, stroke.dashes.iter().map(|length| (length * width.max(0.5)) as f32).collect())
-    }
-
-    pub fn to_svg(&self, dpi: f64) -> Result<String> {
-        let [width, height] = self.size;
-        let mut svg = format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" xmlns:xlink=\"http://www.w3.org/1999/xlink\" \
-             width=\"{}in\" height=\"{}in\" viewBox=\"0 0 {width} {height}\" stroke-linejoin=\"round\">\n<g>\n",
-            width / dpi,
-            height / dpi
-        );
-        for (number, shape) in self.shapes.iter().enumerate() {
-            svg += &match shape {
-                Shape::Fill(path, colour) => format!("<path {} d=\"{}\"/>\n", paint("fill", *colour), data(path)),
-                Shape::Text(path, colour, text) => {
-                    format!(
-                        "<path aria-label=\"{}\" {} d=\"{}\"/>\n",
-                        escaped(text),
-                        paint("fill", *colour),
-                        data(path)
-                    )
-                }
-                Shape::Stroke(path, stroke) => {
-                    let (width, dashes) = self.pen(stroke);
-                    let dashes: Vec<String> = dashes.iter().map(|length| format!("{length:.2}")).collect();
-                    let dashes = if dashes.is_empty() { "none".to_owned() } else { dashes.join(" ") };
-                    let (paint, data) = (paint("stroke", stroke.colour), data(path));
-                    format!(
-                        "<path fill=\"none\" {paint} stroke-width=\"{width:.2}\" stroke-dasharray=\"{dashes}\" \
-                         d=\"{data}\"/>\n"
-                    )
-                }
-                Shape::Image(pixmap, Transform { sx, sy, tx, ty, .. }, is_smooth) => format!(
-                    "<image width=\"{}\" height=\"{}\" transform=\"matrix({sx} 0 0 {sy} {tx} {ty})\" \
-                     style=\"image-rendering:{}\" xlink:href=\"data:image/png;base64,{}\"/>\n",
-                    pixmap.width(),
-                    pixmap.height(),
-                    if *is_smooth { "auto" } else { "pixelated" },
-                    data_encoding::BASE64.encode(&encoded(pixmap)?)
-                ),
-                Shape::Clip(None) => "</g>\n<g>\n".to_owned(),
-                Shape::Clip(Some(area)) => {
-                    let outline = polyline(&area.corners(), true).as_ref().map(data).unwrap_or_default();
-                    format!(
-                        "</g>\n<clipPath id=\"c{number}\"><path d=\"{outline}\"/></clipPath>\n\
-                         <g clip-path=\"url(#c{number})\">\n"
-                    )
-                }
-            };
-        }
-        Ok(svg + "</g>\n</svg>\n")
-    }
-}
-
-fn encoded(pixmap: &Pixmap) -> Result<Vec<u8>> {
-    pixmap.encode_png().map_err(|error| error!(ValueError, "the picture cannot be encoded: {error}"))
-}
-
-fn paint(role: &str, colour: Colour) -> String {
-    let [red, green, blue, opacity] = colour.0;
-    let fading = if opacity < 255 { format!(" {role}-opacity=\"{:.3}\"", colour.opacity()) } else { String::new() };
-    format!("{role}=\"#{red:02x}{green:02x}{blue:02x}\"{fading}")
-}
-
-fn data(path: &Path) -> String {
-    let mut data = String::new();
-    for segment in path.segments() {
-        let (letter, points) = match segment {
-            PathSegment::MoveTo(to) => ('M', vec![to]),
-            PathSegment::LineTo(to) => ('L', vec![to]),
-            PathSegment::QuadTo(by, to) => ('Q', vec![by, to]),
-            PathSegment::CubicTo(first, second, to) => ('C', vec![first, second, to]),
-            PathSegment::Close => ('Z', vec![]),
-        };
-        data.push(letter);
-        points.iter().for_each(|point| _ = write!(data, "{:.2} {:.2} ", point.x, point.y));
-    }
-    data
-}
-
-/// Text as the value of an attribute. XML has no way to hold the last two code points of the basic plane.
-fn escaped(text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
-    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -1,10 +1,14 @@
 //! A figure that is ready to draw: on the host, and no larger than its pixels need.
 //! Invariant: marks are placed in fractions of their panel, from its lower left corner; sizes are in points.
 
-use super::colour::{Colour, Map};
+use super::colour::Colour;
 use super::scale::Scale;
+use super::text::{Font, Label, Text};
 
 pub type Point = [f64; 2];
+
+/// The left, top, right and bottom of a share of the figure, in fractions from its upper left corner.
+pub type Cell = [f64; 4];
 
 pub struct Chart {
     /// In pixels.
@@ -12,42 +16,69 @@ pub struct Chart {
     pub dpi: f64,
     pub title: Label,
     pub panels: Vec<Panel>,
+    /// Those of one panel come first, and stand nearest to it.
+    pub bars: Vec<ColourBar>,
 }
 
 /// One set of axes.
 pub struct Panel {
-    /// The left, top, right and bottom of its share of the figure, in fractions from the upper left corner.
-    pub cell: [f64; 4],
+    pub cell: Cell,
+    /// The panel whose frame it is drawn in: itself, unless it is a twin.
+    pub host: usize,
     pub axes: [Axis; 2],
     pub title: Label,
+    /// 0 for a title that is flush left, and 1 for flush right.
+    pub title_alignment: f64,
     pub has_frame: bool,
     /// Its height over its width, if that is fixed.
     pub shape: Option<f64>,
     pub marks: Vec<Mark>,
     pub legend: Option<Legend>,
-    pub colour_bar: Option<(Map, Axis)>,
+}
+
+pub struct ColourBar {
+    /// The hosts that give up room for it.
+    pub panels: Vec<usize>,
+    /// Bands of equal length, from the low end.
+    pub colours: Vec<Colour>,
+    pub axis: Axis,
+    /// 0 if it runs across, below its panels, and 1 if up, to their right.
+    pub along: usize,
+    /// The share of their length that it takes.
+    pub length: f64,
 }
 
 pub struct Axis {
     pub scale: Scale,
     pub label: Label,
     /// The values and texts of ticks that the user chose.
-    pub ticks: Option<Vec<(f64, Option<String>)>>,
-    /// Of the ticks' texts, in degrees.
-    pub rotation: f64,
+    pub ticks: Option<Vec<(f64, Option<Text>)>>,
+    pub look: Look,
     pub grid: Option<Stroke>,
     pub has_minor_grid: bool,
 }
 
-#[derive(Clone, Default)]
-pub struct Label {
-    pub text: String,
-    pub size: f64,
+/// How an axis is drawn. Side 0 is the left or the bottom.
+#[derive(Default)]
+pub struct Look {
+    pub font: Font,
+    /// Of the ticks' texts, in degrees.
+    pub rotation: f64,
+    pub stroke: Option<Stroke>,
+    /// How far a tick reaches into the frame, and out of it.
+    pub lengths: [f64; 2],
+    pub has_ticks: [bool; 2],
+    pub has_texts: [bool; 2],
+    pub label_side: usize,
+    /// Whether the texts may leave out an offset that all share.
+    pub takes_offset: bool,
+    /// At and past these powers of ten, they leave out a factor.
+    pub powers: Option<[f64; 2]>,
 }
 
 pub struct Legend {
-    pub title: String,
-    pub size: f64,
+    pub title: Text,
+    pub font: Font,
     /// From (0, 0), the lower left, to (1, 1); `None` asks for the emptiest place.
     pub place: Option<Point>,
     pub has_frame: bool,
@@ -56,10 +87,24 @@ pub struct Legend {
 
 #[derive(Default)]
 pub struct Entry {
-    pub text: String,
+    pub text: Text,
     pub line: Option<Stroke>,
     pub marker: Option<(Marker, Dot)>,
     pub patch: Option<Colour>,
+    pub error_bar: Option<Stroke>,
+}
+
+impl ColourBar {
+    /// Shrinks its panels' cells together, to leave a fraction of the figure free to their right (1) or below (0).
+    pub fn make_room(&self, cells: &mut [Cell], along: usize, fraction: f64) {
+        let sides = if along == 1 { [0, 2] } else { [1, 3] };
+        let start = self.panels.iter().map(|&panel| cells[panel][sides[0]]).fold(1.0, f64::min);
+        let end = self.panels.iter().map(|&panel| cells[panel][sides[1]]).fold(0.0, f64::max);
+        let kept = (1.0 - fraction / (end - start)).max(0.4);
+        for (&panel, side) in self.panels.iter().flat_map(|panel| sides.map(|side| (panel, side))) {
+            cells[panel][side] = start + (cells[panel][side] - start) * kept;
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -92,14 +137,37 @@ pub enum Mark {
     Image(Raster),
     /// Too many points to draw one by one: a pixel is clear where there are none.
     Cloud(Raster),
-    /// `anchor` is the point of the text's box that is `at`, in fractions from the box's lower left corner.
-    Text {
-        label: Label,
-        at: Point,
-        anchor: Point,
-        rotation: f64,
-        colour: Colour,
-    },
+    Arrows(Vec<Arrow>, Pen),
+    Text(Box<Note>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Arrow {
+    pub ends: [Point; 2],
+    pub colour: Colour,
+}
+
+/// The shape of an arrow.
+#[derive(Clone, Copy)]
+pub struct Pen {
+    pub width: f64,
+    pub head_width: f64,
+    /// From the tip to the barbs, and to where the head meets the shaft.
+    pub head_lengths: [f64; 2],
+    /// At its start, and at its end.
+    pub has_heads: [bool; 2],
+}
+
+pub struct Note {
+    pub label: Label,
+    pub at: Point,
+    /// The point of the text's box that is `at`, in fractions from the box's lower left corner.
+    pub anchor: Point,
+    pub rotation: f64,
+    /// The fill and the edge of a box behind it.
+    pub backing: Option<[Colour; 2]>,
+    /// It starts at the edge of the text.
+    pub arrow: Option<(Arrow, Pen)>,
 }
 
 pub struct Raster {
@@ -113,6 +181,33 @@ pub struct Raster {
 }
 
 impl Raster {
+    /// Clear pixels that cover a panel.
+    pub fn blank([width, height]: [usize; 2]) -> Raster {
+        let pixels = vec![Colour::CLEAR; width * height];
+        Raster { width, height, pixels, corners: [[0.0; 2], [1.0; 2]], is_smooth: false }
+    }
+
+    /// Paints the pixels of a blank raster whose centres lie in a convex polygon, so that neighbours leave no seam.
+    pub fn fill(&mut self, corners: &[Point], colour: Colour) {
+        if corners.iter().flatten().any(|part| !part.is_finite()) {
+            return;
+        }
+        let between = |(low, high): (f64, f64), count: usize| {
+            let index = |fraction: f64| ((fraction * count as f64 - 0.5).ceil() as usize).min(count);
+            index(low)..index(high).max(index(low))
+        };
+        let widen = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
+        let nothing = (f64::INFINITY, f64::NEG_INFINITY);
+        for row in between(corners.iter().map(|corner| corner[1]).fold(nothing, widen), self.height) {
+            let y = (row as f64 + 0.5) / self.height as f64;
+            let edges = corners.iter().zip(corners.iter().cycle().skip(1)).filter(|(a, b)| (a[1] <= y) != (b[1] <= y));
+            // Always from the lower end, so that both sides of an edge round alike.
+            let upwards = edges.map(|(a, b)| if a[1] < b[1] { (a, b) } else { (b, a) });
+            let crossings = upwards.map(|(a, b)| a[0] + (b[0] - a[0]) * (y - a[1]) / (b[1] - a[1]));
+            self.pixels[row * self.width..][between(crossings.fold(nothing, widen), self.width)].fill(colour);
+        }
+    }
+
     /// The column and row at a point, which may lie outside.
     pub fn locate(&self, point: Point) -> Point {
         let ([first, last], counts) = (self.corners, [self.width, self.height]);

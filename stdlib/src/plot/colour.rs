@@ -75,40 +75,54 @@ enum Ramp {
     Published(colorous::Gradient),
     /// Red, green and blue as functions of the position.
     Formula(fn(f64) -> [f64; 3]),
+    /// The ten colours that lines take in turn.
+    Cycle,
 }
 
-const RAMPS: &[(&str, Ramp)] = &[
-    ("viridis", Ramp::Published(colorous::VIRIDIS)),
-    ("plasma", Ramp::Published(colorous::PLASMA)),
-    ("inferno", Ramp::Published(colorous::INFERNO)),
-    ("magma", Ramp::Published(colorous::MAGMA)),
-    ("cividis", Ramp::Published(colorous::CIVIDIS)),
-    ("turbo", Ramp::Published(colorous::TURBO)),
-    ("cubehelix", Ramp::Published(colorous::CUBEHELIX)),
-    ("Blues", Ramp::Published(colorous::BLUES)),
-    ("Greens", Ramp::Published(colorous::GREENS)),
-    ("Greys", Ramp::Published(colorous::GREYS)),
-    ("Oranges", Ramp::Published(colorous::ORANGES)),
-    ("Purples", Ramp::Published(colorous::PURPLES)),
-    ("Reds", Ramp::Published(colorous::REDS)),
-    ("YlGnBu", Ramp::Published(colorous::YELLOW_GREEN_BLUE)),
-    ("YlOrRd", Ramp::Published(colorous::YELLOW_ORANGE_RED)),
-    ("BrBG", Ramp::Published(colorous::BROWN_GREEN)),
-    ("PiYG", Ramp::Published(colorous::PINK_GREEN)),
-    ("RdBu", Ramp::Published(colorous::RED_BLUE)),
-    ("RdYlBu", Ramp::Published(colorous::RED_YELLOW_BLUE)),
-    ("RdYlGn", Ramp::Published(colorous::RED_YELLOW_GREEN)),
-    ("Spectral", Ramp::Published(colorous::SPECTRAL)),
-    ("gray", Ramp::Formula(|t| [t; 3])),
-    ("grey", Ramp::Formula(|t| [t; 3])),
-    ("binary", Ramp::Formula(|t| [1.0 - t; 3])),
-    ("hot", Ramp::Formula(|t| [0.04 + t * 2.63, (t - 0.365) * 2.625, (t - 0.746) * 3.94])),
-    ("jet", Ramp::Formula(|t| [3.0, 2.0, 1.0].map(|peak| 1.5 - (4.0 * t - peak).abs()))),
-    ("hsv", Ramp::Formula(|t| [0.0, 4.0, 2.0].map(|shift| ((6.0 * t + shift) % 6.0 - 3.0).abs() - 1.0))),
-    ("bwr", Ramp::Formula(|t| [2.0 * t, 1.0 - (2.0 * t - 1.0).abs(), 2.0 - 2.0 * t])),
-    ("seismic", Ramp::Formula(|t| between(&[0x00004c, 0x0000ff, 0xffffff, 0xff0000, 0x800000], t))),
-    ("coolwarm", Ramp::Formula(|t| between(&[0x3b4cc0, 0x8db0fe, 0xdddddd, 0xf49a7b, 0xb40426], t))),
-];
+/// Each map with its name, and that of its reverse.
+macro_rules! ramps {
+    ($($name:literal: $ramp:expr,)*) => {
+        &[$(([$name, concat!($name, "_r")], $ramp),)*]
+    };
+}
+
+const RAMPS: &[([&str; 2], Ramp)] = ramps! {
+    "viridis": Ramp::Published(colorous::VIRIDIS),
+    "plasma": Ramp::Published(colorous::PLASMA),
+    "inferno": Ramp::Published(colorous::INFERNO),
+    "magma": Ramp::Published(colorous::MAGMA),
+    "cividis": Ramp::Published(colorous::CIVIDIS),
+    "turbo": Ramp::Published(colorous::TURBO),
+    "cubehelix": Ramp::Published(colorous::CUBEHELIX),
+    "Blues": Ramp::Published(colorous::BLUES),
+    "Greens": Ramp::Published(colorous::GREENS),
+    "Greys": Ramp::Published(colorous::GREYS),
+    "Oranges": Ramp::Published(colorous::ORANGES),
+    "Purples": Ramp::Published(colorous::PURPLES),
+    "Reds": Ramp::Published(colorous::REDS),
+    "YlGnBu": Ramp::Published(colorous::YELLOW_GREEN_BLUE),
+    "YlOrRd": Ramp::Published(colorous::YELLOW_ORANGE_RED),
+    "BrBG": Ramp::Published(colorous::BROWN_GREEN),
+    "PiYG": Ramp::Published(colorous::PINK_GREEN),
+    "RdBu": Ramp::Published(colorous::RED_BLUE),
+    "RdYlBu": Ramp::Published(colorous::RED_YELLOW_BLUE),
+    "RdYlGn": Ramp::Published(colorous::RED_YELLOW_GREEN),
+    "Spectral": Ramp::Published(colorous::SPECTRAL),
+    "gray": Ramp::Formula(|t| [t; 3]),
+    "grey": Ramp::Formula(|t| [t; 3]),
+    "binary": Ramp::Formula(|t| [1.0 - t; 3]),
+    "hot": Ramp::Formula(|t| [0.04 + t * 2.63, (t - 0.365) * 2.625, (t - 0.746) * 3.94]),
+    "jet": Ramp::Formula(|t| [3.0, 2.0, 1.0].map(|peak| 1.5 - (4.0 * t - peak).abs())),
+    "hsv": Ramp::Formula(|t| [0.0, 4.0, 2.0].map(|shift| ((6.0 * t + shift) % 6.0 - 3.0).abs() - 1.0)),
+    "bwr": Ramp::Formula(|t| [2.0 * t, 1.0 - (2.0 * t - 1.0).abs(), 2.0 - 2.0 * t]),
+    "seismic": Ramp::Formula(|t| between(&[0x00004c, 0x0000ff, 0xffffff, 0xff0000, 0x800000], t)),
+    "coolwarm": Ramp::Formula(|t| between(&[0x3b4cc0, 0x8db0fe, 0xdddddd, 0xf49a7b, 0xb40426], t)),
+    "tab10": Ramp::Cycle,
+};
+
+pub fn map_names() -> impl Iterator<Item = &'static str> {
+    RAMPS.iter().flat_map(|(names, _)| *names)
+}
 
 /// The blend of evenly spaced colours at `t`.
 fn between(stops: &[u32], t: f64) -> [f64; 3] {
@@ -129,8 +143,8 @@ impl Map {
     /// A name that ends in `_r` runs backwards.
     pub fn named(name: &str) -> Result<Map> {
         let base = name.strip_suffix("_r").unwrap_or(name);
-        let Some((_, ramp)) = RAMPS.iter().find(|(known, _)| *known == base) else {
-            let names: Vec<&str> = RAMPS.iter().map(|(name, _)| *name).collect();
+        let Some((_, ramp)) = RAMPS.iter().find(|(known, _)| known[0] == base) else {
+            let names: Vec<&str> = RAMPS.iter().map(|(names, _)| names[0]).collect();
             let error = error!(ValueError, "frit lacks the colour map '{name}'");
             return Err(error.with_help(format!("it has {}", names.join(", "))).suggesting(name, names));
         };
@@ -138,6 +152,7 @@ impl Map {
             let t = level as f64 / (Map::LEVELS - 1) as f64;
             match (ramp, if base == name { t } else { 1.0 - t }) {
                 (Ramp::Published(gradient), t) => gradient.eval_continuous(t).into(),
+                (Ramp::Cycle, t) => colorous::CATEGORY10[((t * 10.0) as usize).min(9)].into(),
                 (Ramp::Formula(formula), t) => {
                     let [red, green, blue] = formula(t);
                     Colour::from_fractions([red, green, blue, 1.0])
@@ -145,6 +160,12 @@ impl Map {
             }
         };
         Ok(Map((0..Map::LEVELS).map(colour).collect()))
+    }
+
+    /// The colours that an integer picks among.
+    pub fn listed(name: &str) -> Result<Vec<Colour>> {
+        let (map, count) = (Map::named(name)?, if name.starts_with("tab10") { CYCLE.len() } else { Map::LEVELS });
+        Ok((0..count).map(|k| map.at((k as f64 + 0.5) / count as f64)).collect())
     }
 
     /// NaN has no colour, and a fraction past an end has that end's.

@@ -6,7 +6,9 @@ use std::rc::Rc;
 use frit_gpu::Array;
 use frit_interp::{Dict, Error, Result, Value, error};
 
+use super::chart::Stroke;
 use super::colour::Colour;
+use super::text::{Family, Font, Label, Style, Text};
 
 #[derive(Clone)]
 pub struct Fields(Rc<Dict>);
@@ -24,6 +26,10 @@ impl Fields {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
+    pub fn value(&self) -> Value {
+        Value::Dict(self.0.clone())
+    }
+
     pub fn get(&self, name: &str) -> Value {
         self.0.get_str(name).unwrap_or_default()
     }
@@ -34,6 +40,11 @@ impl Fields {
 
     pub fn flag(&self, name: &str) -> bool {
         matches!(self.get(name), Value::Bool(true))
+    }
+
+    pub fn flags(&self, name: &str) -> [bool; 2] {
+        let items = self.items(name);
+        [0, 1].map(|k| matches!(items.get(k), Some(Value::Bool(true))))
     }
 
     pub fn text(&self, name: &str) -> String {
@@ -76,6 +87,45 @@ impl Fields {
 
     pub fn colours(&self, name: &str) -> Vec<Colour> {
         self.items(name).iter().filter_map(numbers).map(Colour::from_fractions).collect()
+    }
+
+    pub fn opacity(&self) -> f64 {
+        self.number("alpha").unwrap_or(1.0)
+    }
+
+    pub fn stroke(&self) -> Option<Stroke> {
+        let dashes: &[f64] = match &*self.text("linestyle") {
+            "-" => &[],
+            "--" => &[3.7, 1.6],
+            "-." => &[6.4, 1.6, 1.0, 1.6],
+            ":" => &[1.0, 1.65],
+            _ => return None,
+        };
+        let width = self.number("linewidth").ok().filter(|&width| width > 0.0)?;
+        Some(Stroke { colour: self.colour("color")?.faded(self.opacity()), width, dashes })
+    }
+
+    pub fn font(&self) -> Font {
+        let family = match &*self.text("family") {
+            "serif" => Family::Serif,
+            "monospace" => Family::Mono,
+            _ => Family::Sans,
+        };
+        Font {
+            size: self.number("size").unwrap_or(Font::default().size),
+            style: Style { family, is_bold: self.flag("bold"), is_italic: self.flag("italic") },
+            colour: self.colour("color").unwrap_or(Colour::BLACK).faded(self.opacity()),
+        }
+    }
+
+    pub fn as_label(&self) -> Result<Label> {
+        let text = if self.flag("hidden") { Text::default() } else { Text::parse(&self.text("text"))? };
+        Ok(Label::new(text, self.part("font")?.font()))
+    }
+
+    /// An absent label is an empty one.
+    pub fn label(&self, name: &str) -> Result<Label> {
+        self.part(name).map_or(Ok(Label::default()), |label| label.as_label())
     }
 }
 

@@ -1,19 +1,28 @@
 //! A picture's legend, placed where it hides the least.
 
 use super::canvas::{Area, Canvas};
-use super::chart::{Dot, Label, Legend, Mark, Point, Stroke};
+use super::chart::{Dot, Legend, Mark, Point, Stroke};
 use super::colour::Colour;
+use super::text::{Label, Text};
 
 /// The places that are tried, the most usual first.
 const PLACES: [Point; 8] =
     [[1.0, 1.0], [0.0, 1.0], [0.0, 0.0], [1.0, 0.0], [1.0, 0.5], [0.0, 0.5], [0.5, 0.0], [0.5, 1.0]];
 
-pub fn draw(canvas: &mut Canvas, legend: &Legend, marks: &[Mark], panel: Area) {
-    let em = legend.size * canvas.point;
+/// Gives the area that it takes. Those that are `taken` it avoids at any cost.
+pub fn draw<'a>(
+    canvas: &mut Canvas,
+    legend: &Legend,
+    marks: impl Iterator<Item = &'a Mark>,
+    taken: &[Area],
+    panel: Area,
+) -> Area {
+    let em = legend.font.size * canvas.point;
     let (padding, sample, spacing) = (0.5 * em, 2.0 * em, 0.25 * em);
-    let label = |text: &str| Label { text: text.to_owned(), size: legend.size };
-    let sizes: Vec<Point> = legend.entries.iter().map(|entry| canvas.measure(&label(&entry.text), 0.0)).collect();
-    let title = canvas.measure(&label(&legend.title), 0.0);
+    let label = |text: &Text| Label::new(text.clone(), legend.font);
+    let measure = |text: &Text| label(text).measure(0.0).map(|side| side * canvas.point);
+    let sizes: Vec<Point> = legend.entries.iter().map(|entry| measure(&entry.text)).collect();
+    let title = measure(&legend.title);
     let width = sizes.iter().map(|size| size[0] + sample + padding).fold(title[0], f64::max) + 2.0 * padding;
     let height = sizes.iter().map(|size| size[1].max(em) + spacing).sum::<f64>() + title[1] + padding;
     let frame_at = |[x, y]: Point| {
@@ -22,11 +31,17 @@ pub fn draw(canvas: &mut Canvas, legend: &Legend, marks: &[Mark], panel: Area) {
         Area { left, top, right: left + width.round(), bottom: top + height.round() }
     };
     let frame = legend.place.map(frame_at).unwrap_or_else(|| {
-        let ink: Vec<Point> = marks.iter().flat_map(samples).map(|point| panel.at(point)).collect();
+        let ink: Vec<Point> = marks.flat_map(samples).map(|point| panel.at(point)).collect();
         let hidden = |frame: &Area| {
             let is_inside =
                 |[x, y]: &&Point| (frame.left..frame.right).contains(x) && (frame.top..frame.bottom).contains(y);
-            ink.iter().filter(is_inside).count()
+            let overlaps = |other: &Area| {
+                other.left < frame.right
+                    && frame.left < other.right
+                    && other.top < frame.bottom
+                    && frame.top < other.bottom
+            };
+            (taken.iter().any(overlaps), ink.iter().filter(is_inside).count())
         };
         PLACES.map(frame_at).into_iter().min_by_key(hidden).unwrap_or(panel)
     });
@@ -35,7 +50,7 @@ pub fn draw(canvas: &mut Canvas, legend: &Legend, marks: &[Mark], panel: Area) {
         canvas.polygon(&frame.corners(), Colour::WHITE.faded(0.85), Some(&edge));
     }
     let (left, mut top) = (frame.left + padding, frame.top + padding / 2.0);
-    canvas.text(&label(&legend.title), [frame.at([0.5, 0.0])[0], top], [0.5, 1.0], 0.0, Colour::BLACK);
+    canvas.text(&label(&legend.title), [frame.at([0.5, 0.0])[0], top], [0.5, 1.0], 0.0);
     top += title[1];
     for (entry, size) in legend.entries.iter().zip(sizes) {
         let height = size[1].max(em) + spacing;
@@ -50,12 +65,16 @@ pub fn draw(canvas: &mut Canvas, legend: &Legend, marks: &[Mark], panel: Area) {
         if let Some(stroke) = &entry.line {
             canvas.line(&[[left, middle], [right, middle]], stroke);
         }
+        if let Some(stroke) = &entry.error_bar {
+            canvas.line(&[-0.5, 0.5].map(|half| [left + sample / 2.0, middle + half * em]), stroke);
+        }
         if let Some((marker, dot)) = entry.marker {
             canvas.marker(marker, Dot { at: [left + sample / 2.0, middle], ..dot });
         }
-        canvas.text(&label(&entry.text), [right + padding, middle], [0.0, 0.5], 0.0, Colour::BLACK);
+        canvas.text(&label(&entry.text), [right + padding, middle], [0.0, 0.5], 0.0);
         top += height;
     }
+    frame
 }
 
 /// Points spread over what a mark covers.
@@ -79,7 +98,8 @@ fn samples(mark: &Mark) -> Vec<Point> {
             };
             inked.map(|(k, _)| [0, 1].map(|axis| (raster.corners[0][axis] - place(k)[axis]).abs())).collect()
         }
-        Mark::Text { at, .. } => vec![*at],
+        Mark::Arrows(arrows, _) => arrows.iter().flat_map(|arrow| arrow.ends).collect(),
+        Mark::Text(note) => vec![note.at],
         Mark::Image(_) => Vec::new(),
     }
 }

@@ -28,7 +28,10 @@ pub fn scale(interp: &mut Interpreter, figure: &Fields, axes: &Fields, which: us
         }
         for artist in sharer.parts("artists")? {
             if artist.text("kind") != "text" && artist.text("across") != NAMES[which] {
-                let (least, greatest) = bounds(interp, &artist.array(NAMES[which])?, is_log)?;
+                // New data moves no limit until `relim`, so that the axes of an animation stand still.
+                let data = artist.array(["first_x", "first_y"][which]).or_else(|_| artist.array(NAMES[which]))?;
+                let (least, greatest) = bounds(interp, &data, is_log)?;
+                walls.extend([least, greatest].into_iter().filter(|_| artist.flag("tight")));
                 (low, high) = (low.min(least), high.max(greatest));
                 walls.extend(artist.items(["x_walls", "y_walls"][which]).iter().filter_map(Value::as_float));
             }
@@ -40,8 +43,9 @@ pub fn scale(interp: &mut Interpreter, figure: &Fields, axes: &Fields, which: us
     }
     // A margin does not pass a wall: the foot of a bar, or the edge of an image.
     let tight = Scale::new(low, high, is_log);
-    let low = if walls.contains(&low) { low } else { tight.value(-MARGIN) };
-    let high = if walls.contains(&high) { high } else { tight.value(1.0 + MARGIN) };
+    let margin = axis.number("margin").unwrap_or(MARGIN);
+    let low = if walls.contains(&low) { low } else { tight.value(-margin) };
+    let high = if walls.contains(&high) { high } else { tight.value(1.0 + margin) };
     let (first, last) = if axis.flag("inverted") { (high, low) } else { (low, high) };
     Ok(Scale::new(start.unwrap_or(first), end.unwrap_or(last), is_log))
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthChar;
 
-use super::chart::{Mark, Point, Raster, Stroke};
+use super::chart::{Arrow, Mark, Point, Raster, Stroke, visible_runs};
 use super::colour::Colour;
 
 const BRAILLE: u32 = 0x2800;
@@ -22,6 +22,8 @@ pub const GREY: Colour = Colour([128, 128, 128, 255]);
 #[derive(Clone, Copy)]
 struct Cell {
     character: char,
+    /// A mark that combines with it, as the bar of x̄ does.
+    accent: Option<char>,
     ink: Option<Colour>,
     paper: Option<Colour>,
 }
@@ -52,7 +54,10 @@ pub fn legible(colour: Colour) -> Option<Colour> {
 
 impl Screen {
     pub fn new(width: usize, height: usize, has_colour: bool) -> Screen {
-        Screen { rows: vec![vec![Cell { character: ' ', ink: None, paper: None }; width]; height], has_colour }
+        Screen {
+            rows: vec![vec![Cell { character: ' ', accent: None, ink: None, paper: None }; width]; height],
+            has_colour,
+        }
     }
 
     fn cell(&mut self, column: usize, row: usize) -> Option<&mut Cell> {
@@ -61,7 +66,7 @@ impl Screen {
 
     pub fn put(&mut self, column: usize, row: usize, character: char, ink: Option<Colour>) {
         if let Some(cell) = self.cell(column, row) {
-            *cell = Cell { character, ink, paper: None };
+            *cell = Cell { character, accent: None, ink, paper: None };
         }
     }
 
@@ -71,6 +76,9 @@ impl Screen {
             let width = character.width().unwrap_or(0);
             if column + width > end {
                 break;
+            }
+            if let Some(cell) = self.cell(column.wrapping_sub(1), row).filter(|_| width == 0) {
+                cell.accent = Some(character);
             }
             (0..width).for_each(|k| self.put(column + k, row, if k == 0 { character } else { COVERED }, ink));
             column += width;
@@ -82,9 +90,9 @@ impl Screen {
         let shade = SHADES[((level * SHADES.len() as f64) as usize).min(SHADES.len() - 1)];
         let new = match (upper, lower) {
             (None, None) => return,
-            _ if !self.has_colour => Cell { character: shade, ink: None, paper: None },
-            (None, _) => Cell { character: '▄', ink: lower, paper: None },
-            _ => Cell { character: '▀', ink: upper, paper: lower },
+            _ if !self.has_colour => Cell { character: shade, accent: None, ink: None, paper: None },
+            (None, _) => Cell { character: '▄', accent: None, ink: lower, paper: None },
+            _ => Cell { character: '▀', accent: None, ink: upper, paper: lower },
         };
         self.cell(column, row).into_iter().for_each(|cell| *cell = new);
     }
@@ -108,12 +116,31 @@ impl Screen {
             }
             Mark::Image(raster) => self.image(raster, window, false),
             Mark::Cloud(raster) => self.image(raster, window, true),
-            Mark::Text { label, at, anchor, colour, .. } => {
-                if let Some([x, y]) = window.locate(*at, [1, 1]) {
-                    let start = x.saturating_sub((width_of(&label.text) as f64 * anchor[0]) as usize);
+            Mark::Arrows(arrows, pen) => arrows.iter().for_each(|arrow| self.arrow(arrow, pen.has_heads, window)),
+            Mark::Text(note) => {
+                note.arrow.iter().for_each(|(arrow, pen)| self.arrow(arrow, pen.has_heads, window));
+                if let Some([x, y]) = window.locate(note.at, [1, 1]) {
+                    let text = note.label.text.to_unicode();
+                    let start = x.saturating_sub((width_of(&text) as f64 * note.anchor[0]) as usize);
+                    let start = start.min(window.width.saturating_sub(width_of(&text)));
                     let end = window.left + window.width;
-                    self.write(window.left + start, window.top + y, &label.text, end, legible(*colour));
+                    self.write(window.left + start, window.top + y, &text, end, legible(note.label.font.colour));
                 }
+            }
+        }
+    }
+
+    /// A line of dots, whose head is a character that points the nearest of eight ways.
+    fn arrow(&mut self, arrow: &Arrow, has_heads: [bool; 2], window: Window) {
+        const HEADS: [char; 8] = ['→', '↗', '↑', '↖', '←', '↙', '↓', '↘'];
+        visible_runs(&arrow.ends).iter().for_each(|run| self.line(run, &Stroke::solid(arrow.colour, 1.0), window));
+        for end in (0..2).filter(|&end| has_heads[end] && arrow.ends[0] != arrow.ends[1]) {
+            let (tip, tail) = (arrow.ends[end], arrow.ends[1 - end]);
+            let angle =
+                ((tip[1] - tail[1]) * 2.0 * window.height as f64).atan2((tip[0] - tail[0]) * window.width as f64);
+            let head = HEADS[(angle.to_degrees() / 45.0).round().rem_euclid(8.0) as usize % HEADS.len()];
+            if let Some([x, y]) = window.locate(tip, [1, 1]) {
+                self.put(window.left + x, window.top + y, head, legible(arrow.colour));
             }
         }
     }
@@ -185,7 +212,7 @@ impl Screen {
                 let is_lower =
                     EIGHTHS.contains(&character) && EIGHTHS.contains(&cell.character) && character < cell.character;
                 if !(is_lower && cell.ink == legible(fill)) {
-                    *cell = Cell { character, ink: legible(fill), paper: cell.ink.filter(|_| is_full) };
+                    *cell = Cell { character, accent: None, ink: legible(fill), paper: cell.ink.filter(|_| is_full) };
                 }
             }
         }
@@ -227,7 +254,7 @@ impl Screen {
                     }
                     text.push('m');
                 }
-                text.push(cell.character);
+                text.extend([cell.character].into_iter().chain(cell.accent));
             }
             text += if current == (None, None) { "\n" } else { "\x1b[0m\n" };
         }

@@ -88,7 +88,7 @@ fn help_and_completion_know_classes_and_run_none_of_their_code() {
     assert_eq!(help("body.weight.real") + &help("body.other"), "");
     assert!(help("rng.normal").starts_with("Generator.normal(self, loc=0.0, scale=1.0, size=None)\n\nDraws"));
     assert!(help("np.random.normal").starts_with("numpy.random.normal(loc=0.0, scale=1.0, size=None)\n\nDraws"));
-    assert!(help("plt.title").starts_with("matplotlib.pyplot.title(label, *, fontsize=\"large\")"));
+    assert!(help("plt.title").starts_with("matplotlib.pyplot.title(label, fontdict=None, "));
     let body = prompt.interp.lookup("body").unwrap();
     assert_eq!(prompt.interp.attribute_names(&body), ["mass", "push", "weight"]);
     assert_eq!(prompt.output.take_stdout(), "");

@@ -36,7 +36,7 @@ fn errors_give_advice() {
         ("@jit\ndef f(): pass", "NameError", "from numba import"),
         ("if 1 = 2: pass", "SyntaxError", "'=='"),
         ("1 && 2", "SyntaxError", "'and'"),
-        ("!True", "SyntaxError", "'not'"),
+        ("1 + !True", "SyntaxError", "'not'"),
         ("[1 2]", "SyntaxError", "comma"),
         ("[1, 2; 3, 4]", "SyntaxError", "nested lists"),
         ("a .* b", "SyntaxError", "no dot"),
@@ -196,7 +196,7 @@ fn what_frit_leaves_out_comes_with_advice() {
         ("import scipy.sparse as sp\nnp.sum(sp.eye(2))", "A.toarray() makes it dense"),
         ("zeros(3).at[0].set(1)", "x[i] = v"),
         ("zeros(3, [('x', float)])", "no arrays of records"),
-        ("plt.contourf(eye(2))", "with imshow"),
+        ("plt.matshow(eye(2))", "with imshow"),
     ] {
         let shown = Prompt::new().enter(program);
         assert!(shown.contains(advice), "{program}: {shown}");

@@ -39,6 +39,13 @@ pub struct Options {
     pub formatter: Value,
 }
 
+impl Options {
+    /// How many entries each end of the array's axes shows.
+    pub fn edge_for(&self, array: &Array) -> usize {
+        if array.size() > self.threshold { self.edge_items.max(1) } else { usize::MAX }
+    }
+}
+
 impl Default for Options {
     fn default() -> Options {
         Options {
@@ -161,27 +168,30 @@ pub fn array_text(
     if array.size() == 0 {
         return Ok("[]".to_owned());
     }
-    let edge = if array.size() > options.threshold { options.edge_items.max(1) } else { usize::MAX };
+    let edge = options.edge_for(array);
     let shown = array.shape().iter().map(|&extent| extent.min(edge.saturating_mul(2))).product::<usize>();
     if shown > MOST_SHOWN {
         bail!(MemoryError, "cannot print {shown} elements at once: print a slice, or lower the threshold");
     }
     let elements = interp.runtime().corners(array, edge)?;
-    let words = match formatter_for(array.dtype(), options) {
-        None => elements::words(&elements, array.dtype(), options, array.rank() == 0, interp.runtime().interrupt())?,
-        Some(formatter) => {
-            let word = |&element: &Scalar| match interp.call(&formatter, [element.into()])? {
-                Value::Str(text) => Ok(text.to_string()),
-                other => bail!(TypeError, "a formatter must give a str, not {}", other.type_name()),
-            };
-            elements.iter().map(word).collect::<Result<_>>()?
-        }
-    };
+    let words = words(interp, array, &elements, options)?;
     let interrupt = interp.runtime().interrupt();
     let mut writer = Writer { words: words.into_iter(), edge, separator, text: String::new(), interrupt };
     writer.axis(array.shape(), margins.0 + 1, options.line_width.saturating_sub(margins.1))?;
     interp.runtime().note_shown(array, &writer.text);
     Ok(writer.text)
+}
+
+/// The text of each of the elements that are shown of an array, padded to line up.
+pub fn words(interp: &mut Interpreter, array: &Array, elements: &[Scalar], options: &Options) -> Result<Vec<String>> {
+    let Some(formatter) = formatter_for(array.dtype(), options) else {
+        return elements::words(elements, array.dtype(), options, array.rank() == 0, interp.runtime().interrupt());
+    };
+    let word = |&element: &Scalar| match interp.call(&formatter, [element.into()])? {
+        Value::Str(text) => Ok(text.to_string()),
+        other => bail!(TypeError, "a formatter must give a str, not {}", other.type_name()),
+    };
+    elements.iter().map(word).collect()
 }
 
 fn formatter_for(dtype: DType, options: &Options) -> Option<Value> {

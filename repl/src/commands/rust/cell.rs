@@ -73,7 +73,8 @@ pub fn run(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     if !shown.is_empty() {
         let form = |kind| shown.get(kind).map(str::to_owned);
         let (text, html, svg) = (form("text/plain").unwrap_or_default(), form("text/html"), form("image/svg+xml"));
-        interp.display(&Display { text, html, svg, ..Display::default() })?;
+        let media = svg.map(|svg| serde_json::json!({ "image/svg+xml": svg }).to_string());
+        interp.display(&Display { text, html, media, ..Display::default() })?;
     }
     Ok(Value::None)
 }
