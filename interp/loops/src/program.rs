@@ -109,6 +109,8 @@ pub enum Parameter {
     ScratchPitch(u64),
     ScratchPlaces(u64),
     Appends,
+    /// How many of them there is room for.
+    AppendRoom,
     /// The exact sum for the input's first element, in the first copy.
     Sums(usize),
     /// A power of two.

@@ -10,7 +10,7 @@ use frit_gpu::kernel::{Sharing, Ty, Val, Value, Variable};
 use super::Emitter;
 use crate::map::Team;
 use crate::nest::{Allocation, Kept, Node, Owner, Reuse, walk};
-use crate::program::{KeptWords, MOST_APPENDS, PIECE_BITS, PIECES, Parameter, ScratchArray};
+use crate::program::{KeptWords, PIECE_BITS, PIECES, Parameter, ScratchArray};
 use crate::recipe::Recipe;
 
 #[derive(Default)]
@@ -134,12 +134,13 @@ impl<'b> Emitter<'_, 'b> {
         let (b, Some((_, width))) = (self.b, self.reports.appending) else { unreachable!("appends have been counted") };
         let count = self.tally(None, b.int(Ty::U64, 1));
         let record = self.words_at(Parameter::Appends, Sharing::Plain).offset(count * width);
-        b.when(count.lt(MOST_APPENDS) & self.is_leader(), || {
+        let room = self.parameter(Parameter::AppendRoom, Ty::U64);
+        b.when(count.lt(room) & self.is_leader(), || {
             let all = [count.lit(self.reports.appends.len())].into_iter().chain(self.values(words));
             all.enumerate().for_each(|(i, word)| record.store(i, word));
         });
         self.reports.appends.push((list, recipe.clone()));
-        self.replay.define(is_full, count.ge(MOST_APPENDS));
+        self.replay.define(is_full, count.ge(room));
     }
 
     /// Finds a place for an array of a hot loop.

@@ -112,7 +112,7 @@ impl Launch<'_> {
         let record_bytes = reports.printing.map_or(0, |(_, words)| 8 * words);
         arena.allocate(device, shares)?;
         let prints = allocate(buckets * (RECORDS_PER_BUCKET * record_bytes) as u64)?;
-        let appends = allocate(reports.appending.map_or(0, |(_, words)| 8 * words as u64 * MOST_APPENDS))?;
+        let appends = allocate(reports.appending.map_or(0, |(_, words)| 8 * words as u64 * self.append_room()))?;
         let shadows = Shadows::allocate(device, needs, self.inputs, bound)?;
         let status_bytes = 8 * (reports.status_words + needs.partial_words * blocks as usize);
         let status = (status_bytes > 0).then(|| device.allocate_zeroed(status_bytes)).transpose()?;
@@ -138,6 +138,7 @@ impl Launch<'_> {
             Parameter::ScratchPitch(key) => region(key).pitch,
             Parameter::ScratchPlaces(key) => region(key).places,
             Parameter::Appends => appends.as_ref().map_or(0, Memory::address),
+            Parameter::AppendRoom => self.append_room(),
             Parameter::Sums(input) => sum_addresses[summed(input)] + exact_sum::first_cell_offset(bound.array(input)),
             Parameter::SumCopies(input) => sums[summed(input)].1.shape()[0] as u64,
             Parameter::SumStride(input) => {
@@ -194,10 +195,15 @@ impl Launch<'_> {
         Ok((addresses, sum_addresses))
     }
 
+    /// Coming back for more copies the lists again, so there must be as much to show for each time.
+    fn append_room(&self) -> u64 {
+        MOST_APPENDS.max(self.bound.copied as u64)
+    }
+
     fn append_items(&self, interp: &mut Interpreter, outcome: &Outcome) -> Result<()> {
         let reports = &self.program.reports;
         let (Some(records), Some((count, width))) = (&outcome.appends, reports.appending) else { return Ok(()) };
-        let mut bytes = vec![0; 8 * width * outcome.status[count].min(MOST_APPENDS) as usize];
+        let mut bytes = vec![0; 8 * width * outcome.status[count].min(self.append_room()) as usize];
         records.read(0, &mut bytes)?;
         for record in words(&bytes).chunks(width) {
             let (list, recipe) = &reports.appends[record[0] as usize];

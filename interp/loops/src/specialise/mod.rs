@@ -115,6 +115,8 @@ struct Inferred {
     is_wide: bool,
     /// Whether some array may not lie in C order.
     has_other_orders: bool,
+    /// Arrays whose order is in doubt, though they are used before they are made.
+    doubted: FxHashSet<Owner>,
     /// The statements of a hot loop that are left to the interpreter, and why.
     interpreted: BTreeMap<Pc, Refusal>,
     /// A hot loop's small arrays that need an address, and the arrays that it appends to lists.

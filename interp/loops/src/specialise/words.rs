@@ -49,7 +49,7 @@ impl<'b> Specialiser<'_, 'b> {
                 for &owner in view.owners.iter().filter(|owner| owner.input().is_none()) {
                     self.memory.handed_over.insert(owner);
                 }
-                let has_doubtful_order = view.owners.iter().any(|owner| self.memory.doubtful_order.contains(owner));
+                let has_doubtful_order = self.has_doubtful_order(view);
                 let layout =
                     view.extents.iter().map(|extent| extent.val.to(Ty::I64)).chain(view.strides.iter().copied());
                 words.extend(view.base.into_iter().chain([view.offset]).chain(layout).map(|part| to_word(part).id()));

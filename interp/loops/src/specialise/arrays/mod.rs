@@ -3,6 +3,7 @@
 mod elements;
 mod expressions;
 mod lists;
+mod order;
 mod rearranging;
 mod reduce;
 mod scratch;
@@ -42,7 +43,10 @@ pub struct Memory<'b> {
     pub has_literal: bool,
     /// Scratch arrays in C order that the interpreter would lay out like the arrays that they are made from.
     pub doubtful_order: FxHashSet<Owner>,
-    /// Whether one of those has been reshaped, while every array so far lay in C order.
+    /// The arrays that have been taken to be in no such doubt, and whether the operation at hand always gives C order.
+    trusted_order: FxHashSet<Owner>,
+    pub makes_c_order: bool,
+    /// Whether a doubtful one has been reshaped, while every array so far lay in C order.
     pub relies_on_order: bool,
     /// The numbers that are an element combined with a term, by their registers; and the last that made an update.
     derived: FxHashMap<Value, Vec<written_out::Derived<'b>>>,

@@ -10,7 +10,7 @@ use frit_interp::{CompareOp, ErrorKind};
 
 use crate::formula::Op;
 use crate::inputs::NumType;
-use crate::specialise::symbols::{Int, Lazy, Owner, Placement, Sym, View};
+use crate::specialise::symbols::{Int, Lazy, Owner, Sym, View};
 use crate::specialise::{Specialiser, Staged};
 
 pub type Change<'c, 'a, 'b> = dyn FnMut(&mut Specialiser<'a, 'b>, &View<'b>) -> Staged<View<'b>> + 'c;
@@ -101,7 +101,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         }
         let mut view = self.view_of(array)?;
         // The interpreter may copy where this is a view, or the reverse, which only a write could tell.
-        if view.extents.len() > 1 && view.owners.iter().any(|owner| self.memory.doubtful_order.contains(owner)) {
+        if view.extents.len() > 1 && self.has_doubtful_order(&view) {
             match self.inferred.has_other_orders {
                 true => self.note_copy(&view, 0, &[view.owners[0]; 2]),
                 false => self.memory.relies_on_order = true,
@@ -132,36 +132,6 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         }
         let differs = self.compare_ints(CompareOp::Ne, &product, &size);
         self.check(&differs, ErrorKind::ValueError, message, &values).map(|()| extents)
-    }
-
-    /// The loop has met an array that may not lie in C order.
-    pub fn note_other_order(&mut self) {
-        self.is_stale |= !std::mem::replace(&mut self.inferred.has_other_orders, true) && self.memory.relies_on_order;
-    }
-
-    /// Whether each array in an expression surely has its axes from the slowest to the fastest.
-    pub fn is_in_c_order(&self, sym: &Sym<'b>) -> bool {
-        match sym {
-            Sym::Lazy(lazy) => lazy.operands.iter().all(|operand| self.is_in_c_order(operand)),
-            Sym::Array(view) if view.extents.len() > 1 => {
-                let is_plain = |owner: &Owner| match owner.input() {
-                    Some(input) => self.array_pattern(input).is_in_c_order,
-                    None => !self.memory.doubtful_order.contains(owner),
-                };
-                let is_sorted = |own: &Placement| {
-                    let axes =
-                        own.directions.iter().zip(&view.extents).filter(|(_, extent)| extent.constant() != Some(1));
-                    let axes: Option<Vec<_>> = axes.map(|(direction, _)| Some(direction.as_ref()?.0)).collect();
-                    axes.is_some_and(|axes| axes.is_sorted())
-                };
-                matches!(&view.owners[..], [owner] if is_plain(owner)) && view.placement.as_ref().is_some_and(is_sorted)
-            }
-            _ => true,
-        }
-    }
-
-    pub fn doubt_order(&mut self, new: &View<'b>) {
-        self.memory.doubtful_order.extend(new.owners.iter().filter(|_| new.extents.len() > 1));
     }
 
     /// Whether the elements may not be evenly spaced in C order.

@@ -28,7 +28,7 @@ impl<'b> Specialiser<'_, 'b> {
             return one(self, &[]).map(Sym::from);
         }
         let result = self.allocate(reduction.output(dtype), &kept)?;
-        self.doubt_order(&result);
+        self.inherit_order(&result, source);
         self.for_each_index(&kept, &mut |this, outer| {
             let (element, place) = (one(this, outer)?, this.element_view(&result, outer));
             this.initialise(&place, element.num());

@@ -204,9 +204,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
         let view = self.allocate(lazy.dtype, &lazy.extents)?;
         self.copy_elements(&view, &sym)?;
-        if !self.is_in_c_order(&sym) {
-            self.doubt_order(&view);
-        }
+        self.inherit_order(&view, &sym);
         Ok(Sym::Array(view))
     }
 
@@ -251,7 +249,7 @@ impl<'b> Specialiser<'_, 'b> {
         let view = self.allocate(dtype, &extents)?;
         self.fill_from(&view, sym)?;
         if sym.is_array() {
-            self.doubt_order(&view);
+            self.inherit_order(&view, sym);
         }
         Ok(view)
     }

@@ -74,7 +74,7 @@ impl<'b> Specialiser<'_, 'b> {
         let dtype = self.dtype_from(&options[0])?.unwrap_or(dtype_of(&model));
         let array = self.filled(dtype, &extents, fill, &options[1])?;
         if let (Sym::Array(view), None | Some('K' | 'A')) = (&array, self.order_from(&options[1])?) {
-            self.doubt_order(view);
+            self.inherit_order(view, &model);
         }
         Ok(array)
     }

@@ -169,16 +169,18 @@ impl<'b> Specialiser<'_, 'b> {
         if !function.captured.is_empty() {
             return Err(self.no_form(&function.code.name));
         }
-        let made = self.memory.made.len();
-        let result = self.inline(&function.code, Vec::new(), args, &mut |this, i| this.default_of(function, i))?;
+        let (made, outer) = (self.memory.made.len(), self.memory.makes_c_order);
+        self.memory.makes_c_order |= library::is_tuned_form(&function.code);
+        let result = self.inline(&function.code, Vec::new(), args, &mut |this, i| this.default_of(function, i));
+        self.memory.makes_c_order = outer;
         // A form makes its result in C order, whatever order the primitive would give it.
-        if let Sym::Array(view) = &result
+        if let Ok(Sym::Array(view)) = &result
             && library::follows_its_arguments(&function.code)
             && view.owners.iter().any(|owner| self.memory.made[made..].contains(owner))
         {
             self.doubt_order(view);
         }
-        Ok(result)
+        result
     }
 
     fn default_of(&mut self, function: &Function, parameter: usize) -> Staged<Option<Sym<'b>>> {
