@@ -13,7 +13,7 @@ use frit_gpu::{broadcast_shapes, element::Resolved};
 use smallvec::SmallVec;
 
 use super::{Held, as_number, fresh, is_same_kind};
-use crate::{CallArgs, Interpreter, Operand, Result, Value};
+use crate::{CallArgs, Interpreter, Result, Value};
 
 /// Packing repeats the operations that made a selection, once for each use of them, so there may be only so many.
 const MOST_OPERATIONS: usize = 128;
@@ -39,12 +39,12 @@ pub(crate) enum Part {
 
 impl Part {
     /// `None` for anything but a number or an array.
-    pub fn plain(operand: &Operand) -> Option<Part> {
-        Some(Part::Plain(match &operand.value {
+    pub fn plain(value: &Value, is_literal: bool) -> Option<Part> {
+        Some(Part::Plain(match value {
             Value::Array(array) | Value::LazyScalar(array) => Held::Array(Cow::Owned(array.frozen())),
             Value::Scalar(scalar) => Held::Host(Input::Scalar(*scalar)),
             number @ (Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Complex(_)) => {
-                Held::Host(as_number(number).map(if operand.is_literal { Input::Literal } else { Input::Number })?)
+                Held::Host(as_number(number).map(if is_literal { Input::Literal } else { Input::Number })?)
             }
             _ => return None,
         }))
@@ -114,11 +114,9 @@ impl Selection {
         Ok(Some(Selection { given_mask, mask, whole, recipe: Some((func, parts)), operations }))
     }
 
-    /// The result of an operator in place, as the selection that it updates would hold it. `None` if that cannot.
-    pub fn fitted_to(self, runtime: &Runtime, updated: &Selection) -> Result<Option<Selection>> {
-        let (from, to) = (self.whole.dtype(), updated.whole.dtype());
-        let fits = self.whole.shape() == updated.whole.shape() && is_same_kind(from, to);
-        fits.then(|| Ok(Selection { whole: runtime.cast(&self.whole, to)?, ..self })).transpose()
+    /// Whether this may be the result of an operator in place on `updated`.
+    pub fn fits(&self, updated: &Selection) -> bool {
+        self.whole.shape() == updated.whole.shape() && is_same_kind(self.whole.dtype(), updated.whole.dtype())
     }
 
     /// Does `target[index] = self` if the index is the same mask, and says whether it was.

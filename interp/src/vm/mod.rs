@@ -12,6 +12,7 @@ mod generator;
 mod globals;
 mod handlers;
 mod import;
+mod inlining;
 mod inspect;
 mod items;
 mod looping;

@@ -10,9 +10,10 @@ use std::rc::Rc;
 use frit_gpu::Func;
 use smallvec::SmallVec;
 
+use super::inlining::{Item, operator_of};
 use super::operands::Cursor;
-use crate::arrays::{self, Part, Selection, Ufunc};
-use crate::code::{Call, Code, Comparison, Flow, Instr, Operand, Pc, Place, Subscript};
+use crate::arrays::{self, Selection};
+use crate::code::{Call, Code, Flow, Instr, Operand, Pc, Place, Subscript};
 use crate::{BinaryOp, Interpreter, Result, Value};
 
 /// A variable holds a selection only if its last use is within this many instructions.
@@ -54,7 +55,7 @@ impl Interpreter {
     pub(super) fn run_selecting(&mut self, pc: Pc, dst: Place, selection: Selection) -> Result<Pc> {
         let code = &self.running.clone().expect("an instruction is running");
         let mut stretch = Stretch { interp: self, code, pc, unpacked: SmallVec::new() };
-        stretch.keep(dst, selection)?;
+        stretch.keep(dst, Rc::new(selection))?;
         stretch.pc += 1;
         stretch.run().map_err(|error| error.at(code.spans[stretch.pc as usize]))?;
         Ok(stretch.pc)
@@ -106,14 +107,10 @@ impl Stretch<'_> {
         let (dst, selection) = match *instr {
             Instr::GetItem { dst, container, index: Subscript::One(index), .. } if !is_selected => {
                 let pair = self.look(container).zip(self.look(index));
-                (dst, pair.and_then(|(container, index)| Selection::of(&container, &index)))
+                (dst, pair.and_then(|(container, index)| Selection::of(&container, &index)).map(Rc::new))
             }
             _ if !is_selected => return Ok(None),
-            Instr::Unary { dst, op, .. } => (dst, self.apply(Some(arrays::unary_func(op)), &operands)?),
-            Instr::Binary { dst, op, .. } => (dst, self.apply(arrays::binary_func(op), &operands)?),
-            Instr::Compare { dst, op: Comparison::Rich(op), is_tested: false, .. } => {
-                (dst, self.apply(Some(arrays::compare_func(op)), &operands)?)
-            }
+            _ if let Some((dst, func)) = operator_of(instr) => (dst, self.apply(Some(func), &operands)?),
             Instr::InPlace { op, left: Operand::Take(item), right, .. } => return self.update(op, item, right),
             Instr::SetItem { value, container, index: Subscript::One(index) } => {
                 let is_written = match self.selection(value) {
@@ -138,8 +135,8 @@ impl Stretch<'_> {
             return Ok(None);
         };
         let updated = self.apply(arrays::binary_func(op).filter(|_| value == left), &[left, right])?;
-        let fitted = updated.map(|updated| updated.fitted_to(self.interp.runtime(), &current)).transpose()?.flatten();
-        let is_written = fitted.map_or(Ok(false), |fitted| self.write_through(&fitted, container, index))?;
+        let fitting = updated.filter(|updated| updated.fits(&current));
+        let is_written = fitting.map_or(Ok(false), |updated| self.write_through(&updated, container, index))?;
         Ok(is_written.then(|| self.finish(2)))
     }
 
@@ -170,25 +167,21 @@ impl Stretch<'_> {
         let is_plain = !has_receiver && !call.positional.iter().any(|item| item.is_starred);
         let Some(callee) = self.look(call.callee).filter(|_| is_plain) else { return Ok(None) };
         let arguments: SmallVec<[Operand; 3]> = call.positional.iter().map(|item| item.value).collect();
-        let func = match (callee.downcast::<Ufunc>(), &arguments[..]) {
-            (Some(ufunc), _) => Some(ufunc.0),
-            (None, []) => None,
-            (None, &[first, ..]) => match (self.interp.path_of(&callee), self.selection(first)) {
-                (Some(("builtins", "abs")), _) => Some(Func::Absolute),
-                (Some(("numpy", "where")), _) => Some(Func::Where),
-                (Some(("builtins", "len")), Some(selection)) if arguments.len() == 1 && call.keywords.is_empty() => {
-                    let length = selection.length(self.interp.runtime())?;
-                    return Ok(Some(self.finish_giving(dst, length, 1)));
-                }
-                (Some(("numpy", name)), _) if !self.interp.is_python_function(&callee) => {
-                    return self.reduce(dst, name, first, (call, 1), 1);
-                }
-                _ => None,
-            },
-        };
-        let func = func.filter(|func| func.arity() == arguments.len() && call.keywords.is_empty());
-        let selection = self.apply(func, &arguments)?;
-        self.finish_with(dst, selection)
+        let items = self.items(&arguments).filter(|_| call.keywords.is_empty());
+        if let Some(result) = items.map(|items| self.interp.call_unpacked(&callee, &items)).transpose()?.flatten() {
+            return self.finish_with(dst, Some(result));
+        }
+        let Some(selection) = arguments.first().and_then(|&first| self.selection(first)) else { return Ok(None) };
+        match self.interp.path_of(&callee) {
+            Some(("builtins", "len")) if arguments.len() == 1 && call.keywords.is_empty() => {
+                let length = selection.length(self.interp.runtime())?;
+                Ok(Some(self.finish_giving(dst, length, 1)))
+            }
+            Some(("numpy", name)) if !self.interp.is_python_function(&callee) => {
+                self.reduce(dst, name, arguments[0], (call, 1), 1)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Takes `count` instructions. After its first `skipped` arguments, the call may have only an axis of 0.
@@ -215,15 +208,16 @@ impl Stretch<'_> {
         Ok(Some(self.finish_giving(dst, result, count)))
     }
 
-    fn apply(&mut self, func: Option<Func>, operands: &[Operand]) -> Result<Option<Selection>> {
-        let part = |&operand: &Operand| match self.selection(operand) {
-            Some(selection) => Some(Part::Selected(selection)),
-            None => Part::plain(&crate::Operand { value: self.look(operand)?, is_literal: operand.is_literal() }),
+    fn apply(&mut self, func: Option<Func>, operands: &[Operand]) -> Result<Option<Rc<Selection>>> {
+        func.zip(self.items(operands)).map_or(Ok(None), |(func, items)| self.interp.apply_unpacked(func, &items))
+    }
+
+    fn items(&mut self, operands: &[Operand]) -> Option<SmallVec<[Item; 3]>> {
+        let item = |&operand: &Operand| match self.selection(operand) {
+            Some(selection) => Some(Item::Selected(selection)),
+            None => Some(Item::Plain(self.look(operand)?, operand.is_literal())),
         };
-        match func.zip(operands.iter().map(part).collect()) {
-            Some((func, parts)) => Selection::apply(self.interp.runtime(), func, parts),
-            None => Ok(None),
-        }
+        operands.iter().map(item).collect()
     }
 
     fn selection(&self, operand: Operand) -> Option<Rc<Selection>> {
@@ -257,19 +251,19 @@ impl Stretch<'_> {
         next
     }
 
-    fn finish_with(&mut self, dst: Place, selection: Option<Selection>) -> Result<Option<Pc>> {
+    fn finish_with(&mut self, dst: Place, selection: Option<Rc<Selection>>) -> Result<Option<Pc>> {
         let Some(selection) = selection else { return Ok(None) };
         let next = self.finish(1);
         self.keep(dst, selection).map(|()| Some(next))
     }
 
     /// Gives a place the selection that the running instruction has made: packed, if other code could read it there.
-    fn keep(&mut self, place: Place, selection: Selection) -> Result<()> {
+    fn keep(&mut self, place: Place, selection: Rc<Selection>) -> Result<()> {
         self.unpacked.retain(|each| each.place != place);
         let last_use = if let Place::Local(_) = place { last_use_in_stretch(self.code, self.pc, place) } else { None };
         if last_use.is_some() || matches!(place, Place::Temp(_)) {
             self.interp.clear(place);
-            self.unpacked.push(Unpacked { place, selection: Rc::new(selection), last_use });
+            self.unpacked.push(Unpacked { place, selection, last_use });
         } else {
             let packed = selection.packed(self.interp.runtime())?;
             self.interp.write(place, packed.into());
