@@ -2,14 +2,21 @@
 //! Invariant: the two keep their order, buffered text leaves within a tick, and the progress line is gone before
 //! anything else is written.
 
+mod graphics;
+mod redraw;
+mod sixel;
+
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsRawFd;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use colored::Colorize;
-use frit_interp::{Display, ErrorKind, Output};
+use frit_gpu::Interrupt;
+use frit_interp::{Display, Error, ErrorKind, Output, PictureRoom, Updater};
+use redraw::{Block, Rows};
 
 use crate::failure::Failure;
 
@@ -48,6 +55,9 @@ struct Streams {
     has_spoken: bool,
     is_mid_line: bool,
     shows_progress: bool,
+    /// Whether the user or another program has the terminal, so that nothing may be drawn on it unasked.
+    is_lent: bool,
+    rows: Rows,
 }
 
 fn streams() -> MutexGuard<'static, Streams> {
@@ -57,6 +67,8 @@ fn streams() -> MutexGuard<'static, Streams> {
         has_spoken: false,
         is_mid_line: false,
         shows_progress: false,
+        is_lent: false,
+        rows: Rows::new(),
     });
     STREAMS.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -81,6 +93,19 @@ impl Streams {
         }
     }
 
+    /// Follows text that is about to reach the terminal.
+    fn follow(&mut self, text: &str) {
+        let erasure = self.rows.follow(text);
+        self.write_now(&erasure);
+    }
+
+    fn write_now(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.buffer.extend_from_slice(text.as_bytes());
+            self.flush_unasked();
+        }
+    }
+
     fn erase_progress(&mut self) {
         if std::mem::take(&mut self.shows_progress) {
             _ = io::stderr().write_all(ERASE_LINE.as_bytes());
@@ -102,6 +127,9 @@ impl Output for Console {
         let mut streams = streams();
         // A pipe, too, may lead to the terminal.
         streams.make_way_for(if STDOUT.is_terminal { text } else { "" });
+        if STDOUT.moves_cursor {
+            streams.follow(text);
+        }
         streams.buffer.extend_from_slice(text.as_bytes());
         let is_due = STDOUT.is_terminal || streams.buffer.len() >= BUFFER_BYTES || streams.failure.is_some();
         if is_due { streams.flush() } else { Ok(()) }
@@ -111,6 +139,9 @@ impl Output for Console {
         let mut streams = streams();
         streams.flush_unasked();
         streams.make_way_for(text);
+        if STDOUT.moves_cursor && STDERR.is_terminal {
+            streams.follow(text);
+        }
         io::stderr().write_all(text.as_bytes())
     }
 
@@ -120,8 +151,35 @@ impl Output for Console {
     }
 
     fn display(&mut self, display: &Display) -> io::Result<()> {
-        let text = display.ansi.as_ref().filter(|_| STDOUT.has_colour).unwrap_or(&display.text);
-        self.stdout(&format!("{text}\n"))
+        if STDOUT.moves_cursor { draw(display, false) } else { self.stdout(&format!("{}\n", display.text)) }
+    }
+
+    fn updater(&self) -> Option<Updater> {
+        STDOUT.moves_cursor.then(|| Box::new(|display: &Display| draw(display, true)) as Updater)
+    }
+
+    fn clear(&mut self, waits: bool) -> io::Result<()> {
+        if STDOUT.moves_cursor {
+            let mut streams = streams();
+            let erasure = streams.rows.clear(waits);
+            streams.is_mid_line &= waits;
+            streams.write_now(&erasure);
+        }
+        Ok(())
+    }
+
+    fn read_line(&mut self, prompt: &str, interrupt: &Interrupt) -> Result<Option<String>, Error> {
+        self.stdout(prompt).and_then(|()| flush())?;
+        let (stdin, mut line) = (io::stdin(), String::new());
+        // A pipe's next line may be in the buffer already, where no poll would see it.
+        let is_typed = stdin.is_terminal();
+        lend_terminal(|| while is_typed && !interrupt.is_raised() && !is_readable(&stdin, 50) {});
+        if interrupt.is_raised() {
+            return Err(Error::interrupted());
+        }
+        stdin.read_line(&mut line)?;
+        streams().is_mid_line &= !(is_typed && line.ends_with('\n'));
+        Ok((!line.is_empty()).then(|| line.lines().next().unwrap_or_default().to_owned()))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -131,14 +189,56 @@ impl Output for Console {
     fn columns(&self) -> Option<usize> {
         columns()
     }
+
+    fn picture_room(&self) -> Option<PictureRoom> {
+        graphics::room()
+    }
+}
+
+/// Shows a display on a terminal that moves its cursor.
+fn draw(display: &Display, is_update: bool) -> io::Result<()> {
+    let picture = display.png.as_deref().and_then(graphics::Picture::of);
+    let text = display.ansi.as_ref().filter(|_| STDOUT.has_colour).unwrap_or(&display.text);
+    let block = picture.as_ref().map_or(Block::Text(text), Block::Picture);
+    let mut streams = streams();
+    streams.make_way_for("");
+    let text = streams.rows.draw(block, display.id.as_deref(), is_update);
+    streams.is_mid_line = streams.rows.is_mid_line();
+    streams.buffer.extend_from_slice(text.as_bytes());
+    streams.flush()
+}
+
+fn window() -> libc::winsize {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: this request writes one `winsize`, or fails.
+    unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &raw mut size) };
+    size
 }
 
 /// The width of the terminal on standard output.
 pub fn columns() -> Option<usize> {
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: this request writes one `winsize`, or fails.
-    unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &raw mut size) };
-    (size.ws_col > 0).then_some(size.ws_col.into())
+    Some(window().ws_col.into()).filter(|&columns| columns > 0)
+}
+
+/// Whether there is something to read, or the end, within so many milliseconds.
+pub fn is_readable(source: &impl AsRawFd, patience: u16) -> bool {
+    let mut wanted = libc::pollfd { fd: source.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: `wanted` is one live `pollfd`.
+    unsafe { libc::poll(&mut wanted, 1, patience.into()) > 0 }
+}
+
+/// Leaves the terminal to `work`, which may move its cursor anywhere.
+pub fn lend_terminal<T>(work: impl FnOnce() -> T) -> T {
+    let lend = |is_lent| {
+        let mut streams = streams();
+        streams.make_way_for("");
+        streams.is_lent = is_lent;
+        streams.rows.forget();
+    };
+    lend(true);
+    let result = work();
+    lend(false);
+    result
 }
 
 pub fn flush() -> io::Result<()> {
@@ -177,6 +277,20 @@ pub fn end_line() {
     }
 }
 
+/// The same after another program, whose output was not seen. A row of spaces wraps unless it starts at the margin.
+pub fn end_unseen_line() {
+    if let Some(columns) = columns().filter(|_| STDOUT.moves_cursor) {
+        let mut streams = streams();
+        streams.write_now(&format!("{:columns$}{ERASE_LINE}", ""));
+        streams.is_mid_line = false;
+    }
+}
+
+/// What stands above an input is not that input's to erase or redraw.
+pub fn begin_input() {
+    streams().rows.forget();
+}
+
 /// Whether a program's last words failed to reach standard output.
 pub fn is_broken() -> bool {
     streams().failure.is_some()
@@ -200,7 +314,7 @@ pub fn attend<T>(answer: Receiver<T>) -> Option<T> {
             streams.erase_progress();
             return answer.ok();
         }
-        if std::mem::take(&mut streams.has_spoken) {
+        if std::mem::take(&mut streams.has_spoken) || streams.is_lent {
             silent_since = Instant::now();
         }
         if STDERR.moves_cursor && !streams.is_mid_line && silent_since.elapsed() >= PATIENCE && is_in_foreground() {
@@ -211,7 +325,5 @@ pub fn attend<T>(answer: Receiver<T>) -> Option<T> {
 
 /// Writes text that leaves the cursor where it was.
 pub fn overlay(text: &str) {
-    let mut streams = streams();
-    streams.buffer.extend_from_slice(text.as_bytes());
-    streams.flush_unasked();
+    streams().write_now(text);
 }

@@ -41,6 +41,7 @@ impl Prompt<'_> {
         self.inputs += 1;
         let name = format!("<input {}>", self.inputs);
         self.worker.interrupt().clear();
+        console::begin_input();
         let outcome = console::attend(self.worker.submit(move |session| session.run_input(&name, &text)))?;
         console::end_line();
         match outcome {
@@ -62,7 +63,8 @@ fn follow_pipe(prompt: &mut Prompt) -> io::Result<i32> {
         return Ok(process::WRONG_CALL);
     }
     let mut block = Block::default();
-    for line in io::stdin().lock().split(b'\n') {
+    // Standard input is locked only for a line, since `input()` reads it too.
+    while let Some(line) = { io::stdin().lock().split(b'\n').next() } {
         let ready = block.push(String::from_utf8_lossy(&line?).trim_end_matches('\r'));
         if let Some(status) = ready.into_iter().find_map(|input| prompt.enter(input)) {
             return Ok(status);
