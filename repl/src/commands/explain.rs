@@ -33,6 +33,8 @@ pub fn explain(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     }
     let summary = summary(interp, &ran, &pending)?;
     let width = interp.output().columns().unwrap_or(WIDTH).clamp(NARROWEST, WIDTH);
+    // A notebook wraps lines itself, at a width that the kernel cannot know.
+    let width = if interp.output().is_notebook() { u32::MAX as usize } else { width };
     let (mut text, mut ansi) = (summary.clone(), summary);
     let steps = ran.iter().map(|step| (step, true)).chain(pending.iter().map(|step| (step, false)));
     for (index, (step, has_run)) in steps.enumerate().take(MOST_STEPS) {

@@ -1,12 +1,18 @@
 //! The `%commands`, which work alike in a script, the terminal and a notebook.
 //! Invariant: each is declared once, in `COMMANDS`, which help and completion read too.
 
+mod capture;
+mod child;
 mod devices;
+mod expansion;
 mod explain;
+mod folders;
 mod help;
 mod ptx;
 pub mod rust;
 mod sass;
+mod settings;
+mod shell;
 mod statement;
 mod table;
 mod timing;
@@ -14,6 +20,7 @@ mod workspace;
 
 use frit_interp::{Command, Error, Host, Interpreter, Result, Value, error};
 pub use help::describe;
+pub use settings::reload_if_asked;
 use table::show_table;
 
 pub struct Spec {
@@ -86,6 +93,12 @@ pub const COMMANDS: &[Spec] = &[
         run: timing::profile,
     },
     Spec { usage: "%vars", summary: "List the variables.", takes: Takes::Word(&[]), run: workspace::variables },
+    Spec {
+        usage: "%who [TYPE...]",
+        summary: "List the variables' names.",
+        takes: Takes::Text(&[]),
+        run: workspace::who,
+    },
     Spec { usage: "%reset", summary: "Delete every variable.", takes: Takes::Word(&["-f"]), run: workspace::reset },
     Spec {
         usage: "%run FILE [ARGS]",
@@ -124,6 +137,69 @@ pub const COMMANDS: &[Spec] = &[
         run: rust::run,
     },
     Spec {
+        usage: "%system COMMAND",
+        summary: "Run a shell command, as !COMMAND does. x = !COMMAND keeps its lines.",
+        takes: Takes::Path,
+        run: shell::system,
+    },
+    Spec { usage: "%%bash", summary: "Run the cell as a shell script.", takes: Takes::Word(&[]), run: shell::script },
+    Spec { usage: "%ls [ARGS]", summary: "List files.", takes: Takes::Path, run: shell::list },
+    Spec {
+        usage: "%pip ARGS",
+        summary: "Run the pip of python3. frit itself loads no Python packages.",
+        takes: Takes::Text(&["install", "list"]),
+        run: shell::pip,
+    },
+    Spec {
+        usage: "%env [NAME[=VALUE]]",
+        summary: "Show or set the environment of shell commands.",
+        takes: Takes::Text(&[]),
+        run: shell::environment,
+    },
+    Spec { usage: "%pwd", summary: "Give the working folder.", takes: Takes::Word(&[]), run: folders::working },
+    Spec {
+        usage: "%cd [-q] [FOLDER | -]",
+        summary: "Change the working folder.",
+        takes: Takes::Path,
+        run: folders::change,
+    },
+    Spec {
+        usage: "%%writefile [-a] FILE",
+        summary: "Write the cell to a file, or with -a add it to the end.",
+        takes: Takes::Path,
+        run: folders::write_file,
+    },
+    Spec {
+        usage: "%%capture [NAME]",
+        summary: "Run the cell, and keep its output in NAME or drop it.",
+        takes: Takes::Text(&["--no-stdout", "--no-stderr", "--no-display"]),
+        run: capture::capture,
+    },
+    Spec {
+        usage: "%load_ext autoreload",
+        summary: "Accepted, as %autoreload needs no loading.",
+        takes: Takes::Text(&["autoreload"]),
+        run: settings::load_extension,
+    },
+    Spec {
+        usage: "%autoreload [2 | 0]",
+        summary: "Run edited modules again: now, before each input, or no longer.",
+        takes: Takes::Text(&["2", "0"]),
+        run: settings::autoreload,
+    },
+    Spec {
+        usage: "%matplotlib [NAME]",
+        summary: "Accepted, as figures show with no setting up.",
+        takes: Takes::Text(&["inline"]),
+        run: settings::accept,
+    },
+    Spec {
+        usage: "%config SETTING",
+        summary: "Accepted, and changes nothing.",
+        takes: Takes::Text(&[]),
+        run: settings::accept,
+    },
+    Spec {
         usage: "%help [NAME]",
         summary: "Show this table, or help for a name, as NAME? does.",
         takes: Takes::Code,
@@ -131,8 +207,19 @@ pub const COMMANDS: &[Spec] = &[
     },
 ];
 
+/// Other names that IPython has for them.
+const ALIASES: [(&str, &str); 6] = [
+    ("whos", "vars"),
+    ("sx", "system"),
+    ("sh", "bash"),
+    ("file", "writefile"),
+    ("set_env", "env"),
+    ("reload_ext", "load_ext"),
+];
+
 impl Spec {
     pub fn named(name: &str) -> Option<&'static Spec> {
+        let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
         COMMANDS.iter().find(|spec| spec.name() == name)
     }
 
@@ -145,6 +232,12 @@ impl Spec {
         self.as_typed().trim_start_matches('%')
     }
 
+    /// `%%time`, if it can take the rest of a cell.
+    pub fn as_cell(&self) -> Option<String> {
+        let is_cell = self.usage.starts_with("%%") || (self.takes == Takes::Code && self.name() != "help");
+        is_cell.then(|| format!("%%{}", self.name()))
+    }
+
     pub fn help(&self) -> String {
         format!("{}\n\n{}", self.usage, self.summary)
     }
@@ -155,6 +248,9 @@ pub struct Commands;
 impl Host for Commands {
     fn command(&self, interp: &mut Interpreter, command: &Command) -> Result<Value> {
         let spec = Spec::named(&command.name).ok_or_else(|| unknown(&command.name))?;
+        if matches!(&*command.argument, "?" | "??") {
+            return say(interp, spec.help());
+        }
         let is_cell_only = spec.usage.starts_with("%%");
         if spec.takes != Takes::Code && command.body.is_some() != is_cell_only {
             return Err(misuse(command, format!("this command is written {}", spec.as_typed())));
@@ -165,7 +261,10 @@ impl Host for Commands {
         {
             return Err(misuse(command, format!("%{} does not take '{}'", command.name, command.argument)));
         }
-        (spec.run)(interp, command)
+        let value = (spec.run)(interp, command)?;
+        let Some(target) = &command.target else { return Ok(value) };
+        interp.set_global(target, value);
+        Ok(Value::None)
     }
 }
 
@@ -173,9 +272,7 @@ impl Host for Commands {
 fn unknown(name: &str) -> Error {
     let error = error!(UsageError, "there is no command %{name}");
     match name {
-        "matplotlib" => error.with_help("drop it: figures show with no setting up"),
-        "who" | "whos" => error.with_help("write %vars"),
-        "pip" | "conda" => error.with_help("frit loads no Python packages; NumPy and parts of SciPy are built in"),
+        "conda" => error.with_help("frit loads no Python packages; NumPy and parts of SciPy are built in"),
         "exit" | "quit" => error.with_help("write exit, with no %"),
         _ => error
             .with_help("%help lists the commands")

@@ -1,4 +1,4 @@
-//! `%vars`, `%reset`, `%run`, `%save` and `%restore`.
+//! `%vars`, `%who`, `%reset`, `%run`, `%save` and `%restore`.
 
 use frit_interp::{Command, Interpreter, Result, Value, bail};
 
@@ -26,6 +26,16 @@ pub fn variables(interp: &mut Interpreter, _: &Command) -> Result<Value> {
     }
     rows.sort();
     show_table(interp, &["name", "type", "value"], rows)
+}
+
+pub fn who(interp: &mut Interpreter, command: &Command) -> Result<Value> {
+    let types = words(command)?;
+    let is_wanted =
+        |value: &Value| types.is_empty() || types.iter().any(|name| value.type_name().rsplit('.').next() == Some(name));
+    let listed = interp.globals().into_iter().filter(|(name, value)| !name.starts_with('_') && is_wanted(value));
+    let mut names: Vec<_> = listed.map(|(name, _)| name).collect();
+    names.sort();
+    say(interp, if names.is_empty() { "There are no such variables.".to_owned() } else { names.join("\t") })
 }
 
 pub fn reset(interp: &mut Interpreter, _: &Command) -> Result<Value> {
@@ -61,18 +71,25 @@ pub fn save(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     for (name, reason) in left_out {
         interp.notice(&format!("'{name}' is left out: {reason}"));
     }
-    interp.notice(&format!("saved {} to {path}", units::count(count, "variable")));
-    Ok(Value::None)
+    confirm(interp, &format!("saved {} to {path}", units::count(count, "variable")))
 }
 
 pub fn restore(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let path = one_file(command, words(command)?)?;
     let count = frit_stdlib::workspace::restore(interp, &path)?;
-    interp.notice(&format!("restored {} from {path}", units::count(count, "variable")));
+    confirm(interp, &format!("restored {} from {path}", units::count(count, "variable")))
+}
+
+/// A script keeps standard output for its own words, but a notebook would show standard error as a failure.
+fn confirm(interp: &mut Interpreter, news: &str) -> Result<Value> {
+    if interp.output().is_notebook() {
+        return say(interp, news);
+    }
+    interp.notice(news);
     Ok(Value::None)
 }
 
-fn one_file(command: &Command, words: Vec<String>) -> Result<String> {
+pub fn one_file(command: &Command, words: Vec<String>) -> Result<String> {
     let [path] = words.try_into().map_err(|_| misuse(command, format!("%{} takes one file", command.name)))?;
     if path.starts_with('-') {
         return Err(misuse(command, format!("%{} has no option {path}", command.name)));
@@ -83,9 +100,12 @@ fn one_file(command: &Command, words: Vec<String>) -> Result<String> {
 /// A command's argument, split and unquoted as a shell would, with a leading `~/` standing for the home folder.
 pub fn words(command: &Command) -> Result<Vec<String>> {
     let words = shlex::split(&command.argument).ok_or_else(|| misuse(command, "a quote is never closed".to_owned()))?;
-    let expand = |word: String| match word.strip_prefix("~/").zip(std::env::home_dir()) {
-        Some((rest, home)) => home.join(rest).to_string_lossy().into_owned(),
+    Ok(words.into_iter().map(with_home).collect())
+}
+
+pub fn with_home(word: String) -> String {
+    match word.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')).zip(std::env::home_dir()) {
+        Some((rest, home)) => format!("{}{rest}", home.display()),
         None => word,
-    };
-    Ok(words.into_iter().map(expand).collect())
+    }
 }

@@ -13,7 +13,7 @@ use frit_interp::{Display, Interpreter, Output, Registry, Result, Value};
 use frit_stdlib::{Ending, conclude_figures, display};
 pub use worker::Worker;
 
-use crate::commands::Commands;
+use crate::commands::{self, Commands};
 use crate::failure::Failure;
 
 #[derive(Clone, Copy, Default)]
@@ -71,6 +71,7 @@ impl Session {
     /// Runs typed input or a notebook's cell, and gives the echo of its last value, which also becomes `_`.
     pub fn run_input(&mut self, name: &str, text: &str) -> Result<Option<Display>, Failure> {
         self.guarded(|interp| {
+            commands::reload_if_asked(interp)?;
             with_figures(interp, Ending::Input, |interp| {
                 let value = interp.run_input(name, text)?;
                 echo(interp, value, text)

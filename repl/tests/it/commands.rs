@@ -95,7 +95,15 @@ fn help_covers_commands_functions_and_values() {
 fn a_misused_command_says_how_it_is_used() {
     let cases = [
         ("%tmie 1", "did you mean '%time'?"),
-        ("%whos", "write %vars"),
+        ("%conda list", "loads no Python packages"),
+        ("%load_ext sql", "lacks the extension 'sql'"),
+        ("%cd no/such/folder", "FileNotFoundError"),
+        ("%env NO_SUCH_VARIABLE", "has no variable"),
+        ("%%capture a b\n1", "takes one name"),
+        ("%%writefile\n1", "takes one file"),
+        ("%%bash\nexit 3", "status 3"),
+        ("done = True\ndone = !done", "write 'not'"),
+        ("input()", "EOFError"),
         ("%time", "usage: %time STATEMENT"),
         ("%timeit -n 0 1", "'0' is not a count"),
         ("%mem all", "usage: %mem [trim]"),
