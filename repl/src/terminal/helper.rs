@@ -79,7 +79,10 @@ impl Hinter for Helper {
             Some(spec) => spec.usage.split_once(' ')?.1.to_owned(),
             None => {
                 let callee = assist::open_call(&line[..cursor])?.to_owned();
-                format!("   {}", self.worker.ask(move |session| session.interp.help(&callee))??.signature)
+                format!(
+                    "   {}",
+                    self.worker.ask(move |session| assist::path::help(&mut session.interp, &callee))??.signature
+                )
             }
         };
         let used = line.rsplit('\n').next()?.chars().count() + RESERVED_COLUMNS;

@@ -4,6 +4,7 @@ mod command_line;
 mod commands;
 mod devices;
 mod files;
+mod ipython;
 mod manual;
 #[cfg(feature = "rust-cells")]
 mod rust_cells;
