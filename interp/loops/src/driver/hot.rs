@@ -48,6 +48,8 @@ pub struct History {
     pub has_aborted: Cell<bool>,
     /// The nanoseconds that kernels which were not compiled would have saved.
     pub forgone: Cell<f64>,
+    /// The nanoseconds that have been lost by not bringing its arrays to the host.
+    pub rent: Cell<f64>,
     pub verdict: RefCell<Verdict>,
 }
 
@@ -99,8 +101,12 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
         }
         _ => {}
     }
+    let (rent, left) = (site.hot.rent.get(), rest.left as u64);
     let Some(placed) = Offered { site, root: &root, given: &given, rest }.place(interp, variant, bound)? else {
         site.hot.verdict.replace(Verdict::BetterInterpreted);
+        if site.hot.rent.get() > rent {
+            heat.due.set(heat.iterations.get().saturating_add(left));
+        }
         return Ok(None);
     };
     if may_replay && is_better_replayed(&placed) && !interp.state::<Settings>().is_eager() {

@@ -60,7 +60,7 @@ impl LoopDriver for Driver {
                 return Ok(Flow::At(each.head));
             }
             (false, Probe::Since(moment)) => {
-                site.probe.set(Probe::Done);
+                site.probe.set(Probe::Done(interp.runtime().moment() - moment));
                 each.heat.due.set(first_due(interp, each, moment));
                 true
             }

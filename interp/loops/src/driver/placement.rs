@@ -10,7 +10,7 @@ use frit_interp::{Interpreter, Result, Value};
 
 use super::schedules::{Rest, Schedules, Way};
 use super::settings::Settings;
-use super::site::{Compiled, Site, Variant};
+use super::site::{Compiled, Probe, Site, Variant};
 use crate::inputs::Bound;
 use crate::map::{Sizes, Team};
 use crate::specialise::Root;
@@ -22,6 +22,9 @@ const DRIVER_START: f64 = 3e8;
 /// What a further kernel must have saved, or be about to, for it to be compiled. It is far less than compiling takes,
 /// since a loop that is hot will most likely run again.
 const COMPILING: f64 = 1e6;
+
+/// The least that the interpreter takes over an array operation, however small, if it needs the card.
+const CARD_OPERATION: f64 = 2000.0;
 
 const TRANSFER: f64 = 1e4;
 const TRANSFER_BYTE: f64 = 0.12;
@@ -62,6 +65,12 @@ impl Offered<'_> {
         let lazy = if settings.is_eager() { f64::MAX } else { schedules.outline.interpreted(sizes, current.target()) };
 
         let entry = entry_time(compiled, &bound, &current, &cpu, way.plan.schedule.may_abort);
+        let lazy = match self.site.probe.get() {
+            Probe::Done(operations) if entry > 0.0 && current.target().has_warps() => {
+                lazy.max(operations as f64 * CARD_OPERATION * left)
+            }
+            _ => lazy,
+        };
         let is_worth_proving =
             may_abort && !logs && (lazy.min(entry + way.nanoseconds * left) > WORTH_PROVING || settings.is_eager());
         if is_worth_proving
@@ -73,7 +82,10 @@ impl Offered<'_> {
         {
             way = proved;
         }
-        let (on_host, saving) = (entry + way.nanoseconds * left, |way: &Way| lazy / left - way.nanoseconds);
+        // Arrays move to the host once leaving them has cost as much, since they may then stay for many runs.
+        let (run, rent) = (way.nanoseconds * left, history.rent.get().min(entry));
+        let (on_host, saving) = (entry - rent + run, |way: &Way| lazy / left - way.nanoseconds);
+        let pay = |time: f64| history.rent.set(rent + (time - run).max(0.0));
         // A card has none of the host's `math`, which the interpreter's results come from.
         if is_worth_proving
             && current.target().has_warps()
@@ -103,6 +115,7 @@ impl Offered<'_> {
                 && (self.pays(compiled, &way, lazy.min(on_host) - entry - way.nanoseconds * left)
                     || settings.team.is_some())
             {
+                pay(entry + way.nanoseconds * left);
                 return Ok(Some(Placed {
                     device: current,
                     saving: saving(&way),
@@ -120,6 +133,11 @@ impl Offered<'_> {
             entry / 1e3,
             way.plan.schedule
         ));
+        if on_host < lazy {
+            history.rent.set(0.0);
+        } else {
+            pay(lazy);
+        }
         Ok((on_host < lazy).then(|| Placed {
             device: cpu,
             saving: saving(&way),

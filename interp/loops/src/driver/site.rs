@@ -48,7 +48,8 @@ pub enum Probe {
     Unseen,
     /// The runtime's moment when that began.
     Since(u64),
-    Done,
+    /// How many array operations it had.
+    Done(u64),
 }
 
 /// The outcome of specialising a loop for inputs that match these patterns.

@@ -170,9 +170,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
             }
             // Only a check has a wide condition, and to exit for no reason is safe.
             Node::If(condition, inner) => b.when(self.value(*condition).any(), || self.nodes(inner)),
-            Node::Block(..) if self.is_short_choice(node) => {
-                self.without_branches(std::slice::from_ref(node), b.bool(true), &mut FxHashMap::default());
-            }
+            Node::Block(..) if self.is_short_choice(node) => self.choose(node),
             Node::Block(label, inner) => b.block(|own| {
                 self.labels.insert(*label, own);
                 self.nodes(inner);
