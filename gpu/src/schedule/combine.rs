@@ -23,17 +23,6 @@ pub struct Crew<'c, 'b> {
     exchange: Pointer<'b>,
 }
 
-/// Merges `count` lanes from `first` on, as a tree.
-pub fn merge_lanes<'b>(reducer: Reducer, partial: &[Val<'b>], first: u8, count: u8) -> Partial<'b> {
-    if count == 1 {
-        return partial.iter().map(|register| register.lane(first)).collect();
-    }
-    reducer.merge(
-        &merge_lanes(reducer, partial, first, count / 2),
-        &merge_lanes(reducer, partial, first + count / 2, count / 2),
-    )
-}
-
 impl<'c, 'b> Crew<'c, 'b> {
     pub fn new(context: &'c Context<'b>, unit: Val<'b>) -> Crew<'c, 'b> {
         let (b, tiling, index) = (context.b, context.form.tiling, context.form.index);

@@ -4,7 +4,7 @@
 
 use std::cmp::Ordering;
 
-use super::combine::{Crew, merge_lanes};
+use super::combine::Crew;
 use super::form::{Param, Stride};
 use super::fused::{Role, Sink, TermKind};
 use super::point::{Context, Packet, Point};
@@ -129,7 +129,7 @@ impl<'c, 'b> Row<'c, 'b> {
             let (partial, identity) =
                 (context.contribution(point, term), reducer.identity(context.b, context.form.index));
             present.iter().enumerate().fold(identity.clone(), |total, (number, present)| {
-                let own = merge_lanes(reducer, &partial, number as u8 * run, run);
+                let own = reducer.merge_lanes(&partial, number as u8 * run, run);
                 let own: Partial<'b> =
                     own.iter().zip(&identity).map(|(&value, &nothing)| present.select(value, nothing)).collect();
                 if number == 0 { own } else { reducer.merge(&total, &own) }

@@ -2,7 +2,6 @@
 //!
 //! Lanes that lie along the row are merged at once on the GPU, where that costs nothing, and at the end on the CPU.
 
-use super::combine::merge_lanes;
 use super::lower::Accumulator;
 use super::point::Context;
 use crate::element::{Partial, Reducer};
@@ -32,7 +31,7 @@ impl<'b> Totals<'b> {
         match self.by_lane.get(reduction) {
             _ if lanes == self.rows => self.by_row[reduction].add(partial),
             Some(by_lane) => by_lane.add(partial),
-            None => self.by_row[reduction].add(&merge_lanes(self.reducers[reduction], partial, 0, lanes)),
+            None => self.by_row[reduction].add(&self.reducers[reduction].merge_lanes(partial, 0, lanes)),
         }
     }
 
@@ -48,7 +47,7 @@ impl<'b> Totals<'b> {
     /// Each reduction's result so far, with a lane for each row.
     pub fn finish(self) -> Vec<Partial<'b>> {
         for ((by_row, by_lane), &reducer) in self.by_row.iter().zip(&self.by_lane).zip(&self.reducers) {
-            by_row.add(&merge_lanes(reducer, &by_lane.get(), 0, self.lanes));
+            by_row.add(&reducer.merge_lanes(&by_lane.get(), 0, self.lanes));
         }
         self.by_row.iter().map(Accumulator::get).collect()
     }

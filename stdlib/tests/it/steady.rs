@@ -2,7 +2,7 @@
 
 use super::Prompt;
 
-const START: &str = "x, v, w = linspace(0, 1, 6), ones(6), arange(6.0)\nold, pair = x, (x, v)\n\
+const START: &str = "x, v, w = linspace(0, 1, 300), ones(300), arange(300.0) % 6\nold, pair = x, (x, v)\n\
                      def force(q, k=2): return -k * sin(q)\n";
 
 /// Statements that keep every value bounded, in any order.
@@ -23,6 +23,13 @@ const STATEMENTS: [&str; 14] = [
     "w = w[::-1]",
 ];
 
+/// A loop that is compiled is not replayed.
+fn uncompiled() -> Prompt {
+    let mut prompt = Prompt::new();
+    prompt.interp.state::<frit_loops::Settings>().hot_after = u64::MAX;
+    prompt
+}
+
 /// What the loop leaves, and how many nodes it took.
 fn run(prompt: &mut Prompt, body: &str, iterations: usize) -> (String, u64) {
     assert_eq!(prompt.enter(&format!("{START}outer = [x, v, w]")), "");
@@ -34,7 +41,7 @@ fn run(prompt: &mut Prompt, body: &str, iterations: usize) -> (String, u64) {
 
 #[test]
 fn a_steady_loop_builds_no_graph_for_most_of_its_turns() {
-    let mut prompt = Prompt::new();
+    let mut prompt = uncompiled();
     for body in [
         "  v = v + 0.01 * force(x)\n  x = x + 0.01 * v",
         "  w[1:-1] += 0.1 * (w[2:] - w[:-2])",
@@ -84,8 +91,7 @@ fn a_loop_with_an_effect_runs_every_iteration() {
 
 #[test]
 fn generated_loops_give_what_they_give_when_interpreted() {
-    let (mut prompt, mut seed, mut repeated) = (Prompt::new(), 7_u64, 0);
-    prompt.interp.state::<frit_loops::Settings>().hot_after = u64::MAX;
+    let (mut prompt, mut seed, mut repeated) = (uncompiled(), 7_u64, 0);
     let mut draw = |count: usize| {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (seed >> 33) as usize % count
@@ -104,8 +110,8 @@ fn generated_loops_give_what_they_give_when_interpreted() {
 
 #[test]
 fn an_interrupt_leaves_the_result_of_whole_turns() {
-    let mut prompt = Prompt::new();
-    prompt.enter("up, down = zeros(4), zeros((2, 3))");
+    let mut prompt = uncompiled();
+    prompt.enter("up, down = zeros(400), zeros((2, 300))");
     let interrupt = prompt.interp.runtime().interrupt().clone();
     let raiser = std::thread::spawn(move || {
         std::thread::sleep(std::time::Duration::from_millis(500));

@@ -88,7 +88,6 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
     let has_arrays = match &variant.outcome {
         Ok(compiled) => compiled.has_arrays,
         Err(refusal) => {
-            super::placement::trace(format_args!("refused: {} at {:?}", refusal.0, interp.sources().text(refusal.1)));
             site.hot.verdict.replace(Verdict::Refused(refusal.clone()));
             return Ok(None);
         }
@@ -180,13 +179,6 @@ fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed
         other => other?,
     };
     let ended = &outcome.status[program.reports.exit..];
-    super::placement::trace(format_args!(
-        "ran on {} x{}: {:?} {:?}",
-        device.id(),
-        way.blocks,
-        &ended[..4],
-        compiled.nest.interpreted.iter().map(|own| &own.0).collect::<Vec<_>>()
-    ));
     if ended[exit::TROUBLE] == exit::ABORTED {
         backups.iter().try_for_each(|(array, backup)| interp.runtime().assign(array, backup.into()))?;
         history.has_aborted.set(true);

@@ -22,6 +22,8 @@ const DRIVER_START: f64 = 3e8;
 /// What a further kernel must have saved, or be about to, for it to be compiled. It is far less than compiling takes,
 /// since a loop that is hot will most likely run again.
 const COMPILING: f64 = 1e6;
+/// The same for one on the card, where nothing would be compiled for the card otherwise.
+const CARD_COMPILING: f64 = 1e7;
 
 /// The least that the interpreter takes over an array operation, however small, if it needs the card.
 const CARD_OPERATION: f64 = 2000.0;
@@ -53,8 +55,8 @@ impl Offered<'_> {
         let (settings, runtime, history) = (*interp.state::<Settings>(), interp.runtime().clone(), &self.site.hot);
         let Some((compiled, schedules)) = scheduled(&variant) else { return Ok(None) };
         let (cpu, left) = (runtime.open_device(DeviceId::Cpu)?, self.rest.left as f64);
-        let (sizes, may_abort) = (self.sizes(schedules, &bound), !history.has_aborted.get());
-        let mut way = schedules.plain(sizes, may_abort && schedules.prefers_to_abort);
+        let sizes = self.sizes(schedules, &bound);
+        let mut way = schedules.plain(sizes, !history.has_aborted.get() && schedules.prefers_to_abort);
         // Small writes to a large array are logged, so that it need not be copied.
         let logs = way.nanoseconds * left < entry_time(compiled, &bound, &cpu, &cpu, true) && !settings.is_eager();
         if logs {
@@ -62,90 +64,64 @@ impl Offered<'_> {
         }
         let is_long = way.nanoseconds * left > DRIVER_START || settings.team.is_some();
         let current = if runtime.is_starting() && !is_long { cpu.clone() } else { runtime.device()? };
-        let lazy = if settings.is_eager() { f64::MAX } else { schedules.outline.interpreted(sizes, current.target()) };
-
         let entry = entry_time(compiled, &bound, &current, &cpu, way.plan.schedule.may_abort);
-        let lazy = match self.site.probe.get() {
-            Probe::Done(operations) if entry > 0.0 && current.target().has_warps() => {
-                lazy.max(operations as f64 * CARD_OPERATION * left)
-            }
-            _ => lazy,
-        };
-        let is_worth_proving =
-            may_abort && !logs && (lazy.min(entry + way.nanoseconds * left) > WORTH_PROVING || settings.is_eager());
+        let lazy = if settings.is_eager() { f64::MAX } else { self.interpreted(schedules, sizes, &current, entry) };
+
+        let is_short = lazy.min(entry + way.nanoseconds * left) <= WORTH_PROVING && !settings.is_eager();
+        let is_worth_proving = !(history.has_aborted.get() || logs || is_short);
         if is_worth_proving
-            && let Some(proved) =
-                schedules.proved((&compiled.nest, &variant.inputs), sizes, &self.rest, cpu.target(), settings.team)
+            && let Some(proved) = self.proved(&variant, &bound, &cpu, settings.team)
             && (!compiled.has_program(&way.plan)
-                || self.pays(compiled, &proved, (way.nanoseconds - proved.nanoseconds) * left)
+                || self.pays(compiled, &proved, (way.nanoseconds - proved.nanoseconds) * left, COMPILING)
                 || settings.is_eager())
         {
             way = proved;
         }
         // Arrays move to the host once leaving them has cost as much, since they may then stay for many runs.
         let (run, rent) = (way.nanoseconds * left, history.rent.get().min(entry));
-        let (on_host, saving) = (entry - rent + run, |way: &Way| lazy / left - way.nanoseconds);
-        let pay = |time: f64| history.rent.set(rent + (time - run).max(0.0));
+        let on_host = entry - rent + run;
         // A card has none of the host's `math`, which the interpreter's results come from.
-        if is_worth_proving
-            && current.target().has_warps()
-            && settings.team != Some(Team::Thread)
-            && bound.copied == 0
-            && !compiled.calls_host
-        {
-            let (variant, bound) = self.site.variant(interp, self.root, self.given, &current)?;
-            if let Some((compiled, schedules)) = scheduled(&variant)
-                && let sizes = self.sizes(schedules, &bound)
-                && let Some(way) = schedules.proved(
-                    (&compiled.nest, &variant.inputs),
-                    sizes,
-                    &self.rest,
-                    current.target(),
-                    settings.team,
-                )
-                && let entry = entry_time(compiled, &bound, &current, &current, true)
-                && {
-                    trace(format_args!(
-                        "card {:.0} us {:?}",
-                        (entry + way.nanoseconds * left) / 1e3,
-                        way.plan.schedule
-                    ));
-                    true
-                }
-                && (self.pays(compiled, &way, lazy.min(on_host) - entry - way.nanoseconds * left)
-                    || settings.team.is_some())
-            {
-                pay(entry + way.nanoseconds * left);
-                return Ok(Some(Placed {
-                    device: current,
-                    saving: saving(&way),
-                    way,
-                    entry,
-                    variant: variant.clone(),
-                    bound,
-                }));
+        let suits_card = current.target().has_warps() && bound.copied == 0 && !compiled.calls_host;
+        let on_card = match is_worth_proving && suits_card && settings.team != Some(Team::Thread) {
+            true => self.on_card(interp, current, lazy, on_host)?,
+            false => None,
+        };
+        let elsewhere = on_card.as_ref().map_or(lazy, |card| card.entry + card.way.nanoseconds * left);
+        let stays = on_card.is_some() || lazy <= on_host;
+        history.rent.set(if stays { rent + (elsewhere - run).max(0.0) } else { 0.0 });
+        let saving = lazy / left - way.nanoseconds;
+        Ok(if stays { on_card } else { Some(Placed { device: cpu, saving, way, entry, variant, bound }) })
+    }
+
+    /// If that beats both of these times.
+    fn on_card(&self, interp: &mut Interpreter, card: Rc<Device>, lazy: f64, on_host: f64) -> Result<Option<Placed>> {
+        let (team, left) = (interp.state::<Settings>().team, self.rest.left as f64);
+        let (variant, bound) = self.site.variant(interp, self.root, self.given, &card)?;
+        let (Ok(compiled), Some(way)) = (&variant.outcome, self.proved(&variant, &bound, &card, team)) else {
+            return Ok(None);
+        };
+        let entry = entry_time(compiled, &bound, &card, &card, true);
+        let price = if on_host < lazy { CARD_COMPILING } else { COMPILING };
+        let wins = self.pays(compiled, &way, lazy.min(on_host) - entry - way.nanoseconds * left, price);
+        let saving = lazy / left - way.nanoseconds;
+        Ok((wins || team.is_some()).then_some(Placed { device: card, saving, way, entry, variant, bound }))
+    }
+
+    fn proved(&self, variant: &Variant, bound: &Bound, device: &Device, only: Option<Team>) -> Option<Way> {
+        let (compiled, schedules) = scheduled(variant)?;
+        let sizes = self.sizes(schedules, bound);
+        schedules.proved((&compiled.nest, &variant.inputs), sizes, &self.rest, device.target(), only)
+    }
+
+    /// The nest does not show the operations on arrays of a few elements, which are slow if those are on a card.
+    fn interpreted(&self, schedules: &Schedules, sizes: Sizes<'_>, current: &Device, entry: f64) -> f64 {
+        let least = match self.site.probe.get() {
+            Probe::Done(operations) if entry > 0.0 && current.target().has_warps() => {
+                operations as f64 * CARD_OPERATION
             }
-        }
-        trace(format_args!(
-            "left {left} lazy {:.0} us, host {:.0} us (entry {:.0}) {:?}",
-            lazy / 1e3,
-            on_host / 1e3,
-            entry / 1e3,
-            way.plan.schedule
-        ));
-        if on_host < lazy {
-            history.rent.set(0.0);
-        } else {
-            pay(lazy);
-        }
-        Ok((on_host < lazy).then(|| Placed {
-            device: cpu,
-            saving: saving(&way),
-            way,
-            entry,
-            variant: variant.clone(),
-            bound,
-        }))
+            _ => 0.0,
+        };
+        schedules.outline.interpreted(sizes, current.target()).max(least * self.rest.left as f64)
     }
 
     fn sizes<'b>(&self, schedules: &Schedules, bound: &'b Bound) -> Sizes<'b> {
@@ -153,21 +129,14 @@ impl Offered<'_> {
     }
 
     /// Gains that are passed up are remembered, until together they pay for compiling.
-    fn pays(&self, compiled: &Compiled, way: &Way, gain: f64) -> bool {
+    fn pays(&self, compiled: &Compiled, way: &Way, gain: f64, price: f64) -> bool {
         let forgone = &self.site.hot.forgone;
         if gain <= 0.0 || compiled.has_program(&way.plan) {
             return gain > 0.0;
         }
         let total = forgone.take() + gain;
-        forgone.set(if total < COMPILING { total } else { 0.0 });
-        total >= COMPILING
-    }
-}
-
-pub fn trace(text: std::fmt::Arguments<'_>) {
-    thread_local!(static ON: bool = std::env::var_os("FRIT_TRACE_LOOPS").is_some());
-    if ON.with(|on| *on) {
-        eprintln!("{}", text.to_string().replace("CounterId", "").chars().take(600).collect::<String>());
+        forgone.set(if total < price { total } else { 0.0 });
+        total >= price
     }
 }
 

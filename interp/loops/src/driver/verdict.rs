@@ -71,6 +71,9 @@ impl Verdict {
                     text +=
                         &format!(" Its iterations run in order, because two may meet at {code} (line {}).", line(span));
                 }
+                if way.plan.schedule.team == Team::Thread && !text.contains("run in order") {
+                    text += " It is too short to gain from more threads.";
+                }
                 for refusal in &compiled.nest.interpreted {
                     text += &format!(" A statement is left to the interpreter, because {}.", because(refusal));
                 }

@@ -1,5 +1,6 @@
 //! Compiled loops: that they agree with the interpreter, when they are compiled, and what they say when they are not.
 
+mod arrays;
 mod builtins;
 mod dependences;
 mod random_bodies;
