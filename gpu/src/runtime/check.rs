@@ -3,6 +3,7 @@
 //! Invariant: the first check to fail raises its error by the next [`Runtime::settle`], even if its value was dropped.
 //! What the program did after that check is then taken back: see `journal.rs`.
 
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use super::Runtime;
@@ -10,6 +11,9 @@ use crate::array::{Array, DType, Number, Scalar, Shape};
 use crate::element::Reduction;
 use crate::error::{Error, Result};
 use crate::graph::{Describe, Expression, Guard, Input, Node, Op};
+
+/// So many checks are read from a card as one. Fewer take no longer than the launch for that, and more need many kernels.
+const READ_TOGETHER: RangeInclusive<usize> = 3..=8;
 
 impl Runtime {
     /// A copy of `value` that fails if any of `faults` is not zero. `describe` is given the first such, as an `int64`.
@@ -56,7 +60,7 @@ impl Runtime {
 
     fn settle_outstanding(&self) -> Result<()> {
         self.list_outstanding();
-        let settled = self.store_nodes(&[]).and_then(|()| self.read_verdicts());
+        let settled = self.store_nodes(&[]).and_then(|()| self.read_verdicts(self.have_all_passed()?));
         // Checks that were interrupted, or cannot run, must not hold up every later statement, and nor must those that
         // came after a failure. Reading a value that depends on one takes it up again.
         self.unsettled.take();
@@ -67,7 +71,7 @@ impl Runtime {
     /// Settles the oldest checks as far as they have been computed, which frees what the journal kept for them.
     pub(super) fn settle_computed(&self) -> Result<()> {
         self.list_outstanding();
-        self.read_verdicts()
+        self.read_verdicts(false)
     }
 
     fn list_outstanding(&self) {
@@ -75,7 +79,22 @@ impl Runtime {
         self.unsettled.replace(Guard::outstanding(listed.into()).into());
     }
 
-    fn read_verdicts(&self) -> Result<()> {
+    /// Whether one read shows that, of several stored checks that a write was conditional on.
+    fn have_all_passed(&self) -> Result<bool> {
+        let faults: Vec<Rc<Node>> = self.unsettled.borrow().iter().filter_map(|guard| guard.fault()).collect();
+        let is_worthwhile = READ_TOGETHER.contains(&faults.len()) && !self.is_on_cpu();
+        let Some(failure) = self.journal.failure_of(&faults).filter(|_| is_worthwhile) else { return Ok(false) };
+        self.awaited.set(Some(failure.age));
+        let stored = self.store_nodes(std::slice::from_ref(&failure));
+        self.awaited.set(None);
+        stored.and_then(|()| Ok(super::host::read_element(&failure, 0)?.number() == Number::Int(0)))
+    }
+
+    fn read_verdicts(&self, have_all_passed: bool) -> Result<()> {
+        let read = |fault: &Rc<Node>| match have_all_passed {
+            true => Ok(Number::Int(0)),
+            false => super::host::read_element(fault, 0).map(Scalar::number),
+        };
         loop {
             let guard = self.unsettled.borrow().front().cloned();
             let fault = guard.as_ref().and_then(|guard| guard.fault());
@@ -83,7 +102,7 @@ impl Runtime {
                 self.journal.commit(fault.as_deref());
                 return Ok(());
             };
-            let error = guard.settle(|fault| match super::host::read_element(fault, 0).map(Scalar::number)? {
+            let error = guard.settle(|fault| match read(fault)? {
                 Number::Int(value) => Ok(value as i64),
                 other => unreachable!("a fault is an integer, not {other:?}"),
             })?;

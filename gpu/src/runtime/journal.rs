@@ -169,6 +169,17 @@ impl Journal {
         self.latest_check.set(check_moment(fault));
     }
 
+    /// An `int64` that is zero only if all of these faults are, if a write has asked for one.
+    pub fn failure_of(&self, faults: &[Rc<Node>]) -> Option<Rc<Node>> {
+        let (failure, _) = self.failure.borrow().clone()?;
+        let (mut open, mut covered) = (vec![failure.clone()], Vec::new());
+        while let Some(node) = open.pop() {
+            covered.push(node.age);
+            open.extend(node.expression().iter().flat_map(|either| &either.inputs).filter_map(Input::node).cloned());
+        }
+        faults.iter().all(|fault| covered.contains(&fault.age)).then_some(failure)
+    }
+
     /// Forgets the changes that came before `waiting`, the oldest check with no verdict; or all, if there is none.
     pub fn commit(&self, waiting: Option<&Node>) {
         let moment = waiting.map_or(u64::MAX, check_moment);

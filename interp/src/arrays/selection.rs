@@ -130,6 +130,17 @@ impl Selection {
         Ok(runtime.assign(target, (&merged).into()).map(|()| true)?)
     }
 
+    /// Does `target[indices] = value`, if one mask has selected each of those or it is a number, and says whether it was.
+    pub fn scatter(runtime: &Runtime, target: &Array, indices: &[Rc<Selection>], value: &Part) -> Result<bool> {
+        let Some(Selection { mask, .. }) = indices.first().map(Rc::as_ref) else { return Ok(false) };
+        let is_alike = |other: &Selection| other.row_shape().is_empty() && other.mask.has_same_value(mask);
+        let fits = indices.len() == target.rank()
+            && indices.iter().all(|index| is_alike(index) && index.whole.dtype().is_integer())
+            && value.selection().map_or(value.whole().shape().is_empty(), is_alike);
+        let indices: SmallVec<[Array; 3]> = indices.iter().map(|index| index.whole.clone()).collect();
+        Ok(fits && runtime.assign_selected(target, &indices, value.whole(), mask)?)
+    }
+
     /// `len(self)`, which waits.
     pub fn length(&self, runtime: &Runtime) -> Result<Value> {
         let axes: Shape = (0..self.mask.rank()).collect();

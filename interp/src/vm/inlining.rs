@@ -23,17 +23,22 @@ pub(super) enum Item {
     Plain(Value, bool),
 }
 
+impl Item {
+    pub fn part(&self) -> Option<Part> {
+        match self {
+            Item::Selected(selection) => Some(Part::Selected(selection.clone())),
+            Item::Plain(value, is_literal) => Part::plain(value, *is_literal),
+        }
+    }
+}
+
 /// Why there is no result: an error, or else that the function must be called on packed arrays.
 type Attempt<T> = std::result::Result<T, Option<crate::Error>>;
 
 impl Interpreter {
     /// `func` of items, of which one at least is a selection. `None` if they must be packed.
     pub(super) fn apply_unpacked(&self, func: Func, items: &[Item]) -> Result<Option<Rc<Selection>>> {
-        let part = |item: &Item| match item {
-            Item::Selected(selection) => Some(Part::Selected(selection.clone())),
-            Item::Plain(value, is_literal) => Part::plain(value, *is_literal),
-        };
-        let parts = items.iter().map(part).collect::<Option<_>>().filter(|_| items.len() == func.arity());
+        let parts = items.iter().map(Item::part).collect::<Option<_>>().filter(|_| items.len() == func.arity());
         Ok(parts.map(|parts| Selection::apply(self.runtime(), func, parts)).transpose()?.flatten().map(Rc::new))
     }
 

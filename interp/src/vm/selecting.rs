@@ -112,10 +112,12 @@ impl Stretch<'_> {
             _ if !is_selected => return Ok(None),
             _ if let Some((dst, func)) = operator_of(instr) => (dst, self.apply(Some(func), &operands)?),
             Instr::InPlace { op, left: Operand::Take(item), right, .. } => return self.update(op, item, right),
-            Instr::SetItem { value, container, index: Subscript::One(index) } => {
-                let is_written = match self.selection(value) {
-                    Some(selection) => self.write_through(&selection, container, index)?,
-                    None => false,
+            Instr::SetItem { value, container, ref index } => {
+                let is_written = match (self.selection(value), index.operands()) {
+                    (Some(selection), &[mask]) if self.selection(mask).is_none() => {
+                        self.write_through(&selection, container, mask)?
+                    }
+                    (_, indices) => self.scatter(container, indices, value)?,
                 };
                 return Ok(is_written.then(|| self.finish(1)));
             }
@@ -144,6 +146,17 @@ impl Stretch<'_> {
         match (self.look(container), self.look(index)) {
             (Some(Value::Array(target)), Some(Value::Array(mask))) => {
                 selection.write_to(self.interp.runtime(), &target, &mask)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// A write whose indices are all selections.
+    fn scatter(&mut self, container: Operand, indices: &[Operand], value: Operand) -> Result<bool> {
+        let indices: Option<SmallVec<[_; 3]>> = indices.iter().map(|&index| self.selection(index)).collect();
+        match (self.look(container), indices, self.items(&[value]).and_then(|items| items[0].part())) {
+            (Some(Value::Array(target)), Some(indices), Some(value)) => {
+                Selection::scatter(self.interp.runtime(), &target, &indices, &value)
             }
             _ => Ok(false),
         }

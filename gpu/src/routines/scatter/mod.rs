@@ -43,7 +43,21 @@ impl Runtime {
                 return self.assign(view, (&self.choose(&mask, &value, view)?).into());
             }
         }
-        self.update_selection(&selection, Update::Assign, &value)
+        self.update_selection(&selection, Update::Assign, &value, None)
+    }
+
+    /// `target[i[mask], j[mask]] = value[mask]` with nothing packed, for one index array of the mask's shape on each
+    /// axis. False, with nothing done, where packing is the better way: it leaves the CPU less to do, and a sort too.
+    pub fn assign_selected(&self, target: &Array, indices: &[Array], value: Operand<'_>, mask: &Array) -> Result<bool> {
+        let may_claim = target.buffer_bytes() / target.dtype().size() <= most_claims(mask.size());
+        if !self.has_warps()? || self.is_tracing() || target.size() == 0 || !(may_claim || value.shape().is_empty()) {
+            return Ok(false);
+        }
+        // An index that is left out must pass its check.
+        let harmless = |index: &Array| self.choose(mask, index, literal(0)).map(Index::Array);
+        let selection = select(target, &indices.iter().map(harmless).collect::<Result<Vec<_>>>()?)?;
+        let value = self.as_dtype(&self.as_array(value, target.dtype())?, target.dtype())?;
+        self.update_selection(&selection, Update::Assign, &value, Some(mask)).map(|()| true)
     }
 
     /// `func.at(target, indices, value)`: each repeat of an index counts.
@@ -67,9 +81,10 @@ impl Runtime {
                 &selection,
                 Update::Apply(Signature { func: Func::Add, ..signature }),
                 &negated,
+                None,
             );
         }
-        self.update_selection(&selection, Update::Apply(signature), &value)
+        self.update_selection(&selection, Update::Apply(signature), &value, None)
     }
 
     /// How often each integer occurs in `bins`, or else the `float64` sum of its weights. Waits for the length.
@@ -125,13 +140,21 @@ impl Runtime {
         Ok(sums)
     }
 
-    fn update_selection(&self, selection: &Selection, update: Update, value: &Array) -> Result<()> {
+    /// Makes `only` the updates at which that holds, or else all.
+    fn update_selection(
+        &self,
+        selection: &Selection,
+        update: Update,
+        value: &Array,
+        only: Option<&Array>,
+    ) -> Result<()> {
         let (target, positions) = (&selection.view, self.positions(selection, Access::Checked)?);
         let mut values = fitted(value, positions.array.shape())?;
         positions.checks.iter().try_for_each(|check| self.check(&check.faults, check.describe()))?;
-        let mut positions = positions.array;
+        // A position outside the buffer is skipped.
+        let mut positions =
+            only.map_or(Ok(positions.array.clone()), |only| self.choose(only, &positions.array, literal(-1)))?;
         if let Some(failure) = self.failure_before_write(target)? {
-            // A position outside the buffer is skipped.
             positions = self.without_guard(&self.choose(&failure, literal(-1), &positions)?)?;
             values = fitted(&self.without_guard(value)?, positions.shape())?;
         }
@@ -189,7 +212,7 @@ impl Runtime {
                 return self.update_by(scatter, target, &[&self.arange(places)?, &totals]);
             }
             _ if !has_warps => Method::InOrder,
-            Update::Assign if places <= FEW_CLAIMS.max(count.saturating_mul(CLAIMS_PER_UPDATE)) => Method::Claim,
+            Update::Assign if places <= most_claims(count) => Method::Claim,
             _ => return self.scatter_sorted(target, update, positions, values, places),
         };
         self.update_by(Scatter { update, method }, target, &[positions, values])
@@ -227,6 +250,10 @@ impl Runtime {
     fn as_array(&self, value: Operand<'_>, dtype: DType) -> Result<Array> {
         if let Operand::Array(array) = value { Ok(array.clone()) } else { self.full(&[], value.scalar_as(dtype)?) }
     }
+}
+
+fn most_claims(updates: usize) -> usize {
+    FEW_CLAIMS.max(updates.saturating_mul(CLAIMS_PER_UPDATE))
 }
 
 /// How several operands of `signature` merge into one with the same effect on an element of `dtype`, if they do.
