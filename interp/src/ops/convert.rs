@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use num_complex::Complex64;
 
+use crate::value::Moving;
 use crate::{CallArgs, Class, DictPart, ErrorKind, Interpreter, Iter, Result, Value, arrays, bail, error, limits};
 
 impl Interpreter {
@@ -74,9 +75,14 @@ impl Interpreter {
 
     #[inline]
     pub fn to_float(&mut self, value: &Value) -> Result<f64> {
-        if let Value::Float(float) = value {
-            return Ok(*float);
+        match *value {
+            Value::Float(float) => Ok(float),
+            Value::Int(int) => Ok(int as f64),
+            _ => self.other_to_float(value),
         }
+    }
+
+    fn other_to_float(&mut self, value: &Value) -> Result<f64> {
         let converted = match self.special_conversion(value, "__float__", "float")? {
             None => self.special_conversion(value, "__index__", "int")?,
             float => float,
@@ -89,6 +95,15 @@ impl Interpreter {
     /// `isinstance(value, classes)`
     pub fn is_instance(&mut self, value: &Value, classes: &Value) -> Result<bool> {
         let class = self.class_of(value);
+        let listed = if let Value::Tuple(listed) = classes { listed } else { std::slice::from_ref(classes) };
+        // Only a class of the program's or the library's can admit one that does not derive from it.
+        for other in listed.iter().map_while(Value::as_class) {
+            if class.derives_from(other) {
+                return Ok(true);
+            } else if other.namespace().is_some() {
+                break;
+            }
+        }
         if self.derives(&class, Some(value), classes)? {
             return Ok(true);
         }
@@ -207,7 +222,7 @@ impl Interpreter {
                 while let Some(item) = iter.next(self)? {
                     self.check_interrupt()?;
                     limits::reserve_items(items, 1)?;
-                    items.push(item);
+                    Moving::new(item).push_onto(items);
                 }
             }
         }

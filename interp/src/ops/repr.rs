@@ -19,7 +19,6 @@ impl Interpreter {
                 push_text(&mut copy, text)?;
                 Ok(copy)
             }
-            Value::Int(int) => Ok(int.to_string()),
             Value::Instance(_) if let Some(text) = self.special_text(value, "__str__", [])? => Ok(text),
             Value::Instance(_) if let Value::Str(_) = value.plain() => self.str(value.plain()),
             Value::Object(object) => self.nested("printing", |interp| object.str(interp)),

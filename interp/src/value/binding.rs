@@ -7,7 +7,7 @@ use super::Moving;
 use crate::{CallArgs, Dict, Error, Function, Result, Tuple, Value, bail, error};
 
 /// Leaves one positional value for each parameter, in order, and no keywords.
-#[inline]
+#[inline(always)]
 pub(crate) fn bind(function: &Function, args: &mut CallArgs) -> Result<()> {
     let (parameters, given) = (&function.code.parameters, args.positional.len());
     if !args.keywords.is_empty() || parameters.has_rest || parameters.has_keywords || given > parameters.positional {

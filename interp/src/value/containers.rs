@@ -107,9 +107,7 @@ impl List {
         self.will_hold(&item);
         let mut items = self.0.borrow_mut();
         limits::reserve_items(&mut items, 1)?;
-        let (item, last) = (Moving::new(item), items.len());
-        items.push(Value::None);
-        item.put(&mut items[last]);
+        Moving::new(item).push_onto(&mut items);
         Ok(())
     }
 }

@@ -91,7 +91,7 @@ pub struct Module {
 }
 
 /// Room for a call's arguments, and then its defaults, with no allocation: few of NumPy's functions have more.
-type Positional = SmallVec<[Value; 8]>;
+pub(super) type Positional = SmallVec<[Value; 8]>;
 
 /// Arguments as the caller wrote them, before they are bound to parameters.
 #[derive(Clone, Default)]
@@ -110,19 +110,17 @@ impl CallArgs {
 
     #[inline(always)]
     pub(crate) fn push(&mut self, value: Moving) {
-        let last = self.positional.len();
-        self.positional.push(Value::None);
-        value.put(&mut self.positional[last]);
+        value.push_onto_arguments(&mut self.positional);
     }
 
     #[inline(always)]
     pub(crate) fn push_front(&mut self, value: &Value) {
-        self.positional.push(Value::None);
         let mut carried = Moving::cloned(value);
         for place in &mut self.positional {
             let next = Moving::taken(place);
             std::mem::replace(&mut carried, next).put(place);
         }
+        self.push(carried);
     }
 
     pub fn is_empty(&self) -> bool {

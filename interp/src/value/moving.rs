@@ -8,6 +8,7 @@
 use std::mem::{ManuallyDrop, MaybeUninit, forget, replace};
 
 use super::Value;
+use super::function::Positional;
 use crate::Result;
 
 type Word = MaybeUninit<u64>;
@@ -89,6 +90,27 @@ impl Moving {
             words.write(self.0);
             words.add(1).write(self.1);
             words.add(2).write(self.2);
+        }
+    }
+
+    /// An ordinary `push` would copy the value. The list has room for one more.
+    #[inline(always)]
+    pub fn push_onto(self, list: &mut Vec<Value>) {
+        list.spare_capacity_mut()[0].write(self.into_value());
+        // SAFETY: the place after the last has just been filled.
+        unsafe { list.set_len(list.len() + 1) }
+    }
+
+    #[inline(always)]
+    pub fn push_onto_arguments(self, arguments: &mut Positional) {
+        let last = arguments.len();
+        if last == arguments.capacity() {
+            arguments.reserve(1);
+        }
+        // SAFETY: there is room after the last, which is filled before it counts.
+        unsafe {
+            arguments.as_mut_ptr().add(last).write(self.into_value());
+            arguments.set_len(last + 1);
         }
     }
 

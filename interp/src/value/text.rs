@@ -138,6 +138,9 @@ impl Long {
 
 /// The offset that lies this many characters after `start`.
 fn advanced(text: &str, start: usize, steps: usize) -> usize {
+    if text.as_bytes().get(start..start + steps).is_some_and(<[u8]>::is_ascii) {
+        return start + steps;
+    }
     let mut rest = text[start..].chars();
     steps.checked_sub(1).map(|last| rest.nth(last));
     text.len() - rest.as_str().len()
@@ -197,6 +200,18 @@ impl From<char> for Text {
     }
 }
 
+/// Its decimal digits.
+impl From<i64> for Text {
+    fn from(int: i64) -> Text {
+        let (mut written, mut start, mut rest) = ([b'-'; 20], 20, int.unsigned_abs());
+        while rest > 0 || start == written.len() {
+            start -= 1;
+            (written[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+        }
+        str::from_utf8(&written[start - usize::from(int < 0)..]).unwrap_or_default().into()
+    }
+}
+
 impl From<Text> for Rc<str> {
     fn from(text: Text) -> Rc<str> {
         (*text).into()
@@ -218,6 +233,13 @@ impl std::fmt::Display for Text {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_integer_is_written_as_rust_writes_it() {
+        for int in [0, 7, -7, 10, 99_999_999_999_999, -99_999_999_999_999, i64::MAX, i64::MIN] {
+            assert_eq!(Text::from(int), Text::from(int.to_string()));
+        }
+    }
 
     #[test]
     fn positions_stay_right_as_a_string_grows() {

@@ -43,7 +43,10 @@ impl Interpreter {
         let mut args = CallArgs::default();
         args.push(self.fetch(at, object)?);
         self.blame(at.span());
-        Moving::of(self.call_with(&member, &mut args))
+        Moving::of(match &member {
+            Value::Native(native) => native.call(self, &mut args),
+            _ => self.call_with(&member, &mut args),
+        })
     }
 
     #[inline(never)]

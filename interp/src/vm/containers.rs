@@ -22,7 +22,7 @@ impl Interpreter {
                 self.extend(&mut values, &value)?;
             } else {
                 reserve_items(&mut values, 1)?;
-                values.push(value);
+                Moving::new(value).push_onto(&mut values);
             }
         }
         Ok(values)
@@ -173,6 +173,7 @@ impl Interpreter {
         };
         match (&shown, spec.as_ref().and_then(Value::as_str).unwrap_or_default()) {
             (Value::Str(_), "") => Ok(shown),
+            (&Value::Int(int), "") => Ok(Value::Str(int.into())),
             (_, spec) => self.format(&shown, spec).map(Value::from),
         }
     }

@@ -187,6 +187,9 @@ fn comparison_at_hand(comparison: Comparison, left: &Value, right: &Value) -> Op
         (Comparison::Rich(op @ (CompareOp::Eq | CompareOp::Ne)), Value::Str(a), Value::Str(b)) => {
             Some((a == b) == (op == CompareOp::Eq))
         }
+        (Comparison::Rich(op @ (CompareOp::Eq | CompareOp::Ne)), Value::DType(a), Value::DType(b)) => {
+            Some((a == b) == (op == CompareOp::Eq))
+        }
         (Comparison::Rich(op), Value::Str(_) | Value::Tuple(_), _) => {
             Some(op.accepts(Some(simple_order(left, right)?)))
         }

@@ -32,7 +32,11 @@ const CLASSES: &[Builtin] = &[
         ("str(2.5)", "'2.5'"),
         |interp, args| {
             if args.optional(1).or(args.optional(2)).is_none() {
-                return Value::try_str(&interp.str(&args[0])?);
+                return Ok(match args[0] {
+                    Value::Int(int) => Value::Str(int.into()),
+                    Value::Str(_) => args[0].clone(),
+                    _ => interp.str(&args[0])?.into(),
+                });
             }
             Value::try_str(
                 &Codec::from_args(args, 1)?.decode(&args[0].as_bytes().ok_or_else(|| args.wrong_type(0, "bytes"))?)?,
@@ -133,6 +137,11 @@ fn int(interp: &mut Interpreter, args: &Args) -> Result<Value> {
             }
             _ => bail!(ValueError, "int() base must be from 2 to 36, or 0"),
         };
+    }
+    match args[0] {
+        Value::Int(int) => return Ok(int.into()),
+        Value::Float(float) => return truncate(float),
+        _ => {}
     }
     if let Some(int) = interp.special_conversion(&args[0], "__int__", "int")? {
         return interp.to_integer(&int);

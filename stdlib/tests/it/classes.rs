@@ -118,7 +118,7 @@ fn long_chains_of_instances_are_dropped_and_collected() {
 
 #[test]
 fn sync_sees_into_instances() {
-    let program = "class Holder: pass\nheld = Holder()\nheld.values = rand(99) + 1\nsync(held)\nstats()['launches']";
+    let program = "class Holder: pass\nheld = Holder()\nheld.values = rand(999) + 1\nsync(held)\nstats()['launches']";
     assert_eq!(Prompt::new().enter(program), "1");
 }
 
