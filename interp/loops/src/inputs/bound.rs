@@ -130,13 +130,13 @@ impl Bound {
                 _ => None,
             },
             &Path::Codes(input) => {
-                let (text, mut codes) = (self.values[input].as_str()?, Vec::new());
-                frit_interp::limits::reserve_items(&mut codes, text.len()).ok()?;
-                codes.extend(
-                    text.chars()
-                        .map(|character| Scalar::converted(DType::Int32, Number::Int(u32::from(character).into()))),
-                );
-                interp.runtime().array_from_scalars(&[codes.len()], DType::Int32, &codes).ok().map(Value::Array)
+                let Value::Str(text) = self.values[input].plain() else { return None };
+                let mut codes = text.chars().map(|character| u32::from(character).to_ne_bytes());
+                let fill = |piece: &mut [u8]| {
+                    piece.as_chunks_mut().0.iter_mut().zip(&mut codes).for_each(|(place, code)| *place = code);
+                    frit_gpu::Result::Ok(())
+                };
+                interp.runtime().array_from_pieces(&[text.characters()], DType::Int32, fill).ok().map(Value::Array)
             }
         }
     }
