@@ -2,7 +2,8 @@
 
 use super::Prompt;
 
-/// `at(k)` is an index array that the host cannot see, and is out of bounds for `x` from `k = 3` on.
+/// `at(k)` is an index array that is out of bounds for `x` from `k = 3` on. With tiny work in kernels, the host cannot
+/// see that at once.
 const SETUP: &str = "x = arange(10.0)\ndef at(k): return arange(4) + 3 * k";
 
 /// A program that fails late, an expression, and its value afterwards in CPython.
@@ -34,8 +35,9 @@ const CASES: &[(&str, &str, &str)] = &[
 
 #[test]
 fn each_variable_holds_its_last_good_value() {
-    for (program, expression, wanted) in CASES {
+    for ((program, expression, wanted), on_host) in CASES.iter().flat_map(|case| [(case, false), (case, true)]) {
         let mut prompt = Prompt::new();
+        prompt.interp.runtime().set_tiny_work_on_host(on_host);
         prompt.enter(SETUP);
         let error = prompt.enter(program);
         assert!(error.contains("IndexError") || error.contains("LinAlgError"), "{program}\n{error}");
@@ -46,6 +48,7 @@ fn each_variable_holds_its_last_good_value() {
 #[test]
 fn a_name_that_the_failed_statement_would_have_bound_stays_unbound() {
     let mut prompt = Prompt::new();
+    prompt.interp.runtime().set_tiny_work_on_host(false);
     prompt.enter(SETUP);
     assert!(prompt.enter("y = x[at(3)]").contains("IndexError"));
     assert!(prompt.enter("y").contains("NameError"));

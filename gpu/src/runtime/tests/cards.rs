@@ -83,8 +83,8 @@ fn scans_and_sorts_need_no_order_of_blocks() {
 fn the_host_reads_a_complex_result_only_after_its_kernel() {
     let card = Runtime::on(Emulated::new(1));
     for (dtype, is_copied) in [(DType::Float64, false), (DType::Complex64, true)] {
-        let total = card.reduce(Reduction::Sum, &card.arange(100).unwrap(), &[0], dtype).unwrap();
-        assert_eq!(card.item(&total).unwrap(), Scalar::from(4950.0).cast(dtype));
+        let total = card.reduce(Reduction::Sum, &card.arange(1000).unwrap(), &[0], dtype).unwrap();
+        assert_eq!(card.item(&total).unwrap(), Scalar::from(499_500.0).cast(dtype));
         assert_eq!(card.stats().unwrap().bytes_in_use > 0, is_copied, "{dtype}");
     }
 }

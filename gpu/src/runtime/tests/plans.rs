@@ -14,8 +14,12 @@ struct Cost {
 }
 
 impl Bench {
+    /// These are tests of plans, so even tiny work is planned.
     fn each() -> [Bench; 2] {
-        each_backend().map(Bench)
+        each_backend().map(|runtime| {
+            runtime.set_tiny_work_on_host(false);
+            Bench(runtime)
+        })
     }
 
     fn stored(&self, shape: &[usize]) -> Array {
