@@ -211,20 +211,16 @@ impl Interpreter {
     }
 
     pub(crate) fn extend(&mut self, items: &mut Vec<Value>, iterable: &Value) -> Result<()> {
-        let mut iter = self.iterate(iterable)?;
         if iterable.is_numpy() || matches!(iterable, Value::Range(_) | Value::List(_) | Value::Tuple(_)) {
             limits::reserve_items(items, self.length(iterable)?)?;
         }
         match iterable {
             Value::List(list) => items.extend_from_slice(&list.borrow()),
             Value::Tuple(tuple) => items.extend_from_slice(tuple),
-            _ => {
-                while let Some(item) = iter.next(self)? {
-                    self.check_interrupt()?;
-                    limits::reserve_items(items, 1)?;
-                    Moving::new(item).push_onto(items);
-                }
-            }
+            _ => self.drain(iterable, |this, item| {
+                this.check_interrupt()?;
+                limits::reserve_items(items, 1).map(|()| Moving::new(item).push_onto(items))
+            })?,
         }
         Ok(())
     }

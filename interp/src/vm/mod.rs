@@ -5,6 +5,7 @@ mod attributes;
 mod call;
 mod containers;
 mod dispatch;
+mod draining;
 mod effects;
 mod evaluate;
 mod frame;
@@ -59,6 +60,8 @@ pub struct Interpreter {
     abandoned: Rc<generator::Abandoned>,
     /// While `next` waits at this depth of calls: the value of the `StopIteration` that ended the items.
     awaited_stop: Option<(usize, Value)>,
+    /// While a generator at this depth of calls is drained: the items that it has not stopped for.
+    early_items: Option<(usize, Value)>,
     data_depth: usize,
     steps: u32,
     /// Whether the innermost frame is the library's.
@@ -112,6 +115,7 @@ impl Interpreter {
             handling: Rc::default(),
             abandoned: Rc::default(),
             awaited_stop: None,
+            early_items: None,
             data_depth: 0,
             steps: 0,
             result: Value::None,

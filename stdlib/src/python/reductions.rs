@@ -126,16 +126,33 @@ fn sum(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         _ => refuse_keywords(args)?,
     }
     let mut total = args.given(1).cloned().unwrap_or(Value::Int(0));
-    let mut items = interp.iterate(&args[0])?;
-    while let Some(item) = items.next(interp)? {
-        total = match (total, item) {
+    let is_plain = matches!(total, Value::Int(_) | Value::Float(_));
+    for_each_item(interp, &args[0], is_plain, |interp, item| {
+        total = match (std::mem::take(&mut total), item) {
             (Value::Float(a), Value::Float(b)) => Value::Float(a + b),
             (Value::Int(a), Value::Int(b)) => (i128::from(a) + i128::from(b)).into(),
             (total, item) => interp.binary(BinaryOp::Add, total, item)?,
         };
-        interp.back_edge()?;
-    }
+        interp.back_edge()
+    })?;
     Ok(total)
+}
+
+/// `is_plain` says that `each` calls none of the program's code for a number.
+fn for_each_item(
+    interp: &mut Interpreter,
+    iterable: &Value,
+    is_plain: bool,
+    mut each: impl FnMut(&mut Interpreter, Value) -> Result<()>,
+) -> Result<()> {
+    if is_plain {
+        return interp.drain(iterable, each);
+    }
+    let mut items = interp.iterate(iterable)?;
+    while let Some(item) = items.next(interp)? {
+        each(interp, item)?;
+    }
+    Ok(())
 }
 
 fn extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Value> {
@@ -159,9 +176,8 @@ fn extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Va
         _ => &args[0],
     };
     refuse_keywords(args)?;
-    let mut items = interp.iterate(iterable)?;
     let mut best: Option<(Value, Option<Value>)> = None;
-    while let Some(item) = items.next(interp)? {
+    for_each_item(interp, iterable, key.is_none(), |interp, item| {
         interp.check_interrupt()?;
         let rank = key.map(|key| interp.call(key, [item.clone()])).transpose()?;
         let is_better = match &best {
@@ -171,7 +187,8 @@ fn extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Va
         if is_better {
             best = Some((item, rank));
         }
-    }
+        Ok(())
+    })?;
     best.map(|(item, _)| item)
         .or_else(|| default.cloned())
         .ok_or_else(|| error!(ValueError, "{name}() arg is an empty sequence"))

@@ -36,11 +36,6 @@ pub struct Driver {
 impl LoopDriver for Driver {
     fn offer(&self, interp: &mut Interpreter, code: &Rc<Code>, id: LoopId, is_entry: bool) -> Result<Flow> {
         let each = &code.loops[id as usize];
-        // Compiled code cannot stop at a `yield`.
-        if each.kind == LoopKind::Clause && code.is_generator {
-            each.heat.due.set(u64::MAX);
-            return Ok(Flow::At(each.head));
-        }
         let site = site_of(each);
         if let Some(range) = parallel_range(interp, code, id).filter(|_| is_entry && each.kind != LoopKind::Clause)
             && parallel::run(interp, site, code, id, range)?

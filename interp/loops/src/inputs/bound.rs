@@ -102,6 +102,7 @@ impl Bound {
             &Path::Variable(place) => interp.read(place),
             Path::Constant(value) => Some(value.clone()),
             &Path::Given(position) => self.given.get(position).cloned(),
+            Path::Yielded => interp.early_items(),
             Path::Generator => Some(Value::Object(Generator::global(interp))),
             &Path::Captured(input, position) => function(input)?.captured[position].borrow().clone(),
             &Path::Default(input, position) => function(input)?.defaults[position].clone(),

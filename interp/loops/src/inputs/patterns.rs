@@ -74,6 +74,8 @@ pub enum Path {
     Constant(Value),
     /// The stream behind `rand` and `np.random`.
     Generator,
+    /// The list that stands for `yield`, while the loop's own generator is drained.
+    Yielded,
     Captured(usize, usize),
     Default(usize, usize),
     Item(usize, Value),
@@ -120,7 +122,7 @@ impl PartialEq for Path {
         match (self, other) {
             (Path::Variable(a), Path::Variable(b)) => a == b,
             (Path::Constant(a), Path::Constant(b)) => a.is(b),
-            (Path::Generator, Path::Generator) => true,
+            (Path::Generator, Path::Generator) | (Path::Yielded, Path::Yielded) => true,
             (Path::Given(a), Path::Given(b))
             | (Path::Function(a), Path::Function(b))
             | (Path::Receiver(a), Path::Receiver(b))

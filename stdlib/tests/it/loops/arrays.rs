@@ -126,6 +126,26 @@ fn short_choices_and_held_elements_change_nothing() {
 }
 
 #[test]
+fn a_generator_that_is_taken_whole_gives_its_items_in_order() {
+    assert_agree(
+        &[
+            "x = list(a[k] * k for k in range(40) if k % 3)",
+            "x = sum(m[j, k] for j in range(12) for k in range(j))",
+            "x = max((a[k:k + 3].sum(), -k) for k in range(30))",
+            "x = sum(sum(m[j, k] * k for k in range(12)) for j in range(12))",
+            "x = sorted(2**k for k in range(55, 62)); y = sum(3**k for k in range(50)) % 1000",
+            "found.extend(6 // (5 - k) for k in range(9))",
+            "def g():\n    for k in range(9):\n        yield k\n        if k == 4: print(k)\n        a[k] = k\n    yield -1\nx = list(g())",
+            "def g():\n    for k in range(9):\n        a[k] = 9\n        yield a\nx = sum(g())",
+            "def g():\n    for k in range(9): yield b[0]\nfor v in g():\n    b[0] += 1\n    found.append(v)",
+            "def g():\n    for k in range(9): yield b[0]\ndef bump(v):\n    b[0] += 1\n    return v\nx = max(g(), key=bump); y = list(map(bump, g()))",
+            "def g():\n    for k in range(9): yield k\ndef h():\n    for v in g(): yield -v\n    yield from g()\nx = list(h())",
+        ],
+        "None",
+    );
+}
+
+#[test]
 fn draws_are_those_of_the_interpreter() {
     assert_agree(
         &[
@@ -147,6 +167,7 @@ fn everyday_loops_are_a_few_launches() {
         "for t in range(3000): u[u > 0.5] = sqrt(u[u > 0.5])",
         "h = a[:4, :9]\nfor t in range(3000): h = tanh(h @ w[:9, :9].T) + 0.1",
         "for row in a: out.append(row @ row)",
+        "total = sum(np.abs(row - u[:100]).max() for row in a)",
         "out = [a[i:i + 5].mean() for i in range(2990)]",
         "out = np.apply_along_axis(lambda row, k: np.sort(row)[k], 1, a, 3)",
         "k = 0\nwhile k < 3000 and u.sum() > 0:\n    u = np.roll(u, 1) * 0.999; k += 1",
@@ -165,7 +186,7 @@ fn a_loop_says_what_became_of_it() {
     prompt.enter("a, d = rand(4000, 300), {}");
     for (program, expected) in [
         ("for i in range(3): a[i] += 1", "not run long enough"),
-        ("for i in range(1, 4000): a[i] += sin(a[i - 1])", "two may meet at a[i - 1]"),
+        ("for i in range(1, 4000): a[i] += sin(a[i - 1])", "two may meet at a[i] += sin"),
         ("s = 0\nfor i in range(4000): s += a[i].sum()", "a variable is carried"),
         ("for i in range(4000):\n    a[i] *= 2\n    if i == 3999: del d", "left to the interpreter, because 'del'"),
         ("for i in range(4000): d = {i}", "interpreted, because a set has no compiled form (line 1)"),

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use frit_gpu::kernel::Ty;
 use frit_interp::Value;
 
-use crate::inputs::Pattern;
+use crate::inputs::{Path, Pattern};
 use crate::nest::{Node, Owner};
 use crate::recipe::Compound;
 use crate::specialise::root::has_identity;
@@ -51,9 +51,29 @@ impl<'b> Specialiser<'_, 'b> {
         self.interpret_if(is_full)
     }
 
+    /// `yield item`, in the generator that the hot loop is in.
+    pub(super) fn yield_outside(&mut self, item: &Sym<'b>) -> Staged<()> {
+        let list = self.input(Path::Yielded)?;
+        let Some(list) = self.outer_list(&list) else {
+            unsupported!(self, "only sum, min, max, list and their like let a compiled loop yield");
+        };
+        if !is_numbers(item) {
+            unsupported!(self, "only numbers and tuples of them can be yielded from a compiled loop");
+        }
+        self.append_outside(list, item)
+    }
+
     fn has_name(&self, sym: &Sym<'b>) -> bool {
         let (identity, mut is_named) = (sym.identity(), false);
         self.state.variables.values().for_each(|held| held.visit(&mut |part| is_named |= part.identity() == identity));
         is_named || identity.is_some_and(|identity| self.control.frozen.contains_key(&identity))
+    }
+}
+
+/// Anything else could change before it is looked at.
+fn is_numbers(sym: &Sym<'_>) -> bool {
+    match sym {
+        Sym::Record(Compound::Tuple, items) => items.iter().all(is_numbers),
+        _ => sym.numbers().is_some(),
     }
 }

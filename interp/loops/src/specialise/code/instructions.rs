@@ -7,7 +7,7 @@ use frit_interp::{BinaryOp, ErrorKind, Value};
 
 use super::flow::RETURN;
 use crate::recipe::Compound;
-use crate::specialise::symbols::Sym;
+use crate::specialise::symbols::{Frame, Sym};
 use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 
 impl<'b> Specialiser<'_, 'b> {
@@ -116,7 +116,8 @@ impl<'b> Specialiser<'_, 'b> {
             Instr::Call { dst, call } => (*dst, self.call_at(pc, call)?),
             &Instr::Return(value) => return self.operand_at(pc, value).and_then(|value| self.go(RETURN, value)),
             &Instr::Yield { dst, value } => {
-                self.operand_at(pc, value).and_then(|item| self.give(item))?;
+                let item = self.operand_at(pc, value)?;
+                if self.frame.id == Frame::ROOT { self.yield_outside(&item) } else { self.give(item) }?;
                 let Some(dst) = dst else { return Ok(pc + 1) };
                 (dst, Sym::NONE)
             }
