@@ -10,6 +10,11 @@ use super::backend::Backend;
 
 /// The cache may always grow to this; beyond it, only to the most that was ever in use.
 const CACHE_FLOOR: usize = 64 << 20;
+/// On a card, where freeing a block empties the queue, it may also grow to one part in this many of the memory.
+const CARD_PARTS: u64 = 128;
+/// A request may take a block that is a quarter larger; one up to this size, a block twice as large. So arrays that
+/// shrink at each step go on using the same blocks.
+const LOOSELY_FITTED: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Pool {
@@ -33,7 +38,8 @@ impl Pool {
             return Ok(None);
         }
         let wanted = capacity_for(bytes);
-        let mut fitting = self.free.range_mut(wanted..=wanted + wanted / 4);
+        let slack = if wanted <= LOOSELY_FITTED { wanted } else { wanted / 4 };
+        let mut fitting = self.free.range_mut(wanted..=wanted + slack);
         let block = match fitting.find_map(|(&capacity, blocks)| Some((blocks.pop()?, capacity))) {
             Some(block) => {
                 self.cached -= block.1;
@@ -64,7 +70,9 @@ impl Pool {
     }
 
     fn allocate(&mut self, backend: &dyn Backend, capacity: usize) -> Result<Option<u64>> {
-        if self.cached > self.peak.max(CACHE_FLOOR) {
+        let target = backend.target();
+        let share = if target.is_host() { 0 } else { (target.memory_bytes / CARD_PARTS) as usize };
+        if self.cached > self.peak.max(CACHE_FLOOR).max(share) {
             self.trim(backend);
         }
         match backend.allocate(capacity)? {
