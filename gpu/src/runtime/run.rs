@@ -172,7 +172,9 @@ impl<'a> Run<'a> {
     fn launch_for_host(&self, step: &Step, schedule: &Schedule, mailed: usize, card: &Cuda) -> Result<Rc<Buffer>> {
         let launch =
             |mailbox| self.launch(step, schedule, |slot| if slot == mailed { Ok(mailbox) } else { self.address(slot) });
-        Ok(super::host::host_buffer(Scalar::read(self.plan.slots[mailed].dtype, &card.mail(launch)?)))
+        let value = Scalar::read(self.plan.slots[mailed].dtype, &card.mail(launch)?);
+        self.device.shared().count(|stats| stats.bytes_to_host += value.dtype().size() as u64);
+        Ok(super::host::host_buffer(value))
     }
 
     fn launch(&self, step: &Step, schedule: &Schedule, address: impl Fn(usize) -> Result<u64>) -> Result<()> {

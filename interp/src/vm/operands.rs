@@ -1,7 +1,7 @@
 //! Reads operands, and reads and writes variables.
 //! Invariant: a variable's register holds a plain value until a closure captures it, and a shared cell from then on.
 
-use std::mem::{forget, replace, take};
+use std::mem::{forget, take};
 use std::rc::Rc;
 
 use super::frame::Register;
@@ -195,7 +195,7 @@ impl Interpreter {
             Place::Global(slot) => {
                 let held = self.globals.value_mut(slot);
                 if held.as_ref().is_some_and(Value::is_bare) {
-                    return forget(replace(held, Some(value())));
+                    return forget(held.replace(value()));
                 }
             }
         }
