@@ -4,7 +4,9 @@
 notebook_kernel.py PATH/TO/frit [unittest's arguments]
 """
 
+import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,18 +15,21 @@ from pathlib import Path
 
 import jupyter_kernel_test
 import nbclient
+import nbconvert
 import nbformat
+import papermill
 import zmq
-from jupyter_client.manager import start_new_kernel
+from jupyter_client.manager import KernelManager, start_new_kernel
 from jupyter_client.session import Session
 
 PATIENCE = 120
 TOUR = Path(__file__).resolve().parents[2] / "examples" / "tour.ipynb"
+LESSON = Path(__file__).resolve().with_name("lesson.ipynb")
 
 
 class Protocol(jupyter_kernel_test.KernelTests):
     kernel_name = "frit"
-    language_name = "frit"
+    language_name = "python"
     file_extension = ".gpu"
     code_hello_world = "print('hello, world')"
     code_stderr = "import sys; print('aside', file=sys.stderr)"
@@ -38,6 +43,7 @@ class Protocol(jupyter_kernel_test.KernelTests):
     invalid_code_samples = ("x = )",)
     code_execute_result = ({"code": "6 * 7", "result": "42"}, {"code": "arange(2)", "result": "array([0, 1])"})
     code_display_data = ({"code": "%device", "mime": "text/html"},)
+    code_clear_output = "from IPython.display import clear_output; clear_output()"
 
 
 class Kernel(unittest.TestCase):
@@ -112,8 +118,9 @@ class Kernel(unittest.TestCase):
         for stop_on_error, second in ((True, "aborted"), (False, "ok")):
             self.client.execute("import time; time.sleep(0.5); 1 / 0", stop_on_error=stop_on_error)
             self.client.execute("1")
-            statuses = [self.client.get_shell_msg(timeout=PATIENCE)["content"]["status"] for _ in range(2)]
-            self.assertEqual(statuses, ["error", second])
+            replies = [self.client.get_shell_msg(timeout=PATIENCE)["content"] for _ in range(2)]
+            self.assertEqual([reply["status"] for reply in replies], ["error", second])
+            self.assertEqual("execution_count" in replies[1], second == "ok")
             self.assertEqual(self.value("2"), "2")
 
     def test_output_keeps_its_order_and_is_gathered(self):
@@ -141,8 +148,86 @@ class Kernel(unittest.TestCase):
         html = self.value("arange(10**12).reshape(10**6, -1)", "text/html")
         self.assertIn("shape (1000000, 1000000) · int64 · cpu", html)
         self.assertIn("<td>999999999999</td>", html)
-        self.assertEqual(html.count("<td>"), 11 * 11)
-        self.assertIn("<td>0.25</td><td>1.00</td>", self.value("array([[[0.25, 1]]])", "text/html"))
+        self.assertEqual(html.count("<td>"), 7 * 7)
+
+    def cells(self, code):
+        return [cell.strip() for cell in re.findall("<td>(.*?)</td>", self.value(code, "text/html")) if cell]
+
+    def test_a_table_holds_what_print_would_show(self):
+        self.assertEqual(self.cells("array([[[1.0000001, 1.0000002]]])"), ["1.0000001", "1.0000002"])
+        for length in (12, 25):
+            self.assertEqual(self.cells(f"arange({length})"), [str(k) for k in range(length)])
+        code = "set_printoptions(precision=2, threshold=5, edgeitems=1); arange(9) / 3"
+        self.assertEqual(self.cells(code), ["0.", "…", "2.67"])
+        self.assertEqual(self.cells("{'<b>': array(['<i>']), 'x': ones(1)}"), ["&lt;i&gt;", "1."])
+        self.assertEqual(self.cells("{'s': array(list('ab' * 15))}"), [*"ababa⋮babab"])
+
+    def test_a_class_chooses_its_forms(self):
+        code = """class Rich:
+            def __getattr__(self, name): return lambda: 'never asked'
+            def __repr__(self): return 'plain'
+            def _repr_html_(self): return '<b>rich</b>'
+            def _repr_latex_(self): return None
+            def _repr_markdown_(self): return 1 / 0
+            def _repr_png_(self): return b'abc', {'width': 5}
+            def _repr_mimebundle_(self, include, exclude): return {'application/json': {'a': [1, 0.5, None]}}
+        """
+        _, outputs = self.run_cell(code + "\nRich()")
+        forms = {"text/plain": "plain", "text/html": "<b>rich</b>", "image/png": "YWJj"}
+        self.assertEqual(outputs["execute_result"][0]["data"], {**forms, "application/json": {"a": [1, 0.5, None]}})
+        self.assertEqual(outputs["execute_result"][0]["metadata"], {"image/png": {"width": 5}})
+        self.assertIn("_repr_markdown_ failed with ZeroDivisionError", outputs["stream"][0]["text"])
+        self.assertEqual(self.value("Rich"), "<class '__main__.Rich'>")
+        html = self.value("from IPython.display import Image; Image(url='a\"><script>')", "text/html")
+        self.assertEqual(html, '<img src="a&quot;&gt;&lt;script&gt;"/>')
+
+    def test_input_asks_the_client(self):
+        def answer(request):
+            self.client.input(request["content"]["prompt"].upper())
+
+        _, outputs = self.run_cell("input('name')", allow_stdin=True, stdin_hook=answer)
+        self.assertEqual(outputs["execute_result"][0]["data"]["text/plain"], "'NAME'")
+        reply, _ = self.run_cell("input()", allow_stdin=True, stdin_hook=lambda _: self.manager.interrupt_kernel())
+        self.assertEqual(reply["ename"], "KeyboardInterrupt")
+        self.assertEqual(self.run_cell("input()", allow_stdin=False)[0]["ename"], "EOFError")
+
+    def test_an_interrupt_ends_a_shell_command(self):
+        self.client.execute("!echo begun; sleep 1000 | cat")
+        while self.client.get_iopub_msg(timeout=PATIENCE)["content"].get("text") != "begun\n":
+            pass
+        self.control("interrupt_request")
+        self.assertEqual(self.client.get_shell_msg(timeout=PATIENCE)["content"]["ename"], "KeyboardInterrupt")
+
+    def test_a_live_figure_drops_frames_but_not_the_last(self):
+        self.run_cell("fig, ax = plt.subplots(); image = ax.imshow(eye(9))")
+        _, outputs = self.run_cell("for k in range(500): image.set_data(eye(9) * k / 499); plt.pause(0.001)")
+        (first,), updates = outputs["display_data"], outputs["update_display_data"]
+        self.assertEqual({update["transient"]["display_id"] for update in updates}, {first["transient"]["display_id"]})
+        self.assertLess(len(updates), 250)
+        self.assertNotEqual(first["data"], updates[-1]["data"])
+        self.assertEqual(updates[-1]["data"]["image/png"], self.value("fig", "image/png"))
+        _, outputs = self.run_cell("for k in range(4): ax.set_title(k); plt.pause(0.1 if k % 2 else 0)")
+        titles = [update["data"]["text/plain"].split()[0] for update in outputs["update_display_data"]]
+        self.assertLessEqual({"1", "3"}, set(titles))
+
+    def test_reports_suit_a_notebook(self):
+        with tempfile.TemporaryDirectory() as folder:
+            _, outputs = self.run_cell(f"x = 1\n%save {folder}/a.frit\n%restore {folder}/a.frit")
+        self.assertEqual({part["name"] for part in outputs["stream"]}, {"stdout"})
+        names = "sin cos tan exp log sqrt tanh sinh cosh arctan arcsinh floor ceil log1p expm1 cbrt".split()
+        _, outputs = self.run_cell("x = rand(9999)\n%explain " + " + ".join(f"{name}(x)" for name in names))
+        self.assertRegex(outputs["stream"][0]["text"], r"\n   Fuses [^\n]{100,}\.\n")
+
+    def test_loose_requests_are_answered(self):
+        shell = self.connect(zmq.DEALER, self.client.shell_port)
+        session = Session(key=self.client.session.key)
+        header = json.dumps({"msg_id": "1", "msg_type": "execute_request"}).encode()
+        for text, length in ((rb"\ud83d", 1), (rb"\ude00\ud83d\ude00", 2), (b"\xed", 1), (rb"\\\\ud83d", 6)):
+            parts = [header, b"{}", b"{}", b'{"code": "assert len(\'%b\') == %d"}' % (text, length)]
+            shell.send_multipart([b"<IDS|MSG>", session.sign(parts), *parts])
+            reply, _, _, content = map(json.loads, shell.recv_multipart()[2:])
+            self.assertEqual(content["status"], "ok")
+            self.assertRegex(reply["date"], r":\d\d(\.\d{1,6})?Z$")
 
     def test_bad_messages_are_dropped(self):
         shell = self.connect(zmq.DEALER, self.client.shell_port)
@@ -161,18 +246,84 @@ class Kernel(unittest.TestCase):
         self.assertEqual(session.recv(shell, mode=0)[1]["content"]["status"], "error")
 
 
-class Tour(unittest.TestCase):
-    def test_every_cell_runs(self):
-        notebook = nbclient.NotebookClient(nbformat.read(TOUR, 4), timeout=600).execute()
-        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-        forms = {form for output in outputs for form in output.get("data", {})}
+class Launches(unittest.TestCase):
+    def test_a_killed_kernel_restarts_on_its_ipc_sockets_with_extra_arguments(self):
+        with tempfile.TemporaryDirectory() as folder:
+            manager = KernelManager(kernel_name="frit", transport="ipc", ip=f"{folder}/socket")
+            manager.start_kernel(extra_arguments=["--existing", "file.gpu"])
+            client = manager.client()
+            try:
+                client.wait_for_ready(PATIENCE)
+                manager.restart_kernel(now=True)
+                client.wait_for_ready(PATIENCE)
+                self.assertEqual(client.execute("1", reply=True, timeout=PATIENCE)["content"]["status"], "ok")
+            finally:
+                client.stop_channels()
+                manager.shutdown_kernel(now=True)
+
+
+class Notebooks(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = folder.name
+
+    def execute(self, notebook):
+        """The outputs of each cell, by its id, once none of them is an error or a complaint."""
+        client = nbclient.NotebookClient(notebook, timeout=600, kernel_name="frit", coalesce_streams=True)
+        client.execute(cwd=self.folder)
+        outputs = {cell.id: cell.get("outputs", []) for cell in notebook.cells}
+        self.assertEqual([each for own in outputs.values() for each in own if each.get("name") == "stderr"], [])
+        return outputs
+
+    def test_the_tour_runs(self):
+        outputs = self.execute(nbformat.read(TOUR, 4))
+        forms = {form for own in outputs.values() for output in own for form in output.get("data", {})}
         self.assertLessEqual({"text/html", "image/png"}, forms)
-        self.assertEqual([output for output in outputs if output.get("name") == "stderr"], [])
+        self.assertEqual(["image/png" in output.data for output in outputs["tour-live"]], [True])
+
+    def test_a_lesson_written_for_ipython_runs(self):
+        outputs = self.execute(nbformat.read(LESSON, 4))
+        richest = {
+            name: [max(output.get("data", ["stream"]), key=lambda form: form != "text/plain") for output in own]
+            for name, own in outputs.items()
+        }
+        expected = {
+            "setup": [],
+            "table": ["text/html"],
+            "rich": ["text/markdown", "text/html", "text/latex", "text/html"],
+            "figure": ["image/png"],
+            "image": ["image/png"],
+            "quiet": [],
+            "progress": ["text/plain"],
+            "frames": ["stream", "image/png"],
+            "live": ["image/png"],
+        }
+        self.assertEqual({name: richest[name] for name in expected}, expected)
+        self.assertEqual(outputs["shell"][0].text, "time,height,site\n0.0,10.0,north\ndrops.csv\n")
+        self.assertIn("<td>south</td>", outputs["table"][0].data["text/html"])
+        self.assertEqual(outputs["progress"][0].data["text/plain"], "'step 5 of 5'")
+        self.assertEqual(outputs["frames"][0].text, "frame 2\n")
+        self.assertRegex(outputs["captured"][0].text, r"^g = 9\.8\d\n")
+
+    def test_papermill_sets_parameters_and_an_exported_script_runs_each_cell_once(self):
+        codes = ["n = 1", "%%timeit -n 2 -r 1\nn + 1", "!echo shell\nprint(n * sum(eye(2)))"]
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in codes])
+        notebook.cells[0].metadata.tags = ["parameters"]
+        notebook.metadata.kernelspec = {"name": "frit", "display_name": "frit"}
+        self.execute(notebook)
+        done = papermill.execute_notebook(notebook, f"{self.folder}/done.ipynb", {"n": 21}, progress_bar=False)
+        script, resources = nbconvert.ScriptExporter().from_notebook_node(done)
+        path = Path(self.folder, "exported" + resources["output_extension"])
+        path.write_text(script)
+        printed = subprocess.run([FRIT, "--device", "cpu", path], capture_output=True, text=True, check=True).stdout
+        self.assertRegex(printed, r"\A[^\n]* per loop [^\n]*\nshell\n42\.0\n\Z")
 
 
 if __name__ == "__main__":
+    FRIT = sys.argv.pop(1)
     with tempfile.TemporaryDirectory() as prefix:
-        subprocess.run([sys.argv.pop(1), "--device", "cpu", "kernel", "install", "--prefix", prefix], check=True)
+        subprocess.run([FRIT, "--device", "cpu", "kernel", "install", "--prefix", prefix], check=True)
         os.environ["JUPYTER_PATH"] = f"{prefix}/share/jupyter"
         jupyter_kernel_test.TIMEOUT = PATIENCE
         unittest.main()

@@ -7,6 +7,7 @@
 """
 
 import argparse
+import base64
 import codecs
 import fcntl
 import os
@@ -24,6 +25,7 @@ import unittest
 # A bound on hangs, far above any honest wait.
 PATIENCE = 120
 ESCAPE = re.compile(r"\x1b(?:\[([0-9;?]*)([A-Za-z])|([78]))|(.)", re.S)
+PICTURE = re.compile(r"\x1b[_P].*?\x1b\\|\x1b\].*?\x07", re.S)
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Input, or the banner, which comes late where it cannot be filled in.
 NOT_OUTPUT = re.compile(r"(>>>|\.\.\.)( |$)|frit \S+ on ")
@@ -33,7 +35,7 @@ UP, CTRL_C, CTRL_D, CTRL_R, BACKSPACE = "\x1b[A", "\x03", "\x04", "\x12", "\x7f"
 def render(stream):
     """The rows that a terminal of unbounded size would show."""
     rows, row, column, saved = [""], 0, 0, (0, 0)
-    for number, final, store, char in ESCAPE.findall(stream):
+    for number, final, store, char in ESCAPE.findall(PICTURE.sub("", stream)):
         count = int(number) if number.isdigit() else 1
         if char == "\r":
             column = 0
@@ -46,6 +48,8 @@ def render(stream):
             column += count if final == "C" else -count
         elif final == "K":
             rows[row] = rows[row][:column]
+        elif final == "J":
+            rows[row:] = [rows[row][:column]]
         elif store == "7":
             saved = (row, column)
         elif store == "8":
@@ -60,7 +64,8 @@ class Terminal:
     def __init__(self, home, *arguments, columns=200, **environment):
         self.stream, self.notes, self.status = "", [], None
         self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        variables = {**os.environ, "TERM": "xterm", "NO_COLOR": "", "FRIT_HISTORY": f"{home}/history", **environment}
+        variables = {**os.environ, "TERM": "xterm", "NO_COLOR": "", "FRIT_HISTORY": f"{home}/history"}
+        variables.update({"FRIT_GRAPHICS": "text", "TMUX": "", "TERM_PROGRAM": "", "LC_TERMINAL": "", **environment})
         start = time.monotonic()
         self.pid, self.fd = pty.fork()
         if self.pid == 0:
@@ -255,6 +260,67 @@ class Interrupts(Case):
         frit.wait_until(lambda rows: "begun" in rows)
         frit.send(CTRL_C)
         self.assertEqual(frit.finish(), 130)
+
+
+class Habits(Case):
+    def test_input_and_a_shell_command_have_the_terminal_until_ctrl_c(self):
+        frit = self.start()
+        for code in ("name = input('who? ')", "!read -p 'who? ' name; echo $name again"):
+            for keys, shown in ((CTRL_C, "KeyboardInterrupt"), ("Ada\r", "Ada")):
+                frit.send(code.replace("$", "$$") + "\r")
+                frit.wait_until(lambda rows: rows[-1] == "who?")
+                frit.type(keys)
+                self.assertIn(shown, "\n".join(frit.rows[-6:]))
+        self.assertEqual((frit.rows[-2], frit.enter("name")), ("Ada again", "'Ada'"))
+
+    def test_displays_are_updated_and_cleared_in_place(self):
+        frit = self.start()
+        frit.enter("from IPython.display import clear_output")
+        code = "h = display(1, display_id=True); print('below'); h.update(2); print('more')"
+        self.assertEqual(frit.enter(code), "2\nbelow\nmore")
+        self.assertEqual(frit.enter("for k in range(3): clear_output(wait=True); print(k); print('of 3')"), "2\nof 3")
+        self.assertEqual(frit.enter("{'n': arange(2), 'x': ones(2) / 4}").split()[:5], ["n", "x", "0", "0", "0.25"])
+
+
+class Figures(Case):
+    LIVE = "plt.plot([1, 2])\nfor k in range(300): plt.title(f'frame {k}'); plt.pause(1e-3); k % 100 or print('at', k)"
+
+    def test_a_live_figure_stays_in_its_place(self):
+        frit = self.start("-c", self.LIVE)
+        self.assertEqual(frit.finish(), 0)
+        self.assertEqual(frit.rows[0].strip(), "frame 299")
+        self.assertEqual([row for row in frit.rows[1:] if "at" in row or "frame" in row], ["at 0", "at 100", "at 200"])
+        self.assertLess(frit.stream.count("frame"), 150)
+
+    def test_a_figure_that_is_echoed_is_drawn_once(self):
+        frit = self.start()
+        frit.enter("fig, ax = plt.subplots()")
+        self.assertEqual(frit.enter("ax.plot([1, 2]); fig").count("┌"), 1)
+
+    def test_kitty_and_iterm_get_a_png_for_each_frame(self):
+        for variables, start, piece in (
+            ({"TERM": "xterm-kitty"}, r"\x1b_Ga=T,f=100,i=(\d+)", r"m=[01];([^\x1b]*)"),
+            ({"TERM_PROGRAM": "iTerm.app"}, r"\x1b\]1337;File=inline=1;size=\d+;height=(\d+)", r":([^\x07]*)\x07"),
+        ):
+            frit = self.start("-c", self.LIVE, FRIT_GRAPHICS="", **variables)
+            self.assertEqual(frit.finish(), 0)
+            pictures = b"".join(map(base64.b64decode, re.findall(piece, frit.stream)))
+            places = re.findall(start, frit.stream)
+            self.assertEqual(len(set(places)), 1)
+            self.assertEqual((pictures.count(b"\x89PNG\r\n"), pictures.count(b"IEND\xaeB")), (len(places),) * 2)
+            self.assertEqual([row for row in frit.rows if row], ["at 0", "at 100", "at 200"])
+
+    def test_a_terminal_is_asked_whether_it_has_sixels(self):
+        for answer, has_sixels in (("\x1b[6;16;8t\x1b[?62;4;22c", True), ("\x1b[?64;22c", False)):
+            frit = self.start("-c", "plt.bar([0], [1], color='r'); plt.show()", FRIT_GRAPHICS="")
+            frit.wait_until(lambda _: frit.stream.endswith("\x1b[c"))
+            frit.send(answer)
+            self.assertEqual(frit.finish(), 0)
+            self.assertEqual("┌" in frit.stream, not has_sixels)
+            for picture in PICTURE.findall(frit.stream):
+                self.assertRegex(picture, r'^\x1bP0;1q"1;1;640;480#0;2;100;0;0#')
+                self.assertEqual(picture.count("-"), 480 // 6 - 1)
+            self.assertEqual(len(PICTURE.findall(frit.stream)), has_sixels)
 
 
 class Commands(Case):
