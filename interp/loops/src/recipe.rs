@@ -78,6 +78,8 @@ pub enum Recipe {
         rank: usize,
         /// Whether the interpreter might have laid out its elements in another order.
         has_doubtful_order: bool,
+        /// Whether it is another object than its owner, even with the same layout.
+        is_derived: bool,
     },
     /// The elements themselves.
     Small(DType, Vec<usize>),
@@ -126,21 +128,18 @@ impl<'a> Reader<'a> {
                 }
                 chosen
             }
-            Recipe::View { owners, rank, .. } => {
-                let (start, extents, strides) = (self.take(2), self.take(*rank), self.take(*rank));
-                let axes = || extents.iter().zip(strides).map(|(&extent, &stride)| (extent as usize, stride as i64));
-                let arrays = owners.iter().filter_map(Owner::input).filter(|&input| self.addresses[input] == start[0]);
+            &Recipe::View { ref owners, rank, is_derived, .. } => {
+                let (address, layout) = view_in(self.take(words_of_view(rank)), rank);
+                let arrays = owners.iter().filter_map(Owner::input).filter(|&input| self.addresses[input] == address);
                 let mut views = arrays.filter_map(|input| {
                     let array = self.bound.arrays[input].as_ref()?;
-                    Some((input, array, Layout::from_axes(axes(), array.layout().offset + start[1] as i64)))
+                    Some((input, array, Layout { offset: array.layout().offset + layout.offset, ..layout.clone() }))
                 });
-                match (views.clone().find(|(_, array, layout)| **array.layout() == *layout), views.next()) {
+                let itself = views.clone().find(|(_, array, layout)| **array.layout() == *layout && !is_derived);
+                match (itself, views.next()) {
                     (Some((input, ..)), _) => self.bound.values[input].clone(),
                     (None, Some((_, array, layout))) => array.with_layout(layout).into(),
-                    (None, None) => self
-                        .arena
-                        .array_at(interp.runtime(), start[0], Layout::from_axes(axes(), start[1] as i64))?
-                        .into(),
+                    (None, None) => self.arena.array_at(interp.runtime(), address, layout, is_derived)?.into(),
                 }
             }
             Recipe::Small(dtype, shape) => {
@@ -151,7 +150,28 @@ impl<'a> Reader<'a> {
     }
 }
 
+fn words_of_view(rank: usize) -> usize {
+    2 + 2 * rank
+}
+
+/// The owner's address, and the layout from there.
+fn view_in(words: &[u64], rank: usize) -> (u64, Layout) {
+    let axes =
+        words[2..2 + rank].iter().zip(&words[2 + rank..]).map(|(&extent, &stride)| (extent as usize, stride as i64));
+    (words[0], Layout::from_axes(axes, words[1] as i64))
+}
+
 impl Recipe {
+    /// Tells the arena how much of its places these words show. That must be known before any of them is copied out.
+    pub fn claim(&self, words: &[u64], arena: &Arena) {
+        self.for_each_view(0, &mut |view, _, first| {
+            if let &Recipe::View { rank, .. } = view {
+                let (address, layout) = view_in(&words[first..], rank);
+                arena.claim(address, &layout);
+            }
+        });
+    }
+
     /// Visits each view that it makes, with the position of that view's first word.
     pub fn for_each_view(&self, first: usize, visit: &mut impl FnMut(&Recipe, &[Owner], usize)) {
         let mut in_turn = |first: usize, parts: &mut dyn Iterator<Item = &Recipe>| {
@@ -174,7 +194,7 @@ impl Recipe {
             Recipe::Number(ty) => ty.dtype.parts(),
             Recipe::Record(_, items) => items.iter().map(Recipe::words).sum(),
             Recipe::Either(choices) => 1 + choices.iter().map(|(_, choice)| choice.words()).sum::<usize>(),
-            Recipe::View { rank, .. } => 2 + 2 * rank,
+            &Recipe::View { rank, .. } => words_of_view(rank),
             Recipe::Small(dtype, shape) => dtype.parts() * shape.iter().product::<usize>(),
         }
     }

@@ -175,7 +175,12 @@ fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed
         work: 0,
     };
     let outcome = match launch.run(interp, device) {
-        Err(error) if error.kind() == ErrorKind::MemoryError => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::MemoryError => {
+            history
+                .verdict
+                .replace(Verdict::Refused(Refusal("its arrays might need too much memory".into(), each.span)));
+            return Ok(None);
+        }
         other => other?,
     };
     let ended = &outcome.status[program.reports.exit..];

@@ -1,11 +1,13 @@
 //! Describes a live loop's iterator to compiled code, and sets the interpreter's frame to where that code stopped.
 
+use std::borrow::Cow;
+
 use frit_interp::code::{Code, LoopId, Pc, Place};
 use frit_interp::{Interpreter, Iter, Range, Result, Value};
 
 use crate::launch::{Launch, Outcome};
 use crate::nest::Kept;
-use crate::program::{exit, read_ranked};
+use crate::program::{KeptWords, exit, read_ranked};
 use crate::specialise::Source;
 
 /// Describes what an iterator really holds, whatever has become of the names that it was made from.
@@ -45,17 +47,21 @@ pub fn take_back(
     outcome: &Outcome,
 ) -> Result<Option<Pc>> {
     let (reports, status) = (&launch.program.reports, &outcome.status);
-    let kept = |interp: &mut Interpreter, what: Kept| {
-        let Some(place) = reports.kept.iter().find(|own| own.what == what) else { return Ok(None) };
+    let latest = |place: &KeptWords| {
         let ranked = place.ranked.map(|(rank, record)| (status[rank], read_ranked(&status[record..], place.count)));
-        let (number, words) = match &ranked {
-            Some((own, (rank, number, words))) if rank > own => (*number, &words[..]),
-            _ => (status[place.first] as usize, &status[place.first + 1..]),
+        let (number, words) = match ranked {
+            Some((own, (rank, number, words))) if rank > own => (number, Cow::from(words)),
+            _ => (status[place.first] as usize, Cow::from(&status[place.first + 1..])),
         };
-        number
-            .checked_sub(1)
-            .map(|number| outcome.reader(launch.bound, words).value(interp, &reports.recipes[number]))
-            .transpose()
+        Some((&reports.recipes[number.checked_sub(1)?], words))
+    };
+    if outcome.arena.share_bytes > 0 {
+        reports.kept.iter().filter_map(latest).for_each(|(recipe, words)| recipe.claim(&words, &outcome.arena));
+        launch.appends(outcome).for_each(|(_, recipe, words)| recipe.claim(words, &outcome.arena));
+    }
+    let kept = |interp: &mut Interpreter, what: Kept| {
+        let found = reports.kept.iter().find(|own| own.what == what).and_then(latest);
+        found.map(|(recipe, words)| outcome.reader(launch.bound, &words).value(interp, recipe)).transpose()
     };
     for (number, variable) in launch.variables.iter().enumerate() {
         kept(interp, Kept::Variable(number))?.into_iter().for_each(|value| interp.write(variable.place, value));

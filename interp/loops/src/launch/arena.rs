@@ -10,6 +10,7 @@ use frit_gpu::{Array, DType, Layout, Runtime};
 use frit_interp::{Result, bail};
 use rustc_hash::FxHashMap;
 
+use crate::formula::Formula;
 use crate::inputs::Bound;
 use crate::map::Team;
 use crate::program::{MOST_APPENDS, Needs};
@@ -18,12 +19,16 @@ use crate::program::{MOST_APPENDS, Needs};
 const APPENDED_BYTES: u64 = 16 << 20;
 const FEWEST_APPENDED: u64 = 4;
 
+const MOST_GUESSED_BYTES: u64 = 256 << 20;
+
 #[derive(Default)]
 pub struct Arena {
     /// A parallel loop has a share for each warp, and a hot loop just one.
     pub share_bytes: u64,
     regions: Vec<Region>,
     memory: Option<(Memory, Rc<Device>)>,
+    /// How many elements of each place can be seen, by its address. There may be room for far more.
+    claimed: RefCell<FxHashMap<u64, u64>>,
     /// The views that have been made of each place, by its address.
     made: RefCell<FxHashMap<u64, Vec<Array>>>,
 }
@@ -69,6 +74,14 @@ impl Arena {
         Ok(arena)
     }
 
+    /// Whether some array has much room only because the data decide its size.
+    pub fn is_extravagant(&self, needs: &Needs) -> bool {
+        let mut regions = self.regions.iter().zip(&needs.scratch);
+        regions.any(|(own, array)| {
+            own.pitch * own.places > MOST_GUESSED_BYTES && !array.sizes.iter().all(Formula::is_exact)
+        })
+    }
+
     pub fn allocate(&mut self, device: &Rc<Device>, shares: u64) -> Result<()> {
         if self.share_bytes > 0 {
             self.memory = Some((device.allocate(self.share_bytes.saturating_mul(shares) as usize)?, device.clone()));
@@ -85,17 +98,31 @@ impl Arena {
         self.regions.iter().find(|region| region.key == key)
     }
 
-    /// A view of the array that a hot loop left at this address.
-    pub fn array_at(&self, runtime: &Runtime, address: u64, layout: Layout) -> Result<Array> {
+    /// The words of a choice that was not taken may be anything.
+    pub fn claim(&self, address: u64, layout: &Layout) {
+        let step =
+            |(extent, stride): (usize, i64)| (extent.saturating_sub(1) as u64).saturating_mul(stride.max(0) as u64);
+        let end = layout.axes().map(step).fold((layout.offset as u64).saturating_add(1), u64::saturating_add);
+        let claimed = &mut *self.claimed.borrow_mut();
+        let most = claimed.entry(address).or_default();
+        *most = end.max(*most);
+    }
+
+    /// A view of the array that a hot loop left at this address. Views that are alike are one object, unless derived.
+    pub fn array_at(&self, runtime: &Runtime, address: u64, layout: Layout, is_derived: bool) -> Result<Array> {
         let made = &mut *self.made.borrow_mut();
         let views = made.entry(address).or_default();
         if views.is_empty() {
             views.push(self.copied(runtime, address, &layout)?);
         }
-        if views.iter().all(|known| **known.layout() != layout) {
-            views.push(views[0].with_layout(layout.clone()));
+        match views.iter().find(|known| **known.layout() == layout && !is_derived) {
+            Some(known) => Ok(known.clone()),
+            None => {
+                let view = views[0].with_layout(layout);
+                views.extend((!is_derived).then(|| view.clone()));
+                Ok(view)
+            }
         }
-        Ok(views.iter().find(|known| **known.layout() == layout).unwrap_or(&views[0]).clone())
     }
 
     fn copied(&self, runtime: &Runtime, address: u64, first_view: &Layout) -> Result<Array> {
@@ -105,7 +132,7 @@ impl Arena {
         let (Some(region), Some((_, device))) = (region, &self.memory) else {
             bail!(SystemError, "a compiled loop lost track of a view");
         };
-        let whole = [region.elements as usize];
+        let whole = [self.claimed.borrow()[&address].min(region.elements) as usize];
         let shape = if first_view.size() == whole[0] { &first_view.shape[..] } else { &whole };
         let (array, place) = runtime.uninitialised(device, shape, region.dtype)?;
         // SAFETY: a place lies within the arena, and the new array is as large.

@@ -20,7 +20,7 @@ use crate::inputs::{Bound, Input};
 use crate::map::Team;
 use crate::nest::{Argument, Variable};
 use crate::program::{ITERATIONS_PER_POLL, MOST_APPENDS, Needs, Parameter, Program, RECORDS_PER_BUCKET, Spread, WARP};
-use crate::recipe::Reader;
+use crate::recipe::{Reader, Recipe};
 
 /// The most threads that a multiprocessor holds.
 const RESIDENT_THREADS: u64 = 2048;
@@ -58,8 +58,9 @@ pub struct Launch<'a> {
 pub struct Outcome {
     pub status: Vec<u64>,
     pub prints: Option<Memory>,
-    appends: Option<Memory>,
-    arena: Arena,
+    /// The records of what it appends.
+    appends: Vec<u64>,
+    pub arena: Arena,
     addresses: Vec<u64>,
     sums: Vec<(usize, Array)>,
     /// The arrays that were written in place of these inputs.
@@ -84,7 +85,11 @@ impl Launch<'_> {
         let (mut arena, blocks, shares) = match self.scheduled {
             Some((blocks, _)) => {
                 let holders = |team: Team| blocks * threads / team.size(threads as u32, blocks);
-                (Arena::plan(needs, bound, 1, holders)?, blocks, 1)
+                let arena = Arena::plan(needs, bound, 1, holders)?;
+                if arena.is_extravagant(needs) {
+                    bail!(MemoryError, "an array of this loop has no close bound on its size");
+                }
+                (arena, blocks, 1)
             }
             None => {
                 let arena = Arena::plan(needs, bound, target.warp_threads().into(), |_| 1)?;
@@ -169,7 +174,13 @@ impl Launch<'_> {
         if !counts.is_empty() && !is_brief(program, iterations, blocks * threads) {
             device.wait_cancellable()?;
         }
-        Ok(Outcome { status: words(&bytes), prints, appends, arena, addresses, sums, fresh })
+        let (status, mut appended) = (words(&bytes), Vec::new());
+        if let (Some(records), Some((count, width))) = (appends, reports.appending) {
+            appended.resize(8 * width * status[count].min(self.append_room()) as usize, 0);
+            records.read(0, &mut appended)?;
+        }
+        let appends = words(&appended);
+        Ok(Outcome { status, prints, appends, arena, addresses, sums, fresh })
     }
 
     /// The address of each input that is an array, and of each one's exact sums.
@@ -200,16 +211,20 @@ impl Launch<'_> {
         MOST_APPENDS.max(self.bound.copied as u64)
     }
 
-    fn append_items(&self, interp: &mut Interpreter, outcome: &Outcome) -> Result<()> {
+    /// The list, the recipe and the words of each append.
+    pub fn appends<'o>(&'o self, outcome: &'o Outcome) -> impl Iterator<Item = (usize, &'o Recipe, &'o [u64])> {
         let reports = &self.program.reports;
-        let (Some(records), Some((count, width))) = (&outcome.appends, reports.appending) else { return Ok(()) };
-        let mut bytes = vec![0; 8 * width * outcome.status[count].min(self.append_room()) as usize];
-        records.read(0, &mut bytes)?;
-        for record in words(&bytes).chunks(width) {
+        outcome.appends.chunks(reports.appending.map_or(1, |(_, width)| width)).map(|record| {
             let (list, recipe) = &reports.appends[record[0] as usize];
-            let item = outcome.reader(self.bound, &record[1..]).value(interp, recipe)?;
-            interp.before_append(&self.bound.values[*list]);
-            if let Value::List(list) = &self.bound.values[*list] {
+            (*list, &**recipe, &record[1..])
+        })
+    }
+
+    fn append_items(&self, interp: &mut Interpreter, outcome: &Outcome) -> Result<()> {
+        for (list, recipe, words) in self.appends(outcome) {
+            let item = outcome.reader(self.bound, words).value(interp, recipe)?;
+            interp.before_append(&self.bound.values[list]);
+            if let Value::List(list) = &self.bound.values[list] {
                 list.push(item)?;
             }
         }

@@ -148,20 +148,24 @@ impl Chooser<'_> {
     /// Gives each small share, such as a boundary row, threads beyond the `busy` ones, so that they run side by side.
     /// Also says how many threads that takes in all.
     fn spread(&self, root: &Outline, schedule: &Schedule, busy: f64) -> Option<(Schedule, f64)> {
-        let (mut spread, mut open, mut taken) = (schedule.clone(), vec![root], busy);
+        let (mut spread, mut open, mut taken, mut most) = (schedule.clone(), vec![root], busy, busy);
         let unit = self.size(if schedule.is_resident { Team::Block } else { Team::Warp });
         while let Some(each) = open.pop() {
+            if schedule.barriers.contains(&Barrier::Loop(each.id)) {
+                taken = busy;
+            }
             match spread.shares.get_mut(&each.id) {
                 Some(share) if self.threads_of(each, *share) * SMALL_SHARE <= busy => {
                     let first = (taken / unit).ceil() * unit;
                     share.first = (first % self.size(schedule.team) / self.size(share.members)) as u32;
                     taken = first + self.threads_of(each, *share);
+                    most = most.max(taken);
                 }
                 Some(_) => {}
-                None => open.extend(&each.inner),
+                None => open.extend(each.inner.iter().rev()),
             }
         }
-        (taken > busy).then_some((spread, taken))
+        (most > busy).then_some((spread, most))
     }
 
     /// How often the whole grid waits before a loop, in one run of this one.

@@ -53,7 +53,12 @@ impl<'b> Specialiser<'_, 'b> {
                 let layout =
                     view.extents.iter().map(|extent| extent.val.to(Ty::I64)).chain(view.strides.iter().copied());
                 words.extend(view.base.into_iter().chain([view.offset]).chain(layout).map(|part| to_word(part).id()));
-                Recipe::View { owners: view.owners.clone(), rank: view.extents.len(), has_doubtful_order }
+                Recipe::View {
+                    owners: view.owners.clone(),
+                    rank: view.extents.len(),
+                    has_doubtful_order,
+                    is_derived: view.is_derived && !view.is_table,
+                }
             }
             Sym::Array(view) if view.is_outer_table() => unsupported!(self, "a list from outside is shown whole"),
             Sym::Array(view) if view.is_table => {

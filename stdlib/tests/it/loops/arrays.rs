@@ -38,6 +38,10 @@ fn names_share_memory_after_a_loop_as_they_did_in_it() {
             "for i in range(9):\n    x += 1\n    found.append(x)",
             "for i in range(9):\n    found.append(x[i:i + 3])\n    x = x * 2 % 9",
             "for i in range(9):\n    y = x\n    x = x + 1\n    found.append(y)\n    y[0] = -i",
+            "for i in range(9): x, y = a[:], b[...]",
+            "for i in range(9):\n    x = a + i\n    y = x[:]",
+            "for i in range(9): x, y = a.T, np.asarray(b)",
+            "for i in range(9):\n    t = a[a > i % 3] * 2\n    x, y = t[:2], t[::-1]",
             "found = [a[i:i + 2] for i in range(9)]",
             "found = [a[i:i + 2] * 2 for i in range(9) if i != 3]",
             "for i in range(9):\n    found.append(i)\n    x[i] = len(found) + found[0]",
@@ -55,6 +59,7 @@ fn an_error_leaves_what_the_statements_before_it_did() {
             "for i in range(20):\n    a += 1\n    x[:8] = b[i + 25:i + 33]",
             "for i in range(12):\n    m[i] = n[i] * 2\n    a[i] = 6 // (7 - i)",
             "for i in range(12):\n    m[i] = n[i] ** (5 - i)",
+            "for i in range(12): a[i] = (m.ravel() ** (n.ravel() - i % 6 // 5))[1]",
             "for i in range(12):\n    x[i] = a[i:7].max()",
             "def f(k):\n    a[:] += 1\n    return 1 // (5 - k)\nfor i in range(12): b[i] = f(i)",
             "for i in range(12):\n    found.append(a + i)\n    a[m[i] * 4 + i] += 1",
@@ -178,6 +183,16 @@ fn everyday_loops_are_a_few_launches() {
     let program = "out = np.vectorize(lambda p, q: p if p > q else math.sin(q))(a, 0.5)";
     prompt.enter("import math");
     assert!((1..8).contains(&growth(&mut prompt, "launches", program)));
+}
+
+#[test]
+fn an_array_that_a_loop_leaves_takes_only_its_own_memory() {
+    let mut prompt = Prompt::new();
+    prompt.enter("a, ends, out = rand(20_000), arange(0, 20_001, 5), []; sync(a, ends)");
+    for body in ["out.append(a[a > 0.9999])", "x = a[ends[i]:ends[i + 1]]; d = abs(x[:, None] - x)"] {
+        let bytes = growth(&mut prompt, "peak_bytes", &format!("for i in range(1000): {body}"));
+        assert!(bytes < 30 << 20, "{bytes} bytes for {body}");
+    }
 }
 
 #[test]

@@ -166,8 +166,12 @@ impl<'b> Specialiser<'_, 'b> {
         let made = (self.key(), self.memory.writes);
         // In registers an expression costs nothing to store, and its parts are then computed once.
         // A single number stays as it is, with what is known of it.
-        let is_stored =
-            small_shape(&extents).is_some_and(|shape| !shape.is_empty()) || self.inferred.eager.contains(&made.0);
+        // A negative power of an integer is an error, even at an element that is never used.
+        let may_fail =
+            func == Some(Func::Power) && dtype.is_integer() && !operands[1].as_constant_int().is_some_and(|n| n >= 0);
+        let is_stored = may_fail
+            || small_shape(&extents).is_some_and(|shape| !shape.is_empty())
+            || self.inferred.eager.contains(&made.0);
         let sym =
             Sym::Lazy(Rc::new(Lazy { dtype, extents, func, operands, made, has_literal: self.memory.has_literal }));
         if is_stored { self.stored(sym) } else { self.bounded_expression(sym) }

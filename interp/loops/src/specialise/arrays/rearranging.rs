@@ -24,6 +24,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
             is_table: false,
             is_mixed: false,
             is_read_only: true,
+            is_derived: true,
             base: None,
             owners: [].into(),
             offset,
@@ -37,7 +38,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     pub fn rearranged(&mut self, array: &Sym<'b>, change: &mut Change<'_, 'a, 'b>) -> Staged<Sym<'b>> {
         let Sym::Lazy(lazy) = array else {
             let view = self.view_of(array)?;
-            return Ok(Sym::Array(change(self, &view)?.into()));
+            return Ok(Sym::Array(View { is_derived: true, ..change(self, &view)? }.into()));
         };
         let outline = self.positions(&lazy.extents);
         let changed = change(self, &outline)?.extents;
@@ -112,7 +113,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
         }
         let strides = self.dense_strides(&extents, view.strides.last().copied().unwrap_or(view.offset.lit(0)));
         let placement = view.placement.as_ref().map(|placement| placement.rearranged(extents.len()));
-        Ok(Sym::Array(Rc::new(View { extents, strides, placement, ..View::clone(&view) })))
+        Ok(Sym::Array(Rc::new(View { extents, strides, placement, is_derived: true, ..View::clone(&view) })))
     }
 
     fn extents_for(&mut self, array: &Sym<'b>, shape: &[Sym<'b>]) -> Staged<Vec<Int<'b>>> {

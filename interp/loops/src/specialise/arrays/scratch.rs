@@ -78,6 +78,7 @@ impl<'b> Specialiser<'_, 'b> {
             is_table: false,
             is_mixed: false,
             is_read_only: false,
+            is_derived: false,
             base,
             owners: [owner].into(),
             offset,

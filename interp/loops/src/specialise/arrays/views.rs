@@ -134,7 +134,7 @@ impl<'b> Specialiser<'_, 'b> {
             let message = format!("too many indices for array: array is {rank}-dimensional, but {taken} were indexed");
             return Err(self.fail(ErrorKind::IndexError, &message));
         };
-        let (mut result, mut axis, mut original) = (view.clone(), 0, 0);
+        let (mut result, mut axis, mut original) = (View { is_derived: true, ..view.clone() }, 0, 0);
         for index in indices {
             match index {
                 Sym::Number(number) if number.ty().dtype.is_integer() => {

@@ -144,6 +144,7 @@ impl<'b> Specialiser<'_, 'b> {
             is_table: pattern.is_table,
             is_mixed: false,
             is_read_only: false,
+            is_derived: false,
             base: Some(self.argument(Argument::Address(input), Ty::U64)),
             owners: [Owner::Input(input)].into(),
             offset: self.b.int(offsets, 0),

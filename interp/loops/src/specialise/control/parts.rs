@@ -189,6 +189,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             (&Head::View { element, is_table, is_mixed, is_read_only, rank, .. }, _) => Sym::Array(Rc::new(View {
                 is_read_only,
+                is_derived: choice.is_derived,
                 element,
                 is_table,
                 is_mixed,

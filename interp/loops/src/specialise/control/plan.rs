@@ -37,6 +37,7 @@ pub struct Choice<'b> {
     pub owners: Vec<Owner>,
     /// Whether every path brings a view whose indices are those of its owner.
     pub is_whole: bool,
+    pub is_derived: bool,
 }
 
 #[derive(Clone)]
@@ -170,6 +171,7 @@ impl<'b> Specialiser<'_, 'b> {
                 children,
                 owners: Vec::new(),
                 is_whole: !self.is_parallel(),
+                is_derived: !self.is_parallel(),
             });
             has_grown = true;
             plan.choices.len() - 1
@@ -194,6 +196,7 @@ impl<'b> Specialiser<'_, 'b> {
             let new: Vec<Owner> = view.owners.iter().copied().filter(|owner| !choice.owners.contains(owner)).collect();
             has_grown |= !new.is_empty();
             choice.owners.extend(new);
+            has_grown |= !view.is_derived && std::mem::take(&mut choice.is_derived);
             if !view.placement.as_ref().is_some_and(|placement| *placement == Placement::whole(view.extents.len())) {
                 has_grown |= std::mem::take(&mut choice.is_whole);
             }

@@ -21,6 +21,8 @@ pub struct View<'b> {
     pub is_mixed: bool,
     /// Whether NumPy would refuse a write through it, as it does for a diagonal.
     pub is_read_only: bool,
+    /// Whether it is surely another object than its owner, as `a[:]` is.
+    pub is_derived: bool,
     /// The address of its owner's first element. With none, the owner is in registers.
     pub base: Option<Val<'b>>,
     /// More than one where paths with different arrays have met.
