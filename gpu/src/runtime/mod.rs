@@ -32,6 +32,7 @@ use std::rc::Rc;
 pub use host::Element;
 pub use interop::Primitive;
 pub use template::{Recording, Template};
+pub use tiny::TINY;
 
 use crate::cuda::Choice;
 use crate::derive::Tracer;

@@ -21,7 +21,7 @@ const CONSTANT_BYTES: usize = 1 << 20;
 
 /// The graph that some work built, with its arrays left open.
 pub struct Template {
-    device: DeviceId,
+    setting: Setting,
     inputs: Vec<InputForm>,
     /// Values are numbered: first the inputs, then these, then the steps.
     constants: Vec<Rc<Node>>,
@@ -30,6 +30,9 @@ pub struct Template {
     checks: Vec<(usize, Describe)>,
     outputs: Vec<(usize, Rc<Layout>)>,
 }
+
+/// What else the building of a graph asks about: the device, and whether maths is fast.
+type Setting = (DeviceId, bool);
 
 struct InputForm {
     dtype: DType,
@@ -87,8 +90,7 @@ impl Runtime {
 
     /// What the recorded work would give for these arrays. `None` unless they are laid out as its own were.
     pub fn instantiate(&self, template: &Template, arrays: &[Array]) -> Result<Option<Vec<Array>>> {
-        let Some(shifts) = template.shifts(arrays).filter(|_| self.device().is_ok_and(|it| it.id() == template.device))
-        else {
+        let Some(shifts) = template.shifts(arrays).filter(|_| self.setting() == Some(template.setting)) else {
             return Ok(None);
         };
         let (caller, mut values) = (self.origin(), arrays.iter().map(Array::node).collect::<Vec<_>>());
@@ -113,6 +115,10 @@ impl Runtime {
             Ok(if array.layout() == view { array } else { array.with_layout(Layout::clone(view)) })
         };
         template.outputs.iter().map(output).collect::<Result<_>>().map(Some)
+    }
+
+    fn setting(&self) -> Option<Setting> {
+        Some((self.device().ok()?.id(), self.fast_math()))
     }
 
     fn guarded_copy(&self, node: &Rc<Node>, guard: &Rc<Guard>) -> Result<Rc<Node>> {
@@ -162,7 +168,7 @@ impl Recording<'_> {
         };
         let inputs = self.inputs.iter().map(form).collect::<Option<_>>()?;
         let checks = checks.into_iter().map(|(fault, describe)| (numbers[&fault.age], describe)).collect();
-        Some(Template { device: self.runtime.device().ok()?.id(), inputs, constants, steps, checks, outputs })
+        Some(Template { setting: self.runtime.setting()?, inputs, constants, steps, checks, outputs })
     }
 
     /// Those that the work has asked for, in order.

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use frit_gpu::{Array, DType, Error, ErrorKind, Func, Index, Number, Operand as Input, Reduction, Runtime, Shape};
-use frit_gpu::{broadcast_shapes, element::Resolved};
+use frit_gpu::{TINY, broadcast_shapes, element::Resolved};
 use smallvec::SmallVec;
 
 use super::{Held, as_number, fresh, is_same_kind};
@@ -63,12 +63,13 @@ impl Part {
 }
 
 impl Selection {
-    /// `container[index]`, if that is an array and a mask of its first axes.
+    /// `container[index]`, if that is an array and a mask of its first axes, and packing would take a kernel.
     #[inline]
     pub fn of(container: &Value, index: &Value) -> Option<Selection> {
         let (Value::Array(array), Value::Array(mask)) = (container, index) else { return None };
         let is_mask = mask.dtype() == DType::Bool && mask.rank() > 0 && array.shape().starts_with(mask.shape());
-        (is_mask && array.size() > 0).then(|| Selection {
+        let is_packed_at_once = || array.size() <= TINY && mask.bytes_off_host() == 0;
+        (is_mask && array.size() > 0 && !is_packed_at_once()).then(|| Selection {
             given_mask: mask.clone(),
             mask: mask.frozen(),
             whole: array.frozen(),

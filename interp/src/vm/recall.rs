@@ -8,7 +8,7 @@
 
 use std::rc::Rc;
 
-use frit_gpu::{Array, Template};
+use frit_gpu::{Array, TINY, Template};
 
 use super::effects::Reach;
 use super::outline::{Outline, Piece, build};
@@ -19,8 +19,6 @@ use crate::{Interpreter, Result, Value};
 const REMEMBERED: usize = 8;
 /// A call is recorded when it has been made this often, and after each failure when it has been made twice as often.
 const FIRST_RECORDING: u64 = 3;
-/// Work on arrays no larger than this is done on the host as it is asked for, and has no graph to remember.
-const LARGEST_TINY: usize = 256;
 
 /// The latest first.
 #[derive(Default)]
@@ -95,7 +93,8 @@ impl Interpreter {
         };
         let surveyed = Reach::of_call(self, given).and_then(|reach| {
             let before = self.with_globals(outline_of_given()?, reach.places())?;
-            let is_worthwhile = before.arrays.iter().any(|array| array.size() > LARGEST_TINY);
+            // Tiny work is done as it is asked for, and has no graph to remember.
+            let is_worthwhile = before.arrays.iter().any(|array| array.size() > TINY);
             (is_worthwhile && reach.is_library_pure(self)).then(|| (reach.places().to_vec(), before))
         });
         let Some((globals, before)) = surveyed else { return work(self) };

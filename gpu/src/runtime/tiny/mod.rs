@@ -28,7 +28,7 @@ use crate::error::Result;
 use crate::graph::{Expression, Input, Node, Op, State};
 
 /// Work on this many elements takes the host less time than a launch, or than planning one.
-pub(super) const TINY: usize = 256;
+pub const TINY: usize = 256;
 
 /// This many tiny operations cost about as much in the graph as one wait for a card.
 const PATIENCE: u16 = 64;
