@@ -3,7 +3,7 @@
 //! Such a caller cannot tell when a number was yielded. So a generator's compiled loop need not stop at each `yield`: it
 //! appends to a list, whose items come before the next one that the interpreter yields.
 
-use std::mem::{replace, take};
+use std::mem::take;
 
 use crate::{Interpreter, Iter, Result, Value};
 
@@ -17,7 +17,7 @@ impl Interpreter {
             return Ok(());
         }
         let early = Value::list(Vec::new());
-        let outer = replace(&mut self.early_items, Some((self.call_depth + 1, early.clone())));
+        let outer = self.early_items.replace((self.call_depth + 1, early.clone()));
         let outcome = self.drain_generator(&mut items, &early, &mut each);
         self.early_items = outer;
         outcome

@@ -30,8 +30,10 @@ const FORESEEN_HEAT: u64 = 4;
 #[derive(Default)]
 pub struct Driver {
     /// While someone is looking: the plain loops that have been entered.
-    watched: RefCell<Option<Vec<(Rc<Code>, LoopId)>>>,
+    watched: RefCell<Option<Vec<Entered>>>,
 }
+
+type Entered = (Rc<Code>, LoopId);
 
 impl LoopDriver for Driver {
     fn offer(&self, interp: &mut Interpreter, code: &Rc<Code>, id: LoopId, is_entry: bool) -> Result<Flow> {
@@ -74,7 +76,7 @@ impl LoopDriver for Driver {
     }
 
     fn verdicts(&self, interp: &Interpreter) -> Vec<(Span, String)> {
-        let verdict = |(code, id): (Rc<Code>, LoopId)| {
+        let verdict = |(code, id): Entered| {
             let each = &code.loops[id as usize];
             // A loop that compiled code has taken over from the one around it is no longer entered.
             let is_compiled = |id: LoopId| {

@@ -25,7 +25,13 @@ pub struct Schedules {
     fields: Vec<(usize, Field)>,
     /// For one CPU thread, with nothing proved: without aborting, and with.
     plain: [OnceCell<Rc<Plan>>; 2],
-    proved: RefCell<Vec<(Vec<i128>, i128, Option<Way>)>>,
+    proved: RefCell<Vec<Proved>>,
+}
+
+struct Proved {
+    fingerprint: Vec<i128>,
+    left: i128,
+    way: Option<Way>,
 }
 
 /// One way to run a nest.
@@ -84,10 +90,9 @@ impl Schedules {
         only: Option<Team>,
     ) -> Option<Way> {
         let fingerprint = self.fingerprint(sizes.bound, rest);
-        if let Some((.., way)) =
-            self.proved.borrow().iter().find(|(known, left, _)| *known == fingerprint && *left >= rest.left)
-        {
-            return way.clone();
+        let covers = |known: &&Proved| known.fingerprint == fingerprint && known.left >= rest.left;
+        if let Some(known) = self.proved.borrow().iter().find(covers) {
+            return known.way.clone();
         }
         let proofs = Iterations::of(nest, inputs, sizes.bound);
         let mapping = if target.has_warps() {
@@ -106,7 +111,7 @@ impl Schedules {
             dependence: self.outline.traits.obstacle.map_or_else(|| proofs.dependence(self.outline.id), |_| None),
         });
         let proved = &mut *self.proved.borrow_mut();
-        proved.insert(0, (fingerprint, rest.left, way.clone()));
+        proved.insert(0, Proved { fingerprint, left: rest.left, way: way.clone() });
         proved.truncate(MOST_PROVED);
         way
     }

@@ -168,7 +168,7 @@ impl<'b> Specialiser<'_, 'b> {
         // A single number stays as it is, with what is known of it.
         // A negative power of an integer is an error, even at an element that is never used.
         let may_fail =
-            func == Some(Func::Power) && dtype.is_integer() && !operands[1].as_constant_int().is_some_and(|n| n >= 0);
+            func == Some(Func::Power) && dtype.is_integer() && operands[1].as_constant_int().is_none_or(|n| n < 0);
         let is_stored = may_fail
             || small_shape(&extents).is_some_and(|shape| !shape.is_empty())
             || self.inferred.eager.contains(&made.0);

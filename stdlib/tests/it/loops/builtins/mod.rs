@@ -233,7 +233,7 @@ fn every_builtin_that_compiles_gives_what_the_interpreter_does() {
     builtins.retain(|each| {
         let is_chosen = |names: &String| has(names, each.name) || has(names, each.owner);
         let is_called = each.signature.contains('(') || each.owner == "ndarray";
-        is_called && !has("print get_ipython", each.name) && chosen.as_ref().is_none_or(is_chosen)
+        is_called && each.name != "print" && chosen.as_ref().is_none_or(is_chosen)
     });
     let rounds = std::env::var("FRIT_BUILTIN_ROUNDS").map_or(1, |count| count.parse().unwrap());
 
