@@ -102,6 +102,7 @@ fn an_array_is_left_in_the_memory_order_that_numpy_gives_it() {
         &[
             "for i in range(9): x = m.T + i",
             "for i in range(9): x = zeros_like(m.T)",
+            "for i in range(9): x, y = (b + b)[::-1], (m * 2)[1:, 1:]",
             "for i in range(9): x = m.T @ n.T + i",
             "x = y = m\nfor i in range(9): x, y = y + 1, (n.T if i > 4 else n) * 2",
             "x = y = m\nfor i in range(9):\n    x = y + 1\n    y = n.T * 2",
@@ -112,6 +113,21 @@ fn an_array_is_left_in_the_memory_order_that_numpy_gives_it() {
         ],
         "x.strides, y.strides",
     );
+}
+
+#[test]
+fn a_power_takes_the_interpreters_shortcuts_and_no_others() {
+    let bodies = [
+        "x = p ** q",
+        "x = p ** q[0]",
+        "x = p ** 0.5",
+        "x = p.copy(); x **= q",
+        "x = (p + 0j) ** q",
+        "x = (-1) ** (q + 0j)",
+    ];
+    let start = "p, q = tile([-0.0, -inf, 3.0, -1.0], 6), repeat([0.5, -1.0, 2.0], 8)";
+    let programs = bodies.map(|body| format!("{start}\nfor i in range(3): {body}"));
+    assert_agree(&programs.each_ref().map(String::as_str), "None");
 }
 
 #[test]

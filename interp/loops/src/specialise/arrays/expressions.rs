@@ -11,6 +11,7 @@ use frit_gpu::{DType, Func, Kind};
 use crate::formula::{Formula, Op};
 use crate::inputs::NumType;
 use crate::nest::Role;
+use crate::specialise::scalars::Exponent;
 use crate::specialise::symbols::{Int, Lazy, Number, Owner, Sym, Truth, View, small_shape};
 use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 use frit_interp::{CompareOp, ErrorKind};
@@ -77,9 +78,14 @@ impl<'b> Specialiser<'_, 'b> {
             Sym::Lazy(lazy) => self.at(self.span, |this| {
                 let operands =
                     lazy.operands.iter().map(|operand| this.element(operand, index)).collect::<Staged<Vec<_>>>()?;
+                let last = match lazy.operands.last().is_some_and(|last| last.extents().is_empty()) {
+                    true if lazy.has_literal => Exponent::Literal,
+                    true => Exponent::Scalar,
+                    false => Exponent::Element,
+                };
                 lazy.func.map_or_else(
                     || Ok(operands[0].cast(NumType::numpy(lazy.dtype))),
-                    |func| this.element_ufunc(func, &operands, lazy.has_literal),
+                    |func| this.element_ufunc(func, &operands, last),
                 )
             }),
             _ => Err(self.unexpected("array arithmetic on", sym)),
@@ -172,8 +178,15 @@ impl<'b> Specialiser<'_, 'b> {
         let is_stored = may_fail
             || small_shape(&extents).is_some_and(|shape| !shape.is_empty())
             || self.inferred.eager.contains(&made.0);
-        let sym =
-            Sym::Lazy(Rc::new(Lazy { dtype, extents, func, operands, made, has_literal: self.memory.has_literal }));
+        let sym = Sym::Lazy(Rc::new(Lazy {
+            dtype,
+            extents,
+            func,
+            operands,
+            made,
+            has_literal: self.memory.has_literal,
+            is_view: false,
+        }));
         if is_stored { self.stored(sym) } else { self.bounded_expression(sym) }
     }
 

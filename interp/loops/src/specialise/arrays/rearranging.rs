@@ -61,6 +61,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
                 Sym::Lazy(Rc::new(Lazy {
                     operands: operands.collect::<Staged<_>>()?,
                     extents: after.to_vec(),
+                    is_view: true,
                     ..**lazy
                 }))
             }

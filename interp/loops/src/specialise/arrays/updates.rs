@@ -69,7 +69,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     fn update_each(&mut self, target: &View<'b>, func: Func, source: &Sym<'b>) -> Staged<()> {
-        if func == Func::Power && self.memory.has_literal && !self.is_parallel() {
+        if func == Func::Power && (source.is_array() || (self.memory.has_literal && !self.is_parallel())) {
             let power = self.ufunc(func, &[Sym::Array(target.clone().into()), source.clone()])?;
             return self.assign_view(target, &power);
         }

@@ -8,4 +8,5 @@ mod ufuncs;
 
 pub use ints::{Integers, overflows};
 pub use python::is_finite;
+pub use ufuncs::Exponent;
 pub use ufuncs::uniform_signature;

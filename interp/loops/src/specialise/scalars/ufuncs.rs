@@ -14,14 +14,23 @@ use frit_interp::{BinaryOp, CompareOp, ErrorKind};
 const COMPARISONS: [CompareOp; 6] =
     [CompareOp::Eq, CompareOp::Ne, CompareOp::Lt, CompareOp::Le, CompareOp::Gt, CompareOp::Ge];
 
+/// What the last operand is, which decides how a power is computed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exponent {
+    /// The interpreter's kernel would have it compiled in.
+    Literal,
+    Scalar,
+    Element,
+}
+
 impl<'b> Specialiser<'_, 'b> {
     /// One of NumPy's functions, on scalars.
     pub fn scalar_ufunc(&mut self, func: Func, operands: &[Number<'b>]) -> Staged<Number<'b>> {
-        self.element_ufunc(func, operands, false)
+        self.element_ufunc(func, operands, Exponent::Scalar)
     }
 
-    /// The same for one element of an array. With `has_literal`, the interpreter's kernel would know a constant operand.
-    pub fn element_ufunc(&mut self, func: Func, operands: &[Number<'b>], has_literal: bool) -> Staged<Number<'b>> {
+    /// The same for one element of an array.
+    pub fn element_ufunc(&mut self, func: Func, operands: &[Number<'b>], last: Exponent) -> Staged<Number<'b>> {
         let types: Vec<_> = operands.iter().map(|operand| operand.ty().operand()).collect();
         let mut signature = self.or_fail(func.resolve(&types))?;
         let (output, ints) =
@@ -44,6 +53,9 @@ impl<'b> Specialiser<'_, 'b> {
                 let is_negative = self.compare_ints(CompareOp::Lt, exponent, &self.int(0));
                 let message = "Integers to negative integer powers are not allowed: make the base a float";
                 self.check(&is_negative, ErrorKind::ValueError, message, &[])?;
+            }
+            if last == Exponent::Element {
+                return Ok(Number::new(signature.call(&nums), false));
             }
             // NumPy computes these powers by simpler functions.
             let simpler = [(2.0, Func::Square), (1.0, Func::Positive), (0.5, Func::Sqrt), (-1.0, Func::Reciprocal)];
@@ -72,7 +84,7 @@ impl<'b> Specialiser<'_, 'b> {
                 None => {}
             }
             // Otherwise the interpreter's power knows no constant exponents, which may round differently.
-            if signature.func == Func::Power && !self.is_parallel() && !has_literal {
+            if signature.func == Func::Power && !self.is_parallel() && last != Exponent::Literal {
                 return Ok(Number::new(signature.call(&nums), false));
             }
         }

@@ -240,6 +240,8 @@ pub struct Lazy<'b> {
     pub made: (u64, u32),
     /// Whether the interpreter would compile in its constant operand.
     pub has_literal: bool,
+    /// Whether it is a view of the expression that `made` names.
+    pub is_view: bool,
 }
 
 /// A function defined inside the loop.
