@@ -122,7 +122,7 @@ pub fn profile(interp: &mut Interpreter, command: &Command) -> Result<Value> {
         Ok((value?, steps, loops))
     })?;
     let totals = totals(&steps);
-    let in_kernels: f64 = totals.values().map(|total| total.seconds).sum();
+    let in_kernels = totals.values().fold(0.0, |sum, total| sum + total.seconds);
     let peak = runtime.peak_bandwidth()?;
 
     let row = |(&(origin, name), total): (&(Span, &str), &Total)| {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use frit_gpu::{Array, DeviceId};
 use frit_interp::code::{Code, Loop, LoopId, Pc};
-use frit_interp::{Error, ErrorKind, Interpreter, Result};
+use frit_interp::{Error, ErrorKind, Interpreter, Result, Value};
 
 use super::placement::{Offered, Placed};
 use super::resume::{source_of, take_back};
@@ -77,7 +77,7 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
     let Some((rest, kind)) = kind else { return decline("its iterator is not over a range, a sequence or an array") };
 
     interp.blame(each.span);
-    let (root, cpu) = (Root { code, id, kind }, interp.runtime().open_device(DeviceId::Cpu)?);
+    let (root, cpu) = (Root { code, id, kind, leaves_arrays: false }, interp.runtime().open_device(DeviceId::Cpu)?);
     let (variant, bound) = match site.known_variant(interp, &root, &given, &cpu)? {
         Some(known) => known,
         None if !has_earned_a_nest(interp, site, each, rest.left) => {
@@ -101,7 +101,12 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
         _ => {}
     }
     let (rent, left) = (site.hot.rent.get(), rest.left as u64);
-    let Some(placed) = Offered { site, root: &root, given: &given, rest }.place(interp, variant, bound)? else {
+    let placed = Offered { site, root: &root, given: &given, rest: &rest }.place(interp, variant, bound)?;
+    let placed = match placed {
+        None if has_arrays && rest.left >= WHILE_ITERATIONS => without_arrays(interp, site, &root, &given, &rest)?,
+        placed => placed,
+    };
+    let Some(placed) = placed else {
         site.hot.verdict.replace(Verdict::BetterInterpreted);
         if site.hot.rent.get() > rent {
             heat.due.set(heat.iterations.get().saturating_add(left));
@@ -113,6 +118,22 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
         return Ok(None);
     }
     launch(interp, site, &root, placed)
+}
+
+/// Large array operations that only some iterations reach are left to the interpreter, and the rest is compiled.
+fn without_arrays(
+    interp: &mut Interpreter,
+    site: &Site,
+    whole: &Root<'_>,
+    given: &[Value],
+    rest: &Rest,
+) -> Result<Option<Placed>> {
+    let (root, cpu) = (
+        Root { leaves_arrays: true, kind: whole.kind.clone(), ..*whole },
+        interp.runtime().open_device(DeviceId::Cpu)?,
+    );
+    let (variant, bound) = site.variant(interp, &root, given, &cpu)?;
+    Offered { site, root: &root, given, rest }.place(interp, variant, bound)
 }
 
 fn has_earned_a_nest(interp: &mut Interpreter, site: &Site, each: &Loop, left: i128) -> bool {

@@ -36,7 +36,7 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, r
     if !interp.state::<Settings>().compiles_parallel {
         return Ok(false);
     }
-    let root = Root { code, id, kind: RootKind::Parallel };
+    let root = Root { code, id, kind: RootKind::Parallel, leaves_arrays: false };
     interp.blame(root.each().span);
     let (mut device, mut is_in_order) = (interp.runtime().device()?, false);
     loop {

@@ -46,7 +46,7 @@ pub struct Offered<'a> {
     pub site: &'a Site,
     pub root: &'a Root<'a>,
     pub given: &'a [Value],
-    pub rest: Rest,
+    pub rest: &'a Rest,
 }
 
 impl Offered<'_> {
@@ -58,24 +58,28 @@ impl Offered<'_> {
         let sizes = self.sizes(schedules, &bound);
         let mut way = schedules.plain(sizes, !history.has_aborted.get() && schedules.prefers_to_abort);
         // Small writes to a large array are logged, so that it need not be copied.
-        let logs = way.nanoseconds * left < entry_time(compiled, &bound, &cpu, &cpu, true) && !settings.is_eager();
+        let copying = entry_time(compiled, &bound, &cpu, &cpu, schedules.outline.traits.has_logged_writes);
+        let logs = way.nanoseconds * left < copying && !settings.is_eager();
         if logs {
             way = schedules.plain(sizes, false);
         }
         let is_long = way.nanoseconds * left > DRIVER_START || settings.team.is_some();
         let current = if runtime.is_starting() && !is_long { cpu.clone() } else { runtime.device()? };
-        let entry = entry_time(compiled, &bound, &current, &cpu, way.plan.schedule.may_abort);
+        let mut entry = entry_time(compiled, &bound, &current, &cpu, backs_up(schedules, &way));
         let lazy = if settings.is_eager() { f64::MAX } else { self.interpreted(schedules, sizes, &current, entry) };
 
         let is_short = lazy.min(entry + way.nanoseconds * left) <= WORTH_PROVING && !settings.is_eager();
         let is_worth_proving = !(history.has_aborted.get() || logs || is_short);
-        if is_worth_proving
-            && let Some(proved) = self.proved(&variant, &bound, &cpu, settings.team)
-            && (!compiled.has_program(&way.plan)
-                || self.pays(compiled, &proved, (way.nanoseconds - proved.nanoseconds) * left, COMPILING)
-                || settings.is_eager())
-        {
-            way = proved;
+        if is_worth_proving && let Some(proved) = self.proved(&variant, &bound, &cpu, settings.team) {
+            let proved_entry = entry_time(compiled, &bound, &current, &cpu, backs_up(schedules, &proved));
+            let gain = (way.nanoseconds - proved.nanoseconds) * left + entry - proved_entry;
+            let price = if compiled.has_program(&way.plan) { COMPILING } else { 0.0 };
+            if settings.is_eager()
+                || (gain == 0.0 && proved.plan == way.plan)
+                || self.pays(compiled, &proved, gain, price)
+            {
+                (way, entry) = (proved, proved_entry);
+            }
         }
         // Arrays move to the host once leaving them has cost as much, since they may then stay for many runs.
         let (run, rent) = (way.nanoseconds * left, history.rent.get().min(entry));
@@ -100,7 +104,7 @@ impl Offered<'_> {
         let (Ok(compiled), Some(way)) = (&variant.outcome, self.proved(&variant, &bound, &card, team)) else {
             return Ok(None);
         };
-        let entry = entry_time(compiled, &bound, &card, &card, true);
+        let entry = entry_time(compiled, &bound, &card, &card, false);
         let price = if on_host < lazy { CARD_COMPILING } else { COMPILING };
         let wins = self.pays(compiled, &way, lazy.min(on_host) - entry - way.nanoseconds * left, price);
         let saving = lazy / left - way.nanoseconds;
@@ -110,7 +114,7 @@ impl Offered<'_> {
     fn proved(&self, variant: &Variant, bound: &Bound, device: &Device, only: Option<Team>) -> Option<Way> {
         let (compiled, schedules) = scheduled(variant)?;
         let sizes = self.sizes(schedules, bound);
-        schedules.proved((&compiled.nest, &variant.inputs), sizes, &self.rest, device.target(), only)
+        schedules.proved((&compiled.nest, &variant.inputs), sizes, self.rest, device.target(), only)
     }
 
     /// The nest does not show the operations on arrays of a few elements, which are slow if those are on a card.
@@ -144,16 +148,20 @@ fn scheduled(variant: &Variant) -> Option<(&Compiled, &Schedules)> {
     variant.outcome.as_ref().ok().and_then(|compiled| Some((compiled, compiled.schedules.as_ref()?)))
 }
 
+/// Whether it may give up after writing, so that the arrays must be copied first.
+fn backs_up(schedules: &Schedules, way: &Way) -> bool {
+    let (traits, schedule) = (&schedules.outline.traits, &way.plan.schedule);
+    if schedule.shares.is_empty() { schedule.may_abort && traits.has_logged_writes } else { traits.has_exits }
+}
+
 /// Bringing the arrays to `device`, sending the written ones back to the `current` one, and backing those up.
-fn entry_time(compiled: &Compiled, bound: &Bound, current: &Device, device: &Device, may_abort: bool) -> f64 {
+fn entry_time(compiled: &Compiled, bound: &Bound, current: &Device, device: &Device, backs_up: bool) -> f64 {
     let (is_host, has_card) = (device.target().is_host(), !current.target().is_host());
-    let may_fail = may_abort && compiled.schedules.as_ref().is_some_and(|own| own.outline.traits.has_logged_writes);
     let time = |(input, array): (usize, &Array)| {
         let (bytes, is_written) = (array.buffer_bytes() as f64, compiled.written.contains(&input));
         let is_elsewhere = has_card && if is_host { array.bytes_off_host() > 0 } else { array.bytes_off_host() == 0 };
         let trips = f64::from(u8::from(is_elsewhere) * (1 + u8::from(is_written && is_host)));
-        trips * (TRANSFER + bytes * TRANSFER_BYTE)
-            + if may_fail && is_written && is_host { bytes * COPY_BYTE } else { 0.0 }
+        trips * (TRANSFER + bytes * TRANSFER_BYTE) + if backs_up && is_written { bytes * COPY_BYTE } else { 0.0 }
     };
     let is_first = |&(input, array): &(usize, &Array)| {
         !bound.arrays[..input].iter().flatten().any(|other| other.shares_buffer(array))

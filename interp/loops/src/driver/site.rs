@@ -52,9 +52,15 @@ pub enum Probe {
     Done(u64),
 }
 
+type Kind = (RootKind, Target, [bool; 2]);
+
+fn kind_of(root: &Root<'_>, device: &Device) -> Kind {
+    (root.kind.clone(), device.target(), [root.leaves_arrays, device.fast_math()])
+}
+
 /// The outcome of specialising a loop for inputs that match these patterns.
 pub struct Variant {
-    kind: (RootKind, Target, bool),
+    kind: Kind,
     pub inputs: Rc<[Input]>,
     pub outcome: std::result::Result<Compiled, Refusal>,
 }
@@ -87,7 +93,7 @@ impl Site {
         given: &[Value],
         device: &Device,
     ) -> Result<Option<(Rc<Variant>, Bound)>> {
-        let kind = (root.kind.clone(), device.target(), device.fast_math());
+        let kind = kind_of(root, device);
         let known = self.variants.borrow().clone();
         for variant in known.into_iter().filter(|variant| variant.kind == kind) {
             if let Some(mut bound) = Bound::matching(interp, given, &variant.inputs)?
@@ -118,7 +124,7 @@ impl Site {
         given: &[Value],
         device: &Device,
     ) -> Result<(Rc<Variant>, Bound)> {
-        let kind = (root.kind.clone(), device.target(), device.fast_math());
+        let kind = kind_of(root, device);
         self.compilations.set(self.compilations.get().saturating_add(1));
         // Inputs of other types are no sign that sizes keep changing.
         let mut failed = 0;

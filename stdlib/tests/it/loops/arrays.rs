@@ -40,6 +40,7 @@ fn names_share_memory_after_a_loop_as_they_did_in_it() {
             "for i in range(9):\n    y = x\n    x = x + 1\n    found.append(y)\n    y[0] = -i",
             "for i in range(9): x, y = a[:], b[...]",
             "for i in range(9):\n    x = a + i\n    y = x[:]",
+            "def f():\n    t = sqrt(m + 1)[:, :3]\n    t.ravel()[1] = -1\n    return t.sum()\nfor i in range(9): x[i] = f() // 1",
             "for i in range(9): x, y = a.T, np.asarray(b)",
             "for i in range(9):\n    t = a[a > i % 3] * 2\n    x, y = t[:2], t[::-1]",
             "found = [a[i:i + 2] for i in range(9)]",
@@ -199,6 +200,16 @@ fn everyday_loops_are_a_few_launches() {
     let program = "out = np.vectorize(lambda p, q: p if p > q else math.sin(q))(a, 0.5)";
     prompt.enter("import math");
     assert!((1..8).contains(&growth(&mut prompt, "launches", program)));
+}
+
+#[test]
+fn a_rare_large_operation_is_left_to_the_interpreter_and_the_rest_is_compiled() {
+    let mut prompt = Prompt::new();
+    prompt.enter("a, s = ones((500, 500)), 0; sync(a)");
+    let program = "for i in range(100_000):\n    s += i % 3\n    if i % 50_000 == 49_999: s += int((a @ a)[0, 0])";
+    let (_, verdicts) = prompt.interp.watching_loops(|interp| interp.run_input("input", program).unwrap());
+    assert!(verdicts[0].1.contains("left to the interpreter, because its arrays are quicker"), "{verdicts:?}");
+    assert_eq!(prompt.enter("s"), "100999");
 }
 
 #[test]

@@ -55,6 +55,9 @@ impl<'b> Specialiser<'_, 'b> {
         };
         match extent.constant().filter(|&count| is_unrolled || count == 1) {
             Some(count) => (0..count).try_for_each(|i| self.as_copy(i, |this| at(this, &this.int(i)))),
+            None if self.root.leaves_arrays => {
+                Err(Stop::Unsupported("its arrays are quicker in kernels of their own".into(), self.users_span()))
+            }
             None => self.count(extent, None, role.clone(), None, &mut at).map(drop),
         }
     }

@@ -14,7 +14,7 @@ use crate::formula::{Formula, INT32, Op, point};
 use crate::inputs::NumType;
 use crate::nest::{Allocation, Argument, Node, Reuse, Zeroing};
 use crate::recipe::Compound;
-use crate::specialise::symbols::{Frame, Int, Owner, Placement, Sym, View, register, small_shape};
+use crate::specialise::symbols::{Int, Owner, Placement, Sym, View, register, small_shape};
 use crate::specialise::{Specialiser, Staged, Stop, unsupported};
 use frit_interp::{CompareOp, ErrorKind};
 
@@ -201,7 +201,7 @@ impl<'b> Specialiser<'_, 'b> {
         let Sym::Lazy(lazy) = &sym else { return Ok(sym) };
         // A copy would not see what is written through the other name, nor that name what is written here.
         // And a view that a hot loop leaves behind must have its own strides.
-        if self.is_named(lazy) || (lazy.is_view && !self.is_parallel() && self.frame.id == Frame::ROOT) {
+        if self.is_named(lazy) || (lazy.is_view && !self.is_parallel() && !self.frame.code.is_library) {
             self.is_stale |= self.inferred.eager.insert(lazy.made.0);
         }
         let view = self.allocate(lazy.dtype, &lazy.extents)?;

@@ -23,6 +23,8 @@ pub struct Root<'a> {
     pub code: &'a Rc<Code>,
     pub id: LoopId,
     pub kind: RootKind,
+    /// Whether to leave to the interpreter each statement that works on more than a few elements.
+    pub leaves_arrays: bool,
 }
 
 #[derive(Clone, PartialEq)]
