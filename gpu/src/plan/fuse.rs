@@ -233,7 +233,7 @@ impl Planner<'_> {
         // An item that ran after a write which it came before would stop that write from being in place.
         let candidates =
             (first..self.groups.len()).rev().take(SIBLING_GROUPS).take_while(|&group| !self.groups[group].in_place);
-        let mut fitting = candidates.filter(|_| !self.items[index].early).filter_map(|number| {
+        let fitting = candidates.filter(|_| !self.items[index].early).filter_map(|number| {
             let group = &self.groups[number];
             let (outer, inner) = (group.mask(Role::Outer), group.mask(Role::Inner));
             let axes = match reduced {
@@ -247,7 +247,12 @@ impl Planner<'_> {
                 && self.has_room(number, self.estimates[index].cost.min(COST_LIMIT / 4), words);
             (group.solo.is_none() && group.has_shape(axes, shape) && in_order && room).then_some((number, axes))
         });
-        fitting.find(|&(group, _)| self.shares_input(reader, group) && !self.crosses(reader, group))
+        let mut fitting = fitting.filter(|&(group, _)| !self.crosses(reader, group));
+        // The checks of one index's axes share nothing that has been placed yet, but are always wanted together.
+        let is_check = self.estimates[index].stored == Some(Reason::Check);
+        let only_checks = |group: usize| self.groups[group].outputs.iter().all(|&(_, reason)| reason == Reason::Check);
+        let sharing = fitting.clone().find(|&(group, _)| self.shares_input(reader, group));
+        sharing.or_else(|| fitting.find(|&(group, _)| is_check && only_checks(group)))
     }
 
     fn shares_input(&self, index: usize, group: usize) -> bool {
