@@ -14,14 +14,16 @@ use crate::runtime::Runtime;
 
 /// Fills the largest cards several times over, and one block scans the counts.
 const MOST_CHUNKS: usize = 4096;
+/// With no more chunks than this, each adds up the counts before its own, in less time than a scan's launch takes.
+const UNSCANNED_CHUNKS: usize = 1024;
 
 /// The first pass over a mask, which later compactions by that mask share.
 pub struct Counted {
     /// Holding its value also keeps that from being changed in place.
     mask: Array,
     chunk: usize,
-    /// Where each chunk's output ends.
-    ends: Array,
+    /// How many each chunk keeps; or if there are over `UNSCANNED_CHUNKS`, the running totals of that.
+    counts: Array,
     count: usize,
 }
 
@@ -42,8 +44,8 @@ impl Runtime {
             Some(known) => known,
             None => Box::new(self.count_chunks(mask)?),
         };
-        let Counted { chunk, ref ends, count, .. } = *counted;
-        let keep = || self.routine(Keep { chunk }, &[ends, mask, values], &[count], values.dtype());
+        let Counted { chunk, ref counts, count, .. } = *counted;
+        let keep = || self.routine(Keep { chunk }, &[counts, mask, values], &[count], values.dtype());
         let kept = self.by_rule(Rule::Compact, &[values, mask], keep);
         mask.cell().counted.set(Some(counted));
         kept
@@ -52,13 +54,15 @@ impl Runtime {
     fn count_chunks(&self, mask: &Array) -> Result<Counted> {
         let least = if self.has_warps()? { CHUNK_UNIT } else { CPU_CHUNK };
         let chunk = mask.size().div_ceil(MOST_CHUNKS).clamp(least, LONGEST_CHUNK).next_multiple_of(CHUNK_UNIT);
-        let mut ends = self.routine(Count { chunk }, &[mask], &[mask.size().div_ceil(chunk)], DType::Int64)?;
-        if ends.size() > 1 {
-            ends = self.accumulate(Func::Add, &ends, 0, DType::Int64)?;
-        }
-        self.compute(&[&ends])?;
-        let count = self.count_in(&ends.pick(0, -1)?)?;
-        Ok(Counted { mask: mask.frozen(), chunk, ends, count })
+        let mut counts = self.routine(Count { chunk }, &[mask], &[mask.size().div_ceil(chunk)], DType::Int64)?;
+        let count = if counts.size() > UNSCANNED_CHUNKS {
+            counts = self.accumulate(Func::Add, &counts, 0, DType::Int64)?;
+            self.compute(&[&counts])?;
+            self.count_in(&counts.pick(0, -1)?)?
+        } else {
+            self.to_vec::<i64>(&counts)?.iter().sum::<i64>() as usize
+        };
+        Ok(Counted { mask: mask.frozen(), chunk, counts, count })
     }
 
     /// For each axis, the indices of the elements that are not zero.
@@ -112,7 +116,7 @@ fn add<'b>(a: Num<'b>, b: Num<'b>) -> Num<'b> {
     Num::real(a.dtype, a.re + b.re)
 }
 
-/// Takes where each chunk's output ends, the mask and the values.
+/// Takes [`Counted::counts`], the mask and the values.
 struct Keep {
     chunk: usize,
 }
@@ -128,12 +132,20 @@ impl Routine for Keep {
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
         let pass = Pass { chunk: self.chunk, ..Pass::new(call) };
-        pass.launch("compact", (), &[call.inputs[0].address(), call.output.address()], |feed| {
+        let is_scanned = pass.blocks() > UNSCANNED_CHUNKS;
+        pass.launch("compact", is_scanned, &[call.inputs[0].address(), call.output.address()], |feed| {
             let (b, chunk) = (feed.block.b, feed.block.number);
-            let ends = b.pointer_param(Format::Full(Ty::I64), Sharing::ReadOnly);
-            let first = chunk.ne(0).select(ends.load(chunk.max(1) - 1), 0);
+            let counts = b.pointer_param(Format::Full(Ty::I64), Sharing::ReadOnly);
+            let (first, room) = if is_scanned {
+                let first = chunk.ne(0).select(counts.load(chunk.max(1) - 1), 0);
+                (first, counts.load(chunk) - first)
+            } else {
+                let own = b.variable(b.int(Ty::I64, 0));
+                feed.block.spread(chunk, |earlier| own.set(own.get() + counts.load(earlier)));
+                (feed.block.reduce(Num::real(DType::Int64, own.get()), add).re, counts.load(chunk))
+            };
             let output = Elements::param(b, feed.dtypes[1], Sharing::Plain).offset(first);
-            let room = (ends.load(chunk) - first).to(Ty::U32);
+            let room = room.to(Ty::U32);
             let keep = if pass.has_warps() { keep_by_tiles } else { keep_in_order };
             b.when(room.ne(0), || keep(feed, output, room));
         })

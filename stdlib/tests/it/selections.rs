@@ -34,7 +34,7 @@ fn a_reduction_of_a_selection_is_one_launch() {
 #[test]
 fn compactions_by_one_mask_share_its_count() {
     let [one, two] = ["return a[m]", "return a[m], b[m]"].map(|body| launches(body).parse::<u32>().unwrap());
-    assert_eq!(two, one + 1);
+    assert_eq!((one, two), (2, 3));
 }
 
 #[test]
