@@ -17,7 +17,7 @@ fn a_write_through_the_same_mask_is_one_launch() {
         "a[a > 0] = a[a > 0] ** -1.5",
         "a[m] *= np.exp(b[m])",
         "a[m] = 0",
-        "a[m] = damped(a[m], b[m]) + (lambda x, k=2: np.sin(damped(x, 2 * k)))(b[m])",
+        "wave = lambda x, k=2: np.sin(damped(x, 2 * k))\n  a[m] = damped(a[m], b[m]) + wave(b[m])",
         "chosen = b[m]\n  a[m] = np.where(chosen > 1.9, abs(a[m]), -chosen)",
     ] {
         assert_eq!(launches(body), "1", "{body}");
