@@ -211,7 +211,8 @@ impl Interpreter {
     }
 
     pub(crate) fn extend(&mut self, items: &mut Vec<Value>, iterable: &Value) -> Result<()> {
-        if iterable.is_numpy() || matches!(iterable, Value::Range(_) | Value::List(_) | Value::Tuple(_)) {
+        let has_rows = matches!(iterable, Value::Array(array) if !array.shape().is_empty());
+        if has_rows || matches!(iterable, Value::Range(_) | Value::List(_) | Value::Tuple(_)) {
             limits::reserve_items(items, self.length(iterable)?)?;
         }
         match iterable {
