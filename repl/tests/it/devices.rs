@@ -76,3 +76,17 @@ fn a_build_without_mpi_refuses_several_ranks() {
         assert_has(&run.stderr, &["built without MPI", "--features mpi"]);
     }
 }
+
+#[test]
+fn element_wise_steps_stay_on_the_card() {
+    let program = "
+x = rand(1024)
+sync(x)
+before = stats()
+for step in range(1000):
+    x = x - 0.01 * sin(x)
+sync(x)
+print(stats()['launches'] - before['launches'] < 100, stats()['bytes_to_host'] - before['bytes_to_host'])
+";
+    assert_eq!(run(&mut emulated(&["-"]), program).stdout, "True 0\n");
+}

@@ -18,7 +18,6 @@ use super::site::Site;
 use super::verdict::Verdict;
 use crate::Refusal;
 use crate::launch::Launch;
-use crate::nest::Role;
 use crate::program::exit;
 use crate::specialise::{Root, RootKind};
 
@@ -101,7 +100,7 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
         _ => {}
     }
     let (rent, left) = (site.hot.rent.get(), rest.left as u64);
-    let placed = Offered { site, root: &root, given: &given, rest: &rest }.place(interp, variant, bound)?;
+    let placed = Offered { site, root: &root, given: &given, rest: &rest, may_replay }.place(interp, variant, bound)?;
     let placed = match placed {
         None if has_arrays && rest.left >= WHILE_ITERATIONS => without_arrays(interp, site, &root, &given, &rest)?,
         placed => placed,
@@ -113,7 +112,7 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
         }
         return Ok(None);
     };
-    if may_replay && is_better_replayed(&placed) && !interp.state::<Settings>().is_eager() {
+    if may_replay && placed.is_better_replayed() && !interp.state::<Settings>().is_eager() {
         heat.due.set(due);
         return Ok(None);
     }
@@ -133,7 +132,7 @@ fn without_arrays(
         interp.runtime().open_device(DeviceId::Cpu)?,
     );
     let (variant, bound) = site.variant(interp, &root, given, &cpu)?;
-    Offered { site, root: &root, given, rest }.place(interp, variant, bound)
+    Offered { site, root: &root, given, rest, may_replay: false }.place(interp, variant, bound)
 }
 
 fn has_earned_a_nest(interp: &mut Interpreter, site: &Site, each: &Loop, left: i128) -> bool {
@@ -144,20 +143,6 @@ fn has_earned_a_nest(interp: &mut Interpreter, site: &Site, each: &Loop, left: i
         site.hot.specialised_at.set(each.heat.iterations.get());
     }
     has_earned
-}
-
-/// A replay fuses element-wise steps across iterations, and keeps their values in registers.
-fn is_better_replayed(Placed { device, variant, way, .. }: &Placed) -> bool {
-    let Some((compiled, schedules)) =
-        variant.outcome.as_ref().ok().and_then(|own| Some((own, own.schedules.as_ref()?)))
-    else {
-        return false;
-    };
-    let is_elementwise = schedules.outline.inner.iter().all(|inner| inner.role == Role::Elements);
-    device.target().has_warps()
-        && is_elementwise
-        && compiled.written.is_empty()
-        && way.plan.schedule.barriers.is_empty()
 }
 
 fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed) -> Result<Option<Pc>> {

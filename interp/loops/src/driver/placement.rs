@@ -13,6 +13,7 @@ use super::settings::Settings;
 use super::site::{Compiled, Probe, Site, Variant};
 use crate::inputs::Bound;
 use crate::map::{Sizes, Team};
+use crate::nest::Role;
 use crate::specialise::Root;
 
 /// A shorter run is over before its iterations could be proved independent.
@@ -28,6 +29,9 @@ const CARD_COMPILING: f64 = 1e7;
 /// The least that the interpreter takes over an array operation, however small, if it needs the card.
 const CARD_OPERATION: f64 = 2000.0;
 
+/// A replay's time, as a share of the compiled loop's.
+const REPLAYED: f64 = 0.3;
+
 const TRANSFER: f64 = 1e4;
 const TRANSFER_BYTE: f64 = 0.12;
 const COPY_BYTE: f64 = 0.1;
@@ -42,11 +46,24 @@ pub struct Placed {
     pub saving: f64,
 }
 
+impl Placed {
+    /// A replay fuses element-wise steps across iterations, and keeps their values in registers.
+    pub fn is_better_replayed(&self) -> bool {
+        scheduled(&self.variant).is_some_and(|(compiled, schedules)| {
+            self.device.target().has_warps()
+                && schedules.outline.inner.iter().all(|inner| inner.role == Role::Elements)
+                && compiled.written.is_empty()
+                && self.way.plan.schedule.barriers.is_empty()
+        })
+    }
+}
+
 pub struct Offered<'a> {
     pub site: &'a Site,
     pub root: &'a Root<'a>,
     pub given: &'a [Value],
     pub rest: &'a Rest,
+    pub may_replay: bool,
 }
 
 impl Offered<'_> {
@@ -106,9 +123,13 @@ impl Offered<'_> {
         };
         let entry = entry_time(compiled, &bound, &card, &card, false);
         let price = if on_host < lazy { CARD_COMPILING } else { COMPILING };
-        let wins = self.pays(compiled, &way, lazy.min(on_host) - entry - way.nanoseconds * left, price);
-        let saving = lazy / left - way.nanoseconds;
-        Ok((wins || team.is_some()).then_some(Placed { device: card, saving, way, entry, variant, bound }))
+        let (time, saving) = (entry + way.nanoseconds * left, lazy / left - way.nanoseconds);
+        let placed = Placed { device: card, saving, way, entry, variant: variant.clone(), bound };
+        let wins = match self.may_replay && placed.is_better_replayed() {
+            true => time * REPLAYED < on_host,
+            false => self.pays(compiled, &placed.way, lazy.min(on_host) - time, price),
+        };
+        Ok((wins || team.is_some()).then_some(placed))
     }
 
     fn proved(&self, variant: &Variant, bound: &Bound, device: &Device, only: Option<Team>) -> Option<Way> {
