@@ -44,4 +44,4 @@ pub use error::{Error, ErrorKind, Origin, Result};
 pub use frit_dense::{Operation, Transform};
 pub use graph::{Invocation, Routine, Strided};
 pub use routines::Index;
-pub use runtime::{Element, Primitive, Recording, Runtime, TINY, Template};
+pub use runtime::{Element, Primitive, Recording, Runtime, Share, TINY, Template};

@@ -10,7 +10,7 @@ use frit_kernel::Result;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Device, Memory};
+use super::{Device, Loan, Memory};
 
 const PAGE: usize = Buffer::PAGE;
 
@@ -75,7 +75,7 @@ impl Buffer {
         let address = copy.address();
         contents.pages.clear();
         if copy.bytes() > KEPT_ON_BOTH {
-            contents.copies.clear();
+            contents.copies.retain(|copy| copy.loan().is_some());
         }
         contents.own.take_if(|_| copy.is_on_host());
         contents.copies.push(copy);
@@ -168,7 +168,70 @@ impl Buffer {
     }
 }
 
+/// A buffer *lies in* a loan while that memory is one of its copies.
+impl Buffer {
+    pub fn over(loan: &Rc<Loan>) -> Rc<Buffer> {
+        Buffer::new(Memory::over(loan))
+    }
+
+    /// Makes its only copy one on `device` that another library may reach. No other node shares these bytes.
+    pub fn lend(&self, device: &Rc<Device>) -> Result<Rc<Loan>> {
+        self.address_for_writing(device)?;
+        if let [only] = &mut self.0.borrow_mut().copies[..]
+            && only.loan().is_some_and(|loan| Rc::strong_count(loan) > 1)
+        {
+            *only = only.copied_to(device)?;
+        }
+        self.pin(device)
+    }
+
+    /// Lets another library read its copy on `device`. The caller sees to it that the bytes do not change.
+    pub fn pin(&self, device: &Rc<Device>) -> Result<Rc<Loan>> {
+        self.address_on(device)?;
+        let copies = &mut self.0.borrow_mut().copies;
+        let position = copies.iter().position(|copy| copy.is_on(device)).expect("it has just been put there");
+        if let Some(loan) = copies[position].loan() {
+            return Ok(loan.clone());
+        }
+        let loan = Loan::of(copies.remove(position));
+        copies.insert(position, Memory::over(&loan));
+        Ok(loan)
+    }
+
+    pub fn lies_in(&self, loan: &Rc<Loan>) -> bool {
+        self.0.borrow().position_of(loan).is_some()
+    }
+
+    /// Moves its bytes out of the loan, if they are there.
+    pub fn leave(&self, loan: &Rc<Loan>) -> Result<()> {
+        let contents = &mut *self.0.borrow_mut();
+        contents.write_back()?;
+        let Some(position) = contents.position_of(loan) else { return Ok(()) };
+        if contents.copies.len() == 1 && contents.own.is_none() {
+            let copy = contents.copied_to(loan.device())?;
+            contents.copies.push(copy);
+        }
+        contents.copies.remove(position);
+        Ok(())
+    }
+
+    /// Gives the loan these bytes, which are as many as it has.
+    pub fn fill(&self, loan: &Rc<Loan>) -> Result<()> {
+        let (contents, start) = (&mut *self.0.borrow_mut(), loan.margin());
+        contents.write_back()?;
+        match contents.own_bytes() {
+            _ if contents.position_of(loan).is_some() => Ok(()),
+            Some(bytes) => Memory::over(loan).write(start, &bytes[start..]),
+            None => contents.copies[0].copy_to(&mut Memory::over(loan), start),
+        }
+    }
+}
+
 impl Contents {
+    fn position_of(&self, loan: &Rc<Loan>) -> Option<usize> {
+        self.copies.iter().position(|copy| copy.loan().is_some_and(|own| Rc::ptr_eq(own, loan)))
+    }
+
     #[inline]
     fn own_bytes(&self) -> Option<&[u8]> {
         self.own.as_ref().map(|(words, bytes)| &bytemuck::cast_slice(words)[..*bytes])

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use frit_kernel::{Result, bail};
 
-use super::Device;
+use super::{Device, Loan};
 
 /// Transfers between two cards that cannot reach each other pass through the host in pieces of this size.
 const RELAY_BYTES: usize = 64 << 20;
@@ -16,7 +16,12 @@ pub struct Memory {
     device: Rc<Device>,
     address: u64,
     bytes: usize,
-    capacity: usize,
+    source: Source,
+}
+
+enum Source {
+    Pool { capacity: usize },
+    Loan(Rc<Loan>),
 }
 
 impl Device {
@@ -41,7 +46,7 @@ impl Device {
             bail!(Memory, "cannot allocate {wanted} on {}, which has {free} free", self.id());
         };
         self.shared.count(|stats| stats.bytes_allocated += bytes as u64);
-        Ok(Memory { device: self.clone(), address, bytes, capacity })
+        Ok(Memory { device: self.clone(), address, bytes, source: Source::Pool { capacity } })
     }
 
     pub fn allocate_zeroed(self: &Rc<Device>, bytes: usize) -> Result<Memory> {
@@ -53,6 +58,19 @@ impl Device {
 }
 
 impl Memory {
+    pub(super) fn over(loan: &Rc<Loan>) -> Memory {
+        let source = Source::Loan(loan.clone());
+        Memory { device: loan.device().clone(), address: loan.origin(), bytes: loan.bytes(), source }
+    }
+
+    pub(super) fn loan(&self) -> Option<&Rc<Loan>> {
+        if let Source::Loan(loan) = &self.source { Some(loan) } else { None }
+    }
+
+    pub(super) fn device(&self) -> &Rc<Device> {
+        &self.device
+    }
+
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -101,32 +119,41 @@ impl Memory {
 
     pub(super) fn copied_to(&mut self, device: &Rc<Device>) -> Result<Memory> {
         let mut copy = device.allocate(self.bytes)?;
+        self.copy_to(&mut copy, 0).map(|()| copy)
+    }
+
+    /// Copies the bytes from `start` on to the same places in an allocation of the same size.
+    pub(super) fn copy_to(&mut self, copy: &mut Memory, start: usize) -> Result<()> {
         if let Some(source) = self.host_bytes() {
-            copy.write(0, source)?;
+            copy.write(start, &source[start..])?;
         } else if let Some(destination) = copy.host_bytes() {
-            self.read(0, destination)?;
-        } else if !self.copy_directly(&copy)? {
+            self.read(start, &mut destination[start..])?;
+        } else if !self.copy_directly(copy, start)? {
             let mut relay = vec![0; self.bytes.min(RELAY_BYTES)];
-            for start in (0..self.bytes).step_by(RELAY_BYTES) {
+            for start in (start..self.bytes).step_by(RELAY_BYTES) {
                 let piece = &mut relay[..RELAY_BYTES.min(self.bytes - start)];
                 self.read(start, piece)?;
                 copy.write(start, piece)?;
             }
         }
-        Ok(copy)
+        Ok(())
     }
 
     /// Queues a copy from one card's memory to as much of another's, if the cards reach each other.
-    fn copy_directly(&self, destination: &Memory) -> Result<bool> {
+    fn copy_directly(&self, destination: &Memory, start: usize) -> Result<bool> {
         let (from, to) = (&*self.device.backend, &destination.device.backend);
+        let (source, target, bytes) =
+            (self.address + start as u64, destination.address + start as u64, self.bytes - start);
         // SAFETY: these are two allocations of this size, each on its own back end.
-        Ok(self.bytes == 0 || unsafe { to.copy_from(destination.address, from, self.address, self.bytes)? })
+        Ok(bytes == 0 || unsafe { to.copy_from(target, from, source, bytes)? })
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.device.pool.borrow_mut().put(self.address, self.capacity, self.bytes);
+        if let Source::Pool { capacity } = self.source {
+            self.device.pool.borrow_mut().put(self.address, capacity, self.bytes);
+        }
     }
 }
 

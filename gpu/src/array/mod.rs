@@ -160,6 +160,11 @@ impl Array {
         self.cell().node.borrow().age.max(self.cell().written.get()) >= moment
     }
 
+    /// What changes with every write to the buffer.
+    pub fn version(&self) -> [u64; 2] {
+        [self.cell().node.borrow().age, self.cell().written.get()]
+    }
+
     /// Where the elements lie in the buffer.
     #[inline]
     pub fn layout(&self) -> &Rc<Layout> {
@@ -224,7 +229,7 @@ impl Array {
     }
 
     /// Whether no other array has this one's cell.
-    pub(crate) fn is_only_view(&self) -> bool {
+    pub fn is_only_view(&self) -> bool {
         Rc::strong_count(&self.handle) == 1 && Rc::strong_count(self.owner()) == 1
     }
 

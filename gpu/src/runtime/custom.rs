@@ -44,6 +44,7 @@ impl Runtime {
         self.compute(&all().copied().collect::<Vec<_>>())?;
         for array in written {
             buffer_of(&*self.make_exclusive(array)?).address_for_writing(device)?;
+            array.cell().written.set(self.next_age());
         }
         let locate = |array: &&Array| {
             let node = array.node();

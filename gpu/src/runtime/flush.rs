@@ -79,6 +79,13 @@ impl Backlog {
         self.nodes.borrow().iter().filter_map(Weak::upgrade).collect()
     }
 
+    /// The same, with those that a flush has left as expressions.
+    pub fn pending(&self) -> Vec<Rc<Node>> {
+        let passed_over = &mut *self.passed_over.borrow_mut();
+        passed_over.retain(is_pending);
+        passed_over.iter().chain(&*self.nodes.borrow()).filter_map(Weak::upgrade).collect()
+    }
+
     #[inline]
     fn batch_size(&self) -> usize {
         self.nodes.borrow().len() - self.earlier.get()
@@ -101,9 +108,21 @@ impl Runtime {
                 self.backlog.single_iterations_left.update(|left| left - 1);
                 self.end_batch()
             }
-            1..BATCH_NODES if self.allocated() - self.backlog.allocated_before.get() < BATCH_BYTES => Ok(()),
-            _ => self.end_batch(),
+            _ if self.is_batch_full() => self.end_batch(),
+            _ => Ok(()),
         }
+    }
+
+    /// Whether [`Runtime::back_edge`] has anything to do, for a host to which finding a loop's end costs something.
+    #[inline]
+    pub fn awaits_back_edge(&self) -> bool {
+        self.backlog.batch_size() > 0 && (self.backlog.single_iterations_left.get() > 0 || self.is_batch_full())
+    }
+
+    #[inline]
+    fn is_batch_full(&self) -> bool {
+        self.backlog.batch_size() >= BATCH_NODES
+            || self.allocated() - self.backlog.allocated_before.get() >= BATCH_BYTES
     }
 
     /// Starts the work for every live array that is better stored than kept as an expression.

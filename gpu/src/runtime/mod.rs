@@ -19,6 +19,7 @@ mod placement;
 mod repeat;
 mod report;
 mod run;
+mod sharing;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ use std::rc::Rc;
 
 pub use host::Element;
 pub use interop::Primitive;
+pub use sharing::Share;
 pub use template::{Recording, Template};
 pub use tiny::TINY;
 

@@ -208,6 +208,16 @@ pub trait Context: Send + Sync {
         Err(Status::NOT_SUPPORTED)
     }
 
+    /// Holds one stream's later work back until another has done what it has queued. Both are the driver's handles.
+    unsafe fn order(&self, _first: usize, _event: Event, _second: usize) -> Outcome<()> {
+        Err(Status::NOT_SUPPORTED)
+    }
+
+    /// Waits for all the context's streams, those of other libraries too.
+    fn synchronize(&self) -> Outcome<()> {
+        Err(Status::NOT_SUPPORTED)
+    }
+
     /// Keeps the device's context until the process ends, even once this is dropped.
     fn keep_alive(&self) {}
 

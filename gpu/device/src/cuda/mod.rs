@@ -19,6 +19,7 @@ mod peer;
 mod ptx;
 mod queue;
 mod startup;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod transfer;

@@ -58,6 +58,7 @@ api! {
     cuDevicePrimaryCtxRelease like cuDevicePrimaryCtxRelease_v2(c_int);
     cuCtxGetCurrent(*mut CUcontext);
     cuCtxSetCurrent(CUcontext);
+    cuCtxSynchronize();
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamDestroy_v2(CUstream);
     cuStreamQuery(CUstream);
@@ -356,6 +357,16 @@ impl Context for NativeContext {
 
     unsafe fn follow(&self, event: Event) -> Outcome<()> {
         call!(self.enter()?, cuStreamWaitEvent(self.main(), event.0 as CUevent, 0))
+    }
+
+    unsafe fn order(&self, first: usize, event: Event, second: usize) -> Outcome<()> {
+        let (api, event) = (self.enter()?, event.0 as CUevent);
+        call!(api, cuEventRecord(event, first as CUstream))?;
+        call!(api, cuStreamWaitEvent(second as CUstream, event, 0))
+    }
+
+    fn synchronize(&self) -> Outcome<()> {
+        call!(self.enter()?, cuCtxSynchronize())
     }
 
     fn keep_alive(&self) {

@@ -14,7 +14,7 @@ use crate::{Backend, DeviceId};
 #[derive(Default)]
 pub struct Peers {
     reaches: RefCell<FxHashMap<DeviceId, bool>>,
-    /// Marks the end of this card's queue for another card to follow.
+    /// Marks the end of a queue for another to follow.
     handover: Cell<Option<Event>>,
 }
 
@@ -50,13 +50,18 @@ impl Cuda {
         other.follow(self).map(|()| true)
     }
 
+    pub(super) fn handover(&self) -> Result<Event> {
+        let event = match self.peers.handover.get() {
+            Some(event) => event,
+            None => self.queue.check("create an event", self.queue.context.event(false))?,
+        };
+        self.peers.handover.set(Some(event));
+        Ok(event)
+    }
+
     /// Holds this card's later work back until the other has done what it has queued.
     fn follow(&self, other: &Cuda) -> Result<()> {
-        let event = match other.peers.handover.get() {
-            Some(event) => event,
-            None => other.queue.check("create an event", other.queue.context.event(false))?,
-        };
-        other.peers.handover.set(Some(event));
+        let event = other.handover()?;
         other.queue.record(event)?;
         // SAFETY: the event lives as long as the other context.
         self.queue.check("wait for another GPU", unsafe { self.queue.context.follow(event) })
