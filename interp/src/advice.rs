@@ -3,6 +3,8 @@
 
 use crate::{Registry, Value};
 
+pub(crate) const FOR_PYTHON: &str = "for Python's packages, install frit with pip: run 'pip install .' in its source";
+
 /// Advice that holds whatever the program's own names are.
 pub(crate) fn for_name(registry: &Registry, name: &str) -> Option<String> {
     let advice = match name {

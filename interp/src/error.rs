@@ -4,7 +4,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::{Span, Text, Value};
+use crate::{ForeignFrames, Span, Text, Value};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -98,6 +98,8 @@ pub(crate) struct Details {
     pub span: Option<Span>,
     /// The frames already left, innermost first, each with the name of its function.
     pub trace: Vec<(Span, Rc<str>)>,
+    /// Python's frames, with how many of `trace` lie inside them.
+    pub foreign_frames: Vec<(usize, ForeignFrames)>,
     /// The operation that an array error belongs to, which may have run long before it was noticed.
     pub origin: Option<Span>,
     pub exit_status: Option<i32>,
@@ -123,6 +125,7 @@ impl Error {
             help: None,
             span: None,
             trace: vec![],
+            foreign_frames: vec![],
             origin: None,
             exit_status: None,
             errno: None,
@@ -217,6 +220,12 @@ impl Error {
         if let Some(span) = self.0.span.take() {
             self.0.trace.push((span, function.clone()));
         }
+        self
+    }
+
+    /// Records that the error has passed through Python's code.
+    pub fn leaving_python(mut self, frames: ForeignFrames) -> Error {
+        self.0.foreign_frames.push((self.0.trace.len(), frames));
         self
     }
 

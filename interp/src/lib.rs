@@ -20,6 +20,7 @@ pub mod number;
 mod operator;
 mod ops;
 mod output;
+mod python;
 mod registry;
 mod render;
 pub mod script;
@@ -29,12 +30,13 @@ mod value;
 mod vm;
 
 pub use class::{
-    Class, ClassMember, ClassMethod, Instance, MemberKind, Property, Slot, StaticMethod, Super, TupleField,
+    Class, ClassMember, ClassMethod, Instance, MemberKind, Mirror, Property, Slot, StaticMethod, Super, TupleField,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use operator::{BinaryOp, CompareOp, UnaryOp};
 pub use ops::{Operand, SliceRange, float_repr, simple_order};
 pub use output::{Captured, Command, Display, Host, Output, PictureRoom, Table, Updater};
+pub use python::{Foreign, ForeignFrame, ForeignFrames, PythonCost, PythonLink};
 pub use registry::{Args, Builtin, Doc, Help, Native, Overload, Primitive, Registry};
 pub use render::Palette;
 pub use source::{Location, Source, Sources, Span};

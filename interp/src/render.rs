@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::{Error, ErrorKind, Interpreter, Location, Span};
+use crate::{Error, ErrorKind, ForeignFrame, Interpreter, Location, Span};
 
 /// Set this variable to see the library's own frames too.
 const LIBRARY_TRACE: &str = "FRIT_LIBRARY_TRACE";
@@ -21,6 +21,14 @@ struct Frame {
     span: Span,
     function: Rc<str>,
     repeats: usize,
+    /// In place of the span, for one of Python's.
+    foreign: Option<ForeignFrame>,
+}
+
+impl Frame {
+    fn new(span: Span, function: Rc<str>) -> Frame {
+        Frame { span, function, repeats: 0, foreign: None }
+    }
 }
 
 /// The parameters of the escape that colours each part of a report. An empty one leaves it plain.
@@ -61,14 +69,23 @@ impl Interpreter {
         if !error.message().is_empty() {
             _ = write!(out, ": {:.MESSAGE_CHARACTERS$}", error.message());
         }
-        let mut frames = self.visible_frames(error);
+        out + &self.trace_in(error, palette)
+    }
+
+    /// The places and the advice alone, each after a line ending.
+    pub fn render_trace(&self, error: &Error) -> String {
+        self.trace_in(error, Palette::PLAIN)
+    }
+
+    fn trace_in(&self, error: &Error, palette: Palette) -> String {
+        let (mut out, mut frames) = (String::new(), self.visible_frames(error));
         let mut leads = ["at", "called from"];
         let is_elsewhere = |origin: &Span| frames.first().is_none_or(|frame| frame.span != *origin);
         if let Some(span) =
             error.0.origin.filter(is_elsewhere).filter(|span| self.sources().containing(*span).is_some())
         {
             frames.truncate(1);
-            frames.insert(0, Frame { span, function: "".into(), repeats: 0 });
+            frames.insert(0, Frame::new(span, "".into()));
             leads[1] = "noticed at";
         }
         let left_out = FRAMES_AT_EACH_END..frames.len().saturating_sub(FRAMES_AT_EACH_END);
@@ -90,39 +107,58 @@ impl Interpreter {
         // A library file that does not parse is frit's own fault, and its line is the only useful one.
         let shows_library = error.kind() == ErrorKind::SyntaxError || std::env::var_os(LIBRARY_TRACE).is_some();
         let mut frames: Vec<Frame> = Vec::new();
-        for (span, function) in error.0.trace.iter().cloned().chain(error.0.span.map(|span| (span, "".into()))) {
+        let own = error.0.trace.iter().cloned().chain([(error.0.span.unwrap_or_default(), "".into())]);
+        for (position, (span, function)) in own.enumerate() {
+            let foreign = error.0.foreign_frames.iter().filter(|(inside, _)| *inside == position);
+            frames.extend(foreign.flat_map(|(_, read)| read.0()).map(|foreign| {
+                let frame = Frame::new(Span::default(), foreign.function.as_str().into());
+                Frame { foreign: Some(foreign), ..frame }
+            }));
             if self.sources().containing(span).is_none_or(|source| source.is_library && !shows_library) {
                 continue;
             }
             let encloses = |inner: Span| span.start <= inner.start && inner.end <= span.end;
-            match frames.last_mut() {
+            match frames.last_mut().filter(|last| last.foreign.is_none()) {
                 Some(last) if last.span == span => last.repeats += 1,
                 // A generator in a call, or the code in a command: the line has been shown.
                 Some(last) if encloses(last.span) && matches!(&*last.function, "" | "<generator>") => {
                     last.function = function
                 }
-                _ => frames.push(Frame { span, function, repeats: 0 }),
+                _ => frames.push(Frame::new(span, function)),
             }
         }
         frames
     }
 
     fn write_frame(&self, out: &mut String, lead: &str, frame: &Frame, palette: Palette) {
-        let Some(location) = self.sources().locate(frame.span) else { return };
-        _ = write!(out, "\n  {lead} {}", paint(palette.place, &location.to_string()));
+        let (place, line, [before, marked, after]) = match (&frame.foreign, self.sources().locate(frame.span)) {
+            (Some(ForeignFrame { file, line, text, .. }), _) => {
+                (format!("{file}:{line}"), *line, [printable(text), String::new(), String::new()])
+            }
+            (None, Some(location)) => (location.to_string(), location.line, excerpt(&location, frame.span)),
+            (None, None) => return,
+        };
+        _ = write!(out, "\n  {lead} {}", paint(palette.place, &place));
         if !frame.function.is_empty() {
             _ = write!(out, ", in {}", frame.function);
         }
         if frame.repeats > 0 {
             _ = write!(out, " ({} times)", frame.repeats + 1);
         }
-        let [before, marked, after] = excerpt(&location, frame.span);
-        let number = location.line.to_string();
+        let number = line.to_string();
         let gutter = |label: &str| paint(palette.place, &format!("    {label:>0$} |", number.len()));
-        let underline = paint(palette.alarm, &"^".repeat(marked.width().max(1)));
-        _ = write!(out, "\n{} {before}{marked}{after}", gutter(&number));
-        _ = write!(out, "\n{} {}{underline}", gutter(""), " ".repeat(before.width()));
+        if frame.foreign.is_none() || !before.is_empty() {
+            _ = write!(out, "\n{} {before}{marked}{after}", gutter(&number));
+        }
+        if frame.foreign.is_none() {
+            let underline = paint(palette.alarm, &"^".repeat(marked.width().max(1)));
+            _ = write!(out, "\n{} {}{underline}", gutter(""), " ".repeat(before.width()));
+        }
     }
+}
+
+fn printable(text: &str) -> String {
+    text.replace('\t', "    ").replace(char::is_control, "\u{fffd}")
 }
 
 /// The span's first line, fit to print: what comes before the span, the span, and what follows.
@@ -132,7 +168,6 @@ fn excerpt(location: &Location, span: Span) -> [String; 3] {
     let (left, right) =
         (line.floor_char_boundary(start.saturating_sub(CONTEXT.0)), line.floor_char_boundary(start + CONTEXT.1));
     let end = line.floor_char_boundary(start + (span.end - span.start) as usize).min(right);
-    let printable = |text: &str| text.replace('\t', "    ").replace(char::is_control, "\u{fffd}");
     let ellipsis = |is_cut| if is_cut { "..." } else { "" };
     [
         format!("{}{}", ellipsis(left > 0), printable(line[left..start].trim_start())),

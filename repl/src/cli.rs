@@ -27,6 +27,10 @@ pub struct Cli {
     #[arg(long, global = true)]
     fast_math: bool,
 
+    /// Hand np.random to NumPy itself, so that a seeded program repeats its old output
+    #[arg(long, global = true)]
+    pub numpy_random: bool,
+
     /// Run CODE instead of a file
     #[arg(short = 'c', value_name = "CODE", allow_hyphen_values = true)]
     pub code: Option<String>,
@@ -78,6 +82,6 @@ fn device(text: &str) -> Result<DeviceChoice, &'static str> {
 
 impl Cli {
     pub fn options(&self) -> Options {
-        Options { device: self.device.0, fast_math: self.fast_math }
+        Options { device: self.device.0, fast_math: self.fast_math, numpy_random: self.numpy_random }
     }
 }

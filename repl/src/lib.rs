@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod console;
 mod doctor;
+mod embedding;
 mod failure;
 mod html;
 mod job;
@@ -22,10 +23,12 @@ mod terminal;
 mod units;
 mod variables;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Tool};
+pub use embedding::{Embedding, exit, run_embedded};
 use session::Worker;
 
 /// The evaluator makes and frees a few small objects for each array operation, which this does in half the time.
@@ -41,10 +44,19 @@ pub unsafe fn main() -> ! {
     commands::rust::runtime_hook();
     // SAFETY: the caller's promise.
     unsafe { frit_gpu::cuda::KernelCache::configure() };
-    let cli = Cli::parse();
+    process::exit(run(std::env::args_os().collect()))
+}
+
+/// Gives the exit status.
+fn run(arguments: Vec<OsString>) -> i32 {
+    let cli = Cli::parse_from(arguments);
     // Coloured forms are made regardless; each front end decides whether to show them.
     colored::control::set_override(true);
     let status = match &cli.tool {
+        _ if cli.numpy_random && embedding::embedding().is_none() => {
+            console::complain("--numpy-random needs Python: install frit with pip");
+            process::WRONG_CALL
+        }
         None => run_program(&cli),
         Some(_) if cli.code.is_some() || cli.interactive => {
             console::complain("-c and -i do not go with a command");
@@ -66,7 +78,7 @@ pub unsafe fn main() -> ! {
         }
     };
     commands::rust::shut_down();
-    process::exit(status);
+    status
 }
 
 /// A script, a session, or one and then the other.

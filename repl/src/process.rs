@@ -62,6 +62,7 @@ extern "C" fn on_interrupt(_: libc::c_int) {
         exit_now(INTERRUPTED);
     }
     interrupt.raise();
+    crate::embedding::embedding().inspect(|embedding| (embedding.interrupt)());
 }
 
 /// Ends the process. Output that cannot be written turns success into failure.

@@ -28,10 +28,10 @@ fn find_subclass(value: &Value, depth: usize) -> Option<Value> {
 }
 
 impl Interpreter {
-    /// Whether a call from the running code may have to go through `call_for_subclass`.
+    /// Whether a call from the running code may have to go through `call_for_subclass` or `call_or_fall_back`.
     #[inline]
     pub(crate) fn watches_for_subclass(&self) -> bool {
-        self.has_array_subclass && !self.in_library
+        (self.has_array_subclass || self.has_python()) && !self.in_library
     }
 
     /// The result of a call, if an argument's class takes it over.

@@ -19,6 +19,12 @@ impl Interpreter {
         mut keywords: Vec<(Rc<str>, Value)>,
         class_cell: Option<&Variable>,
     ) -> Result<Value> {
+        if bases.iter().chain(keywords.iter().map(|(_, value)| value)).any(|value| value.foreign().is_some()) {
+            let parts = [name.into(), Value::tuple(bases.to_vec()), namespace.into(), Value::dict(keywords)];
+            let class = self.ask_python("new_class", parts)?.unwrap_or_default();
+            class_cell.map(|cell| cell.replace(Some(class.clone())));
+            return Ok(class);
+        }
         let is_type = |value: &Value| value.as_class().is_some_and(|class| class.builtin_path() == Some("type"));
         let is_abc = |value: &Value| value.as_class().is_some_and(|class| class.full_name() == "abc.ABCMeta");
         let mut bases = self.resolved_bases(bases)?;
@@ -92,6 +98,7 @@ impl Interpreter {
             body: Body::Namespace(namespace.clone()),
             intercepts: Cell::new(false),
             is_abstract: Cell::new(false),
+            mirror: None,
         });
         let members: Vec<_> = namespace.items().collect();
         for (name, member) in &members {

@@ -119,6 +119,7 @@ impl ByPath {
             has_dict: error_kind.is_some(),
             has_slots: error_kind.is_some(),
             is_abstract: Cell::new(false),
+            mirror: None,
             intercepts: Cell::new(error_kind == Some(ErrorKind::BaseException)),
         });
         self.classes.borrow_mut().insert(path, class.clone());

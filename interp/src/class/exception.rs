@@ -33,7 +33,7 @@ impl Value {
         self.as_instance()?.slots()?.get_str(name).filter(|value| !value.is_none())
     }
 
-    pub(crate) fn set_slot(&self, name: &str, value: Value) {
+    pub fn set_slot(&self, name: &str, value: Value) {
         self.as_instance().and_then(|instance| instance.slots()).inspect(|slots| slots.insert_str(name, value));
     }
 
@@ -50,6 +50,16 @@ impl Error {
     pub fn argument(&self) -> Value {
         let arguments = self.0.exception.as_ref().and_then(|exception| exception.slot("args"));
         arguments.and_then(|items| items.plain().item_at(0)).unwrap_or_default()
+    }
+
+    pub fn has_exception(&self) -> bool {
+        self.0.exception.is_some()
+    }
+
+    /// The same error, for another exception object to take over.
+    pub fn with_exception(mut self, exception: Option<Value>) -> Error {
+        self.0.exception = exception;
+        self
     }
 
     /// The error that led to this one, and whether that was given with `from`.

@@ -8,7 +8,7 @@ use super::descriptors::Slot;
 use super::{Class, ClassMember, MemberKind, Property};
 use crate::registry::Member;
 use crate::value::Name;
-use crate::{CallArgs, Dict, ErrorKind, Function, Interpreter, Result, Value, arrays, bail, error};
+use crate::{CallArgs, Dict, ErrorKind, Foreign, Function, Interpreter, Result, Value, arrays, bail, error};
 
 pub struct Instance {
     class: Rc<Class>,
@@ -17,6 +17,8 @@ pub struct Instance {
     slots: Option<Rc<Dict>>,
     /// Its value as a member of `Class::wrapped`.
     payload: Option<Value>,
+    /// Its Python object, if its class is a mirror.
+    foreign: Option<Box<dyn Foreign>>,
 }
 
 impl Instance {
@@ -42,7 +44,18 @@ impl Instance {
         if let Some(slots) = slots.as_ref().filter(|_| class.is_exception()) {
             slots.insert_str("args", Value::tuple([]));
         }
-        Ok(Rc::new(Instance { class, dict, slots, payload }))
+        Ok(Rc::new(Instance { class, dict, slots, payload, foreign: None }))
+    }
+
+    /// An instance of a mirror.
+    pub fn of_python(class: Rc<Class>, payload: Option<Value>, object: Box<dyn Foreign>) -> Rc<Instance> {
+        let slots = class.has_slots.then(|| Dict::default().shared());
+        Rc::new(Instance { class, dict: None, slots, payload, foreign: Some(object) })
+    }
+
+    #[inline]
+    pub fn foreign(&self) -> Option<&dyn Foreign> {
+        self.foreign.as_deref()
     }
 
     #[inline]
@@ -170,7 +183,8 @@ impl Interpreter {
             }
             None => Value::Instance(Instance::new(class.clone())?),
         };
-        let Some(own) = made.as_instance().map(|made| made.class.clone()).filter(|own| own.derives_from(class)) else {
+        let is_unfinished = |own: &Rc<Class>| own.derives_from(class) && class.mirror.is_none();
+        let Some(own) = made.as_instance().map(|made| made.class.clone()).filter(is_unfinished) else {
             return Ok(made);
         };
         match self.overriding_member(&own, "__init__")? {

@@ -213,6 +213,9 @@ impl Interpreter {
 
     /// An attribute of a class itself.
     pub(crate) fn class_attribute(&mut self, class: &Rc<Class>, name: &str) -> Result<Option<Value>> {
+        if class.mirror.is_some() && (!name.starts_with("__class_") || name == "__class__") {
+            return self.ask_python("attribute", [class.clone().into(), name.into()]);
+        }
         let own = |name| class.namespace().and_then(|namespace| namespace.get_str(name));
         Ok(Some(match name {
             "__name__" => class.name.clone().into(),

@@ -8,6 +8,7 @@ mod descriptors;
 mod exception;
 mod instance;
 mod members;
+mod mirror;
 mod route;
 
 use std::cell::{Cell, OnceCell};
@@ -21,6 +22,7 @@ use frit_gpu::DType;
 pub use instance::Instance;
 pub(crate) use instance::{Makers, check_initialised};
 pub use members::{ClassMember, MemberKind};
+pub use mirror::Mirror;
 pub(crate) use route::Routes;
 
 use crate::value::{Moving, Name, release};
@@ -46,6 +48,7 @@ pub struct Class {
     is_abstract: Cell<bool>,
     /// The position of [`Class::wrapped`] in the resolution order.
     wrapped: OnceCell<Option<usize>>,
+    mirror: Option<Box<Mirror>>,
 }
 
 fn new_class_id() -> u64 {

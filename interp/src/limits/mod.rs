@@ -51,6 +51,8 @@ pub const STACK_BYTES: usize = 192 << 20;
 pub(crate) const STACK_AT_START: usize = 128 << 20;
 /// What a call must find left of it: room for the deepest expression, and for a compiler below that.
 pub(crate) const STACK_RESERVE: usize = 32 << 20;
+/// A function of the library that Python calls makes do with this, since mapping a stack takes longer than most calls.
+pub(crate) const STACK_FOR_LIBRARY: usize = 4 << 20;
 
 /// Makes room for `more` items in a list, or says why there is none.
 #[inline]

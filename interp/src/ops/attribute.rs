@@ -93,6 +93,15 @@ impl Interpreter {
 
     #[inline]
     fn find_member(&mut self, object: &Value, name: &str) -> Result<Option<Member>> {
+        match self.own_member(object, name)? {
+            None => Ok(self.real_attribute(object, name)?.map(Member::Plain)),
+            member => Ok(member),
+        }
+    }
+
+    /// The same, among what frit itself has.
+    #[inline]
+    fn own_member(&mut self, object: &Value, name: &str) -> Result<Option<Member>> {
         let own = match object {
             Value::Instance(instance) => return self.instance_attribute(object, instance, name),
             Value::Class(class) => self.class_attribute(class, name)?,
@@ -194,6 +203,9 @@ impl Interpreter {
 
     /// The same, with the names that start with `_` which a class or an instance has been given.
     pub fn all_attribute_names(&self, object: &Value) -> Vec<String> {
+        if let Some(foreign) = object.foreign() {
+            return foreign.attribute_names();
+        }
         let mut names = match object {
             Value::Object(object) => object.attribute_names(),
             Value::Module(module) if !module.is_builtin => {
@@ -221,6 +233,9 @@ impl Interpreter {
     pub fn set_attribute(&mut self, object: &Value, name: &str, value: Value) -> Result<()> {
         match object {
             Value::Instance(instance) => self.change_instance(object, instance, name, Some(value)),
+            Value::Class(class) if class.mirror().is_some() => {
+                self.ask_python("set_attribute", [object.clone(), name.into(), value]).map(drop)
+            }
             Value::Class(class) => {
                 self.call_class_hook(object, "__class_check_change__", || [name.into()].into())?;
                 self.change_class(class, name, Some(value))
@@ -238,7 +253,7 @@ impl Interpreter {
                     .member(module.id, name)
                     .into_iter()
                     .for_each(|entry| self.loaded[entry as usize] = Some(value.clone()));
-                Ok(())
+                if name == "argv" { self.ask_python("set_arguments", [value]).map(drop) } else { Ok(()) }
             }
             Value::Module(module) if self.registry().member(module.id, name).is_none() => {
                 self.state::<Added>().0.insert((module.id, name.into()), value);

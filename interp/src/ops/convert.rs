@@ -107,7 +107,7 @@ impl Interpreter {
         if self.derives(&class, Some(value), classes)? {
             return Ok(true);
         }
-        if !class.may_be_proxy() {
+        if !class.may_be_proxy() || class.mirror().is_some() {
             return Ok(false);
         }
         match self.find_attribute(value, "__class__")? {
@@ -126,6 +126,9 @@ impl Interpreter {
         let args = || CallArgs::new([class.clone().into()].into_iter().chain(instance.cloned()));
         match classes {
             Value::Class(other) if class.derives_from(other) => Ok(true),
+            Value::Class(other) if class.mirror().or(other.mirror()).is_some() => {
+                self.derives_in_python(class, instance, classes)
+            }
             Value::Class(other) if other.namespace().is_none() => Ok(false),
             Value::Class(_) => {
                 Ok(matches!(self.call_class_hook(classes, "__class_admits__", args)?, Some(Value::Bool(true))))

@@ -68,10 +68,12 @@ impl Instance {
     }
 }
 
-/// Whether both are instances, and the class of `right` derives from that of `left` without being it.
+/// Whether both are instances, and the class of `right` derives from that of `left` without being it. Any of Python's
+/// counts so beside one of frit's matrices, which do not know them.
 fn is_more_derived(left: &Value, right: &Value) -> bool {
     let (Value::Instance(left), Value::Instance(right)) = (left, right) else { return false };
-    !Rc::ptr_eq(left.class(), right.class()) && right.class().derives_from(left.class())
+    (!Rc::ptr_eq(left.class(), right.class()) && right.class().derives_from(left.class()))
+        || (right.foreign().is_some() && left.class().is_numeric())
 }
 
 impl Interpreter {
@@ -161,6 +163,10 @@ impl Interpreter {
         let Value::Instance(instance) = right else { return Ok(None) };
         Ok(match arrays::dtype_of(left) {
             _ if instance.outranks_arrays() => Some(left.clone()),
+            // A number times a tensor is a tensor.
+            _ if instance.foreign().is_some() && left.is_numpy_scalar() && instance.class().defines(reflected) => {
+                Some(left.clone())
+            }
             Some(_) if instance.payload().is_some() => None,
             None => Some(left.clone()),
             Some(_) if instance.is_array_like() || !instance.class().defines(reflected) => None,

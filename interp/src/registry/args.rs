@@ -56,6 +56,11 @@ impl Native {
         self.is_method
     }
 
+    /// Whether it is NumPy's.
+    pub(crate) fn is_numeric(&self) -> bool {
+        self.takes_sequences
+    }
+
     #[inline]
     fn parameters(&self, interp: &mut Interpreter) -> Result<&Rc<Function>> {
         match self.parsed.get() {

@@ -106,6 +106,20 @@ impl Interpreter {
         }
     }
 
+    /// Gives the public names of a built-in module the values that they have in one of Python's. It must come before any
+    /// of them is used.
+    pub fn replace_module(&mut self, name: &str, replacement: &Value) -> Result<()> {
+        let registry = self.registry().clone();
+        let Some(table) = registry.module(name) else { bail!(NameError, "frit has no '{name}'") };
+        for member in registry.members(name) {
+            if let Some((entry, value)) = registry.member(table, member).zip(self.find_attribute(replacement, member)?)
+            {
+                self.loaded[entry as usize] = Some(value);
+            }
+        }
+        Ok(())
+    }
+
     /// The module or type, and the name, under which a built-in is declared.
     pub fn path_of(&self, value: &Value) -> Option<(&'static str, &'static str)> {
         let entry = &self.registry().entries[self.entry_of(value)? as usize];
@@ -119,7 +133,7 @@ impl Interpreter {
     }
 
     pub(crate) fn entry_of(&self, value: &Value) -> Option<u32> {
-        let (registry, address) = (self.registry(), value.address()?);
+        let (registry, address) = (self.registry(), value.address().filter(|_| value.foreign().is_none())?);
         let is_declaration = |(loaded, entry): (&Option<Value>, &super::Entry)| {
             loaded.as_ref().is_some_and(|loaded| loaded.address() == Some(address))
                 && !matches!(entry.definition, Definition::Alias(_))

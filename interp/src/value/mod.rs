@@ -287,6 +287,11 @@ impl Value {
         self.allocation().map(|(address, _)| address)
     }
 
+    /// How many references there are to such a value.
+    pub fn references(&self) -> usize {
+        self.allocation().map_or(0, |(_, count)| count)
+    }
+
     /// That address, and how many references there are to it.
     #[inline]
     fn allocation(&self) -> Option<(usize, usize)> {

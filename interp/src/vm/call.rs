@@ -19,11 +19,23 @@ impl Interpreter {
 
     /// The arguments are large, so they stay where they were gathered. What is left of them is unspecified.
     pub(crate) fn call_with(&mut self, callee: &Value, args: &mut CallArgs) -> Result<Value> {
-        if self.watches_for_subclass()
-            && let Some(result) = self.call_for_subclass(callee, args)?
-        {
-            return Ok(result);
+        if self.watches_for_subclass() {
+            if self.has_array_subclass
+                && let Some(result) = self.call_for_subclass(callee, args)?
+            {
+                return Ok(result);
+            }
+            if self.has_python()
+                && let Some(result) = self.call_or_fall_back(callee, args)?
+            {
+                return Ok(result);
+            }
         }
+        self.call_unwatched(callee, args)
+    }
+
+    #[inline]
+    pub(crate) fn call_unwatched(&mut self, callee: &Value, args: &mut CallArgs) -> Result<Value> {
         match callee {
             Value::Function(function) => self.call_function(function, args),
             Value::Native(native) => native.call(self, args),

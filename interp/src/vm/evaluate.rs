@@ -9,7 +9,7 @@ use crate::code::{Instr, Place};
 use crate::{Dict, Interpreter, Iter, Object, Result, Value, bail, syntax};
 
 /// What `globals()` gives. Reading and writing its items reads and writes the variables.
-pub struct GlobalsView(u32);
+pub struct GlobalsView(pub(super) u32);
 
 /// A namespace that no function refers to.
 #[derive(Default)]

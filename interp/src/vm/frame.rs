@@ -168,14 +168,21 @@ impl Interpreter {
         let caller = (self.base, self.in_library, self.origin, self.running.replace(code.clone()));
         (self.base, self.in_library) = (base, code.is_library);
         self.call_depth += 1;
-        let needed = if self.call_depth == 1 { limits::STACK_AT_START } else { limits::STACK_RESERVE };
-        let is_due = self.call_depth % FRAMES_PER_LOOK == 1;
-        let is_low = is_due && stacker::remaining_stack().is_none_or(|left| left < needed);
+        let is_low = self.call_depth % FRAMES_PER_LOOK == 1 && self.is_stack_low();
         let result = if is_low { self.on_own_stack(work) } else { work(self) };
         self.call_depth -= 1;
         (self.base, self.in_library, self.running) = (caller.0, caller.1, caller.3);
         self.set_origin(caller.2);
         result
+    }
+
+    fn is_stack_low(&self) -> bool {
+        let needed = match self.call_depth {
+            _ if self.python.is_caller && self.in_library => limits::STACK_FOR_LIBRARY,
+            1 => limits::STACK_AT_START,
+            _ => limits::STACK_RESERVE,
+        };
+        stacker::remaining_stack().is_none_or(|left| left < needed)
     }
 
     #[cold]
@@ -187,10 +194,15 @@ impl Interpreter {
         error!(RecursionError, "maximum recursion depth exceeded").with_help(help)
     }
 
-    /// The outermost frame moves to a stack of the stated size. If that runs low, the calls nest too deep.
+    /// The outermost frame moves to a stack of the stated size. If that runs low, the calls nest too deep. Under
+    /// Python, whose own stack the first frames use, any frame may move.
     #[cold]
     fn on_own_stack<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.call_depth > 1 { Err(self.too_deep()) } else { stacker::grow(limits::STACK_BYTES, || work(self)) }
+        if self.call_depth > 1 && !self.python.is_caller {
+            Err(self.too_deep())
+        } else {
+            stacker::grow(limits::STACK_BYTES, || work(self))
+        }
     }
 }
 

@@ -73,6 +73,10 @@ impl Globals {
         }
     }
 
+    pub(crate) fn name_of(&self, namespace: u32) -> &str {
+        &self.namespaces[namespace as usize].name
+    }
+
     pub(super) fn is_for_python(&self, namespace: u32) -> bool {
         self.namespaces[namespace as usize].has_python_functions
     }
@@ -201,6 +205,19 @@ impl Interpreter {
             (None, Some(table)) => Some(self.builtin_module(table)),
             (None, None) => self.globals.implied(*namespace, name),
         };
+        self.globals.slots[slot as usize].builtin.clone_from(&value);
+        Ok(value)
+    }
+
+    /// What a bare name that frit lacks means in Python, or in NumPy where NumPy's names stand bare.
+    #[cold]
+    pub(super) fn real_builtin(&mut self, slot: u32) -> Result<Option<Value>> {
+        let Global { name, namespace, is_lost: false, was_deleted: false, .. } = &self.globals.slots[slot as usize]
+        else {
+            return Ok(None);
+        };
+        let value =
+            self.ask_python("bare_name", [name.clone().into(), (!self.globals.is_for_python(*namespace)).into()])?;
         self.globals.slots[slot as usize].builtin.clone_from(&value);
         Ok(value)
     }

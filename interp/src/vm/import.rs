@@ -1,4 +1,4 @@
-//! Imports built-in modules, and the user's files.
+//! Imports built-in modules, then the user's files, and then Python's modules.
 //! Invariant: a file runs once, in a namespace of its own, unless it fails.
 
 use std::path::{Path, PathBuf};
@@ -24,6 +24,15 @@ impl Interpreter {
             (Imported::Member(member), _) => match self.attribute(&module, member) {
                 Err(_) if self.find_file(&format!("{name}.{member}"))?.is_some() => {
                     self.import(&format!("{name}.{member}"))
+                }
+                Err(_)
+                    if module.foreign().is_some()
+                        && let Some(submodule) = self.python_module(&format!("{name}.{member}"))? =>
+                {
+                    Ok(submodule)
+                }
+                Err(error) if module.foreign().is_some() && error.is(ErrorKind::AttributeError) => {
+                    bail!(ImportError, "cannot import name '{member}' from '{name}'")
                 }
                 found => found.map_err(|mut error| {
                     if error.kind() == ErrorKind::AttributeError {
@@ -64,6 +73,14 @@ impl Interpreter {
             Some(listed) => self.collect(&listed)?.iter().map(|name| self.str(name)).collect::<Result<_>>()?,
             None => self.attribute_names(&module),
         };
+        if matches!(&module, Value::Module(own) if own.is_builtin && own.name.starts_with("scipy")) {
+            let known = Value::tuple(members.iter().map(|member| member.as_str().into()));
+            if let Some(Value::Dict(lacking)) = self.ask_python("other_members", [name.as_str().into(), known])? {
+                for (member, value) in lacking.items() {
+                    self.globals.set(self.namespace, &member.as_str().unwrap_or_default().into(), value);
+                }
+            }
+        }
         for member in members {
             // Most of NumPy's names stand bare already, and need not be loaded or listed as the user's variables.
             let is_bare = is_numpy && self.registry.help("builtins", &member).is_none();
@@ -87,22 +104,27 @@ impl Interpreter {
     }
 
     fn import(&mut self, name: &str) -> Result<Value> {
+        let root = name.split('.').next().unwrap_or_default();
+        if root == "matplotlib"
+            && let Some(real) = self.python_module(name)?
+        {
+            return Ok(real);
+        }
         if let Some(table) = self.registry.module(name) {
             return Ok(self.builtin_module(table));
         }
+        // As in Python, a folder with no `__init__` comes last.
+        let is_users = self.find_file(root)?.is_some_and(|path| path.is_file());
+        let path = match if is_users { None } else { self.python_module(name)? } {
+            Some(Value::Str(source)) => Some(PathBuf::from(&*source)),
+            Some(module) => return Ok(module),
+            None => self.find_file(name)?,
+        };
         let parent = name.rsplit_once('.').filter(|(parent, _)| self.registry.module(parent).is_none());
         let parent = parent
             .map(|(parent, last)| self.nested("importing", |this| Ok((this.import(parent)?, last))))
             .transpose()?;
-        let Some(path) = self.find_file(name)? else {
-            let error = error!(ModuleNotFoundError, "No module named '{name}'");
-            return Err(match advice::for_module(name) {
-                Some(advice) => error.with_help(advice),
-                None => error
-                    .with_help(advice::modules_beside(&self.registry, name))
-                    .suggesting(name, self.registry.modules()),
-            });
-        };
+        let Some(path) = path else { return Err(self.no_module(name)) };
         if let Some(module) = self.user_modules.get(&path) {
             return Ok(module.clone());
         }
@@ -111,6 +133,25 @@ impl Interpreter {
             self.set_attribute(&parent, last, module.clone())?;
         }
         Ok(module)
+    }
+
+    /// One of Python's modules, or the path of its source if frit is to run that itself.
+    fn python_module(&mut self, name: &str) -> Result<Option<Value>> {
+        if !self.has_python() || self.in_library {
+            return Ok(None);
+        }
+        let args = [name.into(), self.builtin("sys.path")?, self.builtin("sys.argv")?];
+        self.ask_python("import_module", args)
+    }
+
+    fn no_module(&self, name: &str) -> Error {
+        let error = error!(ModuleNotFoundError, "No module named '{name}'");
+        let help = match advice::for_module(name) {
+            _ if self.has_python() => "install it with pip, in the environment that holds frit".to_owned(),
+            Some(advice) => format!("{advice}; {}", advice::FOR_PYTHON),
+            None => format!("{}; {}", advice::modules_beside(&self.registry, name), advice::FOR_PYTHON),
+        };
+        error.with_help(help).suggesting(name, self.registry.modules())
     }
 
     /// A module's file, or a package's, or the folder of a package that has none. It is in `sys.path`.

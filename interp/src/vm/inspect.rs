@@ -21,6 +21,7 @@ impl Interpreter {
     /// An attribute, unless reading it would run the user's code.
     pub fn peek_attribute(&mut self, object: &Value, name: &str) -> Option<Value> {
         let class = match object {
+            _ if object.foreign().is_some() => return self.ask_python("peek", [object.clone(), name.into()]).ok()?,
             Value::Class(class) => class,
             Value::Instance(instance) => instance.class(),
             _ if object.downcast::<crate::Super>().is_some() => return None,
@@ -63,6 +64,9 @@ impl Interpreter {
 
     /// Help for an attribute that its class or module declares.
     pub fn attribute_help(&mut self, owner: &Value, name: &str) -> Option<Help> {
+        if owner.foreign().is_some() {
+            return self.peek_attribute(owner, name)?.foreign()?.help();
+        }
         self.member_help(owner, name).or_else(|| self.registry.entry_help(self.declared_entry(owner, name)?))
     }
 
@@ -83,6 +87,7 @@ impl Interpreter {
         let entry =
             self.loaded.iter().position(|loaded| value.is_callable() && loaded.as_ref().is_some_and(|v| v.is(value)));
         match (value, entry) {
+            _ if let Some(foreign) = value.foreign() => foreign.help(),
             _ if self.is_python_function(value) => self.registry.bare_help(self.path_of(value)?.1),
             (_, Some(entry)) => self.registry.entry_help(entry as u32),
             (Value::Class(class), _) if class.builtin_path().is_none() => Some(self.class_help(class)),

@@ -42,7 +42,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::class::{BuiltinClasses, Makers};
 use crate::code::{Code, Place};
-use crate::{Display, Error, ErrorKind, Host, Output, Registry, Result, Sources, Span, Value, bail, limits};
+use crate::{
+    Display, Error, ErrorKind, Host, Output, PythonLink, Registry, Result, Sources, Span, Value, bail, limits,
+};
 
 pub struct Interpreter {
     /// The registers of all running calls; the innermost starts at `base`.
@@ -81,6 +83,7 @@ pub struct Interpreter {
     /// Counts the changes to classes that make routes to attributes stale.
     pub(crate) class_changes: u64,
     pub(crate) makers: Makers,
+    pub python: PythonLink,
 
     registry: Rc<Registry>,
     pub(crate) classes: BuiltinClasses,
@@ -121,6 +124,7 @@ impl Interpreter {
             result: Value::None,
             class_changes: 0,
             makers: Makers::default(),
+            python: PythonLink::default(),
             in_library: false,
             runs_only_the_library: false,
             has_array_subclass: false,

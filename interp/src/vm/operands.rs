@@ -82,7 +82,11 @@ impl Interpreter {
     /// The value in a shared cell, or a built-in's on its first use.
     fn value_elsewhere(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Value> {
         let Operand::Read(place) = operand else { unreachable!("constants and temporaries are always at hand") };
-        self.try_read(place)?.ok_or_else(|| self.unbound_at(at, place))
+        let value = match (self.try_read(place)?, place) {
+            (None, Place::Global(slot)) => self.real_builtin(slot)?,
+            (value, _) => value,
+        };
+        value.ok_or_else(|| self.unbound_at(at, place))
     }
 
     /// One side of an operator.

@@ -1,8 +1,9 @@
-//! Makes a user's function again from its text, for a restored workspace.
+//! Makes a user's function again from its text, for a restored workspace or for Python's `frit.jit`.
 //! Invariant: the text is only compiled: its defaults and the variables that it captures are given, not evaluated.
 
 use std::rc::Rc;
 
+use super::evaluate::GlobalsView;
 use super::globals::MAIN;
 use crate::code::{Code, Instr};
 use crate::{Function, Interpreter, Result, Value, Variable, error, syntax};
@@ -29,15 +30,27 @@ impl Interpreter {
         let program = self.compile_parsed(&source, MAIN, class_name, || syntax::parse(&source.text, source.base))?;
         let outer = only_function(&program.code);
         let code = if names.is_empty() { outer } else { outer.and_then(|outer| only_function(outer)) };
-        let code = code.ok_or_else(|| error!(ValueError, "its text is not one function"))?.clone();
-        let defaults = code.parameters.list.iter().map(|parameter| match parameter.default {
-            Some(_) => named(defaults, &parameter.name).map(Some),
-            None => Ok(None),
-        });
-        let captured = code.captures.iter().map(|capture| named(captured, &code.variables[capture.inner as usize]));
-        let (defaults, captured) = (defaults.collect::<Result<_>>()?, captured.collect::<Result<_>>()?);
-        Ok(Function::new(code, defaults, captured).into())
+        function_of(code, defaults, captured)
     }
+
+    /// The function that `text` defines in a file of Python's, and its globals, of which it has none yet.
+    pub fn function_apart(&mut self, file: &str, text: &str, defaults: &[(&str, Value)]) -> Result<[Value; 2]> {
+        let (namespace, source) = (self.globals.new_namespace("__main__", None), self.sources.add(file, text, false)?);
+        self.globals.set_python_functions(namespace, true);
+        let program = self.compile_in(&source, source.span(), namespace).map_err(crate::Error::leaving_top_level)?;
+        Ok([function_of(only_function(&program.code), defaults, &[])?, Value::object(GlobalsView(namespace))])
+    }
+}
+
+fn function_of(code: Option<&Rc<Code>>, defaults: &[(&str, Value)], captured: &[(&str, Variable)]) -> Result<Value> {
+    let code = code.ok_or_else(|| error!(ValueError, "its text is not one function"))?.clone();
+    let defaults = code.parameters.list.iter().map(|parameter| match parameter.default {
+        Some(_) => named(defaults, &parameter.name).map(Some),
+        None => Ok(None),
+    });
+    let captured = code.captures.iter().map(|capture| named(captured, &code.variables[capture.inner as usize]));
+    let (defaults, captured) = (defaults.collect::<Result<_>>()?, captured.collect::<Result<_>>()?);
+    Ok(Function::new(code, defaults, captured).into())
 }
 
 fn named<T: Clone>(items: &[(&str, T)], name: &str) -> Result<T> {

@@ -100,8 +100,10 @@ impl Interpreter {
         let Some((globals, before)) = surveyed else { return work(self) };
         let runtime = self.runtime().clone();
         let recording = runtime.record(&before.arrays);
-        let result = work(self)?;
-        let after = outline_of_given().and_then(|outline| self.with_globals(outline, &globals));
+        let (calls, result) = (self.python.calls, work(self)?);
+        let after = outline_of_given()
+            .filter(|_| self.python.calls == calls)
+            .and_then(|outline| self.with_globals(outline, &globals));
         let made = after.filter(|after| before.is_unchanged_in(after)).and_then(|_| before.of_result(&result));
         let Some((template, made)) = made.and_then(|made| Some((recording.finish(&made.arrays)?, made))) else {
             return Ok(result);

@@ -72,7 +72,8 @@ impl Interpreter {
             .values(self)
             .and_then(|before| Some((self.runtime().watch_iteration(arrays_in(&before), since)?, before)));
         let watched = watched.filter(|_| reach.is_library_pure(self));
-        let flow = self.run_until(code, each.head, each.back_edge)?;
+        let (calls, flow) = (self.python.calls, self.run_until(code, each.head, each.back_edge)?);
+        let watched = watched.filter(|_| self.python.calls == calls);
         let Some((iteration, before)) = watched.filter(|_| matches!(flow, Flow::At(pc) if pc == each.back_edge)) else {
             return Ok(flow);
         };

@@ -3,8 +3,8 @@
 
 use std::time::Instant;
 
-use frit_gpu::device::StepReport;
-use frit_interp::{Command, Interpreter, Result, Span, Value};
+use frit_gpu::device::{StepReport, size_text};
+use frit_interp::{Command, Interpreter, PythonCost, Result, Span, Value};
 use indexmap::IndexMap;
 
 use super::statement::{Statement, take_option};
@@ -117,20 +117,23 @@ struct Total {
 pub fn profile(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let mut statement = Statement::required(interp, command, &command.argument)?;
     let runtime = interp.runtime().clone();
-    let ((value, steps, loops), timing) = measure(interp, |interp| {
+    let outer_costs = interp.python.costs.replace(Default::default());
+    let measured = measure(interp, |interp| {
         let ((value, steps), loops) = interp.watching_loops(|interp| runtime.profile(|| statement.complete(interp)));
         Ok((value?, steps, loops))
-    })?;
+    });
+    let costs = std::mem::replace(&mut interp.python.costs, outer_costs);
+    let ((value, steps, loops), timing) = measured?;
     let totals = totals(&steps);
     let in_kernels = totals.values().fold(0.0, |sum, total| sum + total.seconds);
     let peak = runtime.peak_bandwidth()?;
 
     let row = |(&(origin, name), total): (&(Span, &str), &Total)| {
         let rate = Some(total.bytes as f64 / total.seconds).filter(|rate| rate.is_normal());
-        let source = interp.sources().text(origin).unwrap_or_default();
+        let [line, source] = place_of(interp, origin);
         vec![
-            interp.sources().locate(origin).map(|place| place.to_string()).unwrap_or_default(),
-            units::clipped(&source, SOURCE_CHARACTERS),
+            line,
+            source,
             units::clipped(name, SOURCE_CHARACTERS / 2),
             total.launches.to_string(),
             units::seconds(total.seconds),
@@ -145,12 +148,31 @@ pub fn profile(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     if totals.len() > PROFILE_ROWS {
         say(interp, format!("and {} quicker ones", totals.len() - PROFILE_ROWS))?;
     }
+    show_python_costs(interp, costs.into_iter().flatten().collect())?;
     super::explain::explain_loops(interp, &loops)?;
     let [kernels, all] = [in_kernels, timing.seconds.max(in_kernels)].map(units::seconds);
     let (launches, compiling) =
         (units::count(timing.launches, "launch"), compiling(timing.compiles, timing.compile_seconds));
     say(interp, format!("{kernels} in {launches}, of {all} in all{compiling}"))?;
     Ok(value)
+}
+
+fn place_of(interp: &Interpreter, origin: Span) -> [String; 2] {
+    let line = interp.sources().locate(origin).map(|place| place.to_string()).unwrap_or_default();
+    [line, units::clipped(&interp.sources().text(origin).unwrap_or_default(), SOURCE_CHARACTERS)]
+}
+
+fn show_python_costs(interp: &mut Interpreter, mut costs: Vec<(Span, PythonCost)>) -> Result<()> {
+    costs.sort_by(|(_, a), (_, b)| b.seconds.total_cmp(&a.seconds));
+    let row = |(origin, cost): &(Span, PythonCost)| {
+        let [line, source] = place_of(interp, *origin);
+        vec![line, source, cost.calls.to_string(), units::seconds(cost.seconds), size_text(cost.bytes_copied)]
+    };
+    let rows: Vec<_> = costs.iter().take(PROFILE_ROWS).map(row).collect();
+    if !rows.is_empty() {
+        show_table(interp, &["line", "source", "calls", "time in Python", "copied"], rows)?;
+    }
+    Ok(())
 }
 
 /// Slowest first.

@@ -14,10 +14,15 @@ pub fn install(prefix: Option<&Path>, options: Options) -> Result<(), Box<dyn Er
         Some(prefix) => prefix.join("share/jupyter"),
         None => user_data().ok_or("there is no home folder: give --prefix")?,
     };
-    let program = env::current_exe()?;
-    let mut command = vec![program.to_str().ok_or("the path of frit is not UTF-8 text")?.to_owned()];
+    let program = match crate::embedding::embedding() {
+        Some(embedding) => embedding.command.clone(),
+        None => vec![env::current_exe()?.into()],
+    };
+    let words: Option<Vec<String>> = program.into_iter().map(|word| word.into_string().ok()).collect();
+    let mut command = words.ok_or("the path of frit is not UTF-8 text")?;
     command.extend(options.device.map(|id| format!("--device={id}")));
     command.extend(options.fast_math.then(|| "--fast-math".to_owned()));
+    command.extend(options.numpy_random.then(|| "--numpy-random".to_owned()));
     command.extend(["kernel", "start", "{connection_file}"].map(str::to_owned));
     let spec = json!({ "argv": command, "display_name": "frit", "language": "python", "interrupt_mode": "signal" });
 

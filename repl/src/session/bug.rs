@@ -52,7 +52,7 @@ mod tests {
     fn a_panic_is_reported_and_the_variables_stay() {
         let mut registry = frit_stdlib::registry();
         registry.functions("builtins", &[Builtin::new("broken()", "", ("", ""), |_, _| panic!("a slip"))]);
-        let runtime = Options { device: Some(DeviceId::Cpu), fast_math: false }.runtime();
+        let runtime = Options { device: Some(DeviceId::Cpu), ..Options::default() }.runtime();
         let mut session = Session::over(runtime, registry, Box::new(Captured::default()));
         let failure = session.run_script("t.gpu", "kept = 7\ndef f(): broken()\nf()").unwrap_err();
         assert_eq!(failure.kind, ErrorKind::SystemError);

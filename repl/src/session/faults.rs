@@ -65,7 +65,7 @@ mod tests {
 
     /// A session whose card has just run a kernel that writes to nowhere.
     fn after_a_crash(device: Option<DeviceId>) -> Session {
-        let mut session = Session::new(Options { device, fast_math: false }, Box::new(Captured::default()));
+        let mut session = Session::new(Options { device, ..Options::default() }, Box::new(Captured::default()));
         let setup = "stored = rand(5000); sync(stored); pending = [stored + 1]; typed = array([1, 2]); n = 4";
         session.run_script("setup", setup).unwrap();
         let card = session.interp.runtime().device().unwrap();

@@ -20,6 +20,7 @@ use crate::failure::Failure;
 pub struct Options {
     pub device: Option<DeviceId>,
     pub fast_math: bool,
+    pub numpy_random: bool,
 }
 
 pub struct Session {
@@ -55,7 +56,7 @@ impl Session {
     #[cfg(test)]
     pub fn captured() -> (Session, frit_interp::Captured) {
         let output = frit_interp::Captured::default();
-        (Session::new(Options { device: Some(DeviceId::Cpu), fast_math: false }, Box::new(output.clone())), output)
+        (Session::new(Options { device: Some(DeviceId::Cpu), ..Options::default() }, Box::new(output.clone())), output)
     }
 
     /// Waits for a card that was asked for by name, and says why it cannot be had.
@@ -110,7 +111,10 @@ pub fn with_figures<T>(
     work: impl FnOnce(&mut Interpreter) -> Result<T>,
 ) -> Result<T> {
     let result = work(interp);
-    let shown = conclude_figures(interp, ending);
+    let mut shown = conclude_figures(interp, ending);
+    if interp.python.calls > 0 {
+        shown = shown.and(interp.ask_python("conclude", [(ending == Ending::Input).into()]).map(drop));
+    }
     result.and_then(|value| shown.map(|()| value))
 }
 

@@ -66,7 +66,7 @@ const PRIMITIVES: &[Builtin] = &[
 ];
 
 /// A name for a display. A notebook keeps its outputs when the kernel restarts, so no other process may make the same.
-pub(crate) fn new_id() -> String {
+pub fn new_id() -> String {
     static START: LazyLock<u128> = LazyLock::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
     static COUNT: AtomicU64 = AtomicU64::new(0);
     format!("{:x}-{}", *START, COUNT.fetch_add(1, Ordering::Relaxed))

@@ -27,7 +27,7 @@ use std::rc::Rc;
 use contents::Contents;
 pub(crate) use decode::encoding_named;
 pub use draft::abandon_write;
-use frit_interp::{Args, Builtin, Error, ErrorKind, Interpreter, Registry, Result, Value, bail, error};
+use frit_interp::{Args, Builtin, Error, ErrorKind, Interpreter, Primitive, Registry, Result, Value, bail, error};
 pub(crate) use open::is_open_file;
 use progress::Progress;
 pub(crate) use raw::array_bytes;
@@ -44,6 +44,17 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.functions("safetensors.numpy", safetensors::FUNCTIONS);
     registry.functions("builtins", csv::FUNCTIONS);
     open::register(registry);
+    TAKE_PATHS.split(' ').for_each(|function| registry.overload(function, with_path_as_text));
+}
+
+/// The functions whose first argument names a file.
+const TAKE_PATHS: &str = "open read_csv numpy.save numpy.load numpy.savez numpy.savez_compressed numpy.loadtxt \
+    numpy.genfromtxt numpy.savetxt numpy.fromfile safetensors.numpy.load_file";
+
+/// Takes an object such as `pathlib`'s.
+fn with_path_as_text(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
+    let path = interp.call_special(&args[0], "__fspath__", [])?;
+    path.map(|path| call(interp, &args.with([(0, path)]))).transpose()
 }
 
 const FUNCTIONS: &[Builtin] = &[

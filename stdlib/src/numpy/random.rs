@@ -39,7 +39,8 @@ const FUNCTIONS: &[Builtin] = &[
         ("np.random.seed(1); first = rand()\nnp.random.seed(1); print(first == rand())", "True"),
         |interp, args| {
             Generator::global(interp).stream.set(seeded(interp, &args[0], OLDER_FAMILY)?);
-            Ok(Value::None)
+            // Python's packages draw from the real NumPy's stream.
+            interp.ask_python("seed", [args[0].clone()]).map(|_| Value::None)
         },
     ),
     Builtin::new("rand(*shape)", "Floats in [0, 1).", ("rand(2, 3).shape", "(2, 3)"), |interp, args| {

@@ -33,7 +33,10 @@ const CLASSES: &[Builtin] = &[
         "super(cls=..., value=..., /)",
         "In a method, the object with the methods that its class has inherited.",
         ("class Late(ValueError):\n    def __init__(self): super().__init__('too late')\nstr(Late())", "'too late'"),
-        |_, args| match (args.given(0), args.given(1)) {
+        |interp, args| match (args.given(0), args.given(1)) {
+            (Some(after), Some(value)) if after.foreign().is_some() => {
+                interp.ask_python("parent", [after.clone(), value.clone()]).map(Value::from)
+            }
             (Some(Value::Class(after)), Some(value)) => Super::new(after.clone(), value.clone()).map(Value::object),
             (None, _) => bail!(RuntimeError, "super() with no arguments works only in a method that has parameters"),
             _ => bail!(TypeError, "super() takes no arguments, or a class and an object"),
@@ -64,7 +67,7 @@ const CLASSES: &[Builtin] = &[
 
 fn class_of_or_new(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     match (&args[0], args.given(1), args.given(2).map(Value::plain)) {
-        (value, None, None) if args[3].item_count() == Some(0) => Ok(interp.class_of(value).into()),
+        (value, None, None) if args[3].item_count() == Some(0) => Ok(interp.shown_class(value).into()),
         (Value::Str(name), Some(Value::Tuple(bases)), Some(members @ Value::Dict(_))) => {
             let (namespace, keywords) = (Dict::default(), CallArgs::default().with_keywords(&args[3]));
             interp.update_dict(&namespace, members)?;

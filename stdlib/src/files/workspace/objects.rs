@@ -41,6 +41,7 @@ impl Table {
     pub(super) fn object(&mut self, interp: &mut Interpreter, value: &Value) -> Result<Option<Entry>> {
         let mut add = |item: &Value| self.add_nested(interp, item);
         Ok(Some(match value {
+            _ if value.foreign().is_some() => return Ok(None),
             Value::Method(method) => Entry::Method { items: [add(&method.function)?, add(&method.receiver)?] },
             _ if let Some(Property { getter, setter, deleter, doc }) = value.downcast() => {
                 Entry::Property { items: [add(getter)?, add(setter)?, add(deleter)?, add(doc)?] }

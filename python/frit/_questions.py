@@ -1,0 +1,160 @@
+"""What the interpreter asks of Python: see `Interpreter::ask_python`. `NotImplemented` is no answer."""
+
+import builtins
+import importlib.util
+import os
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+from . import _native, _real
+
+ANSWERS: dict[str, Callable[..., Any]] = {"is_instance": isinstance, "is_subclass": issubclass, "parent": super}
+
+# These work on a list in place, a few items at a time, and their C versions would need a copy of it for each call. So frit
+# runs the source that Python has for them.
+_RUN_BY_FRIT = ("heapq", "bisect")
+
+# A change of these to a converted matrix would not reach frit's.
+_CHANGES_STRUCTURE = ("setdiag", "resize", "eliminate_zeros", "sum_duplicates", "sort_indices", "prune")
+
+if _native.is_command():
+    from . import _session
+
+    _session.connect()
+
+
+def _answer(function: Callable[..., Any]) -> Callable[..., Any]:
+    ANSWERS[function.__name__] = function
+    return function
+
+
+ANSWERS["seed"], ANSWERS["set_attribute"] = _real.seed, setattr
+
+
+@_answer
+def set_arguments(arguments: list[str]) -> None:
+    if _native.is_command():
+        sys.argv = arguments
+
+
+@_answer
+def import_module(name: str, folders: list[str], arguments: list[str]) -> Any:
+    """The module, or the path of a source for frit to run. `folders` and `arguments` are frit's `sys.path` and `argv`."""
+    set_arguments(arguments)
+    # They come last, so that a script called `signal.py` does not break every package.
+    sys.path += [folder for folder in map(os.fspath, folders) if folder not in sys.path]
+    root = name.partition(".")[0]
+    if root.startswith("_") and root[1:] in _RUN_BY_FRIT:
+        return NotImplemented
+    if root in _RUN_BY_FRIT or any(os.path.isdir(os.path.join(folder, root)) for folder in folders):
+        origin = getattr(importlib.util.find_spec(root), "origin", None)
+        if origin is None:
+            # It is only a folder of the user's.
+            return NotImplemented
+        if name in _RUN_BY_FRIT and origin.endswith(".py") and os.path.isfile(origin):
+            return origin
+    module = _real.import_if_installed(name)
+    if module is None:
+        return NotImplemented
+    _real.tell(name)
+    return module
+
+
+@_answer
+def module_member(module: str, name: str) -> Any:
+    found = _real.member(module, name)
+    if found is not NotImplemented and (callable(found) or isinstance(found, types.ModuleType)):
+        _real.tell(f"{module}.{name}")
+    return found
+
+
+@_answer
+def other_members(name: str, known: tuple[str, ...]) -> dict[str, Any]:
+    """What `import *` takes from the real module, beside frit's own."""
+    module = _real.import_if_installed(name)
+    return {member: getattr(module, member) for member in getattr(module, "__all__", ()) if member not in known}
+
+
+@_answer
+def bare_name(name: str, has_numpy: bool) -> Any:
+    if hasattr(builtins, name) and name != "_":
+        return getattr(builtins, name)
+    return module_member("numpy", name) if has_numpy and name in importlib.import_module("numpy").__all__ else NotImplemented
+
+
+@_answer
+def attribute(thing: Any, name: str) -> Any:
+    return getattr(thing, name, NotImplemented)
+
+
+@_answer
+def peek(thing: Any, name: str) -> Any:
+    """The same, unless that would run a property."""
+    import inspect
+
+    member = inspect.getattr_static(thing, name, None)
+    return NotImplemented if isinstance(member, property) else getattr(thing, name, NotImplemented)
+
+
+@_answer
+def class_has(path: str, name: str) -> Any:
+    """Whether the real version of one of frit's classes has an attribute."""
+    module, _, class_name = path.rpartition(".")
+    real = sys.stdout if path == "TextIO" else _real.counterpart(module, class_name)
+    if real is None or not hasattr(real, name) or name in _CHANGES_STRUCTURE:
+        return NotImplemented
+    _real.tell(f"{path}.{name}")
+    return True
+
+
+@_answer
+def call_real(owner: str, name: str, refusal: tuple[str, str] | None, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """`refusal` is the class and the text of frit's own error, which stands if the real function agrees with it."""
+    if owner == "ndarray":
+        path, function = f"numpy.ndarray.{name}", getattr(type(args[0]), name, None)
+    else:
+        path, function = f"{owner}.{name}", _real.counterpart(owner, name)
+    if not callable(function):
+        return NotImplemented
+    if refusal is None:
+        return function(*args, **keywords)
+    try:
+        result = function(*args, **keywords)
+    except Exception as error:
+        if isinstance(error, TypeError) or refusal[0] in [cls.__name__ for cls in type(error).__mro__]:
+            return NotImplemented
+        raise
+    _real.tell(path, refusal[1])
+    return result
+
+
+@_answer
+def new_class(name: str, bases: tuple[Any, ...], members: dict[str, Any], keywords: dict[str, Any]) -> type:
+    """A class of Python's, for a `class` statement that names one among its bases. Its methods stay frit's."""
+    for base in bases:
+        if isinstance(base, type) and issubclass(base, _native.Object):
+            raise TypeError(f"{name} cannot derive both from Python's classes and from {base.__name__}, which is frit's")
+    members.setdefault("__module__", "__main__")
+    for hook in ("__init_subclass__", "__class_getitem__"):
+        if isinstance(members.get(hook), _native.Callable):
+            members[hook] = classmethod(members[hook])
+
+    def fill(namespace: dict[str, Any]) -> None:
+        for member, value in members.items():
+            namespace[member] = value
+
+    return types.new_class(name, bases, keywords, fill)
+
+
+@_answer
+def numpy_random() -> Any:
+    return importlib.import_module("numpy.random")
+
+
+@_answer
+def conclude(is_input: bool) -> None:
+    """Comes at the end of a script, or of a cell or an input at the prompt."""
+    if is_input and "frit._figures" in sys.modules:
+        sys.modules["frit._figures"].show_open_figures()

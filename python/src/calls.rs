@@ -1,0 +1,166 @@
+//! Calls across the border.
+//! Invariant: the arguments of a call out are alive until Python has returned, and no longer.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use frit_interp::{CallArgs, Value};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::border::{Crossing, Fallible, Fault, Way};
+use crate::helper;
+use crate::inward::Hold;
+
+/// A shorter list is copied, even for a function that could do without.
+const LONG_LIST: usize = 64;
+
+/// Whom a call out is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    /// The package's own helper, which takes NumPy's arrays.
+    Helper,
+    /// The program's callee, or an operator.
+    Program,
+}
+
+fn is_frits_function(value: &Value) -> bool {
+    value.is_callable() && value.foreign().is_none() && value.as_class().is_none()
+}
+
+fn has_array(value: &Value) -> bool {
+    let is_array = |value: &Value| matches!(value, Value::Array(_));
+    match value {
+        Value::Tuple(items) => items.iter().any(is_array),
+        Value::List(items) => items.borrow().first().is_some_and(is_array),
+        _ => is_array(value),
+    }
+}
+
+fn is_long_list(value: &Value) -> bool {
+    matches!(value, Value::List(items) if items.borrow().len() >= LONG_LIST)
+}
+
+fn all_of(args: &CallArgs) -> impl Iterator<Item = &Value> {
+    args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value))
+}
+
+impl<'py> Crossing<'_, 'py> {
+    pub fn call_python(&mut self, callee: &Bound<'py, PyAny>, args: &CallArgs, manner: Manner) -> Fallible<Value> {
+        if self.interp.python.costs.is_none() {
+            return self.call_unmeasured(callee, args, manner);
+        }
+        let copied = |cx: &Self| cx.interp.runtime().stats().map(|stats| stats.bytes_to_host + stats.bytes_to_device);
+        // The arguments' own kernels are no part of Python's time.
+        self.interp
+            .runtime()
+            .sync(&all_of(args).flat_map(Value::arrays).collect::<Vec<_>>().iter().collect::<Vec<_>>())?;
+        let (origin, bytes, in_frit, start) =
+            (self.interp.origin(), copied(self)?, self.border.time_in_frit.get(), Instant::now());
+        let result = self.call_unmeasured(callee, args, manner);
+        let time = start.elapsed().saturating_sub(self.border.time_in_frit.get().saturating_sub(in_frit));
+        let bytes = copied(self)? - bytes;
+        if let Some(cost) = self.interp.python.costs.as_mut().map(|costs| costs.entry(origin).or_default()) {
+            cost.calls += 1;
+            cost.seconds += time.as_secs_f64();
+            cost.bytes_copied += bytes;
+        }
+        result
+    }
+
+    fn call_unmeasured(&mut self, callee: &Bound<'py, PyAny>, args: &CallArgs, manner: Manner) -> Fallible<Value> {
+        let is_program = manner == Manner::Program;
+        let way = if is_program { self.way_for(callee, args)? } else { Way::Numpy };
+        let takes_any_sequence = is_program
+            && args.positional.iter().any(is_long_list)
+            && helper!(self.py, "frit._mirrors", "takes_any_sequence")?.call1((callee,))?.is_truthy()?;
+        if let Way::Numpy = way {
+            self.compute_together(args)?;
+        }
+        let positional = args.positional.iter().map(|value| match takes_any_sequence && is_long_list(value) {
+            true => self.by_reference(value),
+            false => self.outward(value, &way),
+        });
+        let positional = positional.collect::<Fallible<Vec<_>>>()?;
+        let positional = PyTuple::new(self.py, positional)?;
+        let keywords = (!args.keywords.is_empty()).then(|| PyDict::new(self.py));
+        for ((name, value), keywords) in args.keywords.iter().zip(keywords.iter().cycle()) {
+            // SciPy and its like only pass `args` on to the function, so those arrays may stay on the card.
+            let is_passed_on = &**name == "args" && all_of(args).any(is_frits_function);
+            keywords
+                .set_item(&**name, if is_passed_on { self.by_reference(value)? } else { self.outward(value, &way)? })?;
+        }
+        let result = self.pythons_turn(|| callee.call(&positional, keywords.as_ref()))?;
+        drop((positional, keywords));
+        self.inward(&result, Hold::Result)
+    }
+
+    /// Arrays that come from one pending expression are best computed by one plan.
+    fn compute_together(&self, args: &CallArgs) -> Fallible<()> {
+        const LOOKED_AT: usize = 4096;
+        let may_hold_arrays =
+            |value: &&Value| matches!(value, Value::Array(_) | Value::LazyScalar(_) | Value::List(_) | Value::Tuple(_));
+        let arrays = all_of(args).filter(may_hold_arrays).flat_map(|value| value.arrays_among(LOOKED_AT));
+        let is_whole = |array: &frit_gpu::Array| array.size() * array.dtype().size() >= array.buffer_bytes();
+        let pending: Vec<_> = arrays.filter(|array| array.is_pending() && is_whole(array)).collect();
+        Ok(if pending.len() > 1 {
+            self.interp.runtime().compute(&pending.iter().collect::<Vec<_>>())?
+        })
+    }
+
+    fn way_for(&mut self, callee: &Bound<'py, PyAny>, args: &CallArgs) -> Fallible<Way> {
+        let is_own = matches!(*self.border.way.borrow(), Way::Own);
+        if is_own && helper!(self.py, "frit._mirrors", "takes_own_arrays")?.call1((callee,))?.is_truthy()? {
+            return Ok(Way::Own);
+        }
+        if !(self.border.mirrors.knows_tensors() && all_of(args).any(has_array))
+            || self.interp.runtime().device()?.target().is_host()
+        {
+            return Ok(Way::Numpy);
+        }
+        let others = all_of(args).filter(|value| value.foreign().is_some() || value.as_str().is_some());
+        let others = others.map(|value| self.outward(value, &Way::Numpy)).collect::<Fallible<Vec<_>>>()?;
+        let converter = helper!(self.py, "frit._tensors", "converter_for")?.call1((callee, others))?;
+        Ok(if converter.is_none() { Way::Numpy } else { Way::Through(Rc::new(converter.unbind())) })
+    }
+
+    /// Calls one of frit's functions for Python.
+    pub fn call_with_objects(
+        &mut self,
+        callee: &Value,
+        positional: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+        way: &Way,
+    ) -> Fallible<Bound<'py, PyAny>> {
+        self.note_operation()?;
+        let result = self.in_way(way, |cx| {
+            let args = cx.arguments(positional, keywords, way.hold())?;
+            cx.interp.call(callee, args).map_err(Fault::from)
+        });
+        self.outward(&result?, way)
+    }
+
+    /// Does `work` for a call that has come in this way.
+    pub fn in_way<T>(&mut self, way: &Way, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.border.way.replace(way.clone());
+        let result = work(self);
+        self.border.way.replace(outer);
+        result
+    }
+
+    pub fn arguments(
+        &mut self,
+        positional: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+        hold: Hold,
+    ) -> Fallible<CallArgs> {
+        let mut args = CallArgs::default();
+        for item in positional {
+            args.positional.push(self.inward(&item, hold)?);
+        }
+        for (name, item) in keywords.into_iter().flatten() {
+            args.keywords.push((name.extract::<&str>()?.into(), self.inward(&item, hold)?));
+        }
+        Ok(args)
+    }
+}
