@@ -33,7 +33,9 @@ class ndarray(_native.Array):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> numpy.ndarray:
         """A view of the same elements, unless a copy is asked for."""
-        return numpy.asarray(_native.numpy_view(self.copy() if copy else self), dtype, copy=False if copy is False else None)
+        return numpy.asarray(
+            _native.numpy_view(self.copy() if copy else self), dtype, copy=False if copy is False else None
+        )
 
     def get(self) -> numpy.ndarray:
         """A copy on the host, as NumPy's."""

@@ -44,7 +44,9 @@ class FigureManager(FigureManagerBase):
         fitting = min(pixels / inches for pixels, inches in zip(size, figure.get_size_inches()))
         png = _png(figure, min(figure.dpi, fitting) if kind == "pixels" else figure.dpi)
         if kind == "cells":
-            self.place = _native.show(repr(figure), None, _half_blocks(png, min(int(size[0]) - 1, _MOST_COLUMNS)), self.place)
+            self.place = _native.show(
+                repr(figure), None, _half_blocks(png, min(int(size[0]) - 1, _MOST_COLUMNS)), self.place
+            )
         else:
             self.place = _native.show(repr(figure), png, None, self.place)
         figure.stale = False

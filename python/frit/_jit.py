@@ -42,7 +42,9 @@ def _source_of(function: types.FunctionType) -> str:
     outer = {*function.__code__.co_freevars}
     for node in ast.walk(definition):
         if isinstance(node, ast.Global) or (isinstance(node, ast.Nonlocal) and outer & {*node.names}):
-            raise TypeError(f"frit.jit cannot assign to {node.names[0]}, which is outside {function.__name__}: return it")
+            raise TypeError(
+                f"frit.jit cannot assign to {node.names[0]}, which is outside {function.__name__}: return it"
+            )
     skipped = definition.lineno - 1 - is_indented
     # Only the first line is moved, so that the text of a string stays as it is.
     return "\n" * (first - 1 + skipped) + "".join(lines[skipped:]).lstrip()

@@ -1,6 +1,5 @@
 """Describes Python's classes to frit, which makes a mirror of each: a class whose special methods call these."""
 
-import copy
 import math
 import operator
 import os
@@ -66,10 +65,16 @@ _OPTIONAL: dict[str, Method | bool] = {
     "__ceil__": math.ceil,
     "__trunc__": math.trunc,
     "__fspath__": os.fspath,
-    **{f"__{name}__": getattr(operator, name) for name in "getitem setitem delitem contains index neg pos invert".split()},
+    **{
+        f"__{name}__": getattr(operator, name)
+        for name in "getitem setitem delitem contains index neg pos invert".split()
+    },
     **{f"__i{name}__": getattr(operator, f"i{name}") for name in _BINARY if name != "divmod"},
     **{name: _by_name(name) for name in ("__enter__", "__exit__", "__get__", "__set__", "__set_name__")},
-    **{f"_repr_{form}_": _by_name(f"_repr_{form}_") for form in "mimebundle png html markdown latex svg jpeg json".split()},
+    **{
+        f"_repr_{form}_": _by_name(f"_repr_{form}_")
+        for form in "mimebundle png html markdown latex svg jpeg json".split()
+    },
 }
 
 _ALWAYS: dict[str, Method | bool] = {
@@ -82,8 +87,6 @@ _ALWAYS: dict[str, Method | bool] = {
     "__format__": format,
     "__dir__": dir,
     "__hash__": hash,
-    "__copy__": copy.copy,
-    "__deepcopy__": lambda self, memo: copy.deepcopy(self),
     "__class_repr__": repr,
     "__class_getitem__": operator.getitem,
     **{f"__{name}__": getattr(operator, name) for name in "eq ne lt le gt ge".split()},

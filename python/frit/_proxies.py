@@ -33,7 +33,9 @@ class Routine(_native.Callable):
 
         kinds = list(type(Parameter.POSITIONAL_ONLY))
         described = _native.parameters(self)
-        return Signature([Parameter(name, kinds[kind], **dict(zip(["default"], given))) for name, kind, given in described])
+        return Signature(
+            [Parameter(name, kinds[kind], **dict(zip(["default"], given))) for name, kind, given in described]
+        )
 
     def __copy__(self) -> "Routine":
         return self
@@ -108,9 +110,14 @@ def new_class(
         members |= {"__getattr__": _exception_attribute, "__str__": _exception_text}
         exception = type(name, tuple(bases), members)
         return exception, exception
-    members |= {method: _forwarder(method) if is_set else None for method, is_set in methods.items() if method != "__call__"}
+    members |= {
+        method: _forwarder(method) if is_set else None for method, is_set in methods.items() if method != "__call__"
+    }
     members |= {"__slots__": (), "_frit_class": handle, "__reduce__": _reduce, "__setstate__": _set_state}
-    members |= {"__copy__": lambda self: _call("copy.copy", self), "__deepcopy__": lambda self, _: _call("copy.deepcopy", self)}
+    members |= {
+        "__copy__": lambda self: _call("copy.copy", self),
+        "__deepcopy__": lambda self, _: _call("copy.deepcopy", self),
+    }
     if methods.get("__array__"):
         members["__array__"] = _as_array
     base = _native.Callable if methods.get("__call__") else _native.Object

@@ -81,12 +81,22 @@ def other_members(name: str, known: tuple[str, ...]) -> dict[str, Any]:
 def bare_name(name: str, has_numpy: bool) -> Any:
     if hasattr(builtins, name) and name != "_":
         return getattr(builtins, name)
-    return module_member("numpy", name) if has_numpy and name in importlib.import_module("numpy").__all__ else NotImplemented
+    return (
+        module_member("numpy", name)
+        if has_numpy and name in importlib.import_module("numpy").__all__
+        else NotImplemented
+    )
 
 
 @_answer
 def attribute(thing: Any, name: str) -> Any:
     return getattr(thing, name, NotImplemented)
+
+
+@_answer
+def copy(thing: Any, is_deep: bool) -> Any:
+    module = importlib.import_module("copy")
+    return module.deepcopy(thing) if is_deep else module.copy(thing)
 
 
 @_answer
@@ -110,7 +120,9 @@ def class_has(path: str, name: str) -> Any:
 
 
 @_answer
-def call_real(owner: str, name: str, refusal: tuple[str, str] | None, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def call_real(
+    owner: str, name: str, refusal: tuple[str, str] | None, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
     """`refusal` is the class and the text of frit's own error, which stands if the real function agrees with it."""
     if owner == "ndarray":
         path, function = f"numpy.ndarray.{name}", getattr(type(args[0]), name, None)
@@ -135,7 +147,9 @@ def new_class(name: str, bases: tuple[Any, ...], members: dict[str, Any], keywor
     """A class of Python's, for a `class` statement that names one among its bases. Its methods stay frit's."""
     for base in bases:
         if isinstance(base, type) and issubclass(base, _native.Object):
-            raise TypeError(f"{name} cannot derive both from Python's classes and from {base.__name__}, which is frit's")
+            raise TypeError(
+                f"{name} cannot derive both from Python's classes and from {base.__name__}, which is frit's"
+            )
     members.setdefault("__module__", "__main__")
     for hook in ("__init_subclass__", "__class_getitem__"):
         if isinstance(members.get(hook), _native.Callable):

@@ -12,7 +12,18 @@ from typing import Any
 
 from . import _native
 
-_PART_OF_AN_EXPRESSION = ("LOAD_", "BINARY_", "UNARY_", "COMPARE_", "CALL", "PRECALL", "KW_NAMES", "PUSH_", "BUILD_", "EXTENDED")
+_PART_OF_AN_EXPRESSION = (
+    "LOAD_",
+    "BINARY_",
+    "UNARY_",
+    "COMPARE_",
+    "CALL",
+    "PRECALL",
+    "KW_NAMES",
+    "PUSH_",
+    "BUILD_",
+    "EXTENDED",
+)
 _GOES_ON = frozenset(code for name, code in opcode.opmap.items() if name.startswith(_PART_OF_AN_EXPRESSION))
 
 _watched: list[FrameType] = []

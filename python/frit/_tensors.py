@@ -139,7 +139,9 @@ def converter_for(callee: object, others: list[Any]) -> Callable[[Any], Any] | N
     library = next(filter(None, map(library_of, things)), None) if is_operator else library_of(callee)
     if library == "jax":
         return converter_to(library) if sys.modules["jax"].default_backend() == "gpu" else None
-    if library == "cupy" or (library and (getattr(callee, "__name__", "") == "from_dlpack" or any(map(_is_on_card, things)))):
+    if library == "cupy" or (
+        library and (getattr(callee, "__name__", "") == "from_dlpack" or any(map(_is_on_card, things)))
+    ):
         return converter_to(library)
     # A program that was written for NumPy hands PyTorch arrays on the host, and expects tensors there.
     return None

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use frit_interp::{Error, Interpreter, Result, error};
+use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -210,6 +211,25 @@ impl<'py> Crossing<'_, 'py> {
     pub fn lending<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let _turn = Restore::after_setting(&self.border.interp, Some(NonNull::from(&mut *self.interp)));
         work()
+    }
+
+    /// Lets Python's other threads go on during `work`.
+    pub fn detached<T>(&mut self, work: impl FnOnce(&mut Interpreter) -> T) -> T {
+        /// `detach` stays on this thread, and asks for `Send` only to keep Python's objects out.
+        struct Unshared<T>(T);
+        // SAFETY: it never leaves the thread, and frit's values reach Python's objects only by attaching.
+        unsafe impl<T> Send for Unshared<T> {}
+        let job = Unshared((work, &mut *self.interp));
+        let done = self.py.detach(move || {
+            let Unshared((work, interp)) = { job };
+            Unshared(work(interp))
+        });
+        done.0
+    }
+
+    /// Calls such a helper.
+    pub fn consult(&mut self, helper: &Bound<'py, PyAny>, args: impl PyCallArgs<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.lending(|| helper.call1(args))
     }
 
     #[inline]

@@ -73,7 +73,7 @@ impl<'py> Crossing<'_, 'py> {
         let way = if is_program { self.way_for(callee, args)? } else { Way::Numpy };
         let takes_any_sequence = is_program
             && args.positional.iter().any(is_long_list)
-            && helper!(self.py, "frit._mirrors", "takes_any_sequence")?.call1((callee,))?.is_truthy()?;
+            && self.consult(helper!(self.py, "frit._mirrors", "takes_any_sequence")?, (callee,))?.is_truthy()?;
         if let Way::Numpy = way {
             self.compute_together(args)?;
         }
@@ -110,7 +110,7 @@ impl<'py> Crossing<'_, 'py> {
 
     fn way_for(&mut self, callee: &Bound<'py, PyAny>, args: &CallArgs) -> Fallible<Way> {
         let is_own = matches!(*self.border.way.borrow(), Way::Own);
-        if is_own && helper!(self.py, "frit._mirrors", "takes_own_arrays")?.call1((callee,))?.is_truthy()? {
+        if is_own && self.consult(helper!(self.py, "frit._mirrors", "takes_own_arrays")?, (callee,))?.is_truthy()? {
             return Ok(Way::Own);
         }
         if !(self.border.mirrors.knows_tensors() && all_of(args).any(has_array))
@@ -120,7 +120,7 @@ impl<'py> Crossing<'_, 'py> {
         }
         let others = all_of(args).filter(|value| value.foreign().is_some() || value.as_str().is_some());
         let others = others.map(|value| self.outward(value, &Way::Numpy)).collect::<Fallible<Vec<_>>>()?;
-        let converter = helper!(self.py, "frit._tensors", "converter_for")?.call1((callee, others))?;
+        let converter = self.consult(helper!(self.py, "frit._tensors", "converter_for")?, (callee, others))?;
         Ok(if converter.is_none() { Way::Numpy } else { Way::Through(Rc::new(converter.unbind())) })
     }
 
@@ -135,7 +135,13 @@ impl<'py> Crossing<'_, 'py> {
         self.note_operation()?;
         let result = self.in_way(way, |cx| {
             let args = cx.arguments(positional, keywords, way.hold())?;
-            cx.interp.call(callee, args).map_err(Fault::from)
+            // One operation of `frit.numpy` is over too soon for that to pay.
+            let result = if let Way::Own = way {
+                cx.interp.call(callee, args)
+            } else {
+                cx.detached(|interp| interp.call(callee, args))
+            };
+            result.map_err(Fault::from)
         });
         self.outward(&result?, way)
     }

@@ -269,7 +269,7 @@ impl<'py> Crossing<'_, 'py> {
         let (handle, names) =
             (self.plain_handle(&class.clone().into(), &way)?, [&*class.module, &*class.qualified_name, &*class.name]);
         let made: [Bound<'py, PyAny>; 2] =
-            helper!(py, "frit._proxies", "new_class")?.call1((handle, names, methods, bases))?.extract()?;
+            self.consult(helper!(py, "frit._proxies", "new_class")?, (handle, names, methods, bases))?.extract()?;
         self.border.mirrors.note_proxy_class(&made[0], class.clone());
         classes.borrow_mut().insert(key, made.clone().map(Bound::unbind));
         Ok(made)

@@ -108,7 +108,7 @@ impl<'py> Crossing<'_, 'py> {
             Kind::Text => Some(self.inward(object.str()?.as_any(), hold)?),
             Kind::Tensor if hold == Hold::Caller => {
                 let take = helper!(self.py, "frit._tensors", "take")?;
-                let array = self.lending(|| take.call1((object, false)))?;
+                let array = self.consult(take, (object, false))?;
                 Some(self.inward(&array, hold)?)
             }
             Kind::NamedTuple(class) => {

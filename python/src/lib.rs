@@ -33,11 +33,14 @@ mod _native {
         array::Array,
         dlpack::{export_capsule, import_capsule},
         handle::{Callable, Object, call_method, parameters},
-        requests::{builtin, call_builtin, call_jitted, jitted, main_globals, names, notice, publish},
+        requests::{builtin, call_builtin, call_jitted, cards, counts, jitted, main_globals, names, notice, publish},
         shares::{borrow_pointer, card_stream, lend_pointer, numpy_view},
         start::{is_command, run_command, wind_up},
         streams::{can_show, flush, show, write},
     };
+
+    #[pymodule_export]
+    const MAX_RANK: usize = frit_gpu::MAX_RANK;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

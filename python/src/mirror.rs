@@ -109,7 +109,7 @@ impl<'py> Crossing<'_, 'py> {
         if let Some((kind, _)) = kinds.borrow().get(&class.as_ptr().addr()) {
             return Ok(kind.clone());
         }
-        let kind = match helper!(self.py, "frit._mirrors", "kind_of")?.call1((class,))?.extract()? {
+        let kind = match self.consult(helper!(self.py, "frit._mirrors", "kind_of")?, (class,))?.extract()? {
             "array" => Kind::Array,
             "scalar" => Kind::Scalar,
             "dtype" => Kind::DType,
@@ -163,7 +163,8 @@ impl<'py> Crossing<'_, 'py> {
 
     /// frit's class, for one of Python's or NumPy's own that it has too.
     fn own_version(&mut self, class: &Bound<'py, PyType>) -> Fallible<Option<Rc<Class>>> {
-        let path: Option<String> = helper!(self.py, "frit._mirrors", "builtin_path")?.call1((class,))?.extract()?;
+        let path: Option<String> =
+            self.consult(helper!(self.py, "frit._mirrors", "builtin_path")?, (class,))?.extract()?;
         Ok(match path.as_deref() {
             Some("builtins.NoneType") => Some(self.interp.class_of(&Value::None)),
             Some(path) if let Ok(Value::Class(own)) = self.interp.builtin(path) => {
@@ -179,7 +180,7 @@ impl<'py> Crossing<'_, 'py> {
             return Ok(known.clone());
         }
         let (names, methods, ancestors, suits_frit): ([String; 3], Bound<PyDict>, Vec<Bound<PyType>>, bool) =
-            helper!(self.py, "frit._mirrors", "describe")?.call1((class,))?.extract()?;
+            self.consult(helper!(self.py, "frit._mirrors", "describe")?, (class,))?.extract()?;
         let members = Dict::default();
         for (name, function) in methods {
             let name: &str = name.extract()?;

@@ -43,7 +43,7 @@ impl<'py> Crossing<'_, 'py> {
             Value::Array(_) | Value::LazyScalar(_) | Value::Scalar(_) if let Way::Own = way => self.own_array(value)?,
             Value::Array(_) if let Way::Through(convert) = way => {
                 let own = self.own_array(value)?;
-                self.lending(|| convert.bind(py).call1((own,)))?
+                self.consult(convert.bind(py), (own,))?
             }
             Value::Array(array) => self.numpy_array(array)?,
             _ if let Some(scalar) = host_scalar(self.interp, value)? => self.numpy_scalar(scalar)?,
@@ -106,14 +106,14 @@ impl<'py> Crossing<'_, 'py> {
             return Ok(real);
         }
         let (proxy, convert) = (self.proxy(value, &Way::Numpy)?, helper!(self.py, "frit._proxies", "real_instance")?);
-        Ok(self.lending(|| convert.call1((proxy, &*class.module, &*class.name)))?)
+        Ok(self.consult(convert, (proxy, &*class.module, &*class.name))?)
     }
 
     fn other_outward(&mut self, value: &Value, way: &Way) -> Fallible<Bound<'py, PyAny>> {
         let py = self.py;
         let mut wrapped = |class: &str, parts: &[&Value]| -> Fallible<_> {
             let parts = PyTuple::new(py, self.all_outward(parts.iter().copied(), way)?)?;
-            Ok(py.import("builtins")?.getattr(class)?.call1(parts)?)
+            Ok(self.consult(&py.import("builtins")?.getattr(class)?, parts)?)
         };
         Ok(match value {
             _ if let Some(Property { getter, setter, deleter, doc }) = value.downcast() => {
@@ -126,7 +126,10 @@ impl<'py> Crossing<'_, 'py> {
                 false => PyBytes::new(py, &bytes.data.borrow()).into_any(),
             },
             _ if let Some(set) = value.downcast::<Set>() => match set.is_frozen {
-                true => PyFrozenSet::new(py, self.all_outward(&set.items(), way)?)?.into_any(),
+                true => {
+                    let items = self.all_outward(&set.items(), way)?;
+                    self.lending(|| PyFrozenSet::new(py, items))?.into_any()
+                }
                 false => self.twin_of(value, way)?,
             },
             _ if let Some(text) = value.downcast::<TextArray>() => {
@@ -165,7 +168,7 @@ impl<'py> Crossing<'_, 'py> {
         };
         let Some(path) = path else { return Ok(None) };
         let find = helper!(self.py, "frit._real", "counterpart")?;
-        let real = self.lending(|| find.call1(path))?;
+        let real = self.consult(find, path)?;
         Ok((!real.is_none()).then_some(real))
     }
 }

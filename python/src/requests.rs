@@ -45,6 +45,18 @@ pub fn call_builtin<'py>(
     })
 }
 
+/// How many kernels have been launched, and how many compiled.
+#[pyfunction]
+pub fn counts(py: Python<'_>) -> PyResult<[u64; 2]> {
+    enter(py, |cx| Ok(cx.interp.runtime().stats().map(|stats| [stats.launches, stats.compiles])?))
+}
+
+/// The numbers of the cards.
+#[pyfunction]
+pub fn cards() -> Vec<u32> {
+    frit_gpu::cuda::devices().into_iter().flatten().map(|card| card.ordinal).collect()
+}
+
 /// The program's variables.
 #[pyfunction]
 pub fn main_globals(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
@@ -116,9 +128,11 @@ fn run_hearing_interrupts(cx: &mut Crossing, function: &Value, args: frit_interp
     let is_outermost = cx.interp.python.is_caller && cx.border.calls_in.get() == 1;
     let interrupt = cx.interp.runtime().interrupt().clone();
     let call = || {
-        let result = cx.interp.call(function, args);
-        // An array error that is still outstanding came first.
-        cx.interp.settle().and(result).and_then(|result| cx.interp.check_interrupt().map(|()| result))
+        cx.detached(|interp| {
+            let result = interp.call(function, args);
+            // An array error that is still outstanding came first.
+            interp.settle().and(result).and_then(|result| interp.check_interrupt().map(|()| result))
+        })
     };
     Ok(if is_outermost { interrupt::hearing(interrupt, call) } else { call() }?)
 }

@@ -179,10 +179,11 @@ impl<'py> Crossing<'_, 'py> {
             list.set_slice(0, list.len(), PyList::new(self.py, &items)?.as_any())?;
         } else if let Ok(dict) = theirs.cast::<PyDict>() {
             dict.clear();
-            items.chunks(2).try_for_each(|pair| dict.set_item(&pair[0], &pair[1]))?;
+            // A key may be one of frit's objects, which Python asks for its hash.
+            self.lending(|| items.chunks(2).try_for_each(|pair| dict.set_item(&pair[0], &pair[1])))?;
         } else if let Ok(set) = theirs.cast::<PySet>() {
             set.clear();
-            items.iter().try_for_each(|item| set.add(item))?;
+            self.lending(|| items.iter().try_for_each(|item| set.add(item)))?;
         }
         (agreed.ours, agreed.theirs) = (ours, items.into_iter().map(Bound::unbind).collect());
         Ok(())

@@ -29,8 +29,14 @@ pub enum SecondInterrupt {
 pub fn catch_interrupts(interrupt: &Interrupt, second: SecondInterrupt) {
     INTERRUPT.get_or_init(|| interrupt.clone());
     EXITS_IF_UNHEARD.store(second == SecondInterrupt::Exits, Ordering::Relaxed);
-    // SAFETY: the handler calls only what is safe in a signal handler.
-    unsafe { libc::signal(libc::SIGINT, on_interrupt as *const () as libc::sighandler_t) };
+    // SAFETY: an action of zeros is valid, and the handler calls only what is safe in one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = on_interrupt as *const () as libc::sighandler_t;
+        // Python looks for an interrupt when a wait fails.
+        action.sa_flags = if crate::embedding::embedding().is_some() { 0 } else { libc::SA_RESTART };
+        libc::sigaction(libc::SIGINT, &action, std::ptr::null_mut());
+    }
     // SAFETY: no handler runs. A write past `ulimit -f` is then an error, and not the end of the session.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     for signal in [libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGXCPU, libc::SIGUSR1, libc::SIGUSR2] {

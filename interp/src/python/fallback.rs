@@ -107,9 +107,12 @@ impl Interpreter {
         }
         // The class is asked first, since an array is dear to hand over.
         let class = self.class_of(object);
-        if !(class.is_numeric() || &*class.name == "TextIO")
-            || self.ask_python("class_has", [class.full_name().into(), name.into()])?.is_none()
-        {
+        if !(class.is_numeric() || &*class.name == "TextIO") {
+            return Ok(None);
+        }
+        let named = object.as_instance().and_then(|_| self.path_of(object));
+        let path = named.map_or_else(|| class.full_name(), |(module, name)| format!("{module}.{name}"));
+        if self.ask_python("class_has", [path.into(), name.into()])?.is_none() {
             return Ok(None);
         }
         self.ask_python("attribute", [object.clone(), name.into()])

@@ -5,29 +5,24 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from .. import _namespace, _native, _tensors
+from .. import _namespace
 from .._array import API_VERSIONS as _API_VERSIONS
-from .._array import ndarray
+from .._array import ndarray as ndarray
+from . import _standard
+from ._standard import __array_namespace_info__ as __array_namespace_info__
+from ._standard import argsort as argsort
+from ._standard import asarray as asarray
+from ._standard import from_dlpack as from_dlpack
+from ._standard import reshape as reshape
+from ._standard import sort as sort
 
 __array_api_version__ = _API_VERSIONS[-1]
-__array_namespace_info__ = _native.builtin("numpy.__array_namespace_info__", None, False)
 
 _namespace.fill(_sys.modules[__name__], "numpy")
-_asarray = _native.builtin("numpy.asarray", None, False)
-
-
-def asarray(a: _Any, dtype: _Any = None, order: _Any = None, *, device: _Any = None, copy: _Any = None) -> _Any:
-    """An array of frit's. One of NumPy's is copied, as CuPy would, unless `copy` is `False`."""
-    if isinstance(a, _numpy.ndarray) and a.dtype.kind in "biufc":
-        a, copy = (from_dlpack(a), False) if copy is False else (_numpy.asarray(a), True)
-    elif isinstance(a, ndarray) and dtype is order is device is copy is None and a.ndim:
-        return a
-    return _asarray(a, dtype, order, device=device, copy=copy)
-
-
-def from_dlpack(x: _Any, /, *, device: _Any = None, copy: _Any = None) -> _Any:
-    """An array over another library's memory. Each side sees what the other writes."""
-    return _asarray(x if isinstance(x, ndarray) else _tensors.take(x, not copy), device=device, copy=copy)
+for _name in "arange astype empty empty_like eye full full_like linspace ones ones_like zeros zeros_like".split():
+    globals()[_name] = _standard.with_device(_name)
+for _name in ("fftfreq", "rfftfreq"):
+    setattr(globals()["fft"], _name, _standard.frequencies(_name))
 
 
 def asnumpy(a: _Any) -> _numpy.ndarray:

@@ -44,17 +44,15 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.functions("safetensors.numpy", safetensors::FUNCTIONS);
     registry.functions("builtins", csv::FUNCTIONS);
     open::register(registry);
-    TAKE_PATHS.split(' ').for_each(|function| registry.overload(function, with_path_as_text));
+    registry.overload("open", with_path_as_text);
+    registry.overload("safetensors.numpy.load_file", with_path_as_text);
 }
 
-/// The functions whose first argument names a file.
-const TAKE_PATHS: &str = "open read_csv numpy.save numpy.load numpy.savez numpy.savez_compressed numpy.loadtxt \
-    numpy.genfromtxt numpy.savetxt numpy.fromfile safetensors.numpy.load_file";
-
-/// Takes an object such as `pathlib`'s.
+/// Takes an object such as `pathlib`'s for the file's name.
 fn with_path_as_text(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
-    let path = interp.call_special(&args[0], "__fspath__", [])?;
-    path.map(|path| call(interp, &args.with([(0, path)]))).transpose()
+    let position = usize::from(args.function_name() == "tofile");
+    let path = interp.call_special(&args[position], "__fspath__", [])?;
+    path.map(|path| call(interp, &args.with([(position, path)]))).transpose()
 }
 
 const FUNCTIONS: &[Builtin] = &[

@@ -116,6 +116,11 @@ const PRIVATE: &[Builtin] = &[
         }
         _ => Ok(Value::None),
     }),
+    // What Python's own `copy` gives for one of its objects, and `NotImplemented` for any other value.
+    Builtin::private("_copy_in_python(value, is_deep)", |interp, args| match args[0].foreign() {
+        Some(_) => interp.ask_python("copy", args.to_vec()).map(Value::from),
+        None => Ok(Value::NotImplemented),
+    }),
     Builtin::private("_columns()", |interp, _| Ok(interp.output().columns().into())),
     Builtin::private("_is_keyword(name)", |_, args| Ok(frit_interp::syntax::KEYWORDS.contains(&args.str(0)?).into())),
 ];

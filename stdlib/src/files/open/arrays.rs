@@ -7,7 +7,7 @@ use std::io::{Read, SeekFrom};
 use frit_interp::{Args, Interpreter, Primitive, Registry, Result, Value, bail};
 
 use super::OpenFile;
-use crate::files::{elements, npy, raw};
+use crate::files::{elements, npy, raw, with_path_as_text};
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -25,7 +25,7 @@ pub(super) fn register(registry: &mut Registry) {
 
 /// Takes the rest of the file, or only one array of several, after which the file stands at the next.
 fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
-    let Some(file) = args[0].downcast::<OpenFile>() else { return Ok(None) };
+    let Some(file) = args[0].downcast::<OpenFile>() else { return with_path_as_text(interp, args, call) };
     let (mut copy, start) =
         (tempfile::NamedTempFile::new()?, file.with(interp, |channel| Ok(channel.position().ok()))?);
     let is_binary = matches!(args.function_name(), "load" | "fromfile");
@@ -63,7 +63,9 @@ fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option
 /// Writes to anything that has a `write`, such as `sys.stdout`.
 fn write(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
     let position = usize::from(args.function_name() == "tofile");
-    let Some(write) = interp.find_attribute(&args[position], "write")? else { return Ok(None) };
+    let Some(write) = interp.find_attribute(&args[position], "write")? else {
+        return with_path_as_text(interp, args, call);
+    };
     let folder = tempfile::tempdir()?;
     let path = folder.path().join(if args.function_name().starts_with("savez") { "a.npz" } else { "a.npy" });
     call(interp, &args.with([(position, path.to_string_lossy().as_ref().into())]))?;
