@@ -16,8 +16,11 @@ def __getattr__(name: str) -> "Any":
     # Nothing is imported before it is needed, so that the command starts at once.
     import builtins
 
+    found: Any
     if name == "jit":
-        from ._jit import jit as found
+        from . import _jit
+
+        found = _jit.jit
     elif name.startswith("_") or name in ("numpy", "scipy") or hasattr(builtins, name):
         found = None
     else:

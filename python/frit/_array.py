@@ -41,6 +41,12 @@ class ndarray(_native.Array):
         """A copy on the host, as NumPy's."""
         return self.__array__(copy=True)
 
+    def to_device(self, device: Any, /, *, stream: Any = None) -> Any:
+        """A copy that stays on `"cpu"` or `"cuda:N"`, as does everything computed from it."""
+        if stream is not None:
+            raise ValueError("frit moves arrays on its own stream")
+        return _native.call_method(self, "to_device", device)
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         if api_version not in (None, *API_VERSIONS):
             raise ValueError(f"version {api_version!r} of the array API standard is not supported")

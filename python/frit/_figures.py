@@ -53,7 +53,7 @@ class FigureManager(FigureManagerBase):
 
     @classmethod
     def pyplot_show(cls, *, block: bool | None = None) -> None:
-        """A call that would wait for the windows to close, closes the figures. Any other redraws them where they are."""
+        """A call that would wait for windows to close, closes the figures. Any other redraws them in place."""
         for manager in Gcf.get_all_fig_managers():
             manager.show()
         if block is not False and not is_interactive():

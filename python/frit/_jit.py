@@ -94,7 +94,7 @@ def _builtin(path: str) -> Any:
 
 
 def _in_frit(value: Any, scopes: dict[int, Any]) -> Any:
-    """What a name's value is to a jitted function: frit's own version of a module or of its function, if there is one."""
+    """What a name's value is to a jitted function: frit's own version of a module or a function, if it has one."""
     if isinstance(value, Jitted):
         return value.compiled().gather(scopes)
     if isinstance(value, types.ModuleType):
@@ -145,9 +145,9 @@ class Jitted(Generic[Parameters, Result]):
 
 
 def jit(function: Callable[Parameters, Result], /) -> Callable[Parameters, Result]:
-    """Runs the function in frit. It takes NumPy's, CuPy's and PyTorch's arrays, and writes to them as it would in Python."""
+    """Runs the function in frit. It reads and writes NumPy's, CuPy's and PyTorch's arrays as it would in Python."""
     if isinstance(function, _native.Callable | Jitted):
         return function
     if not isinstance(function, types.FunctionType):
         raise TypeError(f"frit.jit takes a function, not {type(function).__name__}")
-    return Jitted(function)
+    return Jitted[Parameters, Result](function)

@@ -127,7 +127,7 @@ def builtin_path(cls: type) -> str | None:
 
 
 def describe(cls: type) -> tuple[list[str], dict[str, Method | bool | None], list[type], bool]:
-    """Its names, its special methods, the ancestors that frit must see, and whether frit's NumPy takes its instances."""
+    """Its names, its special methods, the ancestors that frit must see, and whether frit's NumPy takes it."""
     own = {name for ancestor in cls.__mro__ for name, member in vars(ancestor).items() if member is not None}
     methods: dict[str, Method | bool | None] = {**_ALWAYS, **{name: _OPTIONAL[name] for name in own & _OPTIONAL.keys()}}
     is_tensor = _is_tensor(cls)
@@ -145,6 +145,7 @@ def describe(cls: type) -> tuple[list[str], dict[str, Method | bool | None], lis
     if is_tensor or is_sequence or own & {"__array__", "__array_interface__", "__float__"}:
         methods["__array__"] = _as_array
     methods |= {f"__class_{name}__": hook for name, hook in _OF_METACLASS.items() if hasattr(type(cls), f"__{name}__")}
+    ancestors: list[type]
     if issubclass(cls, BaseException):
         ancestors = [ancestor for ancestor in cls.__mro__[1:] if issubclass(ancestor, BaseException)]
     else:
@@ -165,7 +166,7 @@ def package_of(thing: object) -> str:
 
 
 def takes_any_sequence(callee: object) -> bool:
-    """Whether it reads a few items of a list that may be long, by index. Copying that for each call would be quadratic."""
+    """Whether it reads a few items of a list that may be long, by index. A copy for each call would be quadratic."""
     random = sys.modules.get("random")
     return random is not None and isinstance(getattr(callee, "__self__", None), random.Random)
 

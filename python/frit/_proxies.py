@@ -3,6 +3,7 @@
 import collections
 import collections.abc
 import functools
+import importlib
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
@@ -31,10 +32,10 @@ class Routine(_native.Callable):
     def __signature__(self) -> Any:
         from inspect import Parameter, Signature
 
-        kinds = list(type(Parameter.POSITIONAL_ONLY))
+        kind_of: Any = type(Parameter.POSITIONAL_ONLY)
         described = _native.parameters(self)
         return Signature(
-            [Parameter(name, kinds[kind], **dict(zip(["default"], given))) for name, kind, given in described]
+            [Parameter(name, kind_of(kind), **dict(zip(["default"], given))) for name, kind, given in described]
         )
 
     def __copy__(self) -> "Routine":
@@ -45,19 +46,42 @@ class Routine(_native.Callable):
 
 
 class Function(Routine):
-    __slots__ = ()
+    # Its module and its qualified name. A pool pickles it on a thread that cannot ask frit for them.
+    __slots__ = ("_path",)
     __doc__ = _own_attribute("__doc__")  # type: ignore[assignment]
     __module__ = _own_attribute("__module__")  # type: ignore[assignment]
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
-    def __reduce__(self) -> str:
-        return str(self.__qualname__)
+    def __reduce__(self) -> tuple[Any, ...]:
+        if "<" in self._path[1]:
+            raise TypeError(f"cannot pickle {self._path[1]}, which has no name at the top of its file")
+        return _function_named, self._path
+
+
+def _function_named(module: str, name: str) -> Any:
+    try:
+        return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+    except (AttributeError, RuntimeError):
+        # A pool would wait for ever for a worker that failed to read its task.
+        def refuse(*args: Any, **keywords: Any) -> None:
+            advice = "multiprocessing's 'spawn' method has CPython run the script's functions"
+            raise RuntimeError(f"{name} is frit's, and cannot run in another process: {advice}")
+
+        return refuse
 
 
 new_routine = functools.partial(_native.Callable.__new__, Routine)
-new_function = functools.partial(_native.Callable.__new__, Function)
+
+
+def function_maker(path: tuple[str, str]) -> Callable[[], Function]:
+    def make() -> Function:
+        function = _native.Callable.__new__(Function)
+        vars(Function)["_path"].__set__(function, path)
+        return function
+
+    return make
 
 
 class ProxyClass(type):
@@ -103,7 +127,7 @@ def _reduce(self: _native.Object) -> tuple[Any, ...]:
 def new_class(
     handle: Any, names: list[str], methods: dict[str, bool], bases: list[type]
 ) -> tuple[type, Callable[[], Any]]:
-    """The class for one of frit's, and what makes an instance of it. A method that is `False` has been set to `None`."""
+    """The class for one of frit's, and what makes an instance of it. A method is `False` if it is set to `None`."""
     module, qualified_name, name = names
     members: dict[str, Any] = {"__module__": module, "__qualname__": qualified_name}
     if bases:
@@ -121,7 +145,7 @@ def new_class(
     if methods.get("__array__"):
         members["__array__"] = _as_array
     base = _native.Callable if methods.get("__call__") else _native.Object
-    cls = ProxyClass(name, (base,), members)
+    cls: Any = ProxyClass(name, (base,), members)
     if name in ("list", "deque"):
         collections.abc.MutableSequence.register(cls)
     elif name == "dict":

@@ -12,12 +12,13 @@ from . import _native, _real
 
 ANSWERS: dict[str, Callable[..., Any]] = {"is_instance": isinstance, "is_subclass": issubclass, "parent": super}
 
-# These work on a list in place, a few items at a time, and their C versions would need a copy of it for each call. So frit
+# These work on a few items of a list in place, and their C versions would need a copy of it for each call. So frit
 # runs the source that Python has for them.
 _RUN_BY_FRIT = ("heapq", "bisect")
 
-# A change of these to a converted matrix would not reach frit's.
-_CHANGES_STRUCTURE = ("setdiag", "resize", "eliminate_zeros", "sum_duplicates", "sort_indices", "prune")
+# What these change would be a converted copy, or the real library's settings, and frit's own would stay as they were.
+_NEVER_REAL = """setdiag resize eliminate_zeros sum_duplicates sort_indices prune setflags set_printoptions printoptions
+    seed get_state set_state""".split()
 
 if _native.is_command():
     from . import _session
@@ -30,7 +31,28 @@ def _answer(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-ANSWERS["seed"], ANSWERS["set_attribute"] = _real.seed, setattr
+ANSWERS["set_attribute"] = setattr
+
+
+@_answer
+def seed(value: Any) -> None:
+    # frit takes a seed of any size.
+    _real.pass_on("seed", lambda numpy: numpy.random.seed(value % 2**32 if isinstance(value, int) else value))
+
+
+@_answer
+def set_print_options(options: dict[str, Any]) -> None:
+    _real.pass_on("print options", lambda numpy: numpy.set_printoptions(**options))
+
+
+@_answer
+def set_variable(name: str, value: str) -> None:
+    os.environ[name] = value
+
+
+@_answer
+def executable() -> str:
+    return sys.executable
 
 
 @_answer
@@ -41,7 +63,7 @@ def set_arguments(arguments: list[str]) -> None:
 
 @_answer
 def import_module(name: str, folders: list[str], arguments: list[str]) -> Any:
-    """The module, or the path of a source for frit to run. `folders` and `arguments` are frit's `sys.path` and `argv`."""
+    """The module, or the path of a source for frit to run. The lists are frit's `sys.path` and `sys.argv`."""
     set_arguments(arguments)
     # They come last, so that a script called `signal.py` does not break every package.
     sys.path += [folder for folder in map(os.fspath, folders) if folder not in sys.path]
@@ -113,7 +135,7 @@ def class_has(path: str, name: str) -> Any:
     """Whether the real version of one of frit's classes has an attribute."""
     module, _, class_name = path.rpartition(".")
     real = sys.stdout if path == "TextIO" else _real.counterpart(module, class_name)
-    if real is None or not hasattr(real, name) or name in _CHANGES_STRUCTURE:
+    if real is None or not hasattr(real, name) or name in _NEVER_REAL:
         return NotImplemented
     _real.tell(f"{path}.{name}")
     return True
@@ -121,11 +143,14 @@ def class_has(path: str, name: str) -> Any:
 
 @_answer
 def call_real(
-    owner: str, name: str, refusal: tuple[str, str] | None, args: tuple[Any, ...], keywords: dict[str, Any]
+    owner: str | None, name: str, refusal: tuple[str, str] | None, args: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
-    """`refusal` is the class and the text of frit's own error, which stands if the real function agrees with it."""
-    if owner == "ndarray":
-        path, function = f"numpy.ndarray.{name}", getattr(type(args[0]), name, None)
+    """With no owner, it is a method. `refusal` is frit's error, by class and text, which stands if this agrees."""
+    if name in _NEVER_REAL or name.startswith("_") or (owner is None and isinstance(args[0], _native.Object)):
+        return NotImplemented
+    if owner is None:
+        cls = type(args[0])
+        path, function = f"{cls.__module__.split('._')[0]}.{cls.__name__}.{name}", getattr(cls, name, None)
     else:
         path, function = f"{owner}.{name}", _real.counterpart(owner, name)
     if not callable(function):
@@ -144,12 +169,14 @@ def call_real(
 
 @_answer
 def new_class(name: str, bases: tuple[Any, ...], members: dict[str, Any], keywords: dict[str, Any]) -> type:
-    """A class of Python's, for a `class` statement that names one among its bases. Its methods stay frit's."""
+    """A class of Python's, for a `class` statement that needs one. Its methods stay frit's."""
     for base in bases:
         if isinstance(base, type) and issubclass(base, _native.Object):
             raise TypeError(
                 f"{name} cannot derive both from Python's classes and from {base.__name__}, which is frit's"
             )
+    if isinstance(members.get("__new__"), _native.Callable):
+        members["__new__"] = staticmethod(members["__new__"])
     members.setdefault("__module__", "__main__")
     for hook in ("__init_subclass__", "__class_getitem__"):
         if isinstance(members.get(hook), _native.Callable):

@@ -4,13 +4,14 @@ import builtins
 import importlib
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
 from . import _native
 
 _LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy"}
 _told: set[str] = set()
-_seeds: list[Any] = []
+_waiting: dict[str, Callable[[Any], object]] = {}
 
 
 def import_if_installed(name: str) -> types.ModuleType | None:
@@ -20,7 +21,7 @@ def import_if_installed(name: str) -> types.ModuleType | None:
         if f"{name}.".startswith(f"{error.name}."):
             return None
         raise
-    apply_seed()
+    _catch_up()
     return module
 
 
@@ -57,14 +58,12 @@ def tell(path: str, reason: str = "") -> None:
         _native.notice(f"{path} runs in {library}, on the host" + (f" ({reason})" if reason else ""))
 
 
-def seed(value: Any) -> None:
-    """Seeds NumPy's own stream too, as soon as anything can draw from it."""
-    _seeds[:] = [value]
-    apply_seed()
+def pass_on(setting: str, change: Callable[[Any], object]) -> None:
+    """Changes one of the real NumPy's settings as the program has frit's, as soon as anything has imported it."""
+    _waiting[setting] = change
+    _catch_up()
 
 
-def apply_seed() -> None:
-    if _seeds and "numpy" in sys.modules:
-        value = _seeds.pop()
-        # frit takes a seed of any size.
-        sys.modules["numpy"].random.seed(value % 2**32 if isinstance(value, int) else value)
+def _catch_up() -> None:
+    while _waiting and "numpy" in sys.modules:
+        _waiting.popitem()[1](sys.modules["numpy"])

@@ -133,7 +133,7 @@ def _is_on_card(thing: object) -> bool:
 
 
 def converter_for(callee: object, others: list[Any]) -> Callable[[Any], Any] | None:
-    """How frit's arrays reach a call from its card, given the call's strings and Python objects. `None` is as NumPy's."""
+    """How arrays on the card reach a call, given its strings and its Python objects. `None` is as NumPy's."""
     things = [*others, getattr(callee, "__self__", None)]
     is_operator = package_of(callee) in ("_operator", "frit")
     library = next(filter(None, map(library_of, things)), None) if is_operator else library_of(callee)

@@ -5,11 +5,12 @@
 
 use std::sync::OnceLock;
 
-use frit_interp::{BinaryOp, CompareOp, Interpreter, Result, UnaryOp, Value};
+use frit_interp::{BinaryOp, CompareOp, Interpreter, Operand, Result, UnaryOp, Value};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::border::Way;
+use crate::frames::is_constant;
 use crate::handle::Object;
 use crate::inward::Hold;
 use crate::shares::Lease;
@@ -50,17 +51,24 @@ fn wraps_arrays(other: &Value) -> bool {
 }
 
 fn binary<'py>(this: &This<'py>, op: BinaryOp, other: &Any<'py>) -> PyResult<Any<'py>> {
-    operate(
-        this,
-        [other],
-        |interp, own, [other]| {
-            if wraps_arrays(&other) { Ok(Value::NotImplemented) } else { interp.binary(op, own, other) }
-        },
-    )
+    operate(this, [other], |interp, own, [value]| {
+        let other = beside(&own, other, value);
+        if wraps_arrays(&other.value) { Ok(Value::NotImplemented) } else { interp.binary(op, own, other) }
+    })
 }
 
 fn reflected<'py>(this: &This<'py>, op: BinaryOp, other: &Any<'py>) -> PyResult<Any<'py>> {
-    operate(this, [other], |interp, own, [other]| interp.binary(op, other, own))
+    operate(this, [other], |interp, own, [value]| interp.binary(op, beside(&own, other, value), own))
+}
+
+/// A number that is written in the caller's source may be compiled in, as in frit's own language.
+fn beside(array: &Value, object: &Any<'_>, value: Value) -> Operand {
+    /// With fewer elements, looking takes longer than it saves.
+    const WORTH_LOOKING: usize = 1 << 16;
+    let is_large = matches!(array, Value::Array(array) if array.size() >= WORTH_LOOKING);
+    let is_literal =
+        is_large && matches!(value, Value::Int(_) | Value::Float(_)) && is_constant(object).unwrap_or(false);
+    Operand { value, is_literal }
 }
 
 fn unary<'py>(this: &This<'py>, op: UnaryOp) -> PyResult<Any<'py>> {

@@ -73,7 +73,7 @@ pub struct Border {
     pub calls_out: Cell<u32>,
     /// The time in calls that came in, while a statement is profiled.
     pub time_in_frit: Cell<Duration>,
-    /// Where Python's frames were at the last operation: see `phase`.
+    /// Where Python's frames were at the last operation: see `frames`.
     pub last_place: RefCell<Vec<[usize; 2]>>,
 }
 

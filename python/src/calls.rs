@@ -7,6 +7,7 @@ use std::time::Instant;
 use frit_interp::{CallArgs, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use smallvec::SmallVec;
 
 use crate::border::{Crossing, Fallible, Fault, Way};
 use crate::helper;
@@ -74,14 +75,14 @@ impl<'py> Crossing<'_, 'py> {
         let takes_any_sequence = is_program
             && args.positional.iter().any(is_long_list)
             && self.consult(helper!(self.py, "frit._mirrors", "takes_any_sequence")?, (callee,))?.is_truthy()?;
-        if let Way::Numpy = way {
+        if matches!(way, Way::Numpy) && !takes_any_sequence {
             self.compute_together(args)?;
         }
         let positional = args.positional.iter().map(|value| match takes_any_sequence && is_long_list(value) {
             true => self.by_reference(value),
             false => self.outward(value, &way),
         });
-        let positional = positional.collect::<Fallible<Vec<_>>>()?;
+        let positional = positional.collect::<Fallible<SmallVec<[_; 4]>>>()?;
         let positional = PyTuple::new(self.py, positional)?;
         let keywords = (!args.keywords.is_empty()).then(|| PyDict::new(self.py));
         for ((name, value), keywords) in args.keywords.iter().zip(keywords.iter().cycle()) {
@@ -97,7 +98,7 @@ impl<'py> Crossing<'_, 'py> {
 
     /// Arrays that come from one pending expression are best computed by one plan.
     fn compute_together(&self, args: &CallArgs) -> Fallible<()> {
-        const LOOKED_AT: usize = 4096;
+        const LOOKED_AT: usize = 256;
         let may_hold_arrays =
             |value: &&Value| matches!(value, Value::Array(_) | Value::LazyScalar(_) | Value::List(_) | Value::Tuple(_));
         let arrays = all_of(args).filter(may_hold_arrays).flat_map(|value| value.arrays_among(LOOKED_AT));

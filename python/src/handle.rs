@@ -99,7 +99,9 @@ impl Object {
                 }
                 false => cx.interp.attribute(value, name)?,
             };
-            cx.outward(&found, way)
+            // A setting such as `finfo(float).eps` is a plain number to those who ask.
+            let is_setting = matches!((value, &found), (Value::Instance(_), Value::Scalar(_)));
+            cx.outward(&found, if is_setting { &Way::Numpy } else { way })
         })
     }
 
@@ -222,7 +224,11 @@ impl<'py> Crossing<'_, 'py> {
             return Ok(known);
         }
         let maker = match value {
-            Value::Function(_) => helper!(self.py, "frit._proxies", "new_function")?.clone(),
+            Value::Function(_) => {
+                let [module, name] = ["__module__", "__qualname__"].map(|name| self.interp.attribute(value, name));
+                let path = self.outward(&Value::tuple([module?, name?]), way)?;
+                helper!(self.py, "frit._proxies", "function_maker")?.call1((path,))?
+            }
             Value::Native(_) | Value::Method(_) => helper!(self.py, "frit._proxies", "new_routine")?.clone(),
             _ => self.proxy_class(&self.interp.class_of(value), way)?[1].clone(),
         };

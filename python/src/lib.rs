@@ -12,13 +12,13 @@ mod border;
 mod calls;
 mod dlpack;
 mod errors;
+mod frames;
 mod handle;
 mod interrupt;
 mod inward;
 mod mirror;
 mod numpy_arrays;
 mod outward;
-mod phase;
 mod requests;
 mod shares;
 mod start;
@@ -28,12 +28,14 @@ mod twins;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _native {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::{
         array::Array,
         dlpack::{export_capsule, import_capsule},
         handle::{Callable, Object, call_method, parameters},
-        requests::{builtin, call_builtin, call_jitted, cards, counts, jitted, main_globals, names, notice, publish},
+        requests::{builtin, call_builtin, call_jitted, cards, jitted, main_globals, names, notice, publish},
         shares::{borrow_pointer, card_stream, lend_pointer, numpy_view},
         start::{is_command, run_command, wind_up},
         streams::{can_show, flush, show, write},
@@ -44,6 +46,11 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.py().import("sys")?.getattr("prefix")?.extract().map(frit_gpu::cuda::libraries::set_own_prefix)
+    }
 }
 
 /// A function or a class of the package, which is imported on first use.

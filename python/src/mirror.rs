@@ -184,7 +184,7 @@ impl<'py> Crossing<'_, 'py> {
         let members = Dict::default();
         for (name, function) in methods {
             let name: &str = name.extract()?;
-            let method = if function.is_none() { Value::None } else { self.method(&function) };
+            let method = if function.is_none() { Value::None } else { self.method(name, &function) };
             members.insert_str(
                 name,
                 if name.starts_with("__class_") { Value::object(ClassMethod(method)) } else { method },
@@ -202,13 +202,20 @@ impl<'py> Crossing<'_, 'py> {
 
     /// A method that calls one of the functions of `_mirrors.py`, which live as long as the process. `True` there stands
     /// for calling the object itself.
-    fn method(&self, function: &Bound<'py, PyAny>) -> Value {
+    fn method(&self, name: &str, function: &Bound<'py, PyAny>) -> Value {
         const SIGNATURE: &str = "method(self, /, *args, **keywords)";
         let make = || {
             if !function.is_callable() {
                 return Native::closure(SIGNATURE, call_first);
             }
             let function = function.clone().unbind();
+            if name == "__getattribute__" {
+                // The commonest by far, and quicker to bind.
+                return Native::closure("method(self, name, /)", move |interp, args| {
+                    let args = CallArgs::new(args.iter().cloned());
+                    visit(interp, |cx| cx.call_python(function.bind(cx.py), &args, Manner::Helper))
+                });
+            }
             Native::closure(SIGNATURE, move |interp, args| {
                 let positional = args[..1].iter().chain(args.rest(1)).cloned();
                 let args = CallArgs::new(positional).with_keywords(&args[2]);

@@ -45,12 +45,6 @@ pub fn call_builtin<'py>(
     })
 }
 
-/// How many kernels have been launched, and how many compiled.
-#[pyfunction]
-pub fn counts(py: Python<'_>) -> PyResult<[u64; 2]> {
-    enter(py, |cx| Ok(cx.interp.runtime().stats().map(|stats| [stats.launches, stats.compiles])?))
-}
-
 /// The numbers of the cards.
 #[pyfunction]
 pub fn cards() -> Vec<u32> {

@@ -14,6 +14,7 @@ use indexmap::IndexMap;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyDict, PyList, PySet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use crate::border::{Crossing, Fallible, Way, references};
 use crate::inward::{Hold, items_of};
@@ -37,6 +38,7 @@ struct Twin {
 
 #[derive(Default)]
 struct Agreed {
+    /// Each side's items. They go in pairs, except in a set, for which each side has its own order.
     ours: Vec<Value>,
     theirs: Vec<Py<PyAny>>,
     /// For an array or a `bytearray`.
@@ -72,7 +74,7 @@ impl Twins {
     }
 
     #[inline]
-    fn listed(&self) -> Vec<Rc<Twin>> {
+    fn listed(&self) -> SmallVec<[Rc<Twin>; 4]> {
         self.all.borrow().values().cloned().collect()
     }
 }
@@ -123,9 +125,9 @@ impl<'py> Crossing<'_, 'py> {
 
     #[inline]
     pub fn push_twins(&mut self) -> Fallible<()> {
-        let is_held = |twin: &&Rc<Twin>| references(twin.theirs.as_ptr(), self.py) > 1;
-        let held: Vec<_> = self.border.twins.listed().iter().filter(is_held).cloned().collect();
-        held.iter().try_for_each(|twin| self.push(twin))
+        let py = self.py;
+        let is_held = |twin: &&Rc<Twin>| references(twin.theirs.as_ptr(), py) > 1;
+        self.border.twins.listed().iter().filter(is_held).try_for_each(|twin| self.push(twin))
     }
 
     #[inline]
@@ -136,13 +138,14 @@ impl<'py> Crossing<'_, 'py> {
     /// Comes only when the two forms of each twin agree.
     #[inline]
     pub fn forget_twins(&mut self) {
-        if self.border.twins.all.borrow().is_empty() {
+        let twins = &self.border.twins;
+        let is_needed = |twin: &Rc<Twin>| twin.is_reached_by_frit() && references(twin.theirs.as_ptr(), self.py) > 1;
+        if twins.all.borrow().values().all(is_needed) {
             return;
         }
-        let twins = &self.border.twins;
         // Each is dropped in its turn, which may be what frees those inside it.
         for (address, twin) in twins.all.take() {
-            if twin.is_reached_by_frit() && references(twin.theirs.as_ptr(), self.py) > 1 {
+            if is_needed(&twin) {
                 twins.all.borrow_mut().insert(address, twin);
             } else {
                 twins.addresses.borrow_mut().remove(&identity(&twin.ours));
@@ -168,9 +171,9 @@ impl<'py> Crossing<'_, 'py> {
         let Some(ours) = with_items(&twin.ours, |items| (!is_same(items)).then(|| items.to_vec())) else {
             return Ok(());
         };
-        let mut items = Vec::with_capacity(ours.len());
+        let (mut items, is_set) = (Vec::with_capacity(ours.len()), theirs.is_instance_of::<PySet>());
         for (position, item) in ours.iter().enumerate() {
-            items.push(match agreed.ours.get(position) {
+            items.push(match agreed.ours.get(position).filter(|_| !is_set) {
                 Some(before) if before.is(item) => agreed.theirs[position].bind(self.py).clone(),
                 _ => self.nested(|cx| cx.outward(item, &twin.way))?,
             });
@@ -184,6 +187,7 @@ impl<'py> Crossing<'_, 'py> {
         } else if let Ok(set) = theirs.cast::<PySet>() {
             set.clear();
             self.lending(|| items.iter().try_for_each(|item| set.add(item)))?;
+            items = items_of(theirs)?;
         }
         (agreed.ours, agreed.theirs) = (ours, items.into_iter().map(Bound::unbind).collect());
         Ok(())
@@ -200,18 +204,26 @@ impl<'py> Crossing<'_, 'py> {
             ours.data.borrow_mut().clone_from(&agreed.bytes);
             return Ok(());
         }
-        let items = items_of(theirs)?;
-        if items.len() == agreed.theirs.len() && items.iter().zip(&agreed.theirs).all(|(a, b)| a.is(b)) {
+        let (before, address) = (agreed.theirs.iter().map(Py::as_ptr), |item: Bound<PyAny>| item.as_ptr());
+        let is_same = match theirs.cast::<PyList>() {
+            Ok(list) => list.iter().map(address).eq(before),
+            Err(_) => items_of(theirs)?.into_iter().map(address).eq(before),
+        };
+        if is_same {
             return Ok(());
         }
-        let known: FxHashMap<_, _> = agreed.theirs.iter().map(Py::as_ptr).zip(&agreed.ours).collect();
+        let items = items_of(theirs)?;
+        let is_set = theirs.is_instance_of::<PySet>();
+        let known: FxHashMap<_, _> =
+            agreed.theirs.iter().map(Py::as_ptr).zip(&agreed.ours).filter(|_| !is_set).collect();
         let convert = |cx: &mut Self, item: &Bound<'py, PyAny>| match known.get(&item.as_ptr()) {
             Some(&known) => Ok(known.clone()),
             None => cx.inward(item, hold),
         };
         let ours: Vec<Value> = self.nested(|cx| items.iter().map(|item| convert(cx, item)).collect())?;
-        self.refill(twin.ours.plain(), ours.clone())?;
-        (agreed.ours, agreed.theirs) = (ours, items.into_iter().map(Bound::unbind).collect());
+        self.refill(twin.ours.plain(), ours)?;
+        (agreed.ours, agreed.theirs) =
+            (with_items(&twin.ours, <[_]>::to_vec), items.into_iter().map(Bound::unbind).collect());
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-"""These tests need the package to be installed, beside the packages in .ci/requirements.txt."""
+"""These tests need the package to be installed, beside the packages in requirements.txt."""
 
 import subprocess
 import sys

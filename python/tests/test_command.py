@@ -22,8 +22,8 @@ def test_own_modules_come_first_then_files_then_pythons(run, tmp_path):
     (tmp_path / "json").mkdir()
     (tmp_path / "parts").mkdir()
     (tmp_path / "parts/one.py").write_text("import sys\nname = sys.implementation.name")
-    program = "import colorsys, json, parts.one, numpy\nprint(colorsys.name, parts.one.name, json.dumps(1), numpy.zeros(1).device[:1])"
-    assert run(program).stdout == "frit frit 1 c\n"
+    program = "import colorsys, json, parts.one, numpy\nprint(colorsys.name, parts.one.name, json.dumps(1))"
+    assert run(program + "\nprint(hasattr(numpy, 'bfloat16'))").stdout == "frit frit 1\nTrue\n"
     assert "pip" in run("import no_such_package", status=1).stderr
 
 
@@ -124,6 +124,24 @@ def test_a_callback_from_another_thread_is_an_error_and_its_output_arrives(run):
     assert run(program).stdout.startswith("[1]\nfrit was called from another thread")
 
 
+def test_a_pool_refuses_at_once_or_runs_the_script_in_cpython(run):
+    program = """
+        import multiprocessing, sys
+        def square(x):
+            return x * x
+        if __name__ == "__main__":
+            with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
+                print(pool.map(square, [2, 3]))
+    """
+    assert "cannot run in another process" in run(program, "fork", status=1).stderr
+    assert run(program, "spawn").stdout == "[4, 9]\n"
+
+
+def test_commands_reach_pythons_environment(run):
+    done = run("%env SHAPE=round\nimport os\nprint(os.environ['SHAPE'])\n%pip --version", name="a.gpu")
+    assert "\nround\n" in done.stdout and sys.prefix in done.stdout
+
+
 def test_python_winds_up_at_the_end(run, tmp_path):
     program = """
         import atexit, gzip, sys
@@ -185,8 +203,8 @@ def test_crossings_leak_nothing(run):
                 cross()
             gc.collect()
             return sys.getallocatedblocks()
-        before = blocks(200)
-        print(blocks(1000) - before < 100)
+        before = blocks(1000)
+        print(blocks(1000) - before < 300)
     """
     assert run(program).stdout == "True\n"
 

@@ -7,11 +7,10 @@ import threading
 from fractions import Fraction
 from math import sqrt
 
-import numpy
-import pytest
-
 import frit
 import frit.numpy as np
+import numpy
+import pytest
 
 SCALE = 2.0
 CALLS = []
@@ -33,9 +32,9 @@ def test_it_computes_and_writes_as_the_plain_function_does(library):
     u, expected = numpy.linspace(0, 1, 20_000), numpy.zeros((2, 20_000))
     smooth.py_func(u, expected[1])
     out = library.zeros((2, 20_000))
-    before = frit._native.counts()[0]
+    before = frit.stats()["launches"]
     tail, total = smooth(library.asarray(u), out[1])
-    assert frit._native.counts()[0] > before
+    assert frit.stats()["launches"] > before
     numpy.testing.assert_allclose(numpy.asarray(out), expected, rtol=1e-14, atol=1e-15)
     assert type(tail) is type(out) and float(total) == pytest.approx(u.sum())
     tail[0] = -1

@@ -5,18 +5,17 @@ import pickle
 import sys
 import threading
 
-import numpy
-import pytest
-
 import frit
 import frit.numpy as np
+import numpy
+import pytest
 from frit.scipy import ndimage
 
 
 def launches(work):
-    before = frit._native.counts()[0]
+    before = frit.stats()["launches"]
     frit.sync(work())
-    return frit._native.counts()[0] - before
+    return frit.stats()["launches"] - before
 
 
 def test_an_expression_is_one_launch():
@@ -33,9 +32,9 @@ def test_a_loop_repeats_its_kernels():
 
     start = numpy.sin(numpy.arange(5000.0))
     result = diffuse(np.asarray(start), 300).get()
-    before = frit._native.counts()[1]
+    before = frit.stats()["compiles"]
     diffuse(np.asarray(start), 3000).get()
-    assert frit._native.counts()[1] - before <= 2
+    assert frit.stats()["compiles"] - before <= 2
     for _ in range(300):
         start = start + 0.1 * (numpy.roll(start, 1) + numpy.roll(start, -1) - 2 * start)
     numpy.testing.assert_array_equal(result, start)
@@ -182,6 +181,7 @@ def test_scikit_learn_fits_on_frits_arrays(run):
         with sklearn.config_context(array_api_dispatch=True):
             model = Model().fit(np.asarray(X), np.asarray(y))
             labels = model.predict(np.asarray(X))
-        print(type(labels).__module__, numpy.allclose(model.coef_.get(), expected.coef_), labels.tolist() == expected.predict(X).tolist())
+        print(type(labels).__module__, numpy.allclose(model.coef_.get(), expected.coef_))
+        print(labels.tolist() == expected.predict(X).tolist())
     """
-    assert run(program, command=[sys.executable]).stdout == "frit.numpy True True\n"
+    assert run(program, command=[sys.executable]).stdout == "frit.numpy True\nTrue\n"

@@ -8,6 +8,8 @@ use super::descriptors::Slot;
 use super::{Body, Class, ClassMethod, StaticMethod, WRAPPED, linearise};
 use crate::{CallArgs, Dict, Error, Interpreter, Result, Value, Variable, bail, error, limits};
 
+const NUMPY_HOOKS: [&str; 4] = ["__array_ufunc__", "__array_function__", "__array_interface__", "__array_finalize__"];
+
 impl Interpreter {
     /// `namespace` becomes the class's own. `keywords` go to `__init_subclass__`. `class_cell` is the variable through
     /// which the methods' `super()` finds the class; it is set before any of them can run.
@@ -19,14 +21,12 @@ impl Interpreter {
         mut keywords: Vec<(Rc<str>, Value)>,
         class_cell: Option<&Variable>,
     ) -> Result<Value> {
-        if bases.iter().chain(keywords.iter().map(|(_, value)| value)).any(|value| value.foreign().is_some()) {
+        if self.has_python() && needs_python(bases, &namespace, &keywords) && !self.in_library {
             let parts = [name.into(), Value::tuple(bases.to_vec()), namespace.into(), Value::dict(keywords)];
             let class = self.ask_python("new_class", parts)?.unwrap_or_default();
             class_cell.map(|cell| cell.replace(Some(class.clone())));
             return Ok(class);
         }
-        let is_type = |value: &Value| value.as_class().is_some_and(|class| class.builtin_path() == Some("type"));
-        let is_abc = |value: &Value| value.as_class().is_some_and(|class| class.full_name() == "abc.ABCMeta");
         let mut bases = self.resolved_bases(bases)?;
         if keywords.iter().any(|(keyword, value)| &**keyword == "metaclass" && is_abc(value)) {
             let abstract_base = self.builtin("abc.ABC")?;
@@ -121,9 +121,7 @@ impl Interpreter {
             };
             if self.in_library && base.builtin_path() == Some("numpy.ndarray") {
                 self.has_array_subclass = true;
-            } else if !(base.makes_instances() || base.builtin_path().is_some_and(|path| WRAPPED.contains(&path)))
-                || base.full_name() == "numpy.matrix"
-            {
+            } else if !can_be_base(base) {
                 return Err(error!(TypeError, "frit cannot subclass the built-in class '{}'", base.full_name())
                     .with_help("keep such a value in an attribute; a base may be a number, a string, a container or an exception"));
             }
@@ -167,6 +165,27 @@ impl Interpreter {
     }
 }
 
+fn is_type(value: &Value) -> bool {
+    value.as_class().is_some_and(|class| class.builtin_path() == Some("type"))
+}
+
+fn is_abc(value: &Value) -> bool {
+    value.as_class().is_some_and(|class| class.full_name() == "abc.ABCMeta")
+}
+
+fn can_be_base(class: &Class) -> bool {
+    (class.makes_instances() || class.builtin_path().is_some_and(|path| WRAPPED.contains(&path)))
+        && class.full_name() != "numpy.matrix"
+}
+
+/// Whether only Python can make this class: it derives from one of Python's, or has what frit refuses.
+fn needs_python(bases: &[Value], namespace: &Dict, keywords: &[(Rc<str>, Value)]) -> bool {
+    let is_refused = |base: &Value| is_abc(base) || base.as_class().is_some_and(|class| !can_be_base(class));
+    bases.iter().any(|base| base.foreign().is_some() || is_refused(base))
+        || keywords.iter().any(|(name, value)| &**name == "metaclass" && !(is_type(value) || is_abc(value)))
+        || NUMPY_HOOKS.iter().any(|hook| namespace.get_str(hook).is_some_and(|member| !member.is_none()))
+}
+
 /// What Python adds to a namespace, or changes in it, unasked.
 fn add_implied_members(namespace: &Dict, module: &Rc<str>) {
     let add = |name, value| {
@@ -197,9 +216,7 @@ pub(super) fn check_member(name: &str, value: &Value) -> Result<()> {
     let advice = match name {
         _ if value.is_none() => return Ok(()),
         "__del__" => "an object's arrays are freed with it; for other tidying, call a method yourself",
-        "__array_ufunc__" | "__array_function__" | "__array_interface__" | "__array_finalize__" => {
-            "define __array__, and NumPy's functions will take the array that it gives"
-        }
+        _ if NUMPY_HOOKS.contains(&name) => "define __array__, and NumPy's functions will take the array that it gives",
         _ => return Ok(()),
     };
     Err(error!(TypeError, "frit does not support {name} in a class").with_help(advice))

@@ -89,10 +89,17 @@ impl Interpreter {
 
     #[cold]
     fn call_real(&mut self, callee: &Value, args: &CallArgs, refusal: Option<&Error>) -> Result<Option<Value>> {
-        let Some((owner, name)) = self.path_of(callee) else { return Ok(None) };
+        let (owner, name) = match (self.path_of(callee), callee, args.positional.first()) {
+            (Some((owner, name)), ..) if owner != "ndarray" => (Value::from(owner), name),
+            (Some((_, name)), ..) => (Value::None, name),
+            (None, Value::Function(method), Some(Value::Instance(first))) if first.class().is_numeric() => {
+                (Value::None, &*method.code.name)
+            }
+            _ => return Ok(None),
+        };
         let refusal = refusal.map(|error| Value::tuple([error.kind().name().into(), error.message().into()]));
         let (positional, keywords) = (Value::tuple(args.positional.clone()), Value::dict(args.keywords.clone()));
-        self.ask_python("call_real", [owner.into(), name.into(), refusal.into(), positional, keywords])
+        self.ask_python("call_real", [owner, name.into(), refusal.into(), positional, keywords])
     }
 
     /// An attribute that frit's version of a module or a class lacks, and that the real one has.

@@ -40,3 +40,30 @@ print(
 )
 cube = xr.DataArray(np.arange(6.0).reshape(2, 3), dims=("y", "x"))
 print(cube.mean("x").values, np.cos(cube).dims, [float(each) for each in cube[0]])
+
+
+class Tagged(np.ndarray):
+    def __new__(cls, values, tag):
+        made = np.asarray(values).view(cls)
+        made.tag = tag
+        return made
+
+    def __array_finalize__(self, source):
+        self.tag = getattr(source, "tag", None)
+
+
+class Counted(type):
+    def __call__(cls, *args):
+        cls.count += 1
+        return super().__call__(*args)
+
+
+class Sample(metaclass=Counted):
+    count = 0
+
+
+print(np.sqrt(Tagged([4.0], "m")).tag, (np.ones(1) + Tagged([4.0], "s")).tag, [Sample(), Sample()][0].count)
+print(np.random.default_rng(0).choice([{"a": 1}] * 2), np.indices(k for k in (1, 2)).shape)
+with np.printoptions(precision=2):
+    print(np.ma.array([1 / 3]))
+print(np.ma.array([1 / 3]))

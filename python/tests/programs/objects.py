@@ -8,6 +8,7 @@ import datetime
 import decimal
 import io
 import json
+import numbers
 import os
 import re
 import string
@@ -83,3 +84,13 @@ print(copy.deepcopy({"day": day}), copy.copy(args).size, os.stat is os.stat, mem
 Point = collections.namedtuple("Point", "x y")
 space = argparse.Namespace(point=Point(1, 2), kinds={int, str} - {str}, big=2**80, part=slice(1, None), every=range(3))
 print(space, type(space.point) is Point)
+
+
+def count_in_a_hot_loop(names):
+    total = 0
+    for i in range(20_000):
+        total += isinstance(i, numbers.Integral) + len(names) + isinstance(names, list) + bool(third) + re.I
+    return total
+
+
+print(count_in_a_hot_loop(args.names))

@@ -146,7 +146,7 @@ pub const COMMANDS: &[Spec] = &[
     Spec { usage: "%ls [ARGS]", summary: "List files.", takes: Takes::Path, run: shell::list },
     Spec {
         usage: "%pip ARGS",
-        summary: "Run the pip of python3. frit itself loads no Python packages.",
+        summary: "Run pip, in the environment that holds frit, or else in that of python3.",
         takes: Takes::Text(&["install", "list"]),
         run: shell::pip,
     },
@@ -272,7 +272,7 @@ impl Host for Commands {
 fn unknown(name: &str) -> Error {
     let error = error!(UsageError, "there is no command %{name}");
     match name {
-        "conda" => error.with_help("frit loads no Python packages; NumPy and parts of SciPy are built in"),
+        "conda" => error.with_help("write !conda, or %pip"),
         "exit" | "quit" => error.with_help("write exit, with no %"),
         _ => error
             .with_help("%help lists the commands")

@@ -28,9 +28,14 @@ pub fn list(interp: &mut Interpreter, command: &Command) -> Result<Value> {
 }
 
 pub fn pip(interp: &mut Interpreter, command: &Command) -> Result<Value> {
+    if let Some(python) = interp.ask_python("executable", [])? {
+        let quoted =
+            shlex::try_quote(python.as_str().unwrap_or_default()).map_err(|error| error!(OSError, "{error}"))?;
+        return run_line(interp, command, &format!("{quoted} -m pip "));
+    }
     let value = run_line(interp, command, "python3 -m pip ")?;
     if command.argument.starts_with("install") {
-        say(interp, "That was for python3: frit loads no Python packages, and has NumPy and pyplot built in.")?;
+        say(interp, "That was for python3: this frit loads no Python packages. One that is installed with pip does.")?;
     }
     Ok(value)
 }
@@ -92,6 +97,7 @@ pub fn environment(interp: &mut Interpreter, command: &Command) -> Result<Value>
             "frit read {name} when it started, so only shell commands see this; %device picks a card"
         ));
     }
+    interp.ask_python("set_variable", [name.into(), value.into()])?;
     interp.state::<Environment>().0.insert(name.to_owned(), value.to_owned());
     say(interp, format!("env: {name}={value}"))
 }

@@ -95,7 +95,7 @@ fn help_covers_commands_functions_and_values() {
 fn a_misused_command_says_how_it_is_used() {
     let cases = [
         ("%tmie 1", "did you mean '%time'?"),
-        ("%conda list", "loads no Python packages"),
+        ("%conda list", "write !conda"),
         ("%load_ext sql", "lacks the extension 'sql'"),
         ("%cd no/such/folder", "FileNotFoundError"),
         ("%env NO_SUCH_VARIABLE", "has no variable"),

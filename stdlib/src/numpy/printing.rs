@@ -31,6 +31,10 @@ const FUNCTIONS: &[Builtin] = &[
             let mut options = Options { formatter: Value::None, ..interp.state::<Options>().clone() };
             read_options(interp, args, &mut options)?;
             *interp.state::<Options>() = options;
+            if interp.has_python() {
+                let options = current(interp, args)?;
+                interp.ask_python("set_print_options", [options])?;
+            }
             Ok(Value::None)
         },
     ),

@@ -18,7 +18,7 @@ pub use cufft::Cufft;
 pub use cusolver::{Cusolver, Solver};
 pub use gemm::{Gemm, Matrices};
 pub use library::Library;
-pub use search::install_folder;
+pub use search::{install_folder, set_own_prefix};
 pub use vendor::{Vendor, wheels};
 
 use super::diagnosis::{Diagnosis, cuda_version};

@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::cuda::folders::{Environment, user_folder};
 
@@ -16,6 +17,13 @@ fn data_folder(environment: Environment<'_>) -> Option<PathBuf> {
     Some(user_folder(environment, "XDG_DATA_HOME", ".local/share")?.join("libs"))
 }
 
+static OWN_PREFIX: OnceLock<PathBuf> = OnceLock::new();
+
+/// Names the environment of the Python that frit runs in, which need not have been activated.
+pub fn set_own_prefix(prefix: PathBuf) {
+    OWN_PREFIX.get_or_init(|| prefix);
+}
+
 /// Those that the user chose most deliberately come first.
 pub fn folders(environment: Environment<'_>) -> Vec<PathBuf> {
     let paths = |name| environment(name).map_or(Vec::new(), |list| std::env::split_paths(&list).collect());
@@ -25,6 +33,7 @@ pub fn folders(environment: Environment<'_>) -> Vec<PathBuf> {
     folders
         .extend(data_folder(environment).iter().flat_map(|data| children(data, "cuda")).flat_map(|site| wheels(&site)));
     folders.extend(paths("LD_LIBRARY_PATH"));
+    folders.extend(OWN_PREFIX.get().cloned().into_iter().flat_map(prefix));
     folders
         .extend(["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().flat_map(paths).flat_map(prefix));
     folders.extend(

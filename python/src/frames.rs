@@ -1,5 +1,6 @@
-//! Finds the ends of a Python loop's iterations, which is where the runtime wants its batches to end.
-//! Invariant: Python's frames are looked at only while a batch is due to end.
+//! Learns from Python's frames what frit's own evaluator tells the runtime: where a loop's iteration ends, which is where
+//! a batch should, and which numbers are written in the source.
+//! Invariant: what is learnt here changes only speed.
 
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -33,11 +34,22 @@ impl Crossing<'_, '_> {
     }
 }
 
+fn innermost(py: Python<'_>) -> Option<Bound<'_, PyAny>> {
+    // SAFETY: the thread is attached, and the result is a borrowed frame or null.
+    unsafe { Bound::from_borrowed_ptr_or_opt(py, pyo3::ffi::PyEval_GetFrame().cast()) }
+}
+
+/// Whether the object is one of the running code's constants. A counter may pass for one now and then, since Python has
+/// one object for each small integer, and that costs one more kernel.
+pub fn is_constant(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let (py, Some(frame)) = (object.py(), innermost(object.py())) else { return Ok(false) };
+    let constants = frame.getattr(intern!(py, "f_code"))?.getattr(intern!(py, "co_consts"))?;
+    Ok(constants.cast::<pyo3::types::PyTuple>()?.iter_borrowed().any(|constant| constant.is(object)))
+}
+
 /// The code and the position of each frame, innermost first.
 fn present_place(py: Python<'_>) -> PyResult<Vec<[usize; 2]>> {
-    // SAFETY: the thread is attached, and the result is a borrowed frame or null.
-    let mut frame = unsafe { Bound::from_borrowed_ptr_or_opt(py, pyo3::ffi::PyEval_GetFrame().cast()) };
-    let mut place = Vec::new();
+    let (mut frame, mut place) = (innermost(py), Vec::new());
     while let Some(own) = frame.filter(|frame| !frame.is_none()) {
         let position: isize = own.getattr(intern!(py, "f_lasti"))?.extract()?;
         place.push([own.getattr(intern!(py, "f_code"))?.as_ptr().addr(), position.max(0) as usize]);
