@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::pointer::Pointer;
 use super::val::{Like, Val};
 use super::{Body, Call, Const, Expr, Function, Guard, Kernel, Label, Space, Special, Stmt, Ty, Type, Value, Var};
-use super::{Format, Sharing};
+use super::{Comment, Format, Sharing};
 
 /// Methods take `&self`, so that expressions nest and closures can hold values.
 #[derive(Default)]
@@ -107,6 +107,11 @@ impl Builder {
         let slot = self.state.borrow().params;
         self.state.borrow_mut().params += 1;
         self.define(Expr::Param(slot), Type { ty, lanes: 1 })
+    }
+
+    /// Passes over the next launch argument.
+    pub(super) fn skip_param(&self) {
+        self.state.borrow_mut().params += 1;
     }
 
     /// Declares the next launch argument, as the address of an array.
@@ -217,7 +222,12 @@ impl Builder {
     }
 
     pub fn comment(&self, text: impl Into<String>) {
-        self.push(Stmt::Comment(text.into()));
+        self.comment_at(text, None);
+    }
+
+    /// A comment that also says which file and line the code after it comes from.
+    pub fn comment_at(&self, text: impl Into<String>, line: Option<(String, u32)>) {
+        self.push(Stmt::Comment(Comment { text: text.into(), line }));
     }
 
     /// Calls the function `name`, out of line. `define` builds it, once for each list of argument types.
@@ -287,8 +297,8 @@ impl Builder {
     pub fn finish(self, name: &str, threads: u32) -> Kernel {
         let State { params, shared_bytes, local_bytes, .. } = *self.state.borrow();
         let (fast_math, body) = (self.fast_math, self.state.into_inner().into_body(&[]));
-        let (name, is_brief, is_resident) = (name.to_owned(), false, false);
-        Kernel { name, params, threads, shared_bytes, local_bytes, fast_math, is_brief, is_resident, body }
+        let (name, is_brief, is_resident, is_by_hand) = (name.to_owned(), false, false, false);
+        Kernel { name, params, threads, shared_bytes, local_bytes, fast_math, is_brief, is_resident, is_by_hand, body }
     }
 
     /// Builds a function on its own, to be run by [`Function::eval`].

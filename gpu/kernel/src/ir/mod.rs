@@ -7,6 +7,8 @@
 mod builder;
 mod eval;
 pub mod fold;
+mod meeting;
+mod phases;
 mod pointer;
 mod print;
 mod replay;
@@ -17,7 +19,11 @@ mod walk;
 
 use std::sync::Arc;
 
+use crate::error::Origin;
+
 pub use builder::{Builder, Definition, Scope, Variable};
+pub use meeting::Meeting;
+pub use phases::Phases;
 pub use pointer::Pointer;
 pub use replay::Replay;
 pub use val::{Like, Val};
@@ -317,6 +323,8 @@ pub enum Expr {
     Shuffle(Shuffle, Value, Value),
     /// GPU only: a `U32` with a bit for each thread of the warp whose boolean holds. All 32 must arrive.
     Ballot(Value),
+    /// Only in a kernel [by hand](Kernel::is_by_hand). The origin is blamed if the threads can never all arrive.
+    Meet(Meeting, Vec<Value>, Origin),
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -341,8 +349,15 @@ pub enum Stmt {
     WarpBarrier,
     /// Orders this thread's memory accesses as the whole device sees them.
     Fence,
-    /// Text for the reader of the generated code. It may hold any character.
-    Comment(String),
+    Comment(Comment),
+}
+
+/// Text for the reader of the generated code. It may hold any character.
+#[derive(Clone, Debug, Hash)]
+pub struct Comment {
+    pub text: String,
+    /// The file and the line that the code after it comes from, for a profiler.
+    pub line: Option<(String, u32)>,
 }
 
 /// Calls a function, out of line, once for each lane. Arguments, results and the guard are equally wide.
@@ -389,7 +404,8 @@ pub struct Kernel {
     pub params: u32,
     /// Threads in a block: a multiple of 32 on the GPU, and 1 on the CPU.
     pub threads: u32,
-    /// On the GPU, at most [`Kernel::MAX_SHARED_BYTES`]. Offset 0 is aligned to 16 bytes, as it is in local memory.
+    /// On the GPU, at most [`Kernel::MAX_SHARED_BYTES`] unless it is by hand. Offset 0 is aligned to 16 bytes, as it is
+    /// in local memory.
     pub shared_bytes: u32,
     pub local_bytes: u32,
     /// Allows contraction, and approximate `F32` division and square roots.
@@ -399,12 +415,16 @@ pub struct Kernel {
     /// GPU only: whether all its blocks run at once, so that one may wait for another. A launch then has at most one for
     /// each multiprocessor.
     pub is_resident: bool,
+    /// Whether a person has laid out its threads. They may end at any point, and wait for each other only at a
+    /// [`Meeting`]. Its blocks have as many threads on the CPU as on a GPU.
+    pub is_by_hand: bool,
     pub body: Body,
 }
 
 impl Kernel {
     /// Old PTX allows 4,096 bytes of parameters.
     pub const MAX_PARAMS: u32 = 512;
+    pub const MAX_THREADS: u32 = 1024;
 
     /// What every card gives a block without being asked for more.
     pub const MAX_SHARED_BYTES: u32 = 48 << 10;

@@ -84,7 +84,7 @@ impl Body {
             Stmt::WarpBarrier => "warp_barrier".to_owned(),
             Stmt::Prefetch(place) => format!("prefetch {place}"),
             Stmt::Fence => "fence".to_owned(),
-            Stmt::Comment(text) => format!("// {}", text.replace(char::is_control, " ")),
+            Stmt::Comment(comment) => format!("// {}", comment.text.replace(char::is_control, " ")),
         }
     }
 }
@@ -108,6 +108,7 @@ impl Display for Expr {
             Expr::Binary(op, ..) => &snake_case(op),
             Expr::Compare(op, ..) => &snake_case(op),
             Expr::Shuffle(mode, ..) => &format!("shuffle.{}", snake_case(mode)),
+            Expr::Meet(meeting, ..) => &format!("meet.{}", format!("{meeting:?}").to_lowercase()),
             Expr::Fma(..) => "fma",
             Expr::Select(..) => "select",
             Expr::Convert(_) => "convert",

@@ -20,7 +20,7 @@ impl Expr {
                 [a, b].into_iter().for_each(visit)
             }
             Expr::Fma(a, b, c) | Expr::Select(a, b, c) => [a, b, c].into_iter().for_each(visit),
-            Expr::Pack(ref lanes) => lanes.iter().copied().for_each(visit),
+            Expr::Pack(ref all) | Expr::Meet(_, ref all, _) => all.iter().copied().for_each(visit),
             Expr::Load(place, _) => [place.base, place.index].into_iter().for_each(visit),
             Expr::Atomic(op, place, value) => {
                 if let Atomic::ExchangeIf(expected) = op {
@@ -31,11 +31,34 @@ impl Expr {
         }
     }
 
+    pub(super) fn change_operands(&mut self, mut change: impl FnMut(Value) -> Value) {
+        let operands = match self {
+            Expr::Const(_) | Expr::Param(_) | Expr::Special(_) | Expr::Get(_) => vec![],
+            Expr::Unary(_, a)
+            | Expr::Convert(a)
+            | Expr::Bitcast(a)
+            | Expr::Splat(a)
+            | Expr::Lane(a, _)
+            | Expr::Any(a)
+            | Expr::Lookup(_, a)
+            | Expr::Ballot(a) => vec![a],
+            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::Shuffle(_, a, b) => vec![a, b],
+            Expr::Fma(a, b, c) | Expr::Select(a, b, c) => vec![a, b, c],
+            Expr::Pack(all) | Expr::Meet(_, all, _) => all.iter_mut().collect(),
+            Expr::Load(place, _) => vec![&mut place.base, &mut place.index],
+            Expr::Atomic(Atomic::ExchangeIf(expected), place, value) => {
+                vec![expected, &mut place.base, &mut place.index, value]
+            }
+            Expr::Atomic(_, place, value) => vec![&mut place.base, &mut place.index, value],
+        };
+        operands.into_iter().for_each(|operand| *operand = change(*operand));
+    }
+
     /// Whether equal operands always give an equal result, so that one evaluation can serve twice.
     pub(super) fn is_pure(&self) -> bool {
         match self {
             Expr::Load(_, sharing) => *sharing == Sharing::ReadOnly,
-            Expr::Get(_) | Expr::Atomic(..) | Expr::Shuffle(..) | Expr::Ballot(_) => false,
+            Expr::Get(_) | Expr::Atomic(..) | Expr::Shuffle(..) | Expr::Ballot(_) | Expr::Meet(..) => false,
             _ => true,
         }
     }
@@ -78,7 +101,7 @@ pub fn remove_dead_code(stmts: &mut Vec<Stmt>, used: &mut [bool]) {
     stmts.reverse();
     stmts.retain_mut(|stmt| {
         let needed = match stmt {
-            Stmt::Let(value, expr) => used[value.0 as usize] || matches!(expr, Expr::Atomic(..)),
+            Stmt::Let(value, expr) => used[value.0 as usize] || matches!(expr, Expr::Atomic(..) | Expr::Meet(..)),
             Stmt::Call(call) => call.results.iter().any(|value| used[value.0 as usize]),
             Stmt::If(_, then, otherwise) => {
                 remove_dead_code(otherwise, used);

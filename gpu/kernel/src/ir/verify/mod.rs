@@ -22,8 +22,6 @@ macro_rules! require {
 }
 use require;
 
-const MAX_THREADS: u32 = 1024;
-
 impl Kernel {
     /// In a debug build, panics with the broken rule and the kernel's text unless it verifies.
     pub fn debug_verify(&self) {
@@ -40,13 +38,15 @@ impl Kernel {
         require!(params <= Kernel::MAX_PARAMS, "{params} parameters are too many");
         if threads != 1 {
             require!(
-                threads.is_multiple_of(WARP) && (WARP..=MAX_THREADS).contains(&threads),
+                threads.is_multiple_of(WARP) && (WARP..=Kernel::MAX_THREADS).contains(&threads),
                 "no block has {threads} threads"
             );
-            require!(shared_bytes <= Kernel::MAX_SHARED_BYTES, "{shared_bytes} bytes of shared memory are too many");
+            let fits = shared_bytes <= Kernel::MAX_SHARED_BYTES || self.is_by_hand;
+            require!(fits, "{shared_bytes} bytes of shared memory are too many");
         }
         for function in self.body.functions() {
-            require!(function.host.is_none() || threads == 1, "only the CPU can call `{}`", function.name);
+            let may_be_for_cpu = threads == 1 || self.is_by_hand;
+            require!(function.host.is_none() || may_be_for_cpu, "only the CPU can call `{}`", function.name);
             function.verify()?;
         }
         Verifier::new(Owner::Kernel(self), &self.body).run(&[])?;

@@ -95,6 +95,13 @@ impl Verifier<'_> {
                 self.warps().and(self.expect(a, ty)).and(self.expect(source, one(Ty::U32))).map(|()| ty)?
             }
             Expr::Ballot(a) => self.warps().and(self.expect(a, one(Ty::Bool))).map(|()| one(Ty::U32))?,
+            Expr::Meet(meeting, ref operands, _) => {
+                require!(self.kernel()?.is_by_hand, "only the threads of a kernel by hand meet");
+                require!(declared.ty != Ty::Bool, "no meeting gives a boolean");
+                let (wanted, result) = meeting.signature(declared.ty);
+                require!(operands.len() == wanted.len(), "it needs {} operands", wanted.len());
+                operands.iter().zip(wanted).try_for_each(|(&operand, ty)| self.expect(operand, ty)).map(|()| result)?
+            }
         })
     }
 
