@@ -49,12 +49,23 @@ pub enum Op {
     /// A fence or a prefetch, neither of which matters where memory has no cache.
     Nothing,
     /// The threads of a warp wait for each other first.
-    Together(Together),
+    /// The operand is a mask of the threads that take part.
+    Together(Together, usize),
+    /// Gives the threads that run it at once.
+    Active {
+        result: usize,
+    },
 }
 
 pub enum Together {
-    Barrier,
+    /// The block's, which may count the threads whose flag holds: `[result, flag]`.
+    Barrier(Option<[usize; 2]>),
     WarpBarrier,
+    /// `mma.m16n8k16`, with the rows of its 4 results, and of its 4, 2 and 4 operands.
+    Product {
+        is_bfloat: bool,
+        rows: Vec<usize>,
+    },
     Ballot {
         result: usize,
         flag: usize,
@@ -98,12 +109,24 @@ pub fn decode(line: &str, scope: &mut Scope<'_>, module: &Module) -> Option<Inst
         (["ret"], []) => Op::Return,
         (["fence", "acq_rel", "gpu"], []) if module.target >= 70 => Op::Nothing,
         (["membar", "gl"], []) | (["prefetch", "global", "L2"], [_]) => Op::Nothing,
-        (["bar", "sync"], ["0"]) => Op::Together(Together::Barrier),
-        (["bar", "warp", "sync"], ["-1"]) => Op::Together(Together::WarpBarrier),
-        (["vote", "sync", "ballot", "b32"], [result, flag, "-1"]) => {
-            Op::Together(Together::Ballot { result: scope.register(result)?, flag: scope.register(flag)? })
+        (["bar" | "barrier", "sync"], ["0"]) => Op::Together(Together::Barrier(None), scope.operand("-1", module)?),
+        (["barrier", "red", "popc", "u32"], [result, "0", flag]) => {
+            let count = [scope.register(result)?, scope.register(flag)?];
+            Op::Together(Together::Barrier(Some(count)), scope.operand("-1", module)?)
         }
-        (["shfl", "sync", mode, "b32"], [result, value, operand, last_lane, "-1"]) => {
+        (["bar", "warp", "sync"], [mask]) => Op::Together(Together::WarpBarrier, scope.operand(mask, module)?),
+        (["vote", "sync", "ballot", "b32"], [result, flag, mask]) => {
+            let ballot = Together::Ballot { result: scope.register(result)?, flag: scope.register(flag)? };
+            Op::Together(ballot, scope.operand(mask, module)?)
+        }
+        (["activemask", "b32"], [result]) => Op::Active { result: scope.register(result)? },
+        (["mma", "sync", "aligned", "m16n8k16", "row", "col", "f32", half @ ("f16" | "bf16"), _, "f32"], names)
+            if module.target >= 80 && names.len() == 14 =>
+        {
+            let rows = names.iter().map(|name| scope.register(name)).collect::<Option<_>>()?;
+            Op::Together(Together::Product { is_bfloat: *half == "bf16", rows }, scope.operand("-1", module)?)
+        }
+        (["shfl", "sync", mode, "b32"], [result, value, operand, last_lane, mask]) => {
             let source = match (*mode, *last_lane) {
                 ("up", "0") => |lane: u32, by: u32| lane.checked_sub(by),
                 ("down", "31") => |lane, by| Some(lane + by).filter(|&source| source < 32),
@@ -112,7 +135,8 @@ pub fn decode(line: &str, scope: &mut Scope<'_>, module: &Module) -> Option<Inst
                 _ => return None,
             };
             let (result, value) = (scope.register(result)?, scope.register(value)?);
-            Op::Together(Together::Shuffle { source, result, value, operand: scope.operand(operand, module)? })
+            let shuffle = Together::Shuffle { source, result, value, operand: scope.operand(operand, module)? };
+            Op::Together(shuffle, scope.operand(mask, module)?)
         }
         (["call"], ["returned", name, args @ ..]) => {
             let routine = module.routines.iter().position(|routine| routine.name == *name)?;

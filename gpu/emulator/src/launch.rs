@@ -23,6 +23,7 @@ pub struct Launch {
     args: Vec<u64>,
     blocks: u32,
     threads: usize,
+    shared_bytes: usize,
     started_blocks: u32,
     processors: Vec<Processor>,
 }
@@ -63,6 +64,7 @@ impl Launch {
             Launch {
                 runs_backwards,
                 is_resident,
+                shared_bytes: module.shared_bytes,
                 module,
                 args: args.to_vec(),
                 blocks,
@@ -73,10 +75,15 @@ impl Launch {
         })
     }
 
+    /// The same launch, with this much shared memory beyond what the module declares.
+    pub fn with_shared(self, bytes: usize) -> Launch {
+        Launch { shared_bytes: self.module.shared_bytes + bytes, ..self }
+    }
+
     /// Gives each warp of the running blocks up to `turns` turns. True once the kernel has finished.
     pub fn run(&mut self, memory: &mut Memory, turns: usize) -> Result<bool, Fault> {
         let count = if self.is_resident { self.blocks as usize } else { 1 };
-        self.processors.resize_with(count, || Processor::new(&self.module, self.threads));
+        self.processors.resize_with(count, || Processor::new(&self.module, self.threads, self.shared_bytes));
         for _ in 0..turns {
             if self.started_blocks == self.blocks && self.processors.iter().all(Processor::is_idle) {
                 return Ok(true);
@@ -95,14 +102,14 @@ impl Launch {
 }
 
 impl Processor {
-    fn new(module: &Module, threads: usize) -> Processor {
+    fn new(module: &Module, threads: usize, shared_bytes: usize) -> Processor {
         Processor {
             block: 0,
             warps: (0..threads / WARP).map(|number| (Warp::new(module.kernel(), number), Pause::Finished)).collect(),
             state: BlockState {
-                shared: vec![0; module.shared_bytes],
+                shared: vec![0; shared_bytes],
                 local: vec![0; module.local_bytes * threads],
-                races: Races::new(module.shared_bytes),
+                races: Races::new(shared_bytes),
                 frames: module.routines.iter().map(|_| None).collect(),
             },
         }
@@ -127,8 +134,11 @@ impl Processor {
     fn take_turn(&mut self, module: &Module, args: &[u64], memory: &mut Memory) -> Result<(), Fault> {
         if self.warps.iter().all(|(_, pause)| *pause != Pause::OutOfFuel) {
             self.state.races.barrier();
-            let waiting = self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::AtBarrier);
-            waiting.for_each(|(_, pause)| *pause = Pause::OutOfFuel);
+            let count = self.warps.iter().map(|(warp, _)| warp.flags_at_barrier(module.kernel())).sum();
+            for (warp, pause) in self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::AtBarrier) {
+                warp.pass_barrier(module.kernel(), count);
+                *pause = Pause::OutOfFuel;
+            }
         }
         let (number, mut block) = (self.block, Block { module, args, state: &mut self.state, memory });
         for (warp, pause) in self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::OutOfFuel) {

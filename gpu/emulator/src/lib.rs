@@ -9,6 +9,7 @@
 mod arithmetic;
 mod decode;
 mod launch;
+mod meetings;
 mod memory;
 mod parse;
 mod races;

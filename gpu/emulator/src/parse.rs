@@ -21,7 +21,8 @@ pub struct Module {
     pub(crate) max_threads: u32,
     pub(crate) param_bytes: usize,
     pub(crate) shared_bytes: usize,
-    pub(crate) local_bytes: usize,
+    pub local_bytes: usize,
+
     tables: Vec<(String, u64)>,
 }
 
@@ -51,7 +52,8 @@ impl Module {
         while let Some(line) = lines.next() {
             let unknown = || format!("cannot read `{line}`");
             match words(line)[..] {
-                [".version", _] | [".address_size", "64"] => {}
+                [".version", _] | [".address_size", "64"] | [".file", ..] => {}
+                [".extern", ".shared", ".align", "16", ".b8", "shared_memory"] => {}
                 [".target", target] => {
                     module.target = target.trim_start_matches("sm_").parse().map_err(|_| unknown())?
                 }
@@ -74,6 +76,11 @@ impl Module {
     /// The kernel's name.
     pub fn entry(&self) -> &str {
         &self.kernel().name
+    }
+
+    /// How many registers the kernel declares, with its constants.
+    pub fn registers(&self) -> usize {
+        self.kernel().rows
     }
 
     /// The allocations that hold the module's tables.
@@ -111,7 +118,10 @@ impl Module {
                 (Some(_), _) => {}
                 (None, false) => instructions.push(line),
                 (None, true) => match words(line)[..] {
-                    [] | [".minnctapersm", "1"] | [".param", ".align", "8", ".b8", "returned", _] => {}
+                    []
+                    | [".loc", _, _, _]
+                    | [".minnctapersm", "1"]
+                    | [".param", ".align", "8", ".b8", "returned", _] => {}
                     [".maxntid", threads, "1", "1"] => self.max_threads = size(threads)? as u32,
                     [".shared", ".align", "16", ".b8", "shared_memory", bytes] => self.shared_bytes = size(bytes)?,
                     [".local", ".align", "16", ".b8", "local_memory", bytes] => self.local_bytes = size(bytes)?,

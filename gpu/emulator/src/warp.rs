@@ -3,16 +3,16 @@
 //! Invariant: threads at one instruction form one group and run it together. The group that is furthest behind runs
 //! first, so threads that parted at a branch meet again where their paths join.
 
-use crate::decode::{Op, Together};
+use crate::decode::Op;
 use crate::launch::Block;
 use crate::memory::POISON;
 use crate::parse::Routine;
 use crate::{Fault, Mask, Row, WARP, lanes};
 
 #[derive(Clone, Copy)]
-struct Group {
-    at: usize,
-    mask: Mask,
+pub struct Group {
+    pub at: usize,
+    pub mask: Mask,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,18 +24,18 @@ pub enum Pause {
 
 pub struct Warp {
     /// Its place in the block.
-    number: usize,
+    pub number: usize,
     pub rows: Vec<Row>,
-    ready: Vec<Group>,
-    /// Threads waiting for the rest of the warp.
-    waiting: Option<Group>,
+    pub ready: Vec<Group>,
+    /// Threads waiting for others of the warp, or for the block.
+    pub waiting: Vec<Group>,
 }
 
 impl Warp {
     pub fn new(routine: &Routine, number: usize) -> Warp {
         let mut rows = vec![[u64::from_le_bytes([POISON; 8]); WARP]; routine.rows];
         routine.constants.iter().for_each(|&(row, value)| rows[row] = [value; WARP]);
-        Warp { number, rows, ready: Vec::new(), waiting: None }
+        Warp { number, rows, ready: Vec::new(), waiting: Vec::new() }
     }
 
     pub fn start(&mut self, mask: Mask) {
@@ -45,28 +45,23 @@ impl Warp {
     /// Spends a unit of `fuel` on each straight run of code.
     pub fn run(&mut self, routine: &Routine, block: &mut Block<'_>, fuel: &mut usize) -> Result<Pause, Fault> {
         // The group in front gets one turn, in case the others are spinning until it acts.
-        let mut next = self.take(routine, true);
-        while let Some(mut group) = next {
+        let mut is_first = true;
+        loop {
+            let Some(mut group) = self.take(routine, std::mem::take(&mut is_first)) else {
+                if self.hold_meetings(routine, block)? {
+                    continue;
+                }
+                return self.halt(routine);
+            };
             let join = self.ready.iter().map(|other| other.at).filter(|&at| at > group.at).min();
-            let at_barrier = self.run_straight(routine, &mut group, join, block).map_err(|problem| {
+            self.run_straight(routine, &mut group, join, block).map_err(|problem| {
                 Fault(format!("{problem}, at `{}` in {}", routine.source[group.at], routine.name))
             })?;
             *fuel = fuel.saturating_sub(1);
-            if at_barrier {
-                return Ok(Pause::AtBarrier);
-            } else if *fuel == 0 {
-                return Ok(Pause::OutOfFuel);
+            if *fuel == 0 {
+                return self.hold_meetings(routine, block).map(|_| Pause::OutOfFuel);
             }
-            next = self.take(routine, false);
         }
-        let Some(group) = self.waiting.take() else { return Ok(Pause::Finished) };
-        if matches!(routine.code[group.at].op, Op::Together(Together::Barrier)) {
-            // Threads that have returned count as arrived.
-            self.add(group.at + 1, group.mask);
-            return Ok(Pause::AtBarrier);
-        }
-        let (source, name) = (&routine.source[group.at], &routine.name);
-        Err(Fault(format!("only threads {:#010x} of warp {} reach `{source}` in {name}", group.mask, self.number)))
     }
 
     /// Code after the `ret` jumps back into the code before it, and so counts as furthest behind.
@@ -77,7 +72,7 @@ impl Warp {
         Some(self.ready.swap_remove(index?))
     }
 
-    fn add(&mut self, at: usize, mask: Mask) {
+    pub fn add(&mut self, at: usize, mask: Mask) {
         match self.ready.iter_mut().find(|group| group.at == at) {
             Some(group) => group.mask |= mask,
             None if mask != 0 => self.ready.push(Group { at, mask }),
@@ -85,18 +80,18 @@ impl Warp {
         }
     }
 
-    fn holds(&self, predicate: usize) -> Mask {
+    pub fn holds(&self, predicate: usize) -> Mask {
         self.rows[predicate].iter().enumerate().fold(0, |mask, (lane, bits)| mask | (*bits as Mask & 1) << lane)
     }
 
-    /// Runs a group up to `join`, a branch that is taken, or a wait. True if the warp is now at the block's barrier.
+    /// Runs a group up to `join`, a branch that is taken, or a wait.
     fn run_straight(
         &mut self,
         routine: &Routine,
         group: &mut Group,
         join: Option<usize>,
         block: &mut Block<'_>,
-    ) -> Result<bool, String> {
+    ) -> Result<(), String> {
         while Some(group.at) != join {
             let instruction = &routine.code[group.at];
             let guard = instruction
@@ -147,49 +142,24 @@ impl Warp {
                 Op::Branch { to } => {
                     self.add(to, mask);
                     self.add(group.at + 1, group.mask & !mask);
-                    return Ok(false);
+                    return Ok(());
                 }
                 Op::Return => {
                     self.add(group.at + 1, group.mask & !mask);
-                    return Ok(false);
+                    return Ok(());
                 }
                 Op::Call { routine, ref args, ref results } => self.call(routine, args, results, mask, block)?,
                 Op::Nothing => {}
-                Op::Together(ref together) => {
-                    let arrived = self.waiting.take().unwrap_or(Group { mask: 0, ..*group });
-                    if arrived.at != group.at {
-                        return Err(format!("other threads of the warp wait at `{}`", routine.source[arrived.at]));
-                    }
-                    group.mask |= arrived.mask;
-                    if group.mask != Mask::MAX {
-                        self.waiting = Some(*group);
-                        return Ok(false);
-                    } else if self.run_together(together, block) {
-                        self.add(group.at + 1, group.mask);
-                        return Ok(true);
-                    }
+                Op::Active { result } => lanes(mask).for_each(|lane| self.rows[result][lane] = mask.into()),
+                Op::Together(..) => {
+                    self.waiting.push(*group);
+                    return Ok(());
                 }
             }
             group.at += 1;
         }
         self.add(group.at, group.mask);
-        Ok(false)
-    }
-
-    /// True for the block's barrier.
-    fn run_together(&mut self, together: &Together, block: &mut Block<'_>) -> bool {
-        match *together {
-            Together::Barrier => return true,
-            Together::WarpBarrier => block.state.races.warp_barrier(self.number),
-            Together::Ballot { result, flag } => self.rows[result] = [self.holds(flag).into(); WARP],
-            Together::Shuffle { source, result, value, operand } => {
-                self.rows[result] = std::array::from_fn(|lane| {
-                    let source = source(lane as u32, self.rows[operand][lane] as u32 % 32);
-                    self.rows[value][source.map_or(lane, |source| source as usize)]
-                });
-            }
-        }
-        false
+        Ok(())
     }
 
     /// Functions neither wait nor recur, so each runs to its end in the one frame that it has.
