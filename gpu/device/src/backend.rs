@@ -78,6 +78,17 @@ impl Interrupt {
 /// A compiled kernel, for the back end that made it. Dropping it frees the code, once queued launches are done.
 pub type Program = Box<dyn Any>;
 
+/// What a kernel takes of a multiprocessor.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    /// For each thread, as is `local_bytes`, which includes spilled registers.
+    pub registers: u32,
+    pub local_bytes: u32,
+    /// How many of its blocks run at once on a multiprocessor, and the share of the threads there that they fill.
+    pub resident_blocks: u32,
+    pub occupancy: f64,
+}
+
 pub trait Backend: Any {
     fn id(&self) -> DeviceId;
 
@@ -134,6 +145,11 @@ pub trait Backend: Any {
     /// # Safety
     /// With these arguments, the kernel stays within live allocations.
     unsafe fn launch(&self, program: &Program, blocks: u32, args: &[u64]) -> Result<()>;
+
+    /// `None` on a device with no multiprocessors.
+    fn resources(&self, _program: &Program) -> Option<Resources> {
+        None
+    }
 
     /// The address of a byte that kernels may poll, with volatile loads, to learn of an [`Interrupt`].
     fn cancel_flag(&self) -> Result<u64>;

@@ -12,7 +12,7 @@ use std::time::Instant;
 use frit_kernel::{Builder, Kernel, Result};
 use smallvec::SmallVec;
 
-use crate::{Device, Key, Launch, Program};
+use crate::{Device, Key, Launch, Program, Resources};
 
 /// A kernel that is ready to launch.
 pub struct Compiled {
@@ -22,6 +22,8 @@ pub struct Compiled {
     /// Whether it also takes the parameters of [`Kernel::in_slices`].
     takes_slices: bool,
     program: Program,
+    /// Only a kernel by hand is asked, since that takes the driver a while.
+    pub resources: Option<Resources>,
 }
 
 /// How long a launch is.
@@ -66,6 +68,10 @@ impl Device {
     }
 
     fn compile_as(&self, keys: Vec<Key>, kernels: &[Kernel], in_slices: bool) -> Result<Vec<Rc<Compiled>>> {
+        let statement = self.statement.borrow().clone();
+        let signed: Option<Vec<Kernel>> =
+            statement.map(|own| kernels.iter().map(|kernel| own.signed(kernel)).collect());
+        let kernels = signed.as_deref().unwrap_or(kernels);
         kernels.iter().for_each(Kernel::debug_verify);
         let slice = |kernel: &Kernel| kernel.in_slices().unwrap_or_else(|| kernel.clone());
         let sliced: Option<Vec<Kernel>> = in_slices.then(|| kernels.iter().map(slice).collect());
@@ -79,7 +85,8 @@ impl Device {
         let finish = |(number, (key, program)): (usize, (Key, Program))| {
             let Kernel { ref name, threads, params, .. } = kernels[number];
             let takes_slices = given[number].params > params;
-            let compiled = Rc::new(Compiled { name: name.clone(), threads, params, takes_slices, program });
+            let resources = kernels[number].is_by_hand.then(|| self.backend.resources(&program)).flatten();
+            let compiled = Rc::new(Compiled { name: name.clone(), threads, params, takes_slices, program, resources });
             self.kernels.borrow_mut().insert(key, compiled.clone());
             compiled
         };

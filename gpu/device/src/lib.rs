@@ -14,6 +14,7 @@ mod loan;
 mod memory;
 mod pool;
 mod probe;
+pub mod profiler;
 mod recorder;
 mod stray;
 mod target;
@@ -27,7 +28,7 @@ use std::rc::Rc;
 use frit_kernel::{Builder, Error, Kernel, Result, bail};
 use rustc_hash::FxHashMap;
 
-pub use backend::{Backend, DeviceId, Interrupt, Program};
+pub use backend::{Backend, DeviceId, Interrupt, Program, Resources};
 pub use buffer::{Buffer, Words};
 pub use cache::{Cache, Key};
 pub use launch::{Compiled, Effort};
@@ -59,6 +60,8 @@ pub struct Device {
     queued: Cell<u64>,
     went_backwards: Cell<bool>,
     stray: RefCell<Option<stray::Stray>>,
+    /// Under a profiler, the statement of the step at hand.
+    statement: RefCell<Option<Rc<profiler::Statement>>>,
 }
 
 impl Device {
@@ -78,6 +81,7 @@ impl Device {
             queued: Cell::new(0),
             went_backwards: Cell::new(false),
             stray: RefCell::default(),
+            statement: RefCell::default(),
         })
     }
 
@@ -143,7 +147,12 @@ impl Device {
     }
 
     pub fn key<K: Hash>(&self, key: &K) -> Key {
-        Key::of(&(std::any::type_name::<K>(), self.fast_math(), key))
+        Key::of(&(std::any::type_name::<K>(), self.fast_math(), &*self.statement.borrow(), key))
+    }
+
+    /// Whether a profiler is watching. Each statement then has kernels of its own, which are named after it.
+    pub fn is_profiled(&self) -> bool {
+        profiler::is_attached() && !self.is_recording()
     }
 
     pub fn cached(&self, key: &Key) -> Option<Rc<Compiled>> {
@@ -159,13 +168,23 @@ impl Device {
 
     /// Starts a step of the trace, if there is one. The launches that follow belong to it.
     pub fn begin_step(&self, describe: impl FnOnce() -> StepReport) {
-        if let Some(trace) = &mut *self.shared.trace.borrow_mut() {
-            trace.push(describe());
+        let (trace, is_profiled) = (&mut *self.shared.trace.borrow_mut(), self.is_profiled());
+        if trace.is_some() || is_profiled {
+            let step = describe();
+            let locator = self.shared.locator.borrow();
+            self.statement
+                .replace(locator.as_ref().filter(|_| is_profiled).and_then(|find| find(step.origin)).map(Rc::new));
+            trace.iter_mut().for_each(|trace| trace.push(step.clone()));
         }
     }
 
     fn traced(&self, describe: impl FnOnce() -> Launch, mut work: impl FnMut() -> Result<()>) -> Result<()> {
         self.shared.count(|stats| stats.launches += 1);
+        let statement = self.statement.borrow().clone();
+        let mut work = || match &statement {
+            Some(statement) => statement.around(&mut work),
+            None => work(),
+        };
         if self.shared.trace.borrow().is_none() {
             return work();
         }

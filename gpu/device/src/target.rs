@@ -55,6 +55,29 @@ impl Target {
         if self.is_gpu { 1 << 28 } else { 1 << 34 }
     }
 
+    /// The most shared memory that a block can have. The CPU offers as much as any card.
+    pub fn shared_limit(&self) -> u32 {
+        let kibibytes = match self.capability {
+            0 | 90..=110 => 227,
+            80 | 87 => 163,
+            86.. => 99,
+            75 => 64,
+            70..=72 => 96,
+            _ => 48,
+        };
+        kibibytes << 10
+    }
+
+    /// Whether a warp can multiply tiles of halves.
+    pub fn has_tile_products(&self) -> bool {
+        !self.is_gpu || self.capability >= frit_kernel::Meeting::PRODUCT_CAPABILITY
+    }
+
+    /// Whether the threads of a warp can meet from different places in the code.
+    pub fn has_independent_threads(&self) -> bool {
+        !self.is_gpu || self.capability >= 70
+    }
+
     /// Whether its addresses are the host's, so that code in Rust can work on its arrays.
     pub fn is_host(&self) -> bool {
         !self.is_gpu

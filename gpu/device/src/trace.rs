@@ -6,6 +6,7 @@ use frit_kernel::Kernel;
 use frit_kernel::error::Origin;
 
 use super::backend::Interrupt;
+use super::profiler::Statement;
 
 /// Running totals over all devices, but for the three figures on memory held, which are the current device's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -45,6 +46,8 @@ pub struct StepReport {
     pub bytes_written: u64,
     /// How the work is spread over threads.
     pub schedule: String,
+    /// For a kernel by hand: its registers, shared memory and occupancy.
+    pub resources: String,
     /// Why it ends where it does.
     pub reason: String,
     pub launches: Vec<Launch>,
@@ -62,6 +65,8 @@ pub struct Launch {
     pub kernel: Option<Kernel>,
 }
 
+pub type Locator = Box<dyn Fn(Origin) -> Option<Statement>>;
+
 /// What the devices of one runtime have in common.
 #[derive(Default)]
 pub struct Shared {
@@ -74,6 +79,8 @@ pub struct Shared {
     pub notices: RefCell<Vec<(String, bool)>>,
     /// Drops the arrays that only unreachable values hold, and says whether there may have been any.
     pub collector: Cell<Option<fn() -> bool>>,
+    /// Finds an operation's statement, for a profiler.
+    pub locator: RefCell<Option<Locator>>,
 }
 
 impl Shared {

@@ -28,8 +28,16 @@ pub(super) struct Code {
 unsafe impl Sync for Code {}
 
 impl Code {
-    pub(super) fn address(&self) -> usize {
-        self.address
+    /// Runs one block.
+    ///
+    /// # Safety
+    /// This is a kernel's code, and with these arguments it stays within live allocations.
+    #[inline]
+    pub(super) unsafe fn run(&self, args: &[u64], block: u32, blocks: u32) {
+        // SAFETY: `Compiler::kernel` gave the code this signature, and `self` keeps it alive.
+        let entry: unsafe extern "C" fn(*const u64, u32, u32) = unsafe { std::mem::transmute(self.address) };
+        // SAFETY: the caller's promise.
+        unsafe { entry(args.as_ptr(), block, blocks) }
     }
 }
 

@@ -5,6 +5,7 @@
 mod abandon;
 mod access;
 mod arithmetic;
+mod blocks;
 mod compile;
 mod convert;
 mod divide;
@@ -12,11 +13,13 @@ mod lanes;
 mod memory;
 mod threads;
 mod translate;
+mod warps;
 
 use std::time::Instant;
 
 use crate::{Backend, DeviceId, Interrupt, Program, Target};
 pub use abandon::run_abandonable;
+use blocks::Phased;
 use compile::{Code, Compiler};
 use frit_kernel::Kernel;
 use frit_kernel::error::{Result, bail};
@@ -103,18 +106,26 @@ impl Backend for Cpu {
 
     fn compile(&self, kernels: &[Kernel]) -> Result<Vec<Program>> {
         let compiler = &self.compiler;
-        let compiled = self.threads.map(kernels, |kernel| compiler.kernel(kernel));
-        compiled.into_iter().map(|code| Ok(Box::new(code?) as Program)).collect()
+        let compile = |kernel: &Kernel| -> Result<Box<dyn std::any::Any + Send>> {
+            Ok(if kernel.is_by_hand {
+                Box::new(Phased::compile(compiler, kernel)?)
+            } else {
+                Box::new(compiler.kernel(kernel)?)
+            })
+        };
+        self.threads.map(kernels, compile).into_iter().map(|program| Ok(program? as Program)).collect()
     }
 
     unsafe fn launch(&self, program: &Program, blocks: u32, args: &[u64]) -> Result<()> {
         let Some(code) = program.downcast_ref::<Code>() else {
-            bail!(Device, "this kernel was not compiled for the CPU")
+            let Some(phased) = program.downcast_ref::<Phased>() else {
+                bail!(Device, "this kernel was not compiled for the CPU")
+            };
+            // SAFETY: the caller's promise.
+            return unsafe { phased.launch(self, blocks, args) };
         };
-        // SAFETY: `Compiler::kernel` gave the code this signature, and `program` keeps it alive.
-        let entry: unsafe extern "C" fn(*const u64, u32, u32) = unsafe { std::mem::transmute(code.address()) };
         // SAFETY: the caller promises that the kernel stays within live allocations.
-        self.threads.run(blocks, &|block| unsafe { entry(args.as_ptr(), block, blocks) });
+        self.threads.run(blocks, &|block| unsafe { code.run(args, block, blocks) });
         Ok(())
     }
 

@@ -287,7 +287,9 @@ impl<'a> Translator<'a> {
             Expr::Lookup(table, index) => self.look_up(table, index),
             Expr::Load(place, sharing) => self.load(place, sharing, lanes),
             Expr::Atomic(op, place, value) => Held::Uniform(self.atomic(op, place, value)),
-            Expr::Shuffle(..) | Expr::Ballot(_) => return Err(gpu_only("an exchange between threads")),
+            Expr::Shuffle(..) | Expr::Ballot(_) | Expr::Meet(..) => {
+                return Err(gpu_only("an exchange between threads"));
+            }
         })
     }
 

@@ -17,10 +17,10 @@ use super::driver::{Context, Event, Grid, Module, Outcome, Route, Status};
 use super::libraries::{Library, Platform, Vendor};
 use super::mailbox::Mailbox;
 use super::peer::Peers;
-use super::ptx::{entry_name, ptx};
+use super::ptx::{entry_name, launch_shared_bytes, ptx};
 use super::queue::Queue;
 use super::transfer::Transfers;
-use crate::{Backend, DeviceId, Interrupt, Program, Target};
+use crate::{Backend, DeviceId, Interrupt, Program, Resources, Target};
 
 /// Dropped programs wait to be unloaded until there are this many, since unloading empties the queue.
 const RETIRED_LIMIT: usize = 32;
@@ -43,8 +43,8 @@ type Retired = Arc<Mutex<Vec<Module>>>;
 
 struct Loaded {
     module: Module,
-    threads: u32,
-    is_resident: bool,
+    /// Of one block.
+    grid: Grid,
     params: usize,
     retired: Retired,
 }
@@ -204,7 +204,13 @@ impl Backend for Cuda {
                 .map(|text| CString::new(text).expect("the emitter writes only printable characters"));
             let module = context.compile(&text, &entry, route)?;
             let Kernel { threads, is_resident, params, .. } = *kernel;
-            Ok(Loaded { module, threads, is_resident, params: params as usize, retired: retired.clone() })
+            let grid = Grid { blocks: 1, threads, shared_bytes: launch_shared_bytes(kernel), is_resident };
+            let loaded = Loaded { module, grid, params: params as usize, retired: retired.clone() };
+            if grid.shared_bytes > 0 {
+                // SAFETY: the module has just been loaded.
+                unsafe { context.allow_shared(module, grid.shared_bytes) }.map_err(|status| (status, String::new()))?;
+            }
+            Ok(loaded)
         };
         let outcomes: Vec<std::result::Result<Loaded, (Status, String)>> = match kernels {
             [kernel] => vec![load(kernel)],
@@ -221,13 +227,19 @@ impl Backend for Cuda {
     unsafe fn launch(&self, program: &Program, blocks: u32, args: &[u64]) -> Result<()> {
         match program.downcast_ref::<Loaded>() {
             Some(loaded) if Arc::ptr_eq(&loaded.retired, &self.retired) && args.len() >= loaded.params => {
-                let grid = Grid { blocks, threads: loaded.threads, is_resident: loaded.is_resident };
+                let grid = Grid { blocks, ..loaded.grid };
                 // SAFETY: the module is this context's and loaded, and `args` fills its parameter; the rest is the
                 // caller's promise.
                 unsafe { self.queue.launch(loaded.module, grid, &args[..loaded.params]) }
             }
             _ => bail!(Device, "a kernel was launched on the wrong device, or with too few arguments"),
         }
+    }
+
+    fn resources(&self, program: &Program) -> Option<Resources> {
+        let loaded = program.downcast_ref::<Loaded>().filter(|loaded| Arc::ptr_eq(&loaded.retired, &self.retired))?;
+        // SAFETY: the module is this context's, and loaded.
+        unsafe { self.queue.context.resources(loaded.module, loaded.grid) }.ok()
     }
 
     fn cancel_flag(&self) -> Result<u64> {

@@ -9,6 +9,8 @@ use std::sync::Arc;
 pub use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use cudarc::driver::sys::CUresult;
 
+use crate::Resources;
+
 /// A failure's code. It is a plain number, since a newer driver has codes that no enum of today lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status(pub u32);
@@ -137,6 +139,8 @@ pub enum Stream {
 pub struct Grid {
     pub blocks: u32,
     pub threads: u32,
+    /// Beyond what the module declares.
+    pub shared_bytes: u32,
     /// Whether all the blocks must run at once. The driver refuses more than the card can hold.
     pub is_resident: bool,
 }
@@ -174,6 +178,10 @@ pub trait Context: Send + Sync {
     fn compile(&self, ptx: &CStr, entry: &CStr, route: Route) -> Result<Module, (Status, String)>;
 
     unsafe fn unload(&self, module: Module) -> Outcome<()>;
+    /// Lets launches ask for this much shared memory, which is more than every card has.
+    unsafe fn allow_shared(&self, module: Module, bytes: u32) -> Outcome<()>;
+    /// What the kernel takes of a multiprocessor, with blocks like those of `grid`.
+    unsafe fn resources(&self, module: Module, grid: Grid) -> Outcome<Resources>;
 
     /// `args` fills the kernel's one parameter.
     unsafe fn launch(&self, module: Module, grid: Grid, args: &[u64]) -> Outcome<()>;

@@ -17,7 +17,7 @@ use super::backend::Cuda;
 use super::devices::{Choice, System};
 use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Status, Stream};
 use super::machine::Machine;
-use crate::Interrupt;
+use crate::{Interrupt, Resources};
 
 const MEMORY_BYTES: usize = 2 << 30;
 const PROCESSORS: u32 = 4;
@@ -201,9 +201,10 @@ impl State {
                 return self.perform(Work::Write { address: destination, bytes });
             }
             Work::Zero { address, bytes } => memory.range(address, bytes).ok_or_else(outside)?.fill(0),
-            Work::Launch { module, grid: Grid { blocks, threads, is_resident }, args } => {
+            Work::Launch { module, grid: Grid { blocks, threads, shared_bytes, is_resident }, args } => {
                 let refused = Fault(format!("{} cannot run as {blocks} blocks of {threads} threads", module.entry()));
-                let launch = Launch::new(module, blocks, threads, &args);
+                let launch =
+                    Launch::new(module, blocks, threads, &args).map(|launch| launch.with_shared(shared_bytes as usize));
                 let mut launch = launch.filter(|_| !is_resident || blocks <= PROCESSORS).ok_or(refused)?;
                 (launch.runs_backwards, launch.is_resident) = (self.runs_backwards, is_resident);
                 return self.perform(Work::Running(Box::new(launch)));
@@ -323,6 +324,18 @@ impl Context for Card {
         let module = state.modules.remove(&module.handle).ok_or(Status::INVALID_VALUE)?;
         module.tables().for_each(|table| _ = state.memory.free(table));
         Ok(())
+    }
+
+    unsafe fn allow_shared(&self, _: Module, _: u32) -> Outcome<()> {
+        Ok(())
+    }
+
+    /// A multiprocessor here runs one block at a time, and keeps each of its values in a register of its own.
+    unsafe fn resources(&self, module: Module, grid: Grid) -> Outcome<Resources> {
+        let module = self.state()?.modules.get(&module.function).ok_or(Status::INVALID_VALUE)?.clone();
+        let (registers, local_bytes) = (module.registers() as u32, module.local_bytes as u32);
+        let occupancy = f64::from(grid.threads) / f64::from(frit_kernel::Kernel::MAX_THREADS);
+        Ok(Resources { registers, local_bytes, resident_blocks: 1, occupancy })
     }
 
     unsafe fn launch(&self, module: Module, grid: Grid, args: &[u64]) -> Outcome<()> {

@@ -9,7 +9,8 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{
-    self, CUcontext, CUevent, CUfunction, CUjit_option, CUjitInputType, CUlinkState, CUmodule, CUstream,
+    self, CUcontext, CUevent, CUfunction, CUfunction_attribute as FunctionAttribute, CUjit_option, CUjitInputType,
+    CUlinkState, CUmodule, CUstream,
 };
 use libloading::Library;
 
@@ -17,6 +18,7 @@ use super::diagnosis::Diagnosis;
 use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Peer, Route, Status, Stream};
 use super::machine::Machine;
 use super::nvml;
+use crate::Resources;
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const COMPILER_LIBRARY: &str = "libnvidia-ptxjitcompiler.so.1";
@@ -85,6 +87,9 @@ api! {
     cuModuleLoadData(*mut CUmodule, *const c_void);
     cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
     cuModuleUnload(CUmodule);
+    cuFuncGetAttribute(*mut c_int, FunctionAttribute, CUfunction);
+    cuFuncSetAttribute(CUfunction, FunctionAttribute, c_int);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, CUfunction, c_int, usize);
     cuLaunchCooperativeKernel(CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void);
     cuLaunchKernel(CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void,
         *mut *mut c_void);
@@ -270,16 +275,22 @@ impl Context for NativeContext {
 
     fn compile(&self, ptx: &CStr, entry: &CStr, route: Route) -> Result<Module, (Status, String)> {
         let mut log = [0u8; LOG_BYTES];
-        let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            CUjit_option::CU_JIT_GENERATE_LINE_INFO,
+        ];
+        let count = if crate::profiler::is_attached() { 3 } else { 2 };
         // An option's value is passed in place of a pointer.
-        let mut values = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(LOG_BYTES - 1)];
+        let number = std::ptr::without_provenance_mut;
+        let mut values = [log.as_mut_ptr().cast(), number(LOG_BYTES - 1), number(1)];
         let loaded = self.enter().and_then(|api| {
             let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
             let module = match route {
-                Route::Direct => query!(api, cuModuleLoadDataEx(ptx.as_ptr().cast(), 2, options, values))?,
+                Route::Direct => query!(api, cuModuleLoadDataEx(ptx.as_ptr().cast(), count, options, values))?,
                 Route::Linked => {
                     let (mut link, mut image) = (null_mut(), null_mut());
-                    call!(api, cuLinkCreate_v2(2, options, values, &raw mut link))?;
+                    call!(api, cuLinkCreate_v2(count, options, values, &raw mut link))?;
                     let (kind, name) = (CUjitInputType::CU_JIT_INPUT_PTX, c"frit".as_ptr());
                     let (source, bytes) = (ptx.as_ptr().cast_mut().cast(), ptx.count_bytes() + 1);
                     let module =
@@ -302,13 +313,37 @@ impl Context for NativeContext {
         call!(self.enter()?, cuModuleUnload(module.handle as CUmodule))
     }
 
+    unsafe fn allow_shared(&self, module: Module, bytes: u32) -> Outcome<()> {
+        let limit = FunctionAttribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        call!(self.enter()?, cuFuncSetAttribute(module.function as CUfunction, limit, bytes as c_int))
+    }
+
+    unsafe fn resources(&self, module: Module, grid: Grid) -> Outcome<Resources> {
+        let (api, function) = (self.enter()?, module.function as CUfunction);
+        let (threads, shared_bytes) = (grid.threads as c_int, grid.shared_bytes as usize);
+        let blocks = query!(api, cuOccupancyMaxActiveBlocksPerMultiprocessor(function, threads, shared_bytes))?;
+        let room = Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
+        let own = |attribute| query!(api, cuFuncGetAttribute(attribute, function)).map(|value| value as u32);
+        Ok(Resources {
+            registers: own(FunctionAttribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            local_bytes: own(FunctionAttribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            resident_blocks: blocks as u32,
+            occupancy: f64::from(blocks * threads) / f64::from(query!(api, cuDeviceGetAttribute(room, self.device))?),
+        })
+    }
+
     unsafe fn launch(&self, module: Module, grid: Grid, args: &[u64]) -> Outcome<()> {
         let (function, mut params) = (module.function as CUfunction, [args.as_ptr().cast_mut().cast::<c_void>()]);
         let params = if args.is_empty() { null_mut() } else { params.as_mut_ptr() };
-        let (Grid { blocks, threads, is_resident }, api, stream) = (grid, self.enter()?, self.main());
+        let (Grid { blocks, threads, shared_bytes: shared, is_resident }, api, stream) =
+            (grid, self.enter()?, self.main());
         match is_resident {
-            true => call!(api, cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, params)),
-            false => call!(api, cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, params, null_mut())),
+            true => {
+                call!(api, cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, params))
+            }
+            false => {
+                call!(api, cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, params, null_mut()))
+            }
         }
     }
 

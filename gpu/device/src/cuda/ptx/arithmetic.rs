@@ -2,9 +2,9 @@
 //!
 //! Invariant: outside fast maths every float operation names its rounding, which forbids the driver to contract it.
 
-use frit_kernel::{Approx, Binary, Compare, Const, Expr, Shuffle, Special, Ty, Type, Unary};
+use frit_kernel::{Approx, Binary, Compare, Const, Expr, Special, Ty, Type, Unary};
 
-use super::emitter::{Class, Emitter, Lanes, Operand, bit_type, emit, int, type_name};
+use super::emitter::{Class, Emitter, Lanes, Operand, bit_type, int, type_name};
 
 impl Emitter<'_> {
     pub fn expr(&mut self, expr: &Expr, result: Type) -> Lanes {
@@ -45,7 +45,10 @@ impl Emitter<'_> {
             Expr::Lookup(table, index) => self.look_up(table, index),
             Expr::Load(ref place, sharing) => self.load(place, sharing, result),
             Expr::Atomic(op, ref place, value) => each(&|r, _| r.atomic(op, place, r.lane(value, 0))),
-            Expr::Shuffle(mode, a, source) => each(&|r, _| r.shuffle(mode, ty, r.lane(a, 0), r.lane(source, 0))),
+            Expr::Shuffle(mode, a, source) => {
+                each(&|r, _| r.shuffle(mode, ty, r.lane(a, 0), r.lane(source, 0), int(Ty::I32, -1)))
+            }
+            Expr::Meet(meeting, ref operands, _) => self.meet(meeting, operands, result),
             Expr::Ballot(a) => each(&|r, _| r.compute(ty, "vote.sync.ballot.b32", &[r.lane(a, 0), int(Ty::I32, -1)])),
         }
     }
@@ -172,28 +175,6 @@ impl Emitter<'_> {
             let is_nan = self.compare(Compare::Ne, from, a, a);
             return self.select(to, is_nan, int(to, 0), result);
         }
-        result
-    }
-
-    fn shuffle(&mut self, mode: Shuffle, ty: Ty, value: Operand, source: Operand) -> Operand {
-        let (mode, last_lane) = match mode {
-            Shuffle::Up => ("up", 0),
-            Shuffle::Down => ("down", 31),
-            Shuffle::Xor => ("bfly", 31),
-            Shuffle::Index => ("idx", 31),
-        };
-        let shuffle_word = |emitter: &mut Self, ty: Ty, word: Operand| {
-            let operands = [word, source, int(Ty::U32, last_lane), int(Ty::I32, -1)];
-            emitter.compute(ty, format_args!("shfl.sync.{mode}.b32"), &operands)
-        };
-        let value = self.in_register(ty, value);
-        if ty.bits() == 32 {
-            return shuffle_word(self, ty, value);
-        }
-        let (low, high, result) = (self.register(Ty::U32), self.register(Ty::U32), self.register(ty));
-        emit!(self, "mov.b64 {{{low}, {high}}}, {value}");
-        let [low, high] = [low, high].map(|word| shuffle_word(self, Ty::U32, word));
-        emit!(self, "mov.b64 {result}, {{{low}, {high}}}");
         result
     }
 }

@@ -1,9 +1,9 @@
 //! Statements: branches, loops, calls and barriers.
 
-use frit_kernel::{Call, Function, Stmt, Ty, Value};
+use frit_kernel::{Call, Comment, Function, Stmt, Ty, Value};
 
 use super::emitter::{Emitter, Lanes, Operand, bit_type, emit, int, list, type_name};
-use super::symbol;
+use super::{source_files, symbol};
 
 /// Longer comments are cut.
 const COMMENT_CHARS: usize = 200;
@@ -37,7 +37,15 @@ impl Emitter<'_> {
             Stmt::WarpBarrier => emit!(self, "bar.warp.sync -1"),
             Stmt::Prefetch(place) => self.prefetch(place),
             Stmt::Fence => self.fence(),
-            Stmt::Comment(text) => self.line(format_args!("// {}", printable(text))),
+            Stmt::Comment(comment) => self.comment(comment),
+        }
+    }
+
+    fn comment(&mut self, Comment { text, line }: &Comment) {
+        self.line(format_args!("// {}", printable(text)));
+        if let Some((file, line)) = line {
+            let number = 1 + source_files(self.body).iter().take_while(|known| *known != file).count();
+            self.line(format_args!(".loc {number} {line} 1"));
         }
     }
 
@@ -140,7 +148,7 @@ impl Emitter<'_> {
 }
 
 /// PTX is ASCII, and a line break would turn the rest of a comment into code, as might a backslash before one.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let safe = |c: char| match c {
         '\\' => '/',
         ' '..='~' => c,

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use frit_kernel::{Atomic, Format, Kernel, Place, Sharing, Space, Table, Ty, Type, Value};
 
 use super::emitter::{Emitter, Lanes, Operand, bit_type, emit, int, list, type_name};
-use super::symbol;
+use super::{launch_shared_bytes, symbol};
 
 /// The most that one instruction moves.
 const VECTOR_BYTES: u32 = 16;
@@ -36,7 +36,10 @@ impl Emitter<'_> {
     pub fn declare_memory(&mut self, text: &mut String, kernel: &Kernel) {
         for (space, bytes) in [("shared", kernel.shared_bytes), ("local", kernel.local_bytes)] {
             if bytes > 0 {
-                let _ = writeln!(text, "\t.{space} .align 16 .b8 {space}_memory[{bytes}];\n\t.reg .b32 %{space};");
+                if space == "local" || launch_shared_bytes(kernel) == 0 {
+                    let _ = writeln!(text, "\t.{space} .align 16 .b8 {space}_memory[{bytes}];");
+                }
+                let _ = writeln!(text, "\t.reg .b32 %{space};");
                 emit!(self, "mov.u32 %{space}, {space}_memory");
             }
         }

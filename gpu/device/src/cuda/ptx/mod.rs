@@ -1,19 +1,22 @@
 //! Writes a kernel as a PTX module.
 //!
-//! Invariant: the text depends only on the kernel and the capability, and every driver since CUDA 9 accepts it.
+//! Invariant: the text depends only on the kernel and the capability, and every driver since CUDA 9 accepts it,
+//! unless the kernel holds a meeting that came later.
 
 mod arithmetic;
 mod control;
 mod divide;
 mod emitter;
+mod meetings;
 mod memory;
 mod rounded;
 
 use std::fmt::Write;
 
-use frit_kernel::{Body, Expr, Function, Kernel, Stmt, Table};
+use frit_kernel::{Body, Expr, Function, Kernel, Meeting, Stmt, Table};
 
 use crate::Launch;
+use control::printable;
 use emitter::{Emitter, bit_type};
 
 /// The oldest version with `shfl.sync`.
@@ -37,8 +40,14 @@ impl Launch {
 
 /// The whole module for a card of this capability (90 for `sm_90`).
 pub fn ptx(kernel: &Kernel, capability: u32) -> String {
-    let target = target(capability);
-    let mut text = format!(".version {VERSION}\n.target sm_{target}\n.address_size 64\n");
+    let (version, target) = dialect(kernel, capability);
+    let mut text = format!(".version {version}\n.target sm_{target}\n.address_size 64\n");
+    for (number, file) in (1..).zip(source_files(&kernel.body)) {
+        let _ = writeln!(text, ".file {number} \"{}\"", printable(file).replace('"', "'"));
+    }
+    if launch_shared_bytes(kernel) > 0 {
+        text += "\n.extern .shared .align 16 .b8 shared_memory[];\n";
+    }
     let functions = kernel.body.functions();
     for table in tables(functions.iter().map(|function| &function.body).chain([&kernel.body])) {
         write_table(&mut text, table);
@@ -48,6 +57,36 @@ pub fn ptx(kernel: &Kernel, capability: u32) -> String {
     }
     write_entry(&mut text, kernel, target);
     text
+}
+
+/// The oldest version and target that have all that the kernel needs.
+fn dialect(kernel: &Kernel, capability: u32) -> (&'static str, u32) {
+    let mut dialect = (VERSION, target(capability));
+    kernel.body.for_each_stmt(|stmt| match stmt {
+        Stmt::Let(_, Expr::Meet(Meeting::Active, ..)) => dialect.0 = dialect.0.max("6.2"),
+        Stmt::Let(_, Expr::Meet(Meeting::Product { .. }, ..)) => dialect = ("7.0", Meeting::PRODUCT_CAPABILITY),
+        _ => {}
+    });
+    dialect
+}
+
+/// The shared memory that a launch must ask for: all of it, if it is more than a module may declare.
+pub fn launch_shared_bytes(kernel: &Kernel) -> u32 {
+    if kernel.shared_bytes > Kernel::MAX_SHARED_BYTES { kernel.shared_bytes } else { 0 }
+}
+
+/// The files that its comments name, which PTX numbers from 1.
+fn source_files(body: &Body) -> Vec<&str> {
+    let mut files = Vec::new();
+    body.for_each_stmt(|stmt| {
+        if let Stmt::Comment(comment) = stmt
+            && let Some((file, _)) = &comment.line
+            && !files.contains(&file.as_str())
+        {
+            files.push(file.as_str());
+        }
+    });
+    files
 }
 
 /// The name under which a module holds its kernel. The prefix keeps it apart from the words of PTX.
