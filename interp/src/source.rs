@@ -4,6 +4,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use frit_gpu::device::profiler::Statement;
+
 use crate::{Error, ErrorKind, Result, limits};
 
 /// A range of bytes in some source. The default is in none.
@@ -62,6 +64,27 @@ pub struct Location {
 impl Location {
     pub fn line_text(&self) -> &str {
         &self.source.text[self.line_range.clone()]
+    }
+
+    /// The line as a profiler shows it. Its function is the nearest `def` that it is indented under.
+    pub(crate) fn statement(&self) -> Statement {
+        let indentation = |line: &str| line.len() - line.trim_start().len();
+        let mut least = indentation(self.line_text());
+        let earlier = self.source.text[..self.line_range.start].lines().rev();
+        let code = earlier.filter(|line| !matches!(line.trim_start().chars().next(), None | Some('#' | ')')));
+        let mut headers = code.filter(|line| {
+            let is_outer = indentation(line) < least;
+            least = least.min(indentation(line));
+            is_outer
+        });
+        let function =
+            headers.find_map(|line| Some(line.trim_start().strip_prefix("def ")?.split('(').next()?.to_owned()));
+        Statement {
+            file: self.source.name.clone(),
+            line: self.line as u32,
+            text: self.line_text().trim().into(),
+            function,
+        }
     }
 
     /// Bytes from the start of the line.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::Runtime;
 use crate::array::Array;
+use crate::device::profiler::Statement;
 use crate::device::{Device, StepReport, Target};
 use crate::error::{Origin, Result};
 
@@ -32,6 +33,11 @@ impl Runtime {
     /// Sets how generated code's comments name an operation's source.
     pub fn set_describer(&self, describer: impl Fn(Origin) -> String + 'static) {
         self.inspector.describer.replace(Some(Rc::new(describer)));
+    }
+
+    /// Sets how a profiler is told which statement an operation belongs to.
+    pub fn set_locator(&self, locator: impl Fn(Origin) -> Option<Statement> + 'static) {
+        self.shared.locator.replace(Some(Box::new(locator)));
     }
 
     /// Names an operation's source, as [`Runtime::set_describer`] says.

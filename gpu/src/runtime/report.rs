@@ -29,6 +29,7 @@ pub fn describe(plan: &Plan, step: &Step, schedule: Option<&Schedule>, bindings:
         bytes_read,
         bytes_written,
         schedule: how,
+        resources: String::new(),
         reason: step.outputs[0].reason.to_string(),
         launches: Vec::new(),
     }

@@ -89,7 +89,7 @@ impl<'a> Run<'a> {
             bundles.get(after).is_some_and(|bundled| bundled.steps.contains(&number))
         };
         let alone = self.plan.steps.iter().enumerate().filter(|&(number, _)| !is_bundled(number)).map(|(_, step)| step);
-        let kernels = alone.filter(|step| matches!(step.work, Work::Kernel));
+        let kernels = alone.filter(|step| matches!(step.work, Work::Kernel) && !self.device.is_profiled());
         let (mut keys, mut built): (Vec<Key>, Vec<_>) = (Vec::new(), Vec::new());
         for schedule in kernels
             .filter_map(|step| step.schedule.as_ref())

@@ -64,7 +64,7 @@ pub struct LastCompiled(RefCell<Option<(DeviceId, bool, Weak<Compiled>)>>);
 impl LastCompiled {
     fn on(&self, device: &Device) -> Option<Rc<Compiled>> {
         let (id, fast_math, compiled) = self.0.borrow().clone()?;
-        compiled.upgrade().filter(|_| id == device.id() && fast_math == device.fast_math())
+        compiled.upgrade().filter(|_| id == device.id() && fast_math == device.fast_math() && !device.is_profiled())
     }
 
     fn or_compile(&self, device: &Device, compile: impl FnOnce() -> Result<Rc<Compiled>>) -> Result<Rc<Compiled>> {

@@ -106,6 +106,8 @@ impl Interpreter {
         let (registry, sources) = (Rc::new(registry), Sources::default());
         let described = sources.clone();
         runtime.set_collector(crate::collect_cycles);
+        let located = sources.clone();
+        runtime.set_locator(move |origin| Some(located.locate(Span::from_bits(origin.0))?.statement()));
         runtime.set_describer(move |origin| described.describe(Span::from_bits(origin.0)));
         Interpreter {
             registers: Vec::new(),
