@@ -1,5 +1,5 @@
 //! frit's loop compiler. A `prange` loop becomes one kernel on the current device; a plain loop that has grown hot goes on
-//! as one kernel too, on the CPU or the card.
+//! as one kernel too, on the CPU or the card. A kernel by hand takes the same road, with nothing to map.
 //!
 //! ```text
 //! register code -> specialise -> nest -> depend -> map -> emit -> kernel IR -> launch
@@ -14,6 +14,7 @@
 
 #![doc(hidden)]
 
+mod by_hand;
 mod depend;
 mod driver;
 mod emit;
@@ -24,19 +25,22 @@ mod library;
 mod map;
 mod nest;
 mod program;
+mod races;
 mod recipe;
 mod specialise;
 
 pub use driver::Settings;
 use frit_interp::{Registry, Span};
 pub use map::Team;
+pub use races::check_races;
 
 pub fn register(registry: &mut Registry) {
     library::register(registry);
+    by_hand::register(registry);
     registry.loop_driver = Some(std::rc::Rc::new(driver::Driver::default()));
 }
 
-const OVERFLOW: &str = "an int has 64 bits inside prange, and this one needs more";
+const OVERFLOW: &str = "an int has 64 bits inside prange or a kernel, and this one needs more";
 
 /// Why a loop is interpreted, and where in it the cause is.
 #[derive(Clone)]

@@ -62,6 +62,11 @@ pub fn is_tuned_form(code: &Code) -> bool {
     code.is_library && code.source.name.ends_with("loops/linear.gpu")
 }
 
+/// Whether this code is part of `numba.cuda`, and so may hold a barrier or call a function that does.
+pub fn is_for_threads(code: &Code) -> bool {
+    code.is_library && code.source.name.starts_with("cuda/")
+}
+
 /// The form of the primitive with this dotted name.
 pub fn form_of(interp: &mut Interpreter, path: &str) -> Option<Rc<Function>> {
     match interp.builtin(&format!("_one_thread.{path}")) {

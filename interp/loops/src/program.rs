@@ -9,9 +9,12 @@ use frit_gpu::device::Key;
 use frit_gpu::kernel::Kernel;
 use frit_interp::code::Pc;
 
+#[cfg(doc)]
+use crate::by_hand::Grid;
 use crate::formula::Formula;
 use crate::map::Team;
 use crate::nest::{Accumulator, Argument, Fault, Kept, Offer, Print};
+use crate::races::Watched;
 use crate::recipe::Recipe;
 
 pub const WARP: u64 = frit_gpu::kernel::WARP as u64;
@@ -35,6 +38,9 @@ pub const MOST_PRINTS: usize = 10_000;
 /// A bucket has as many iterations as all before it, so at a steady rate of printing none overflows before the cap.
 pub const RECORDS_PER_BUCKET: usize = 2 * MOST_PRINTS;
 pub const BUCKETS: usize = 65;
+
+/// What a card gives each thread of a kernel by hand for its arrays.
+pub const MOST_LOCAL_BYTES: u32 = 512 << 10;
 
 /// A hot loop leaves for the host once it has appended this many items.
 pub const MOST_APPENDS: u64 = 1 << 14;
@@ -121,6 +127,12 @@ pub enum Parameter {
     ShadowStart(usize),
     RandomKey(usize),
     RandomBlock(usize),
+    /// In a kernel by hand: the blocks along an axis, and the two parts of [`Grid::reciprocal`] for it.
+    Blocks(usize),
+    BlocksFactor(usize),
+    BlocksShift(usize),
+    /// See [`Grid::thread_bits`].
+    ThreadBits,
 }
 
 /// How iterations are dealt to threads.
@@ -173,6 +185,8 @@ pub struct Reports {
     /// The word that counts the records of appends, and the words in one: its number among `appends`, and the item's.
     pub appending: Option<(usize, usize)>,
     pub appends: Vec<(usize, Rc<Recipe>)>,
+    /// The places that tell the race checker what they do.
+    pub watched: Vec<Watched>,
 }
 
 /// Where something is kept for the interpreter.

@@ -8,6 +8,7 @@
 mod accesses;
 mod affine;
 mod barriers;
+mod divergence;
 mod iterations;
 mod solve;
 mod undo;
@@ -17,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use accesses::{Action, Touch, are_owned};
 use affine::{Element, Tie};
+pub use divergence::doubtful_meetings;
 use frit_gpu::Reduction;
 use frit_interp::Span;
 pub use iterations::Iterations;

@@ -177,6 +177,7 @@ fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed
         bound,
         counts: &[],
         scheduled: Some((way.blocks, &|| verdict.schedule())),
+        grid: None,
         for_gpu: None,
         work: 0,
     };

@@ -3,6 +3,7 @@
 //! Invariant: the choice rests on counts and sizes, never on timings, so that runs repeat.
 
 mod hot;
+pub mod kernel;
 mod parallel;
 mod placement;
 mod results;

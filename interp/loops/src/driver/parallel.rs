@@ -115,6 +115,7 @@ fn attempt(
         bound: &bound,
         counts: &counts[..plan.rank],
         scheduled: None,
+        grid: None,
         for_gpu,
         work: device.target().launch_limit.map_or(0, |_| map::longest_work(&compiled.nest, &plan, counts[0], &bound)),
     };

@@ -67,7 +67,10 @@ impl Results<'_> {
         let (rank, number, words) = read_ranked(&self.outcome.status[first..], width);
         let (iteration, fault) = (LAST_REPORTED + 1 - rank, &reports.faults[number]);
         let message = self.outcome.reader(self.launch.bound, &words).value(interp, &fault.message)?;
-        let place = format!("in the iteration with {}", self.iteration_text(iteration));
+        let place = match self.launch.grid {
+            Some(grid) => format!("in {}", grid.thread_text(iteration & ((1 << grid.thread_bits()) - 1))),
+            None => format!("in the iteration with {}", self.iteration_text(iteration)),
+        };
         let error = match (fault.cause, message) {
             (Cause::Dependence, reason) => {
                 let reason = format!("{} {place}", reason.as_str().unwrap_or_default());
@@ -78,7 +81,8 @@ impl Results<'_> {
         };
         let error = error.with_detail(&place);
         let error = fault.trace.iter().fold(error, |error, (span, function)| error.at(*span).leaving(function));
-        Ok(Some(Failure::Error(iteration, error.at(fault.span))))
+        // A kernel may be launched from anywhere.
+        Ok(Some(Failure::Error(iteration, if self.launch.grid.is_some() { error } else { error.at(fault.span) })))
     }
 
     /// Prints what the iterations up to `last` asked to, as far as no record is missing.
@@ -104,8 +108,9 @@ impl Results<'_> {
             }
             printed += records.len();
             if printed > MOST_PRINTS || (first_dropped <= last && first_dropped < u64::MAX) {
+                let what = if self.launch.grid.is_some() { "kernel" } else { "prange loop" };
                 interp.notice(&format!(
-                    "a prange loop shows at most {MOST_PRINTS} calls of print, and later ones were left out"
+                    "a {what} shows at most {MOST_PRINTS} calls of print, and later ones were left out"
                 ));
                 break;
             }

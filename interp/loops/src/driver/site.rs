@@ -132,8 +132,9 @@ impl Site {
             failed += u32::from(Bound::matching(interp, given, &variant.inputs)?.is_some());
         }
         let assumes = failed + 1 < MOST_ASSUMING && (self.compilations.get() as usize) < 2 * MOST_VARIANTS;
-        let (options, span) =
-            (Options { target: device.target(), fast_math: device.fast_math(), assumes }, root.each().span);
+        let is_asked_for = root.shape().is_some_and(|shape| shape.fast_math) && device.target().has_fast_math();
+        let fast_math = device.fast_math() || is_asked_for;
+        let (options, span) = (Options { target: device.target(), fast_math, assumes }, root.span());
         let mut bound = Bound::new(given);
         let (mut inputs, nest) = specialise(interp, root, options, &mut bound, Vec::new());
         let mut outcome = match nest {
@@ -145,7 +146,7 @@ impl Site {
         outcome.iter().for_each(|compiled| _ = compiled.suits(&mut bound));
         // `%ptx` shows what a GPU would run, by when the loop's inputs may be gone.
         if let Some(compiled) =
-            outcome.as_mut().ok().filter(|_| root.kind == RootKind::Parallel && options.target.is_host())
+            outcome.as_mut().ok().filter(|own| own.nest.parallel.is_some() && options.target.is_host())
         {
             let (target, for_gpu);
             target = interp.runtime().shown_target(true)?;
@@ -154,7 +155,10 @@ impl Site {
         }
         let variant = Rc::new(Variant { kind, inputs: inputs.into(), outcome });
         let variants = &mut *self.variants.borrow_mut();
-        variants.insert(0, variant.clone());
+        // A kernel's refusal is an error, after which the sizes that caused it may be mended.
+        if variant.outcome.is_ok() || root.shape().is_none() {
+            variants.insert(0, variant.clone());
+        }
         variants.truncate(MOST_VARIANTS);
         Ok((variant, bound))
     }
@@ -162,8 +166,9 @@ impl Site {
 
 impl Compiled {
     fn new(nest: Nest, inputs: &[Input], span: frit_interp::Span) -> std::result::Result<Compiled, Refusal> {
-        let analysis = nest.parallel.as_ref().map(|_| Analysis::of(&nest, inputs, span)).transpose()?;
-        let axes = if nest.parallel.is_some() { map::axes(&nest, inputs) } else { Vec::new() };
+        let is_prange = nest.parallel.is_some() && nest.threads.is_none();
+        let analysis = is_prange.then(|| Analysis::of(&nest, inputs, span)).transpose()?;
+        let axes = if is_prange { map::axes(&nest, inputs) } else { Vec::new() };
         let schedules = if nest.parallel.is_none() { Schedules::of(&nest, inputs) } else { None };
         let written = nest.written().into_iter().map(|input| inputs[input].array().buffer).collect();
         let (has_arrays, calls_host) = (nest.has_arrays(), nest.calls_host());

@@ -105,7 +105,7 @@ fn can_pass(nodes: &[Node], var: Var, left: &mut Vec<Label>) -> bool {
     })
 }
 
-fn is_quick(stmt: &Stmt) -> bool {
+pub fn is_quick(stmt: &Stmt) -> bool {
     match stmt {
         Stmt::Let(_, expr) => {
             !matches!(expr, Expr::Binary(Binary::Div | Binary::Rem, ..) | Expr::Unary(Unary::Sqrt, _))

@@ -23,9 +23,11 @@ const MANY_WORDS: usize = 32;
 pub struct Grid<'b> {
     /// The iteration, counted through the whole grid.
     counter: Option<Variable<'b>>,
+    /// In a kernel by hand, what stands for it is made from these: the block, its size and the thread.
+    pub thread: Option<[Val<'b>; 3]>,
     positions: Vec<(CounterId, Val<'b>)>,
     /// The draws so far in this iteration.
-    draws: Option<Variable<'b>>,
+    pub draws: Option<Variable<'b>>,
     pub partials: Vec<Partial<'b>>,
     /// The words of a failure's message.
     pub message: Vec<Variable<'b>>,
@@ -33,7 +35,10 @@ pub struct Grid<'b> {
 
 impl<'b> Grid<'b> {
     pub fn iteration(&self) -> Val<'b> {
-        self.counter.expect("only a parallel loop has iterations").get().to(Ty::U64)
+        match self.thread {
+            Some([block, threads, thread]) => block.to(Ty::U64) * threads.to(Ty::U64) + thread.to(Ty::U64),
+            None => self.counter.expect("only a parallel loop has iterations").get().to(Ty::U64),
+        }
     }
 
     /// The position along an axis of the grid, if this loop is one.

@@ -6,7 +6,7 @@
 
 use frit_gpu::DType;
 use frit_gpu::element::{Elements, Num};
-use frit_gpu::kernel::{Pointer, Sharing, Special, Ty, Val, Variable};
+use frit_gpu::kernel::{Pointer, Sharing, Space, Special, Ty, Val, Value, Variable};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
@@ -44,6 +44,10 @@ impl<'b> Emitter<'_, 'b> {
 
     pub(super) fn allocate(&mut self, allocation @ &Allocation { key, dtype, ref size, base, unit, .. }: &Allocation) {
         let Some(unit) = unit else { return self.place_array(allocation) };
+        if let Some(&offset) = self.by_hand.local.get(&key) {
+            self.replay.define(base, offset);
+            return self.replay.define(unit, self.b.int(self.nest.offsets, 1));
+        }
         match self.needs.scratch.iter_mut().find(|array| array.key == key) {
             Some(array) => array.sizes.push(size.clone()),
             None => self.needs.scratch.push(ScratchArray {
@@ -64,7 +68,7 @@ impl<'b> Emitter<'_, 'b> {
     }
 
     pub(super) fn zero(&mut self, &Zeroing { key, dtype, base, unit, end }: &Zeroing) {
-        let (memory, end) = (elements(dtype, self.value(base), Sharing::Plain), self.value(end));
+        let (memory, end) = (self.elements(Owner::Scratch(key), dtype, base, Sharing::Plain), self.value(end));
         match self.scratch.marks.get(&Owner::Scratch(key)) {
             Some(mark) => mark.set(0),
             None => self.b.range(end.lit(0), end, self.value(unit), |offset| memory.store(offset, self.zero_of(dtype))),
@@ -80,12 +84,21 @@ impl<'b> Emitter<'_, 'b> {
         access.owners.iter().filter_map(Owner::input).map(|input| (self.inputs[input].array().buffer, input)).collect()
     }
 
-    pub(super) fn memory(&self, access: &Access) -> Elements<'b> {
+    pub(super) fn sharing(&self, access: &Access) -> Sharing {
         let is_written = |buffer| self.needs.written.iter().any(|&input| self.inputs[input].array().buffer == buffer);
         let is_constant =
             |owner: &Owner| owner.input().is_some_and(|input| !is_written(self.inputs[input].array().buffer));
-        let sharing = if access.owners.iter().all(is_constant) { Sharing::ReadOnly } else { Sharing::Plain };
-        elements(access.dtype, self.value(access.base), sharing)
+        if access.owners.iter().all(is_constant) { Sharing::ReadOnly } else { Sharing::Plain }
+    }
+
+    pub(super) fn memory(&self, access: &Access) -> Elements<'b> {
+        self.elements(access.owners[0], access.dtype, access.base, self.sharing(access))
+    }
+
+    fn elements(&self, owner: Owner, dtype: DType, base: Value, sharing: Sharing) -> Elements<'b> {
+        let space = self.nest.space_of(owner);
+        let base = self.value(base).to(if space == Space::Global { Ty::U64 } else { Ty::U32 });
+        Elements { dtype, pointer: Pointer { space, format: dtype.format(), sharing, base } }
     }
 
     pub(super) fn load(&mut self, access: &Access) -> Num<'b> {
@@ -110,8 +123,4 @@ impl<'b> Emitter<'_, 'b> {
         self.b.when(self.is_leader(), || self.store_lanes(memory, access.offset, value));
         self.note_stored(access, value);
     }
-}
-
-fn elements(dtype: DType, base: Val<'_>, sharing: Sharing) -> Elements<'_> {
-    Elements { dtype, pointer: Pointer::global(base, dtype.format(), sharing) }
 }

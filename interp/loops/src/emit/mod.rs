@@ -1,22 +1,27 @@
 //! Lowers a nest to one kernel, as its plan says.
 //!
-//! This file walks the nodes. `grid` and `hot` write the kernel around them, `team` and `lanes` a hot loop's
+//! This file walks the nodes. `grid`, `hot` and `threads` write the kernel around them, `team` and `lanes` a hot loop's
 //! inner loops, and the other files each lower one kind.
 //! Invariant: emitting makes no decision that could change a result, and never fails but for a kernel's size.
 
+mod atomics;
 mod choices;
 mod early;
 mod grid;
+mod guards;
 mod held;
 mod hot;
 mod keeping;
 mod lanes;
+mod meetings;
 mod memory;
 mod merging;
 mod polling;
 mod reporting;
 mod shadow;
 mod team;
+mod threads;
+mod unrolling;
 mod updates;
 
 use frit_gpu::DType;
@@ -28,8 +33,9 @@ pub use shadow::CLAIM_BITS;
 
 use crate::inputs::Input;
 use crate::map::{Barrier, Plan};
-use crate::nest::{Counter, Label, Loop, Nest, Node};
+use crate::nest::{Argument, Counter, Label, Loop, Nest, Node};
 use crate::program::{Needs, Parameter, Program, Reports};
+use crate::races::Event;
 
 /// So many elements of an array operation count as one iteration of a written loop.
 const ELEMENTS_PER_ITERATION: u64 = 8;
@@ -57,6 +63,7 @@ struct Emitter<'n, 'b> {
     teams: team::Teams<'b>,
     lanes: Option<lanes::Lanes<'b>>,
     scratch: memory::Scratch<'b>,
+    by_hand: threads::ByHand<'n, 'b>,
     needs: Needs,
     reports: Reports,
 }
@@ -90,6 +97,7 @@ pub fn emit(
         teams: team::Teams::default(),
         lanes: None,
         scratch: memory::Scratch::default(),
+        by_hand: threads::ByHand::default(),
         needs: Needs {
             written: nest.written(),
             scratch_limit: memory::scratch_limit(nest.offsets),
@@ -98,18 +106,27 @@ pub fn emit(
         reports: Reports::default(),
     };
     for (argument, value) in &nest.arguments {
-        let passed = emitter.parameter(Parameter::Nest(argument.clone()), nest.type_of(*value));
+        let passed = match (argument, &nest.threads) {
+            (&Argument::Coordinate(coordinate), Some(threads)) => emitter.coordinate(coordinate, &threads.shape),
+            _ => emitter.parameter(Parameter::Nest(argument.clone()), nest.type_of(*value)),
+        };
         emitter.replay.define(*value, passed);
     }
     let (name, threads) = match nest.parallel {
+        _ if let Some(threads) = &nest.threads => (&*threads.name, emitter.threads(threads)?),
         Some(_) => ("prange", emitter.parallel(&axes[..plan.rank])?),
         None => ("loop", emitter.hot()),
     };
+    let is_resident = plan.schedule.is_resident || emitter.by_hand.is_resident();
     let Emitter { needs, reports, .. } = emitter;
     if needs.parameters.len() > Kernel::MAX_PARAMS as usize {
         return Err("it uses too many values from outside");
     }
-    Ok(Program::new(Kernel { is_resident: plan.schedule.is_resident, ..b.finish(name, threads) }, needs, reports))
+    Ok(Program::new(
+        Kernel { is_resident, is_by_hand: nest.threads.is_some(), ..b.finish(name, threads) },
+        needs,
+        reports,
+    ))
 }
 
 impl<'n, 'b> Emitter<'n, 'b> {
@@ -157,7 +174,10 @@ impl<'n, 'b> Emitter<'n, 'b> {
     }
 
     fn nodes(&mut self, nodes: &'n [Node]) {
-        stacker::maybe_grow(1 << 18, 4 << 20, || nodes.iter().for_each(|node| self.node(node)));
+        stacker::maybe_grow(1 << 18, 4 << 20, || match self.nest.threads.is_some() && self.target.has_warps() {
+            true => self.with_guards_joined(nodes),
+            false => nodes.iter().for_each(|node| self.node(node)),
+        });
     }
 
     fn node(&mut self, node: &'n Node) {
@@ -182,11 +202,13 @@ impl<'n, 'b> Emitter<'n, 'b> {
             Node::Zero(zeroing) => self.zero(zeroing),
             Node::Load(access, parts) => {
                 self.claim(access, None);
+                self.watch_access(access, Event::Read);
                 let element = self.load(access);
                 self.define_number(parts, element);
             }
             Node::Store(access, parts) => {
                 self.claim(access, None);
+                self.watch_access(access, Event::Write);
                 self.store(access, self.number(access.dtype, parts));
             }
             Node::Update(access, update) => self.update(access, update),
@@ -199,6 +221,10 @@ impl<'n, 'b> Emitter<'n, 'b> {
             Node::Exit => self.exit(),
             Node::Keep(what, recipe, words) => self.keep(*what, recipe, words),
             Node::Append(list, recipe, words, is_full) => self.append(*list, recipe, words, *is_full),
+            Node::Atomic(access, op, operand, old) => self.atomic(access, *op, *operand, *old),
+            Node::Meet(meet) => self.meet(meet),
+            Node::Fence => self.fence(),
+            Node::Leave => self.leave(),
         }
     }
 
@@ -226,6 +252,9 @@ impl<'n, 'b> Emitter<'n, 'b> {
                 this.iteration_at(each, position);
                 this.end_iteration(each);
             });
+        }
+        if limit.is_some_and(|limit| self.nest.threads.is_some() && self.unroll(each, limit)) {
+            return;
         }
         limit.into_iter().for_each(|limit| self.hold_for(each, limit));
         let counter = each

@@ -2,11 +2,12 @@
 //!
 //! Invariant: only a loop that provably ends soon, and holds no other, goes without. It is charged to the one around it.
 
-use frit_gpu::kernel::{Builder, Format, Pointer, Sharing, Ty, Val, Variable};
+use frit_gpu::Origin;
+use frit_gpu::kernel::{Builder, Format, Meeting, Pointer, Sharing, Ty, Val, Variable};
 
 use super::Emitter;
 use crate::map::Team;
-use crate::nest::{Loop, Node, Role, walk};
+use crate::nest::{Loop, Node, Role, holds, walk};
 use crate::program::{ITERATIONS_PER_POLL, Parameter};
 
 /// An iteration of a whole team takes as long as many of one thread.
@@ -40,14 +41,35 @@ impl<'b> Polling<'b> {
     }
 }
 
+/// A bound on the iterations of a loop and of those inside it.
+pub fn most_work(each: &Loop) -> i128 {
+    let inner = each.inner_loops().into_iter().map(most_work).fold(0, i128::saturating_add);
+    each.most_iterations.saturating_mul(inner.max(1))
+}
+
 impl<'b> Emitter<'_, 'b> {
     pub(super) fn end_iteration(&mut self, each: &Loop) {
         if !self.polling.is_on || self.is_charged_whole(each) {
             return;
         }
+        if self.nest.threads.is_some() {
+            return self.end_threads_iteration(each);
+        }
         let mut is_short = self.team() == Team::Thread && each.most_iterations <= ITERATIONS_PER_POLL.into();
         walk(&each.body, &mut |node| is_short &= !matches!(node, Node::Loop(_)));
         if is_short { self.polling.owed += each.most_iterations as i64 } else { self.poll() }
+    }
+
+    /// In a kernel by hand a whole nest of loops may be short, so that the assembler can unroll it.
+    fn end_threads_iteration(&mut self, each: &Loop) {
+        // It may be spinning on a lock that another thread of its block holds.
+        if each.counter.is_none() && holds(&each.body, &|node| matches!(node, Node::Atomic(..))) {
+            self.b.meet(Meeting::Pause, &[], Origin::default());
+        }
+        match most_work(each) {
+            work if work <= ITERATIONS_PER_POLL.into() => self.polling.owed += work as i64,
+            _ => self.poll(),
+        }
     }
 
     /// A hot loop's array operations are never cut short.
@@ -83,7 +105,8 @@ impl<'b> Emitter<'_, 'b> {
             if self.nest.parallel.is_none() {
                 polls.set(polls.get() + 1);
             }
-            let should_stop = self.is_cancelled() | self.is_needless();
+            let is_needless = if self.nest.threads.is_some() { self.gives_up() } else { self.is_needless() };
+            let should_stop = self.is_cancelled() | is_needless;
             let should_stop = self.agreed(should_stop);
             self.stops.into_iter().for_each(|[_, cancelled]| b.leave_if(should_stop, cancelled));
         });

@@ -16,6 +16,7 @@ impl<'b> Emitter<'_, 'b> {
         let (mut failing, mut printing) = (None, None);
         walk(&self.nest.body, &mut |node| match node {
             Node::Fail(_, words) => failing = failing.max(Some(words.len())),
+            Node::Meet(_) if self.by_hand.may_miss_meetings() => failing = failing.max(Some(0)),
             Node::Print(_, words) => printing = printing.max(Some(words.len())),
             _ => {}
         });
@@ -36,7 +37,8 @@ impl<'b> Emitter<'_, 'b> {
 
     /// Larger for earlier iterations, above room for one piece of a word.
     fn rank(&self) -> Val<'b> {
-        (self.b.int(Ty::U64, LAST_REPORTED + 1) - self.grid.iteration().min(LAST_REPORTED)) << PIECE_BITS
+        let turn = self.by_hand.turn(self.grid.iteration());
+        (self.b.int(Ty::U64, LAST_REPORTED + 1) - turn.min(LAST_REPORTED)) << PIECE_BITS
     }
 
     pub(super) fn record_failure(&mut self) {

@@ -3,8 +3,8 @@
 //! Invariant: an update is a plain load and store only if no other iteration can touch its element, or the element's
 //! shadow word is stamped first.
 
-use frit_gpu::element::{Num, decode, encode};
-use frit_gpu::kernel::{Atomic, Format, Pointer, Sharing, Ty};
+use frit_gpu::element::Num;
+use frit_gpu::kernel::{Atomic, Ty};
 use frit_gpu::{Reduction, exact_sum};
 
 use super::{Emitter, to_word};
@@ -48,7 +48,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
             (Some(term), Some(atomic)) if dtype.size() >= 4 => {
                 self.memory(access).pointer.atomic(atomic, offset, term[0].to(dtype.register()));
             }
-            _ => self.exchange(access, update),
+            _ => _ = self.exchange(access, &mut |this, old| this.updated(update, old)),
         }
     }
 
@@ -56,24 +56,5 @@ impl<'n, 'b> Emitter<'n, 'b> {
         self.define_number(&update.old, old);
         self.nodes(&update.body);
         self.number(old.dtype, &update.new)
-    }
-
-    /// Retries until no other thread has changed the word meanwhile. An element may be only part of its word.
-    fn exchange(&mut self, access: &Access, update: &'n Update) {
-        let (b, dtype) = (self.b, access.dtype);
-        let address = self.memory(access).offset(self.value(access.offset)).pointer.base;
-        let ty = if dtype.size() == 8 { Ty::U64 } else { Ty::U32 };
-        let (shift, mask) = ((address & 3).to(Ty::U32) * 8, b.int(ty, u64::MAX >> (64 - 8 * dtype.size())));
-        let word = Pointer::global(address & !3u64, Format::Full(ty), Sharing::Volatile);
-        let seen = b.variable(word.load(0));
-        b.repeat(|done| {
-            let expected = seen.get();
-            let old = Num::real(dtype, decode(dtype, ((expected >> shift) & mask).bitcast(dtype.format().ty())));
-            let new = self.updated(update, if dtype.is_integer() { old.rounded() } else { old });
-            let wanted = (expected & !(mask << shift)) | ((encode(dtype, new.re).bitcast(ty) & mask) << shift);
-            b.leave_if(wanted.eq(expected), done);
-            seen.set(word.atomic(Atomic::ExchangeIf(expected.id()), 0, wanted));
-            b.leave_if(seen.get().eq(expected), done);
-        });
     }
 }

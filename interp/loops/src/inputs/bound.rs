@@ -285,6 +285,7 @@ impl Bound {
             Argument::Stride(input, axis) => self.array(input).layout().strides[axis] as u64,
             Argument::Computed(result) => self.computed[result].bits,
             Argument::Address(_) | Argument::Capacity(_) => unreachable!("only a launch knows its memory"),
+            Argument::Coordinate(_) => unreachable!("each thread has its own"),
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use frit_gpu::device::StepReport;
+use frit_gpu::device::{Resources, StepReport, size_text};
 use frit_gpu::{Origin, Runtime};
 
 use super::{Launch, MOST_GPU_BLOCKS};
+use crate::by_hand::Grid;
 use crate::program::{Merged, Program, Spread};
 
 pub fn step(launch: &Launch<'_>, blocks: u64, origin: Origin) -> StepReport {
@@ -46,8 +47,30 @@ pub fn step(launch: &Launch<'_>, blocks: u64, origin: Origin) -> StepReport {
         bytes_read: bytes(false),
         bytes_written: bytes(true),
         schedule,
+        resources: String::new(),
         reason: "a prange loop is one kernel".into(),
         launches: Vec::new(),
+    }
+}
+
+pub fn hand_step(launch: &Launch<'_>, grid: &Grid, resources: Option<Resources>, origin: Origin) -> StepReport {
+    let kernel = &launch.program.kernel;
+    let [shared, local] = [kernel.shared_bytes, resources.map_or(kernel.local_bytes, |own| own.local_bytes)]
+        .map(|bytes| size_text(bytes.into()));
+    let memory = format!("{shared} of shared memory for each block, and {local} of local memory for each thread");
+    let resources = match resources {
+        Some(Resources { registers, resident_blocks, occupancy, .. }) => format!(
+            "{registers} registers, {memory}. A multiprocessor holds {resident_blocks} of its blocks, an occupancy of {:.0}%",
+            100.0 * occupancy
+        ),
+        None => memory,
+    };
+    StepReport {
+        operations: vec![(kernel.name.clone(), origin)],
+        schedule: grid.to_string(),
+        resources: format!("{} takes {resources}", kernel.name),
+        reason: "it is a kernel by hand".into(),
+        ..step(launch, grid.block_count(), origin)
     }
 }
 

@@ -10,12 +10,13 @@ use std::rc::Rc;
 
 pub use arena::Arena;
 pub use describe::ForGpu;
-use frit_gpu::device::{Device, Effort, Memory, Target};
+use frit_gpu::device::{Compiled, Device, Effort, Memory, Target};
 use frit_gpu::{Array, DType, RandomStream, Runtime, exact_sum};
 use frit_interp::arrays::Generator;
 use frit_interp::{Interpreter, Result, Value, bail};
 use memory::Shadows;
 
+use crate::by_hand::Grid;
 use crate::inputs::{Bound, Input};
 use crate::map::Team;
 use crate::nest::{Argument, Variable};
@@ -49,6 +50,8 @@ pub struct Launch<'a> {
     pub counts: &'a [i128],
     /// A hot loop's blocks, and how it is scheduled, in words.
     pub scheduled: Option<(u64, &'a dyn Fn() -> String)>,
+    /// The threads of a kernel by hand, whose number is its one count.
+    pub grid: Option<Grid>,
     pub for_gpu: Option<ForGpu>,
     /// About how many instructions it runs, where the device limits that.
     pub work: u64,
@@ -81,7 +84,7 @@ impl Launch<'_> {
         let Some(iterations) = counts.iter().try_fold(1_i64, |total, &count| total.checked_mul(count as i64)) else {
             bail!(OverflowError, "these nested prange loops have more than 2**63 iterations");
         };
-        let (iterations, kernel) = (iterations as u64, device.kernel(&program.key, |_| (*program.kernel).clone())?);
+        let (iterations, grid) = (iterations as u64, self.grid.unwrap_or_default());
         let (mut arena, blocks, shares) = match self.scheduled {
             Some((blocks, _)) => {
                 let holders = |team: Team| blocks * threads / team.size(threads as u32, blocks);
@@ -91,6 +94,7 @@ impl Launch<'_> {
                 }
                 (arena, blocks, 1)
             }
+            None if self.grid.is_some() => (Arena::default(), grid.block_count(), 0),
             None => {
                 let arena = Arena::plan(needs, bound, target.warp_threads().into(), |_| 1)?;
                 let block_bytes = arena.share_bytes.saturating_mul(threads.div_ceil(WARP));
@@ -153,6 +157,10 @@ impl Launch<'_> {
             Parameter::ShadowStart(input) => shadows.start(&self.inputs[input], bound.array(input)),
             Parameter::RandomKey(input) => self.stream(input).key,
             Parameter::RandomBlock(input) => self.stream(input).block,
+            Parameter::Blocks(axis) => grid.blocks[axis].into(),
+            Parameter::BlocksFactor(axis) => grid.reciprocal(axis).0.into(),
+            Parameter::BlocksShift(axis) => grid.reciprocal(axis).1.into(),
+            Parameter::ThreadBits => grid.thread_bits().into(),
         };
         let arguments: Vec<u64> = needs.parameters.iter().map(argument).collect();
 
@@ -164,14 +172,22 @@ impl Launch<'_> {
                 describe::remember(&runtime, self, step(), iterations, blocks);
             }
         } else {
-            let step = describe::step(self, blocks, runtime.origin());
+            let step = match self.grid {
+                Some(grid) => describe::hand_step(self, &grid, self.kernel(device)?.resources, runtime.origin()),
+                None => describe::step(self, blocks, runtime.origin()),
+            };
             device.begin_step(|| step.clone());
             describe::remember(&runtime, self, step, iterations, blocks);
         }
-        device.launch_long(&kernel, blocks as usize, &arguments, Effort { work: self.work, may_stop: true })?;
+        device.launch_long(
+            &*self.kernel(device)?,
+            blocks as usize,
+            &arguments,
+            Effort { work: self.work, may_stop: true },
+        )?;
         let mut bytes = vec![0; 8 * reports.status_words];
         status.iter().try_for_each(|status| status.read(0, &mut bytes))?;
-        if !counts.is_empty() && !is_brief(program, iterations, blocks * threads) {
+        if !counts.is_empty() && (!is_brief(program, iterations, blocks * threads) || self.may_have_stopped(target)) {
             device.wait_cancellable()?;
         }
         let (status, mut appended) = (words(&bytes), Vec::new());
@@ -181,6 +197,10 @@ impl Launch<'_> {
         }
         let appends = words(&appended);
         Ok(Outcome { status, prints, appends, arena, addresses, sums, fresh })
+    }
+
+    pub fn kernel(&self, device: &Device) -> Result<Rc<Compiled>> {
+        Ok(device.kernel(&self.program.key, |_| (*self.program.kernel).clone())?)
     }
 
     /// The address of each input that is an array, and of each one's exact sums.
@@ -204,6 +224,11 @@ impl Launch<'_> {
         let (sum_addresses, mut addresses) = (found.by_ref().take(sums.len()).collect(), vec![0; bound.arrays.len()]);
         written.into_iter().chain(read).zip(found).for_each(|(input, address)| addresses[input] = address);
         Ok((addresses, sum_addresses))
+    }
+
+    /// The CPU leaves the later blocks of a kernel by hand undone after Ctrl-C.
+    fn may_have_stopped(&self, target: Target) -> bool {
+        self.grid.is_some() && target.is_host()
     }
 
     /// Coming back for more copies the lists again, so there must be as much to show for each time.

@@ -8,6 +8,7 @@
 mod build;
 mod hoist;
 mod print;
+mod threads;
 mod verify;
 mod walk;
 
@@ -21,6 +22,7 @@ use frit_interp::code::{LoopId, Pc, Place};
 use frit_interp::{CompareOp, ErrorKind, Span};
 pub use hoist::Prologue;
 use smallvec::SmallVec;
+pub use threads::{AtomicOp, Coordinate, Meet, Shape, Threads};
 pub use walk::{holds, retain, walk, walk_arithmetic};
 
 use crate::Refusal;
@@ -31,6 +33,8 @@ use crate::recipe::Recipe;
 pub struct Nest {
     /// The outermost axis of a parallel loop, whose `body` is one iteration. A hot loop's `body` is all the rest of it.
     pub parallel: Option<Counter>,
+    /// For a kernel by hand, which counts as a parallel loop whose iterations are its threads.
+    pub threads: Option<Threads>,
     pub body: Vec<Node>,
     /// The types of the values and the registers, and the constants.
     pub declarations: Body,
@@ -86,6 +90,14 @@ pub enum Node {
     Keep(Kept, Rc<Recipe>, Vec<Value>),
     /// Hot: has the host append a value to the list that is this input. Its result says that there was no room to.
     Append(usize, Rc<Recipe>, Vec<Value>, Value),
+    /// By hand: combines an element with an operand. Its result is the element's old value.
+    Atomic(Box<Access>, AtomicOp, Value, Value),
+    /// By hand: a barrier, a vote, a shuffle or a product.
+    Meet(Box<Meet>),
+    /// By hand: orders the thread's accesses as others see them.
+    Fence,
+    /// By hand: the thread returns early, and no barrier waits for it.
+    Leave,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -157,6 +169,7 @@ pub enum Argument {
     Capacity(u64),
     /// This one of the prologue's results.
     Computed(usize),
+    Coordinate(Coordinate),
 }
 
 /// Whose elements a view shows.
@@ -165,6 +178,8 @@ pub enum Owner {
     Input(usize),
     /// An array made in the loop, by the key of the place that makes it.
     Scratch(u64),
+    /// An array in a block's shared memory, by its offset in bytes.
+    Shared(u32),
 }
 
 pub struct Allocation {

@@ -19,6 +19,7 @@ impl Display for Nest {
         }
         self.declarations.write_stmts(f, &self.declarations.stmts, 0)?;
         match &self.parallel {
+            _ if let Some(threads) = &self.threads => writeln!(f, "kernel {} {{", threads.name)?,
             Some(counter) => writeln!(f, "parallel {counter} {{")?,
             None => writeln!(f, "hot {{")?,
         }
@@ -80,6 +81,12 @@ impl Nest {
             Node::Checkpoint(pc) => format!("checkpoint {pc}"),
             Node::Append(list, _, words, is_full) => format!("{is_full} = append to in{list}: {}", joined(words)),
             Node::Exit => "exit".into(),
+            Node::Atomic(access, op, operand, old) => format!("{old} = atomic {op:?} {access}, {operand}"),
+            Node::Meet(meet) => {
+                format!("{} = meet {:?}({})", joined(&meet.results), meet.meeting, joined(&meet.operands))
+            }
+            Node::Fence => "fence".into(),
+            Node::Leave => "leave".into(),
             Node::Keep(what, _, words) => format!("keep {what:?}: {}", joined(words)),
         }
     }
@@ -95,6 +102,7 @@ impl Display for Owner {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Owner::Input(input) => write!(f, "in{input}"),
+            Owner::Shared(offset) => write!(f, "shared{offset}"),
             Owner::Scratch(key) => write!(f, "scratch{:04x}", key & 0xffff),
         }
     }

@@ -106,6 +106,7 @@ impl<'n> Verifier<'n> {
             Node::Gap(_) => return Err("a gap is left".into()),
             Node::Load(access, parts) | Node::Store(access, parts) => self.access(access, parts)?,
             Node::Update(access, update) => self.access(access, &update.old)?,
+            Node::Atomic(access, _, operand, _) => self.access(access, &[*operand])?,
             Node::Accumulate(into, parts) => self.number(into.ty.dtype, parts)?,
             Node::Offer(offer, key, _) => offer.rule.iter().try_for_each(|(_, ty)| self.number(ty.dtype, key))?,
             Node::Checkpoint(_) => self.has_checkpoint = true,
@@ -119,9 +120,15 @@ impl<'n> Verifier<'n> {
             Node::Checkpoint(_) | Node::Exit | Node::Keep(..) | Node::Append(..) => {
                 require!(!is_parallel, "only a hot loop may hold it")
             }
+            Node::Atomic(..) | Node::Meet(_) | Node::Fence | Node::Leave => {
+                require!(self.nest.threads.is_some(), "only a kernel by hand may hold it")
+            }
             _ => {}
         }
-        require!(is_last || !matches!(node, Node::Break(_) | Node::Fail(..) | Node::Exit), "it must end its list");
+        require!(
+            is_last || !matches!(node, Node::Break(_) | Node::Fail(..) | Node::Exit | Node::Leave),
+            "it must end its list"
+        );
         Ok(())
     }
 
@@ -177,6 +184,7 @@ mod tests {
         write(&mut writer, flag, address);
         Nest {
             parallel: None,
+            threads: None,
             body: writer.finish(),
             declarations: b.declarations(),
             arguments: vec![(Argument::Word(0, 0), flag.id()), (Argument::Address(1), address.id())],

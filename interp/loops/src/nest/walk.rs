@@ -1,8 +1,8 @@
 //! Traversals of a nest: what a node holds, reads and defines, and which nodes are dead.
 
-use frit_gpu::kernel::{self, Stmt, Value};
+use frit_gpu::kernel::{self, Space, Stmt, Value};
 
-use super::{Access, Loop, Nest, Node, Owner, Reuse};
+use super::{Access, AtomicOp, Loop, Nest, Node, Owner, Reuse};
 
 /// Visits every node, outer ones before what they hold.
 pub fn walk<'n>(nodes: &'n [Node], visit: &mut impl FnMut(&'n Node)) {
@@ -33,7 +33,9 @@ impl Node {
 
     pub fn access(&self) -> Option<&Access> {
         match self {
-            Node::Load(access, _) | Node::Store(access, _) | Node::Update(access, _) => Some(access),
+            Node::Load(access, _) | Node::Store(access, _) | Node::Update(access, _) | Node::Atomic(access, ..) => {
+                Some(access)
+            }
             _ => None,
         }
     }
@@ -58,6 +60,9 @@ impl Node {
             Node::Loop(each) => each.test().iter().map(|test| test.limit).collect(),
             Node::Allocate(allocation) if let Reuse::Unless(bases) = &allocation.reuse => bases.clone(),
             Node::Draw(_, count, _) => vec![*count],
+            Node::Atomic(_, AtomicOp::ExchangeIf(expected), operand, _) => vec![*expected, *operand],
+            Node::Atomic(_, _, operand, _) => vec![*operand],
+            Node::Meet(meet) => meet.operands.clone(),
             Node::Zero(zeroing) => vec![zeroing.base, zeroing.unit, zeroing.end],
             Node::Store(_, parts) | Node::Accumulate(_, parts) => parts.to_vec(),
             Node::Update(_, update) => update.term.iter().flatten().copied().collect(),
@@ -77,6 +82,8 @@ impl Node {
             Node::Load(_, parts) => parts.to_vec(),
             Node::Draw(_, _, block) => block.to_vec(),
             Node::Append(.., is_full) => vec![*is_full],
+            Node::Atomic(.., old) => vec![*old],
+            Node::Meet(meet) => meet.results.clone(),
             _ => Vec::new(),
         }
     }
@@ -131,6 +138,15 @@ pub fn retain(nodes: &mut Vec<Node>, is_wanted: &mut impl FnMut(&Node) -> bool) 
 }
 
 impl Owner {
+    /// A kernel by hand has too many threads for an arena, so its scratch arrays are local.
+    pub fn space(self, is_by_hand: bool) -> Space {
+        match self {
+            Owner::Shared(_) => Space::Shared,
+            Owner::Scratch(_) if is_by_hand => Space::Local,
+            Owner::Scratch(_) | Owner::Input(_) => Space::Global,
+        }
+    }
+
     pub fn input(&self) -> Option<usize> {
         if let Owner::Input(input) = *self { Some(input) } else { None }
     }
@@ -144,6 +160,11 @@ impl Nest {
             inputs.extend(node.written().iter().flat_map(|access| access.owners.iter().filter_map(Owner::input)));
         });
         inputs.into_iter().collect()
+    }
+
+    /// The memory that an owner's elements are in, unless they are in registers.
+    pub fn space_of(&self, owner: Owner) -> Space {
+        owner.space(self.threads.is_some())
     }
 
     /// Whether it makes arrays, or works on whole ones.

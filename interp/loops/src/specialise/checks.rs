@@ -10,7 +10,7 @@ use frit_interp::ErrorKind;
 use super::symbols::{Sym, Truth};
 use super::{Specialiser, Staged, Stop};
 use crate::nest::{Cause, Fault, Node};
-use crate::recipe::Compound;
+use crate::recipe::{Compound, Recipe};
 
 impl<'b> Specialiser<'_, 'b> {
     /// Fails where `bad` holds. Each `{}` in the message stands for one of the values.
@@ -81,13 +81,18 @@ impl<'b> Specialiser<'_, 'b> {
             Ok(message) => message,
             Err(stop) => return stop,
         };
+        self.nest.push(Node::Fail(self.fault(cause, message), words));
+        Stop::Unreachable
+    }
+
+    /// An error at the present place, inside the functions that have been inlined there.
+    pub fn fault(&self, cause: Cause, message: Recipe) -> Rc<Fault> {
         let (mut trace, mut frame, mut span) = (Vec::new(), &self.frame, self.span);
         while let Some((caller, call)) = &frame.caller {
             trace.extend((!frame.code.is_library).then(|| (span, frame.code.name.clone())));
             (frame, span) = (caller, *call);
         }
-        self.nest.push(Node::Fail(Rc::new(Fault { cause, message, trace, span }), words));
-        Stop::Unreachable
+        Rc::new(Fault { cause, message, trace, span })
     }
 
     pub fn exit_to_interpreter(&mut self) -> Stop {

@@ -13,6 +13,7 @@ mod control;
 mod root;
 mod scalars;
 mod symbols;
+mod threads;
 mod words;
 
 use std::collections::BTreeMap;
@@ -181,7 +182,7 @@ pub fn specialise(
     inputs: Vec<Input>,
 ) -> (Vec<Input>, Staged<Nest>) {
     let mut inferred = Inferred { inputs, is_wide: !options.target.prefers_32_bit_integers(), ..Inferred::default() };
-    let outline = Rc::new(Outline::of_loop(root));
+    let outline = Rc::new(if root.shape().is_some() { Outline::of(root.code) } else { Outline::of_loop(root) });
     while inferred.starts < MOST_STARTS {
         inferred.starts += 1;
         let b = Builder::new(options.fast_math);
@@ -196,7 +197,7 @@ pub fn specialise(
             is_stale: false,
             frame: Rc::new(Frame::root(root.code.clone(), outline.clone())),
             state: State::default(),
-            span: root.each().span,
+            span: root.span(),
             progress: Progress::default(),
             work: 0,
             variables: Vec::new(),
@@ -217,7 +218,7 @@ pub fn specialise(
             (inferred.inputs[list].pattern, bound.arrays[list]) = (Pattern::Appended, None);
         }
     }
-    (inferred.inputs, Err(Stop::Unsupported("its types never settle".into(), root.each().span)))
+    (inferred.inputs, Err(Stop::Unsupported("its types never settle".into(), root.span())))
 }
 
 impl<'b> Specialiser<'_, 'b> {
@@ -225,6 +226,7 @@ impl<'b> Specialiser<'_, 'b> {
         let offsets = self.offset_type();
         let mut nest = Nest {
             parallel,
+            threads: self.threads(),
             body: self.nest.finish(),
             declarations: self.b.declarations(),
             arguments: self.arguments.into_iter().map(|(argument, value)| (argument, value.id())).collect(),
@@ -248,7 +250,11 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     fn is_parallel(&self) -> bool {
-        self.root.kind == RootKind::Parallel
+        matches!(self.root.kind, RootKind::Parallel | RootKind::Kernel { .. })
+    }
+
+    fn is_kernel(&self) -> bool {
+        self.root.shape().is_some()
     }
 
     /// A name for this point of the nest, the same in every attempt.
@@ -359,9 +365,10 @@ impl<'b> Specialiser<'_, 'b> {
         is_false
     }
 
-    /// Whether a hot loop can take it that this never holds, which is then a fact.
+    /// Whether a hot loop or a kernel can take it that this never holds, which is then a fact.
     fn rules_out(&mut self, truth: &Truth<'b>) -> bool {
-        let is_false = truth.constant() == Some(false) || (!self.is_parallel() && self.assume_never(&truth.formula));
+        let may_ask_host = !self.is_parallel() || self.is_kernel();
+        let is_false = truth.constant() == Some(false) || (may_ask_host && self.assume_never(&truth.formula));
         if is_false {
             self.state.facts.rely_on(&truth.negated());
         }

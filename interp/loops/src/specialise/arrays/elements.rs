@@ -32,7 +32,7 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     /// For a view in memory that has no axes.
-    pub(super) fn access(&mut self, view: &View<'b>, base: Val<'b>) -> Box<Access> {
+    pub fn access(&mut self, view: &View<'b>, base: Val<'b>) -> Box<Access> {
         self.memory.accesses += 1;
         let is_shared = !self.is_parallel() || view.owners.iter().any(|owner| owner.input().is_some());
         Box::new(Access {
@@ -49,7 +49,9 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// The loads on this path whose elements have not been written since.
     fn fresh_loads(&self) -> impl Iterator<Item = &Loaded<'b>> {
-        self.state.loads.iter().filter(|loaded| !self.are_written_since(&loaded.owners, loaded.writes))
+        self.state.loads.iter().filter(|loaded| {
+            loaded.writes >= self.memory.last_barrier && !self.are_written_since(&loaded.owners, loaded.writes)
+        })
     }
 
     pub(super) fn remembered(&self, view: &View<'b>) -> Option<Number<'b>> {
@@ -124,7 +126,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
     }
 
-    pub(super) fn begin_write(&mut self, view: &View<'b>) -> Staged<()> {
+    pub fn begin_write(&mut self, view: &View<'b>) -> Staged<()> {
         if view.is_read_only {
             unsupported!(self, "it writes to something that is read-only");
         }
@@ -143,6 +145,11 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub fn is_written_since(&self, sym: &Sym<'b>, writes: u32) -> bool {
+        self.memory.last_barrier > writes || self.is_written_here_since(sym, writes)
+    }
+
+    /// The same, leaving out what other threads may have written.
+    pub fn is_written_here_since(&self, sym: &Sym<'b>, writes: u32) -> bool {
         self.memory.writes > writes && self.are_written_since(&sym.owners(), writes)
     }
 

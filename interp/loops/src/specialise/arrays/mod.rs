@@ -14,6 +14,7 @@ mod written_out;
 use std::rc::Rc;
 
 pub use elements::Loaded;
+use frit_gpu::DType;
 use frit_gpu::kernel::{Value, Variable};
 use frit_interp::Span;
 pub use lists::Items;
@@ -28,7 +29,12 @@ pub struct Memory<'b> {
     /// Counts the writes to arrays so far, and says which was the last for each buffer.
     pub writes: u32,
     last_writes: FxHashMap<Owner, u32>,
+    /// In a kernel, that count when other threads' writes last became visible.
+    pub last_barrier: u32,
     accesses: u32,
+    /// The static shared arrays, by where each is declared and what it holds, with their offsets; and their bytes.
+    pub shared: FxHashMap<(Span, DType, Vec<i128>), u32>,
+    pub shared_bytes: u32,
     /// The scratch arrays, in the order that the code makes them, and the registers of those that are small.
     pub made: Vec<Owner>,
     registers: FxHashMap<Owner, Rc<[Vec<Variable<'b>>]>>,

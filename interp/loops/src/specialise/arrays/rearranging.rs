@@ -147,7 +147,7 @@ impl<'a, 'b> Specialiser<'a, 'b> {
     /// outside that it copies, could tell the difference.
     pub fn copy_for_view(&mut self, view: &View<'b>) -> Staged<Rc<View<'b>>> {
         let copy = self.array_from(&Sym::Array(view.clone().into()), None)?;
-        if view.owners.iter().any(|owner| matches!(owner, Owner::Input(_))) {
+        if view.owners.iter().any(|owner| !matches!(owner, Owner::Scratch(_))) {
             self.note_copy(view, 0, &[]);
         }
         self.note_copy(&copy, 0, &[copy.owners[0]; 2]);

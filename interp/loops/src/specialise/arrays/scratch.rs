@@ -117,9 +117,13 @@ impl<'b> Specialiser<'_, 'b> {
         if !size.is_invariant && self.bound.evaluate(&size).1 >= INT32.1 {
             unsupported!(self, "the size of an array has no bound that is known before the loop");
         }
+        let room = self.is_kernel().then(|| self.local_room(&size, dtype)).transpose()?;
         // A hot loop's checks cost it more, so it relies on the host's bound where that follows the counters.
         if !size.is_invariant && (self.is_parallel() || !size.is_exact()) {
-            let most = self.argument(Argument::Capacity(key), Ty::U64).to(Ty::F64);
+            let most = match room {
+                Some(room) => self.b.float(Ty::F64, room as f64),
+                None => self.argument(Argument::Capacity(key), Ty::U64).to(Ty::F64),
+            };
             let wanted = extents.iter().fold(self.b.float(Ty::F64, 1.0), |size, extent| size * extent.val.to(Ty::F64));
             self.check_that_not(
                 wanted.gt(most),
@@ -135,6 +139,7 @@ impl<'b> Specialiser<'_, 'b> {
         }
         let carried = self.memory.carried.iter().filter(|(owners, _)| owners.contains(&owner)).map(|&(_, base)| base);
         let reuse = if is_appended { Reuse::Never } else { Reuse::Unless(carried.collect()) };
+        let size = room.map_or(size, Formula::constant);
         let allocation = Allocation { key, dtype, size, reuse, base: base.id(), unit: unit.map(Val::id) };
         self.nest.push(Node::Allocate(Box::new(allocation)));
         if is_appended {
@@ -175,7 +180,7 @@ impl<'b> Specialiser<'_, 'b> {
     /// Notes that a merge copies `view` into the array called `key`. `viewed` are the arrays in use there.
     pub fn note_copy(&mut self, view: &View<'b>, key: u64, viewed: &[Owner]) {
         let is_shared = |&owner: &Owner| {
-            matches!(owner, Owner::Input(_)) || viewed.iter().filter(|&&other| other == owner).count() > 1
+            !matches!(owner, Owner::Scratch(_)) || viewed.iter().filter(|&&other| other == owner).count() > 1
         };
         if view.owners.iter().any(is_shared) {
             let (span, owners) =

@@ -81,7 +81,9 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// `value` is a number, of one type or several.
     pub(super) fn update_element(&mut self, place: &View<'b>, update: Update, value: &Sym<'b>) -> Staged<()> {
-        let is_shared = self.is_parallel() && place.owners.iter().any(|owner| owner.input().is_some());
+        // The threads of a kernel say for themselves which updates are atomic.
+        let is_shared =
+            self.is_parallel() && !self.is_kernel() && place.owners.iter().any(|owner| owner.input().is_some());
         let Some(base) = place.base.filter(|_| is_shared) else {
             let old = self.item_of(place)?;
             let new = self.updated(place, update, &old, value)?;

@@ -46,7 +46,7 @@ impl<'b> Specialiser<'_, 'b> {
         [left, right]: [&Sym<'b>; 2],
         update: impl Fn(bool) -> Option<Update>,
     ) {
-        let Some(key) = key_of(result).filter(|_| self.is_parallel()) else { return };
+        let Some(key) = key_of(result).filter(|_| self.is_parallel() && !self.is_kernel()) else { return };
         let is_noted = self.memory.derived.get(&key).is_some_and(|known| known[0].result.is_same_number(result));
         let candidates =
             [(left, right, true), (right, left, false)].into_iter().filter_map(|(old, term, is_old_first)| match old {

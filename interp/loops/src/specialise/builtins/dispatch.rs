@@ -34,9 +34,14 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub fn call_known(&mut self, function: &Value, args: Args<'b>) -> Staged<Sym<'b>> {
         match (function, args.plain()) {
+            // Threads whose values differ in type must still come to one barrier, so the code is not copied for each type.
+            (Value::Function(function), _) if library::is_for_threads(&function.code) => {
+                self.inline_library(function, args)
+            }
             (Value::Class(class), Some(values)) if class.is_exception() => {
                 self.record(Compound::Exception, [Sym::Known(function.clone())].into_iter().chain(values.to_vec()))
             }
+            (Value::Class(class), _) if class.module.starts_with("numba.cuda.") => self.instantiate(class, args),
             (Value::Class(class), Some([value])) if let Some(dtype) = class.scalar_dtype() => {
                 self.unboxed(value).and_then(|value| self.converted(&value, dtype))
             }
@@ -197,7 +202,7 @@ impl<'b> Specialiser<'_, 'b> {
         self.parameters(&signature.code, args)?.into_iter().enumerate().map(|(i, arg)| filled(self, i, arg)).collect()
     }
 
-    pub(super) fn no_form(&self, path: &str) -> Stop {
+    pub fn no_form(&self, path: &str) -> Stop {
         let name = path.rsplit('.').next().unwrap_or(path);
         self.unsupported(format!("{name}() has no compiled form for these arguments"))
     }

@@ -71,7 +71,7 @@ pub(super) fn real_function(path: &str) -> Option<&'static RealFunction> {
 
 impl<'b> Specialiser<'_, 'b> {
     /// A real number of any type, as a `float`.
-    pub(super) fn real(&mut self, sym: &Sym<'b>) -> Staged<Val<'b>> {
+    pub fn real(&mut self, sym: &Sym<'b>) -> Staged<Val<'b>> {
         let sym = self.unboxed(sym)?;
         let float = self.as_one(&sym, &mut |this, number| match number.ty().kind() {
             Kind::Complex => Err(this.unexpected("taking a float from", &number.clone().into())),
@@ -89,9 +89,13 @@ impl<'b> Specialiser<'_, 'b> {
     }
 
     pub(super) fn apply_real(&mut self, function: &RealFunction, args: &[Sym<'b>]) -> Staged<Sym<'b>> {
+        if let Some(single) = self.in_single_precision(function.func, args) {
+            return Ok(single);
+        }
         let args = args.iter().map(|arg| self.real(arg)).collect::<Staged<Vec<_>>>()?;
         let result = self.unchecked(function, &args);
         match function.func {
+            _ if self.is_kernel() => {}
             // This test need not wait for the result.
             Func::Sqrt => self.check_that_not(args[0].lt(0.0), DOMAIN_ERROR.0, DOMAIN_ERROR.1)?,
             _ => self.check_result(function.infinity, &args, result)?,

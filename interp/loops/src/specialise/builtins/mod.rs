@@ -21,9 +21,9 @@ mod views;
 use super::symbols::Sym;
 use super::{Specialiser, Staged};
 
-type Primitive = for<'a, 'b> fn(&mut Specialiser<'a, 'b>, &[Sym<'b>]) -> Staged<Sym<'b>>;
+pub type Primitive = for<'a, 'b> fn(&mut Specialiser<'a, 'b>, &[Sym<'b>]) -> Staged<Sym<'b>>;
 /// Forms, by the dotted names of their primitives.
-type Primitives = &'static [(&'static str, Primitive)];
+pub type Primitives = &'static [(&'static str, Primitive)];
 
 /// These are specialised once for each combination of their arguments' types.
 const BY_TYPE: &[Primitives] = &[
@@ -37,7 +37,7 @@ const BY_TYPE: &[Primitives] = &[
     views::PRIMITIVES,
 ];
 /// These take numbers whose type varies as they are, which saves a branch.
-const FOR_ANY_TYPE: &[Primitives] = &[maths::PRIMITIVES, numbers::FOR_ANY_TYPE];
+const FOR_ANY_TYPE: &[Primitives] = &[maths::PRIMITIVES, numbers::FOR_ANY_TYPE, super::threads::PRIMITIVES];
 
 fn find(tables: &[Primitives], path: &str) -> Option<Primitive> {
     tables.iter().copied().flatten().find(|(own, _)| *own == path).map(|&(_, primitive)| primitive)
@@ -53,6 +53,6 @@ fn given<'s, 'b>(sym: &'s Sym<'b>) -> Option<&'s Sym<'b>> {
     Some(sym).filter(|sym| !matches!(sym, Sym::Known(frit_interp::Value::Ellipsis)))
 }
 
-fn text_of<'s>(sym: &'s Sym<'_>) -> Option<&'s str> {
+pub fn text_of<'s>(sym: &'s Sym<'_>) -> Option<&'s str> {
     if let Sym::Known(value) = sym { value.as_str() } else { None }
 }

@@ -2,6 +2,7 @@
 //!
 //! Invariant: code that never ends normally gives `Stop::Unreachable`, and the rest of its block is skipped.
 
+use frit_gpu::device::profiler;
 use frit_interp::code::{Instr, Operand, Pc};
 
 use crate::specialise::control::{Live, Target};
@@ -57,13 +58,15 @@ impl<'b> Specialiser<'_, 'b> {
             && let Ok(statement) = code.statements.binary_search_by_key(&pc, |statement| statement.pc)
             && let Some(place) = self.interp.sources().locate(code.statements[statement].span)
         {
-            self.b.comment(format!("line {}: {}", place.line, place.line_text().trim()));
+            // With its file's name in it, the same text in another input would be another kernel.
+            let line = profiler::is_attached().then(|| (place.source.name.clone(), place.line as u32));
+            self.b.comment_at(format!("line {}: {}", place.line, place.line_text().trim()), line);
         }
         self.checkpoint(pc)
     }
 
     /// Jumps to a place in the running frame, with the value that it returns.
-    pub(super) fn go<T>(&mut self, pc: Pc, value: Sym<'b>) -> Staged<T> {
+    pub fn go<T>(&mut self, pc: Pc, value: Sym<'b>) -> Staged<T> {
         let target = self.control.targets.iter().rfind(|&&(frame, own, _)| (frame, own) == (self.frame.id, pc));
         match target {
             Some(&(.., target)) => self.publish_at(pc).and_then(|()| self.jump(target, value)),

@@ -114,6 +114,9 @@ impl<'b> Specialiser<'_, 'b> {
                 (*dst, self.all_at(pc, defaults).and_then(|own| self.closure(code, own))?)
             }
             Instr::Call { dst, call } => (*dst, self.call_at(pc, call)?),
+            &Instr::Return(value) if self.is_in_kernels_own_frame() => {
+                return self.operand_at(pc, value).and_then(|value| self.end_thread(pc, &value));
+            }
             &Instr::Return(value) => return self.operand_at(pc, value).and_then(|value| self.go(RETURN, value)),
             &Instr::Yield { dst, value } => {
                 let item = self.operand_at(pc, value)?;
@@ -218,7 +221,7 @@ impl<'b> Specialiser<'_, 'b> {
         if let (&Sym::Item(writes), Instr::SetItem { container, index, .. }) = (&left, &code.instrs[pc as usize + 1]) {
             let (container, index) = self.subscript_at(pc + 1, *container, index)?;
             // Python reads the element before the right side runs.
-            if self.is_written_since(&container, writes) {
+            if self.is_written_here_since(&container, writes) {
                 unsupported!(self, "the right side of an update writes to the same array");
             }
             let right = self.unboxed(&right)?;

@@ -15,6 +15,7 @@ impl<'b> Specialiser<'_, 'b> {
     pub fn attribute(&mut self, object: &Sym<'b>, name: &std::rc::Rc<str>) -> Staged<Sym<'b>> {
         let method = || Ok(Sym::record(Compound::Method(name.clone()), [object.clone()]));
         match (object, &**name) {
+            (Sym::Known(value), _) if let Some(coordinate) = self.coordinate_of(value, name)? => Ok(coordinate),
             (Sym::Known(value), _) if can_change(value) => {
                 let input = self.input_number(Path::Constant(value.clone()))?;
                 self.present(Path::Attribute(input, name.clone()))

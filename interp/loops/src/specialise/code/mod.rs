@@ -19,6 +19,7 @@ mod strings;
 mod variables;
 
 pub use calls::Args;
+pub use flow::RETURN;
 pub use members::is_index_array;
 pub use outline::Outline;
 pub use selections::Selection;

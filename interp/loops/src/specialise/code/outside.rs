@@ -56,6 +56,7 @@ impl<'b> Specialiser<'_, 'b> {
                 Some(bounds) if self.is_own_variable(input) => {
                     Number::Int(ty, self.invariant(field(Field::Value), bounds)).into()
                 }
+                Some(_) if self.is_setting(input) => Number::Int(ty, self.present_value(&field(Field::Value))).into(),
                 Some(bounds) => Number::Int(ty, self.narrowed(field(Field::Value), bounds)).into(),
                 None => {
                     let num = Num::from_parts(ty.dtype, |part| {
@@ -177,6 +178,7 @@ impl<'b> Specialiser<'_, 'b> {
             Value::BigInt(_) if let Some(int) = value.as_int().filter(|&int| u64::try_from(int).is_ok()) => {
                 Ok(self.int(int).into())
             }
+            Value::Object(_) if let Some(lane) = self.lane_for(value) => Ok(lane),
             Value::Instance(_) | Value::Method(_) => self.input(Path::Constant(value.clone())),
             Value::Array(_) | Value::LazyScalar(_) | Value::List(_) | Value::Dict(_) | Value::Iterator(_) => {
                 unsupported!(self, "a {} cannot be compiled in", value.type_name())

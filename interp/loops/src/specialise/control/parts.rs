@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use frit_gpu::Kind;
 use frit_gpu::element::Num;
-use frit_gpu::kernel::{Ty, Val};
+use frit_gpu::kernel::{Space, Ty, Val};
 use frit_interp::Value;
 
 use super::plan::Choice;
@@ -45,6 +45,7 @@ pub enum Head {
         is_read_only: bool,
         rank: usize,
         registers: Option<Owner>,
+        space: Option<Space>,
     },
     /// An array by value. A small one's elements are the leaves; another's extents are.
     Copy {
@@ -147,6 +148,7 @@ impl<'b> Specialiser<'_, 'b> {
                         is_read_only,
                         rank,
                         registers: view.base.is_none().then(|| view.owners[0]),
+                        space: view.base.map(|_| view.owners[0].space(self.is_kernel())),
                     }
                 }
             }

@@ -9,7 +9,7 @@ use crate::formula::CounterId;
 use crate::library;
 use crate::nest::{Counter, Loop, Mark, Node, Role};
 use crate::specialise::symbols::{Number, Sym};
-use crate::specialise::{Progress, RootKind, Specialiser, Staged, State, Stop};
+use crate::specialise::{Progress, Specialiser, Staged, State, Stop};
 
 /// All that an attempt changes which must not outlive it.
 pub struct Saved<'b> {
@@ -96,8 +96,8 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// An array that is made in a hot loop must not take the memory of these. Gives how many there were before.
     fn note_carried_views(&mut self, plans: &Plans<'b>) -> usize {
-        let outer = self.memory.carried.len();
-        for &cell in plans.keys().filter(|_| self.root.kind != RootKind::Parallel) {
+        let (outer, is_hot) = (self.memory.carried.len(), !self.is_parallel());
+        for &cell in plans.keys().filter(|_| is_hot) {
             held(&self.state, cell).visit(&mut |sym| {
                 if let Sym::Array(view) = sym {
                     self.memory.carried.extend(view.base.map(|base| (view.owners.clone(), base.id())));

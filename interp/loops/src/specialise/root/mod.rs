@@ -8,8 +8,8 @@ mod running;
 
 use std::rc::Rc;
 
-use frit_interp::Value;
 use frit_interp::code::{Code, Instr, Loop, LoopId, Operand, Pc, Place};
+use frit_interp::{Span, Value};
 
 pub use self::hot::has_identity;
 pub use self::kept::keep_only_what_is_needed;
@@ -17,10 +17,11 @@ use super::symbols::{Int, Sym, range_parts};
 use super::{Specialiser, Staged};
 use crate::formula::{Field, Formula};
 use crate::inputs::{Path, Pattern};
-use crate::nest::{Counter, Variable};
+use crate::nest::{Counter, Shape, Variable};
 
 pub struct Root<'a> {
     pub code: &'a Rc<Code>,
+    /// A kernel is a whole function, and has none.
     pub id: LoopId,
     pub kind: RootKind,
     /// Whether to leave to the interpreter each statement that works on more than a few elements.
@@ -34,6 +35,11 @@ pub enum RootKind {
     /// The rest of a `for` loop that the interpreter began. The first given value is how many items are left.
     For(Source),
     While,
+    /// A kernel by hand. The given values are its function, its blocks along each axis, and so many arguments.
+    Kernel {
+        shape: Shape,
+        arguments: usize,
+    },
 }
 
 /// Where a live iterator's remaining items come from. A number is the position of a given value.
@@ -74,6 +80,14 @@ impl Root<'_> {
         &self.code.loops[self.id as usize]
     }
 
+    pub fn shape(&self) -> Option<Shape> {
+        if let RootKind::Kernel { shape, .. } = self.kind { Some(shape) } else { None }
+    }
+
+    pub fn span(&self) -> Span {
+        if self.shape().is_some() { self.code.span } else { self.each().span }
+    }
+
     /// Each instruction of the loop that assigns this place.
     fn assignments(&self, place: Place) -> impl Iterator<Item = &Instr> {
         self.each()
@@ -86,6 +100,9 @@ impl Root<'_> {
 impl<'b> Specialiser<'_, 'b> {
     /// Gives the counter of a parallel loop.
     pub fn root_loop(&mut self) -> Staged<Option<Counter>> {
+        if let RootKind::Kernel { arguments, .. } = self.root.kind {
+            return self.kernel(arguments).map(Some);
+        }
         self.find_variables()?;
         if self.is_parallel() {
             self.parallel().map(Some)

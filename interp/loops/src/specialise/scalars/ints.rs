@@ -119,7 +119,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     /// Notes how a result compares with its operands.
     fn relate(&mut self, op: Op, a: &Int<'b>, b: &Int<'b>, result: &mut Int<'b>) {
-        let (least_a, least_b) = (self.bounds(a).0, self.bounds(b).0);
+        let (least_a, least_b, is_kernel) = (self.bounds(a).0, self.bounds(b).0, self.is_kernel());
         let facts = &mut self.state.facts;
         match (op, b.constant()) {
             (Op::Add, Some(step)) => (result.root, result.shift) = (a.root, a.shift + step),
@@ -129,6 +129,9 @@ impl<'b> Specialiser<'_, 'b> {
             (Op::Min, _) => [a, b].into_iter().for_each(|operand| facts.order(result, 0, operand)),
             (Op::Max, _) => [a, b].into_iter().for_each(|operand| facts.order(operand, 0, result)),
             (Op::Mod, None) if least_b >= 0 => facts.order(result, 1, b),
+            // A loop that halves or doubles a number is then seen to end.
+            (Op::FloorDiv, Some(2..)) if least_a >= 1 && is_kernel => facts.order(result, 1, a),
+            (Op::Mul, Some(2..)) if least_a >= 1 && is_kernel => facts.order(a, 1, result),
             (Op::FloorDiv, _) if least_a >= 0 && least_b >= 0 => facts.order(result, 0, a),
             (Op::Mul, _) if a.formula.is_invariant != b.formula.is_invariant => {
                 self.integers.products.insert(result.root, if a.formula.is_invariant { a } else { b }.clone());

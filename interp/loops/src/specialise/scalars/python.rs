@@ -13,7 +13,7 @@ use frit_interp::{BinaryOp, ErrorKind};
 impl<'b> Specialiser<'_, 'b> {
     pub fn arithmetic(&mut self, op: BinaryOp, a: &Number<'b>, b: &Number<'b>) -> Staged<Sym<'b>> {
         if !(a.ty().weak && b.ty().weak) {
-            return self.scalar_ufunc(self.func_of(op)?, &[a.clone(), b.clone()]).map(Sym::from);
+            return self.scalar_ufunc(self.func_of(op)?, &self.widened([a, b])).map(Sym::from);
         }
         let is_bitwise = matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor);
         match (a.as_int(), b.as_int(), op) {
@@ -30,7 +30,7 @@ impl<'b> Specialiser<'_, 'b> {
             }
             (x, y, _) => {
                 let is_of_ints = x.is_some() && y.is_some();
-                if matches!(op, BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Mod) {
+                if matches!(op, BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Mod) && !self.is_kernel() {
                     let message = match op {
                         BinaryOp::Div if is_of_ints => "division by zero",
                         BinaryOp::Div => "float division by zero",
@@ -39,7 +39,7 @@ impl<'b> Specialiser<'_, 'b> {
                     let is_zero = self.truth_of(b).negated();
                     self.check(&is_zero, ErrorKind::ZeroDivisionError, message, &[])?;
                 }
-                if let (Some(x), Some(y)) = (&x, &y) {
+                if let (Some(x), Some(y), false) = (&x, &y, self.is_kernel()) {
                     return self.true_quotient(x, y).map(|quotient| Number::float(quotient).into());
                 }
                 let (x, y) = (self.cast(a, NumType::FLOAT).num().re, self.cast(b, NumType::FLOAT).num().re);
@@ -78,7 +78,7 @@ impl<'b> Specialiser<'_, 'b> {
             _ => float::power(x, y),
         };
 
-        self.rarely(!is_finite(power), |this| {
+        self.rarely(!is_finite(power) & !self.is_kernel(), |this| {
             let is_wrong = is_finite(x) & is_finite(y);
             this.check_that_not(
                 is_wrong & x.eq(0.0),

@@ -127,8 +127,8 @@ impl<'b> Specialiser<'_, 'b> {
         if from.weak && from.kind() == Kind::Complex && !dtype.is_complex() && dtype != DType::Bool {
             return Err(self.fail(ErrorKind::TypeError, &format!("a complex number cannot be converted to {dtype}")));
         }
-        let Some(room) =
-            dtype.integer_range().filter(|_| dtype.is_integer() && (from.weak || may_not_fit(from.dtype, dtype)))
+        let is_checked = dtype.is_integer() && !self.is_kernel();
+        let Some(room) = dtype.integer_range().filter(|_| is_checked && (from.weak || may_not_fit(from.dtype, dtype)))
         else {
             return Ok(self.cast(number, to));
         };
