@@ -69,7 +69,7 @@ const ANNOTATIONS: [(&str, &str); 2] = [
 ];
 
 /// Each of Numba's names for a type, with NumPy's.
-const NUMBA_TYPES: &str = "boolean:bool bool_:bool b1:bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 \
+const NUMBA_TYPES: &str = "boolean:bool bool_:bool b1:bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 \
     float64 complex64 complex128 i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16 byte:uint8 intc intp uintc uintp int_ double void none:void";
 
 const PRIVATE: &[Builtin] = &[
