@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+mod cuda;
 mod derivatives;
 pub mod display;
 mod files;
@@ -28,6 +29,7 @@ pub fn registry() -> Registry {
     python::register(&mut registry);
     numpy::register(&mut registry);
     registry.pure(numerics::register);
+    cuda::register(&mut registry);
     files::register(&mut registry);
     plot::register(&mut registry);
     display::register(&mut registry);
