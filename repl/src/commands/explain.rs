@@ -5,7 +5,7 @@ use std::fmt::Write;
 use colored::Colorize;
 use frit_gpu::device::StepReport;
 use frit_interp::{Command, Display, Interpreter, Result, Span, Value};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::say;
 use super::statement::Statement;
@@ -47,6 +47,11 @@ pub fn explain(interp: &mut Interpreter, command: &Command) -> Result<Value> {
         0 => Ok(Value::None),
         more => say(interp, format!("\nand {more} more")),
     }
+}
+
+/// What each distinct kernel by hand takes of the device.
+pub fn resources(steps: &[StepReport]) -> IndexSet<&str> {
+    steps.iter().map(|step| step.resources.as_str()).filter(|text| !text.is_empty()).collect()
 }
 
 /// Says what became of each plain loop.
@@ -101,7 +106,8 @@ fn details(step: &StepReport, has_run: bool, width: usize) -> String {
     };
     let schedule = if step.schedule.is_empty() { String::new() } else { format!("Schedule: {}", step.schedule) };
     let layout = textwrap::Options::new(width).initial_indent("   ").subsequent_indent("     ");
-    let sentences = [fusion(step), moves, reason, schedule].into_iter().filter(|text| !text.is_empty());
+    let sentences =
+        [fusion(step), moves, reason, schedule, step.resources.clone()].into_iter().filter(|text| !text.is_empty());
     sentences.map(|text| format!("\n{}", textwrap::fill(&format!("{text}."), &layout))).collect()
 }
 

@@ -9,6 +9,7 @@ mod explain;
 mod folders;
 mod help;
 mod ptx;
+mod racecheck;
 pub mod rust;
 mod sass;
 mod settings;
@@ -91,6 +92,12 @@ pub const COMMANDS: &[Spec] = &[
         summary: "Time each kernel, with its source line and bandwidth.",
         takes: Takes::Code,
         run: timing::profile,
+    },
+    Spec {
+        usage: "%racecheck STATEMENT",
+        summary: "Run its kernels by hand on the CPU, and name the threads that race.",
+        takes: Takes::Code,
+        run: racecheck::racecheck,
     },
     Spec { usage: "%vars", summary: "List the variables.", takes: Takes::Word(&[]), run: workspace::variables },
     Spec {

@@ -3,6 +3,7 @@
 
 use colored::{Color, Colorize};
 use frit_gpu::cuda::OLDEST_CAPABILITY;
+use frit_gpu::device::StepReport;
 use frit_interp::{Command, Display, Interpreter, Result, Value};
 use indexmap::IndexSet;
 
@@ -38,7 +39,13 @@ pub fn modules(interp: &mut Interpreter, command: &Command) -> Result<(IndexSet<
         }
     };
     let launches = || steps.iter().flat_map(|step| &step.launches);
-    let modules: IndexSet<String> = launches().filter_map(|launch| launch.ptx(capability)).collect();
+    let modules_of = |step: &StepReport| {
+        // PTX is ASCII, and a function's name may not be.
+        let resources = step.resources.replace(|c: char| !c.is_ascii(), "?");
+        let heading = if resources.is_empty() { resources } else { format!("// {resources}.\n") };
+        step.launches.iter().filter_map(|launch| Some(heading.clone() + &launch.ptx(capability)?)).collect::<Vec<_>>()
+    };
+    let modules: IndexSet<String> = steps.iter().flat_map(modules_of).collect();
     if modules.is_empty() {
         let others: IndexSet<&str> = launches().map(|launch| launch.name.as_str()).collect();
         match Vec::from_iter(others).join(", ").as_str() {

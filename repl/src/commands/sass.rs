@@ -15,6 +15,7 @@ pub fn sass(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let (source, binary) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));
     let mut listing = String::new();
     for module in modules {
+        listing.extend(module.split_inclusive('\n').take_while(|line| line.starts_with("//")));
         std::fs::write(&source, module)?;
         output_of(
             process::Command::new(&assembler).arg(format!("-arch=sm_{capability}")).arg("-o").args([&binary, &source]),

@@ -148,6 +148,9 @@ pub fn profile(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     if totals.len() > PROFILE_ROWS {
         say(interp, format!("and {} quicker ones", totals.len() - PROFILE_ROWS))?;
     }
+    for resources in super::explain::resources(&steps) {
+        say(interp, format!("{resources}."))?;
+    }
     show_python_costs(interp, costs.into_iter().flatten().collect())?;
     super::explain::explain_loops(interp, &loops)?;
     let [kernels, all] = [in_kernels, timing.seconds.max(in_kernels)].map(units::seconds);
