@@ -3,6 +3,8 @@
 //! A barrier that the whole block is sure to reach is the hardware's. In a kernel with any other, every barrier counts the
 //! threads that are at a doubtful one, and those fail unless they are all there. Likewise a thread votes before a barrier
 //! if others of its warp might be waiting for it at a shuffle, where both would hang.
+//!
+//! A barrier of the grid needs every block, but no thread that has ended. Numba's own examples rely on that.
 
 use frit_gpu::Origin;
 use frit_gpu::kernel::{Atomic, Format, Meeting, Pointer, Sharing, Space, Special, Ty, Val, Variable};
@@ -36,7 +38,14 @@ pub struct GridBarrier<'b> {
     passed: Variable<'b>,
     /// Two words of the status: how many times blocks have arrived, and whether any has ended.
     arrivals: usize,
+    /// Two words of the block's: [`ENDED`] and [`ELECTION`].
+    words: Pointer<'b>,
 }
+
+/// How many of the block's threads have ended.
+const ENDED: u32 = 0;
+/// A mark that changes at each barrier. The thread that changes it speaks for the block.
+const ELECTION: u32 = 1;
 
 impl<'n, 'b> Emitter<'n, 'b> {
     pub(super) fn plan_checks(&self) -> Checks<'n, 'b> {
@@ -57,8 +66,13 @@ impl<'n, 'b> Emitter<'n, 'b> {
     }
 
     pub(super) fn start_checks(&mut self) {
-        if let (b, Some(returned)) = (self.b, self.by_hand.checks.returned) {
-            b.when(b.special(Special::Thread).eq(0), || returned.store(0, 0));
+        let (b, returned, grid) = (self.b, self.by_hand.checks.returned, self.by_hand.grid_barrier);
+        if returned.is_some() || grid.is_some() {
+            b.when(b.special(Special::Thread).eq(0), || {
+                returned.into_iter().for_each(|returned| returned.store(0, 0));
+                grid.into_iter().for_each(|grid| [ENDED, ELECTION].into_iter().for_each(|at| grid.words.store(at, 0)));
+            });
+
             b.meet(Meeting::Block, &[], Origin::default());
         }
     }
@@ -128,7 +142,11 @@ impl<'n, 'b> Emitter<'n, 'b> {
     /// With a flag, gives the number of threads in which that holds.
     fn block_barrier(&mut self, meet: &Meet, flag: Option<Val<'b>>) -> Val<'b> {
         let (b, Checks { doubtful, returned, warps_vote, .. }) = (self.b, &self.by_hand.checks);
-        let (sites, returned) = (doubtful.len(), *returned);
+        let excused = match self.by_hand.grid_barrier {
+            Some(grid) if meet.meeting == Meeting::Grid => Some((grid.words, ENDED)),
+            _ => returned.map(|returned| (returned, 0)),
+        };
+        let sites = doubtful.len();
         let site = doubtful.iter().position(|other| other.results == meet.results);
         if *warps_vote {
             self.hold(meet, Meeting::Ballot, &[b.int(Ty::U32, u32::MAX), b.bool(true)]);
@@ -138,8 +156,8 @@ impl<'n, 'b> Emitter<'n, 'b> {
         if let Some((site, here)) = site.zip(here) {
             let threads = self.block_threads();
             b.when(here.ne(threads), || {
-                let returned = returned.map_or(here.lit(0), |returned| returned.atomic(Atomic::Add, 0, 0));
-                self.miss_if(meet, (here + returned).lt(threads));
+                let excused = excused.map_or(here.lit(0), |(words, at)| words.atomic(Atomic::Add, at, 0));
+                self.miss_if(meet, (here + excused).lt(threads));
             });
             // The threads are all at one barrier if they agree on each bit of its number.
             for bit in 0..sites.next_power_of_two().ilog2() {
@@ -151,20 +169,25 @@ impl<'n, 'b> Emitter<'n, 'b> {
     }
 
     pub(super) fn start_grid_barriers(&mut self) -> GridBarrier<'b> {
-        GridBarrier { passed: self.b.variable(self.b.int(Ty::U64, 0)), arrivals: self.reports.reserve(2) }
+        let (passed, words) = (self.b.variable(self.b.int(Ty::U64, 0)), self.b.shared(Format::Full(Ty::U32), 2));
+        GridBarrier { passed, arrivals: self.reports.reserve(2), words }
     }
 
     fn barrier_of_grid(&mut self, meet: &Meet) -> Val<'b> {
-        let (b, Some(GridBarrier { passed, arrivals })) = (self.b, self.by_hand.grid_barrier) else {
+        let (b, Some(GridBarrier { passed, arrivals, words })) = (self.b, self.by_hand.grid_barrier) else {
             unreachable!("the grid's barriers have been found")
         };
         let here = self.block_barrier(meet, Some(b.bool(true)));
-        self.miss_if(meet, here.ne(self.block_threads()));
         passed.set(passed.get() + 1);
         let is_missed = match self.target.is_host() {
             true => self.hold(meet, Meeting::Grid, &[]).eq(0),
             false => {
-                let is_missed = self.wait_for_blocks(passed.get(), arrivals);
+                let speaks = b.variable(b.special(Special::Thread).eq(0));
+                b.when(here.ne(self.block_threads()), || {
+                    let mark = (passed.get().to(Ty::U32) & 1) + 1;
+                    speaks.set(words.atomic(Atomic::Exchange, ELECTION, mark).ne(mark));
+                });
+                let is_missed = self.wait_for_blocks(speaks.get(), passed.get(), arrivals);
                 self.hold(meet, Meeting::Count, &[is_missed]).ne(0)
             }
         };
@@ -176,11 +199,11 @@ impl<'n, 'b> Emitter<'n, 'b> {
         here
     }
 
-    /// Each block's first thread speaks for it, and finds out if some block has ended instead of coming.
-    fn wait_for_blocks(&mut self, passed: Val<'b>, arrivals: usize) -> Val<'b> {
+    /// One thread speaks for each block, and finds out if some block has ended instead of coming.
+    fn wait_for_blocks(&mut self, speaks: Val<'b>, passed: Val<'b>, arrivals: usize) -> Val<'b> {
         let (b, status) = (self.b, self.words_at(Parameter::Status, Sharing::Acquire));
         let (goal, is_missed) = (passed * b.special(Special::BlockCount).to(Ty::U64), b.variable(b.bool(false)));
-        b.when(b.special(Special::Thread).eq(0), || {
+        b.when(speaks, || {
             b.fence();
             status.atomic(Atomic::Add, arrivals, 1);
             b.repeat(|done| {
@@ -197,14 +220,12 @@ impl<'n, 'b> Emitter<'n, 'b> {
     }
 
     pub(super) fn end_grid_barriers(&mut self) {
-        if let (b, Some(GridBarrier { arrivals, .. }), false) =
-            (self.b, self.by_hand.grid_barrier, self.target.is_host())
-        {
-            let status = self.words_at(Parameter::Status, Sharing::Volatile);
-            b.when(b.special(Special::Thread).eq(0), || {
-                b.fence();
-                status.store(arrivals + 1, 1);
-            });
-        }
+        let (b, Some(GridBarrier { arrivals, words, .. })) = (self.b, self.by_hand.grid_barrier) else { return };
+        let (status, threads) = (self.words_at(Parameter::Status, Sharing::Volatile), self.block_threads());
+        b.when(b.special(Special::Thread).lt(threads), || {
+            let is_last = words.atomic(Atomic::Add, ENDED, 1).eq(threads - 1);
+            b.fence();
+            b.when(is_last, || status.store(arrivals + 1, 1));
+        });
     }
 }
