@@ -12,6 +12,7 @@ pub(crate) fn for_name(registry: &Registry, name: &str) -> Option<String> {
         "true" | "false" => "write True or False",
         "null" | "nil" | "nothing" | "none" => "write None",
         "jit" | "njit" => "first write 'from numba import jit, njit'",
+        "cuda" => "first write 'from numba import cuda'",
         "memoryview" => "np.frombuffer gives an array of some bytes",
         "length" | "numel" => "write len(x), or x.size",
         "disp" | "println" | "printf" | "fprintf" => "write print",
@@ -89,6 +90,7 @@ pub(crate) fn for_attribute(registry: &Registry, object: &Value, name: &str) -> 
         (_, "append") => "an array cannot grow: append to a list, and make an array of that at the end",
         (_, "cpu" | "cuda" | "numpy" | "to") => "arrays go where they are needed; astype changes the dtype",
         (_, "block_until_ready") => "write sync(x)",
+        (_, "to_host") => "Numba dropped it too: write x.copy_to_host(host_array)",
         (_, "len" | "length" | "numel") => "write len(x), or x.size",
         _ => return has("numpy").then(|| format!("it is a function: write np.{name}(x)")),
     };
