@@ -5,7 +5,9 @@ use frit_interp::{Builtin, Registry, Value};
 use crate::tables::library;
 
 const LIBRARY: &[(&str, &str, &str)] = library! { in "cuda/";
-    "numba.cuda": "kernels.gpu",
+        "numba.config": "config.gpu",
+    "numba.core.errors": "errors.gpu",
+"numba.cuda": "kernels.gpu",
     "numba.cuda": "threads.gpu",
     "numba.cuda": "host.gpu",
     "numba.cuda.atomic": "atomic.gpu",
@@ -16,6 +18,10 @@ const LIBRARY: &[(&str, &str, &str)] = library! { in "cuda/";
 
 const ALIASES: &[(&str, &str)] = &[
     ("frit.cuda", "numba.cuda"),
+    ("numba.core.config", "numba.config"),
+    ("numba.core.errors.TypingError", "builtins.TypeError"),
+    ("numba.core.types", "numba"),
+    ("numba.NumbaPerformanceWarning", "numba.core.errors.NumbaPerformanceWarning"),
     ("numba.cuda.shared.array", "numba.cuda._shared"),
     ("numba.cuda.local.array", "numba.cuda._local"),
     ("numba.cuda.const.array_like", "numba.cuda._constant"),

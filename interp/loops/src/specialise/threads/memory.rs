@@ -6,7 +6,7 @@ use frit_gpu::device::size_text;
 use frit_gpu::element::Num;
 use frit_gpu::kernel::Ty;
 use frit_gpu::{DType, Kind};
-use frit_interp::CompareOp;
+use frit_interp::{CompareOp, ErrorKind};
 
 use crate::formula::{Formula, Op};
 use crate::inputs::NumType;
@@ -77,6 +77,10 @@ impl<'b> Specialiser<'_, 'b> {
         self.launch_shape()?;
         self.with_indices(&args[1], &args[2], &mut |this, array, indices| {
             let Sym::Array(view) = array else { return Err(this.refusal("an atomic operation takes an array first")) };
+            // Numba lets through an index that may be `None`, for a program that has ruled it out.
+            if indices.iter().any(Sym::is_none) {
+                return Err(this.fail(ErrorKind::TypeError, "the index of an atomic operation is None"));
+            }
             let (place, is_element) = this.select(view, indices)?;
             let is_own = place.owners.iter().any(|owner| matches!(owner, Owner::Scratch(_)));
             let Some(base) = place.base.filter(|_| !is_own && !place.is_table) else {
