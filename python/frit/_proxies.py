@@ -218,6 +218,10 @@ def real_instance(proxy: Any, module: str, name: str) -> Any:
     match name:
         case "matrix":
             return numpy.asmatrix(proxy.A)
+        case "_FrozenNormal":
+            return importlib.import_module("scipy.stats").norm(proxy._loc[()], proxy._scale[()])
+        case "finfo" | "iinfo":
+            return getattr(numpy, name)(proxy.dtype)
         case "poly1d":
             return numpy.poly1d(proxy.coeffs, variable=proxy.variable)
         # Each use takes a seed from frit's stream, so a seeded program repeats itself.

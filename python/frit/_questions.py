@@ -134,7 +134,10 @@ def peek(thing: Any, name: str) -> Any:
 def class_has(path: str, name: str) -> Any:
     """Whether the real version of one of frit's classes has an attribute."""
     module, _, class_name = path.rpartition(".")
-    real = sys.stdout if path == "TextIO" else _real.counterpart(module, class_name)
+    if path == "scipy.stats._FrozenNormal":
+        path, real = "scipy.stats.norm", _real.counterpart(module, "rv_continuous")
+    else:
+        real = sys.stdout if path == "TextIO" else _real.counterpart(module, class_name)
     if real is None or not hasattr(real, name) or name in _NEVER_REAL:
         return NotImplemented
     _real.tell(f"{path}.{name}")

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import FRIT
 
 PROGRAMS = sorted(Path(__file__).with_name("programs").glob("*.py"))
 
@@ -23,4 +22,6 @@ EXAMPLES = re.findall(r"```py\n(.*?)```", (Path(__file__).parents[2] / "docs/pyt
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_the_manuals_examples_hold(run, example):
     assert "assert " in example
-    run(example, command=[sys.executable] if "import frit" in example else FRIT)
+    run(example)
+    if "import frit" in example:
+        run(example, command=[sys.executable])

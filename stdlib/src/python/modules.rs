@@ -36,6 +36,17 @@ const INTERFACES: &[(&str, &str)] = borrowed! {
 
 const ALIASES: &[(&str, &str)] = &[
     ("builtins.__generic_subscript__", "typing._subscript"),
+    // So that a program for the Python package runs in frit too.
+    ("frit.grad", "builtins.grad"),
+    ("frit.jit", "numba.jit"),
+    ("frit.jvp", "builtins.jvp"),
+    ("frit.numpy", "numpy"),
+    ("frit.prange", "builtins.prange"),
+    ("frit.scipy", "scipy"),
+    ("frit.stats", "builtins.stats"),
+    ("frit.stop_gradient", "builtins.stop_gradient"),
+    ("frit.sync", "builtins.sync"),
+    ("frit.value_and_grad", "builtins.value_and_grad"),
     ("numba.prange", "builtins.prange"),
     ("numba.types", "numba"),
     ("operator.inv", "operator.invert"),
