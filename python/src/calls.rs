@@ -104,9 +104,10 @@ impl<'py> Crossing<'_, 'py> {
         let arrays = all_of(args).filter(may_hold_arrays).flat_map(|value| value.arrays_among(LOOKED_AT));
         let is_whole = |array: &frit_gpu::Array| array.size() * array.dtype().size() >= array.buffer_bytes();
         let pending: Vec<_> = arrays.filter(|array| array.is_pending() && is_whole(array)).collect();
-        Ok(if pending.len() > 1 {
-            self.interp.runtime().compute(&pending.iter().collect::<Vec<_>>())?
-        })
+        if pending.len() > 1 {
+            self.interp.runtime().compute(&pending.iter().collect::<Vec<_>>())?;
+        }
+        Ok(())
     }
 
     fn way_for(&mut self, callee: &Bound<'py, PyAny>, args: &CallArgs) -> Fallible<Way> {

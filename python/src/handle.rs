@@ -165,9 +165,11 @@ pub fn call_method<'py>(
     })
 }
 
-/// For each of a function's parameters: its name, its kind as `inspect` numbers them, and its default if it has one.
+/// A name, a kind as `inspect` numbers them, and the default if there is one.
+type Parameter<'py> = (String, u8, Vec<Bound<'py, PyAny>>);
+
 #[pyfunction]
-pub fn parameters<'py>(function: &Bound<'py, Object>) -> PyResult<Vec<(String, u8, Vec<Bound<'py, PyAny>>)>> {
+pub fn parameters<'py>(function: &Bound<'py, Object>) -> PyResult<Vec<Parameter<'py>>> {
     function.get().with(function.py(), |cx, value, way| {
         let (value, bound) = if let Value::Method(method) = value { (&method.function, 1) } else { (value, 0) };
         let function =

@@ -59,7 +59,10 @@ pub fn main_globals(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
 
 #[pyfunction]
 pub fn notice(py: Python<'_>, text: &str) -> PyResult<()> {
-    enter(py, |cx| Ok(cx.interp.notice(text)))
+    enter(py, |cx| {
+        cx.interp.notice(text);
+        Ok(())
+    })
 }
 
 /// Ends frit's turn for the shared arrays that a statement has read.

@@ -46,8 +46,12 @@ struct Entry {
     is_argument: Cell<bool>,
 }
 
+/// Keeps lent memory alive, and counts Python's holders of it apart from frit's.
 #[derive(Clone)]
-pub struct Lease(pub Rc<Rc<Loan>>);
+pub struct Lease {
+    _loan: Rc<Loan>,
+    holders: Rc<()>,
+}
 
 /// Whose the memory is.
 pub enum Lender {
@@ -94,7 +98,7 @@ impl Entry {
     }
 
     fn is_leased(&self) -> bool {
-        Rc::strong_count(&self.lease.0) > 1
+        Rc::strong_count(&self.lease.holders) > 1
     }
 
     fn is_reached_by_python(&self, py: Python<'_>) -> bool {
@@ -136,7 +140,7 @@ impl Shares {
     }
 
     fn add(&self, share: Share, lender: Lender) -> Rc<Entry> {
-        let lease = Lease(Rc::new(share.loan().clone()));
+        let lease = Lease { _loan: share.loan().clone(), holders: Rc::new(()) };
         let entry = Rc::new(Entry { share, lease, lender, is_argument: Cell::new(false) });
         self.on_cards.update(|count| count + usize::from(entry.card().is_some()));
         self.by_buffer.borrow_mut().insert(entry.share.array().buffer_identity(), entry.key());
