@@ -2,6 +2,7 @@
 
 use crate::arithmetic::{self, Arithmetic, Combine};
 use crate::parse::{Module, Scope, words};
+use crate::tiles::Tile;
 
 pub struct Instruction {
     /// A predicate's row, and the value that it must have.
@@ -48,6 +49,7 @@ pub enum Op {
     Return,
     /// A fence or a prefetch, neither of which matters where memory has no cache.
     Nothing,
+    Tile(Tile),
     /// The threads of a warp wait for each other first.
     /// The operand is a mask of the threads that take part.
     Together(Together, usize),
@@ -126,6 +128,27 @@ pub fn decode(line: &str, scope: &mut Scope<'_>, module: &Module) -> Option<Inst
             let rows = names.iter().map(|name| scope.register(name)).collect::<Option<_>>()?;
             Op::Together(Together::Product { is_bfloat: *half == "bf16", rows }, scope.operand("-1", module)?)
         }
+        (["mma", "sync", "aligned", shape, "row", "col", "f64", "f64", "f64", "f64"], names)
+            if matches!((*shape, names.len(), module.target), ("m8n8k4", 6, 80..) | ("m16n8k8", 14, 90..)) =>
+        {
+            let rows = names.iter().map(|name| scope.register(name)).collect::<Option<_>>()?;
+            Op::Tile(Tile::Doubles { is_tall: *shape == "m16n8k8", rows })
+        }
+        (
+            ["wgmma", "mma_async", "sync", "aligned", "m64n256k16", "f32", half @ ("f16" | "bf16"), _],
+            [names @ .., "1", "1", "1", "0", "0"],
+        ) if names.len() == 130 => {
+            let rows = names.iter().map(|name| scope.register(name)).collect::<Option<_>>()?;
+            Op::Tile(Tile::Shared { is_bfloat: *half == "bf16", rows })
+        }
+        (["wgmma", "fence" | "commit_group" | "wait_group", "sync", "aligned"], _) => Op::Nothing,
+        (["fence", "proxy", "async", "shared::cta"], []) => Op::Nothing,
+        (["cp", "async", "cg", "shared", "global"], [to, from, "16"]) if module.target >= 80 => {
+            let chunk = |space, place| access(&[space], "b128", 1, place, scope);
+            Op::Tile(Tile::Copy { to: chunk("shared", to)?, from: chunk("global", from)? })
+        }
+        (["cp", "async", "commit_group"], []) => Op::Tile(Tile::EndCopies),
+        (["cp", "async", "wait_group"], [left]) => Op::Tile(Tile::AwaitCopies { batches_left: left.parse().ok()? }),
         (["shfl", "sync", mode, "b32"], [result, value, operand, last_lane, mask]) => {
             let source = match (*mode, *last_lane) {
                 ("up", "0") => |lane: u32, by: u32| lane.checked_sub(by),

@@ -13,6 +13,7 @@ mod meetings;
 mod memory;
 mod parse;
 mod races;
+mod tiles;
 mod warp;
 
 pub use launch::Launch;

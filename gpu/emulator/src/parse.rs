@@ -55,7 +55,8 @@ impl Module {
                 [".version", _] | [".address_size", "64"] | [".file", ..] => {}
                 [".extern", ".shared", ".align", "16", ".b8", "shared_memory"] => {}
                 [".target", target] => {
-                    module.target = target.trim_start_matches("sm_").parse().map_err(|_| unknown())?
+                    module.target =
+                        target.trim_start_matches("sm_").trim_end_matches('a').parse().map_err(|_| unknown())?
                 }
                 [".global", ".align", _, ty, name, length, "="] => {
                     let entries = lines.by_ref().take_while(|line| *line != "};").flat_map(words);

@@ -7,6 +7,7 @@ use crate::decode::Op;
 use crate::launch::Block;
 use crate::memory::POISON;
 use crate::parse::Routine;
+use crate::tiles::Copies;
 use crate::{Fault, Mask, Row, WARP, lanes};
 
 #[derive(Clone, Copy)]
@@ -29,16 +30,18 @@ pub struct Warp {
     pub ready: Vec<Group>,
     /// Threads waiting for others of the warp, or for the block.
     pub waiting: Vec<Group>,
+    pub copies: Copies,
 }
 
 impl Warp {
     pub fn new(routine: &Routine, number: usize) -> Warp {
         let mut rows = vec![[u64::from_le_bytes([POISON; 8]); WARP]; routine.rows];
         routine.constants.iter().for_each(|&(row, value)| rows[row] = [value; WARP]);
-        Warp { number, rows, ready: Vec::new(), waiting: Vec::new() }
+        Warp { number, rows, ready: Vec::new(), waiting: Vec::new(), copies: Copies::default() }
     }
 
     pub fn start(&mut self, mask: Mask) {
+        self.copies = Copies::default();
         self.ready.push(Group { at: 0, mask });
     }
 
@@ -150,6 +153,7 @@ impl Warp {
                 }
                 Op::Call { routine, ref args, ref results } => self.call(routine, args, results, mask, block)?,
                 Op::Nothing => {}
+                Op::Tile(ref tile) => self.tile(tile, mask, block)?,
                 Op::Active { result } => lanes(mask).for_each(|lane| self.rows[result][lane] = mask.into()),
                 Op::Together(..) => {
                     self.waiting.push(*group);

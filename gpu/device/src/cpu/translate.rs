@@ -202,6 +202,7 @@ impl<'a> Translator<'a> {
                 Stmt::Fence => drop(self.b.ins().fence()),
                 Stmt::Barrier | Stmt::Comment(_) => {}
                 Stmt::WarpBarrier => return Err(gpu_only("a warp barrier")),
+                Stmt::Tile(_) => return Err(gpu_only("a pipelined product")),
             }
         }
         Ok(())

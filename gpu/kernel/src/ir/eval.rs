@@ -64,7 +64,12 @@ impl Frame<'_> {
                     None
                 }
                 Stmt::Comment(_) => None,
-                Stmt::Store(..) | Stmt::Prefetch(_) | Stmt::Barrier | Stmt::WarpBarrier | Stmt::Fence => {
+                Stmt::Store(..)
+                | Stmt::Prefetch(_)
+                | Stmt::Barrier
+                | Stmt::WarpBarrier
+                | Stmt::Fence
+                | Stmt::Tile(_) => {
                     unreachable!("functions are pure")
                 }
             };

@@ -13,6 +13,7 @@ mod pointer;
 mod print;
 mod replay;
 mod slices;
+mod tiles;
 mod val;
 mod verify;
 mod walk;
@@ -26,6 +27,7 @@ pub use meeting::Meeting;
 pub use phases::Phases;
 pub use pointer::Pointer;
 pub use replay::Replay;
+pub use tiles::{Factor, Tile};
 pub use val::{Like, Val};
 pub use walk::remove_dead_code;
 
@@ -349,6 +351,7 @@ pub enum Stmt {
     WarpBarrier,
     /// Orders this thread's memory accesses as the whole device sees them.
     Fence,
+    Tile(Tile),
     Comment(Comment),
 }
 
@@ -404,8 +407,8 @@ pub struct Kernel {
     pub params: u32,
     /// Threads in a block: a multiple of 32 on the GPU, and 1 on the CPU.
     pub threads: u32,
-    /// On the GPU, at most [`Kernel::MAX_SHARED_BYTES`] unless it is by hand. Offset 0 is aligned to 16 bytes, as it is
-    /// in local memory.
+    /// On the GPU, at most [`Kernel::MAX_SHARED_BYTES`] unless it is by hand or has a [`Tile`], and so is built for one
+    /// card. Offset 0 is aligned to 16 bytes, as it is in local memory.
     pub shared_bytes: u32,
     pub local_bytes: u32,
     /// Allows contraction, and approximate `F32` division and square roots.

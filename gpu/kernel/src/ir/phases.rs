@@ -304,6 +304,7 @@ impl<'b> Copier<'_, 'b> {
             Stmt::Call(call) => self.call(call),
             Stmt::Fence | Stmt::Barrier | Stmt::WarpBarrier => b.push(stmt.clone()),
             Stmt::Prefetch(_) | Stmt::Comment(_) => {}
+            Stmt::Tile(_) => unreachable!("a kernel by hand multiplies at a meeting"),
         }
     }
 

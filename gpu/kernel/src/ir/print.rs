@@ -5,7 +5,8 @@
 use std::fmt::{self, Debug, Display, Formatter};
 
 use super::{
-    Atomic, Body, Call, Const, Expr, Format, Function, Kernel, Label, Place, Sharing, Stmt, Ty, Type, Unary, Value, Var,
+    Atomic, Body, Call, Const, Expr, Format, Function, Kernel, Label, Place, Sharing, Stmt, Tile, Ty, Type, Unary,
+    Value, Var,
 };
 
 /// The kernel, after every function that it calls.
@@ -84,7 +85,23 @@ impl Body {
             Stmt::WarpBarrier => "warp_barrier".to_owned(),
             Stmt::Prefetch(place) => format!("prefetch {place}"),
             Stmt::Fence => "fence".to_owned(),
+            Stmt::Tile(tile) => tile.to_string(),
             Stmt::Comment(comment) => format!("// {}", comment.text.replace(char::is_control, " ")),
+        }
+    }
+}
+
+impl Display for Tile {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Tile::Copy { to, from } => write!(f, "copy {to}, {from}"),
+            Tile::EndCopies => f.write_str("end_copies"),
+            Tile::AwaitCopies { but } => write!(f, "await_copies but {but}"),
+            Tile::Multiply { factor, a, b, sums } => write!(f, "multiply.{} {sums}, {a}, {b}", snake_case(factor)),
+            Tile::MultiplyShared { factor, operands, chunks, sums, .. } => {
+                write!(f, "multiply_shared.{} {}, {} for {chunks}", snake_case(factor), list(sums), list(operands))
+            }
+            Tile::AwaitProducts { but } => write!(f, "await_products but {but}"),
         }
     }
 }

@@ -70,7 +70,7 @@ impl<'s, 'b> Replay<'s, 'b> {
                 call.results.iter().zip(results).for_each(|(&value, result)| self.define(value, result));
             }
             Stmt::Comment(_) => b.push(stmt.clone()),
-            Stmt::Store(..) | Stmt::Prefetch(_) | Stmt::Barrier | Stmt::WarpBarrier | Stmt::Fence => {
+            Stmt::Store(..) | Stmt::Prefetch(_) | Stmt::Barrier | Stmt::WarpBarrier | Stmt::Fence | Stmt::Tile(_) => {
                 unreachable!("a piece is arithmetic")
             }
         }

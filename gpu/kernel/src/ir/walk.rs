@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Atomic, Body, Expr, Function, Sharing, Stmt, Value};
+use super::{Atomic, Body, Expr, Function, Sharing, Stmt, Tile, Value};
 
 impl Expr {
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
@@ -68,6 +68,12 @@ impl Body {
     /// Visits every statement, outer ones before what they hold.
     pub fn for_each_stmt<'a>(&'a self, mut visit: impl FnMut(&'a Stmt)) {
         self.stmts.iter().for_each(|stmt| stmt.walk(&mut visit));
+    }
+
+    pub fn has_tile(&self, is_wanted: impl Fn(&Tile) -> bool) -> bool {
+        let mut found = false;
+        self.for_each_stmt(|stmt| found |= matches!(stmt, Stmt::Tile(tile) if is_wanted(tile)));
+        found
     }
 
     /// Every function that this body reaches, once each, callees before their callers.
@@ -139,6 +145,7 @@ impl Stmt {
             Stmt::Let(_, expr) => expr.for_each_operand(visit),
             Stmt::Set(_, value) | Stmt::If(value, ..) => visit(*value),
             Stmt::Prefetch(place) => [place.base, place.index].into_iter().for_each(visit),
+            Stmt::Tile(tile) => tile.for_each_operand(visit),
             Stmt::Store(place, _, value) => [place.base, place.index, *value].into_iter().for_each(visit),
             Stmt::Call(call) => {
                 let guarded = call.guard.iter().flat_map(|guard| guard.otherwise.iter().chain([&guard.condition]));

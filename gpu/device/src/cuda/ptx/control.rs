@@ -37,6 +37,7 @@ impl Emitter<'_> {
             Stmt::WarpBarrier => emit!(self, "bar.warp.sync -1"),
             Stmt::Prefetch(place) => self.prefetch(place),
             Stmt::Fence => self.fence(),
+            Stmt::Tile(tile) => self.tile(tile),
             Stmt::Comment(comment) => self.comment(comment),
         }
     }
@@ -113,6 +114,11 @@ impl Emitter<'_> {
             Operand::Immediate(_) => self.compute(ty, format_args!("mov.{}", type_name(ty)), &[operand]),
             _ => operand,
         }
+    }
+
+    pub fn in_registers(&mut self, value: Value) -> Lanes {
+        let ty = self.type_of(value).ty;
+        self.lanes(value).into_iter().map(|lane| self.in_register(ty, lane)).collect()
     }
 
     /// Reads one 8-byte slot of a parameter array.

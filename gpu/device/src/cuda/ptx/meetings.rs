@@ -2,9 +2,9 @@
 //!
 //! Invariant: a block's barrier is never the aligned one, since some threads of a warp may be on their way out.
 
-use frit_kernel::{Meeting, Shuffle, Ty, Type, Value};
+use frit_kernel::{Factor, Meeting, Shuffle, Ty, Type, Value};
 
-use super::emitter::{Emitter, Lanes, Operand, emit, int, list};
+use super::emitter::{Emitter, Lanes, Operand, emit, int};
 
 impl Emitter<'_> {
     pub fn meet(&mut self, meeting: Meeting, operands: &[Value], result: Type) -> Lanes {
@@ -56,15 +56,11 @@ impl Emitter<'_> {
     }
 
     fn product(&mut self, operands: &[Value], result: Type, is_bfloat: bool) -> Lanes {
-        let [a, b, c] = [0, 1, 2].map(|at| {
-            let ty = self.type_of(operands[at]).ty;
-            self.lanes(operands[at]).into_iter().map(|lane| self.in_register(ty, lane)).collect::<Lanes>()
-        });
-        let (sums, half) = (self.registers(result), if is_bfloat { "bf16" } else { "f16" });
-        let [d, a, b, c] = [&sums, &a, &b, &c].map(|registers| list(registers).to_string());
+        let [a, b, c] = [0, 1, 2].map(|at| self.in_registers(operands[at]));
+        let sums = self.registers(result);
         // The instruction is an aligned one, so the threads must first be together again.
         emit!(self, "bar.warp.sync -1");
-        emit!(self, "mma.sync.aligned.m16n8k16.row.col.f32.{half}.{half}.f32 {{{d}}}, {{{a}}}, {{{b}}}, {{{c}}}");
+        self.multiply(if is_bfloat { Factor::BFloat } else { Factor::Half }, [&sums, &a, &b, &c]);
         sums
     }
 }

@@ -11,9 +11,9 @@ use super::{launch_shared_bytes, symbol};
 const VECTOR_BYTES: u32 = 16;
 
 #[derive(Clone, Copy)]
-struct Address {
-    register: Operand,
-    offset: i64,
+pub struct Address {
+    pub register: Operand,
+    pub offset: i64,
 }
 
 impl Address {
@@ -159,7 +159,7 @@ impl Emitter<'_> {
     }
 
     /// Whatever is constant goes into the instruction's own offset.
-    fn address(&mut self, place: &Place, lane: usize) -> Address {
+    pub fn address(&mut self, place: &Place, lane: usize) -> Address {
         let (base, index) = (self.lane(place.base, 0), self.lane(place.index, lane));
         let (index_ty, bytes) = (self.type_of(place.index).ty, place.format.bytes());
         let start = match place.space {

@@ -1,7 +1,7 @@
 //! Writes a kernel as a PTX module.
 //!
 //! Invariant: the text depends only on the kernel and the capability, and every driver since CUDA 9 accepts it,
-//! unless the kernel holds a meeting that came later.
+//! unless the kernel holds a meeting or a tile that came later.
 
 mod arithmetic;
 mod control;
@@ -10,14 +10,16 @@ mod emitter;
 mod meetings;
 mod memory;
 mod rounded;
+mod tiles;
 
 use std::fmt::Write;
 
-use frit_kernel::{Body, Expr, Function, Kernel, Meeting, Stmt, Table};
+use frit_kernel::{Body, Expr, Factor, Function, Kernel, Meeting, Stmt, Table, Tile};
 
 use crate::Launch;
 use control::printable;
 use emitter::{Emitter, bit_type};
+use tiles::{TALL_DOUBLES, has_shared_products};
 
 /// The oldest version with `shfl.sync`.
 pub const VERSION: &str = "6.0";
@@ -41,7 +43,8 @@ impl Launch {
 /// The whole module for a card of this capability (90 for `sm_90`).
 pub fn ptx(kernel: &Kernel, capability: u32) -> String {
     let (version, target) = dialect(kernel, capability);
-    let mut text = format!(".version {version}\n.target sm_{target}\n.address_size 64\n");
+    let only = if has_shared_products(&kernel.body) { "a" } else { "" };
+    let mut text = format!(".version {version}\n.target sm_{target}{only}\n.address_size 64\n");
     for (number, file) in (1..).zip(source_files(&kernel.body)) {
         let _ = writeln!(text, ".file {number} \"{}\"", printable(file).replace('"', "'"));
     }
@@ -62,10 +65,18 @@ pub fn ptx(kernel: &Kernel, capability: u32) -> String {
 /// The oldest version and target that have all that the kernel needs.
 fn dialect(kernel: &Kernel, capability: u32) -> (&'static str, u32) {
     let mut dialect = (VERSION, target(capability));
-    kernel.body.for_each_stmt(|stmt| match stmt {
-        Stmt::Let(_, Expr::Meet(Meeting::Active, ..)) => dialect.0 = dialect.0.max("6.2"),
-        Stmt::Let(_, Expr::Meet(Meeting::Product { .. }, ..)) => dialect = ("7.0", Meeting::PRODUCT_CAPABILITY),
-        _ => {}
+    kernel.body.for_each_stmt(|stmt| {
+        dialect = dialect.max(match stmt {
+            Stmt::Let(_, Expr::Meet(Meeting::Active, ..)) => ("6.2", target(capability)),
+            Stmt::Tile(Tile::MultiplyShared { .. }) => ("8.0", Tile::SHARED_CAPABILITY),
+            Stmt::Tile(Tile::Multiply { factor: Factor::Double, .. }) if capability >= TALL_DOUBLES => {
+                ("7.8", TALL_DOUBLES)
+            }
+            Stmt::Tile(_) | Stmt::Let(_, Expr::Meet(Meeting::Product { .. }, ..)) => {
+                ("7.0", Meeting::PRODUCT_CAPABILITY)
+            }
+            _ => dialect,
+        });
     });
     dialect
 }

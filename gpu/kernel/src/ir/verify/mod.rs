@@ -41,7 +41,7 @@ impl Kernel {
                 threads.is_multiple_of(WARP) && (WARP..=Kernel::MAX_THREADS).contains(&threads),
                 "no block has {threads} threads"
             );
-            let fits = shared_bytes <= Kernel::MAX_SHARED_BYTES || self.is_by_hand;
+            let fits = shared_bytes <= Kernel::MAX_SHARED_BYTES || self.is_by_hand || self.body.has_tile(|_| true);
             require!(fits, "{shared_bytes} bytes of shared memory are too many");
         }
         for function in self.body.functions() {

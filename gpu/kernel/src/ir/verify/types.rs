@@ -1,7 +1,9 @@
 //! The types that each instruction takes and gives, and where it may stand.
 
 use super::{Checked, Owner, Verifier, require};
-use crate::ir::{Atomic, Binary, Call, Expr, Format, Kernel, Place, Sharing, Space, Stmt, Ty, Type, Unary, Value};
+use crate::ir::{
+    Atomic, Binary, Call, Expr, Factor, Format, Kernel, Place, Sharing, Space, Stmt, Tile, Ty, Type, Unary, Value,
+};
 
 const MAX_LANES: u8 = 32;
 
@@ -27,7 +29,33 @@ impl Verifier<'_> {
             Stmt::Call(call) => self.call(call),
             Stmt::Barrier | Stmt::Fence => self.kernel().map(drop),
             Stmt::WarpBarrier => self.warps(),
+            Stmt::Tile(tile) => self.warps().and_then(|()| self.tile(tile)),
             Stmt::Block(..) | Stmt::Loop(..) | Stmt::Break(_) | Stmt::Comment(_) => Ok(()),
+        }
+    }
+
+    fn tile(&self, tile: &Tile) -> Checked {
+        let lies_in = |place: &Place, space| {
+            require!(place.space == space, "it needs {space:?} memory");
+            self.access(place, Sharing::Plain, 1).map(drop)
+        };
+        let holds_sums = |sums, factor: Factor| {
+            require!(self.type_of_var(sums)? == Type { ty: factor.sum(), lanes: 4 }, "it needs four sums");
+            Ok(())
+        };
+        match *tile {
+            Tile::Copy { to, from } => lies_in(&to, Space::Shared).and(lies_in(&from, Space::Global)),
+            Tile::Multiply { factor, a, b, sums } => {
+                self.expect(a, Type { ty: factor.register(), lanes: 4 })?;
+                self.expect(b, Type { ty: factor.register(), lanes: 2 })?;
+                holds_sums(sums, factor)
+            }
+            Tile::MultiplyShared { factor, operands, chunks, ref sums, .. } => {
+                require!(factor != Factor::Double && chunks % 2 == 0 && sums.len() == 32, "there is no such product");
+                operands.iter().try_for_each(|place| lies_in(place, Space::Shared))?;
+                sums.iter().try_for_each(|&sums| holds_sums(sums, factor))
+            }
+            Tile::EndCopies | Tile::AwaitCopies { .. } | Tile::AwaitProducts { .. } => Ok(()),
         }
     }
 
