@@ -1,6 +1,9 @@
 //! Matrix products: NumPy's rules for their shapes, and who computes them.
 
+mod engine;
 mod host;
+mod packed;
+mod parts;
 mod tiled;
 
 use crate::array::{Array, DType, Kind, Layout, MAX_RANK, Shape, broadcast_shapes, shape_text};
@@ -164,7 +167,8 @@ impl Routine for Product {
         let [a, b, c] = [&call.inputs[0], &call.inputs[1], &call.output].map(matrices);
         let ([batch, m, n], k) = ([0, 1, 2].map(|axis| call.output.layout.shape[axis]), call.inputs[0].layout.shape[2]);
         let gemm = Gemm { dtype: call.output.dtype, batch, m, n, k, a, b, c, fast_math: call.device.fast_math() };
-        if !(host::multiply(call, &gemm)? || (self.by_cublas && by_cublas(call.device, &gemm)?)) {
+        let is_done = host::multiply(call, &gemm)? || (self.by_cublas && by_cublas(call.device, &gemm)?);
+        if !(is_done || packed::multiply(call.device, &gemm)?) {
             tiled::multiply(call.device, &gemm)?;
         }
         call.device.pace(self.work as u64 / 8)

@@ -1,24 +1,19 @@
-//! frit's own matrix product: a block passes slabs of both operands through shared memory, and each thread keeps a
+//! The matrix product for any dtype, size and device: a block passes slabs of both operands through shared memory, and each thread keeps a
 //! patch of the result in registers.
-//!
-//! A product with too few tiles to fill the device is cut along the summed axis, and a second kernel adds up the parts.
 
 use std::rc::Rc;
 
-use super::at_least_single;
+use super::parts::{Parts, SHORTEST_PART, sum_dtype};
 use crate::array::DType;
 use crate::cuda::libraries::{Gemm, Matrices};
 use crate::device::{Device, Effort};
-use crate::element::{Elements, Func, Num, Signature};
+use crate::element::{Elements, Num};
 use crate::error::Result;
 use crate::kernel::{Builder, Sharing, Ty, Val};
 use crate::routines::block::{Block, Slot, lane_of, zero};
 
 /// A GPU block is a square of this many threads on a side.
 const SIDE: u32 = 16;
-
-/// The summed axis is cut into parts no shorter than this.
-const SHORTEST_PART: usize = 256;
 
 #[derive(Clone, Copy, Hash)]
 struct Tiling {
@@ -35,7 +30,7 @@ struct Tiling {
 }
 
 pub fn multiply(device: &Rc<Device>, gemm: &Gemm) -> Result<()> {
-    let (Gemm { dtype, batch, m, n, k, a, b, c, .. }, target) = (*gemm, device.target());
+    let (Gemm { dtype, batch, m, n, k, a, b, .. }, target) = (*gemm, device.target());
     let (side, processors) = (if target.has_warps() { SIDE } else { 1 }, target.processors as usize);
     let tiles_of = |patch: u32| [m, n].map(|extent| extent.div_ceil((side * patch) as usize));
     let fills = |patch: u32, parts: usize| batch * parts * tiles_of(patch).iter().product::<usize>() >= processors;
@@ -46,50 +41,21 @@ pub fn multiply(device: &Rc<Device>, gemm: &Gemm) -> Result<()> {
         _ => (4, 1),
     };
     let [down, across] = tiles_of(run * runs);
-    let part = k.div_ceil((2 * processors / (batch * down * across)).max(1)).next_multiple_of(SHORTEST_PART);
-    let (parts, size, sums) = (k.div_ceil(part), batch * m * n, sum_dtype(dtype));
+    let parts = Parts::new(device, gemm, batch * down * across, 2 * processors)?;
 
     let is_along_sum = [a.strides[2] == 1, b.strides[1] == 1];
-    let tiling = Tiling { dtype, output: if parts > 1 { sums } else { dtype }, side, run, runs, is_along_sum };
+    let tiling = Tiling { dtype, output: parts.dtype, side, run, runs, is_along_sum };
     let kernel = device.long_kernel(&tiling, |b| {
         tiling.build(&b);
         b.finish("matmul", side * side)
     })?;
-    let partial = device.allocate(if parts > 1 { parts * size * sums.size() } else { 0 })?;
     let operand = |Matrices { address, strides }: Matrices, [kept, summed]: [usize; 2], extent: usize| {
         [address, strides[0] as u64, strides[kept] as u64, strides[summed] as u64, extent as u64]
     };
-    let output = if parts > 1 { partial.address() } else { c.address };
-    let sizes = [k, part, across, down, batch].map(|size| size as u64);
-    let args = [&operand(a, [1, 2], m)[..], &operand(b, [2, 1], n), &[output], &sizes].concat();
-    device.launch_long(&kernel, parts * batch * down * across, &args, Effort::stoppable(gemm.work()))?;
-    if parts > 1 {
-        let threads = side * side;
-        let kernel = device.kernel(&("matmul_parts", dtype), |b| {
-            add_parts(Block::new(&b, threads), dtype);
-            b.finish("matmul_parts", threads)
-        })?;
-        device.launch(&kernel, size.div_ceil(threads as usize), &[output, c.address, size as u64, parts as u64])?;
-    }
-    Ok(())
-}
-
-/// Narrow integers wrap just the same if they are narrowed at the end.
-fn sum_dtype(dtype: DType) -> DType {
-    if dtype.integer_range().is_some() && dtype.size() < 4 { DType::UInt32 } else { at_least_single(dtype) }
-}
-
-fn add_parts(block: Block<'_>, dtype: DType) {
-    let (b, sums) = (block.b, sum_dtype(dtype));
-    let (partial, output) = (Elements::param(b, sums, Sharing::ReadOnly), Elements::param(b, dtype, Sharing::Plain));
-    let (size, parts) = (b.param(Ty::I64), b.param(Ty::I64));
-    let index = block.number.to(Ty::I64) * block.threads + block.thread.to(Ty::I64);
-    let add = Signature { func: Func::Add, inputs: [sums; 3], output: sums };
-    b.when(index.lt(size), || {
-        let sum = Slot::zero(b, sums);
-        b.range(index, parts * size, size, |at| sum.set(add.apply(&[sum.get(), partial.load(at)])));
-        output.store(index, sum.get().cast(dtype));
-    });
+    let sizes = [k, parts.length, across, down, batch].map(|size| size as u64);
+    let args = [&operand(a, [1, 2], m)[..], &operand(b, [2, 1], n), &[parts.address], &sizes].concat();
+    device.launch_long(&kernel, parts.count * batch * down * across, &args, Effort::stoppable(gemm.work()))?;
+    parts.add_up(device, gemm)
 }
 
 /// An operand, by the axis that the result keeps and the one that is summed.
