@@ -69,9 +69,10 @@ const FUNCTIONS: &[Builtin] = &[
         let (lengths, array) = (lengths.collect::<Result<Vec<_>>>()?, to_array(interp, &args[0])?);
         Ok(interp.runtime().fourier(&array, transform, &lengths)?.into())
     }),
-    Builtin::private("_sparse_product(indptr, indices, data, dense)", |interp, args| {
+    Builtin::private("_sparse_product(indptr, indices, data, dense, longest)", |interp, args| {
         let arrays = (0..4).map(|at| to_array(interp, &args[at])).collect::<Result<Vec<Array>>>()?;
-        Ok(interp.runtime().sparse_product(&arrays[0], &arrays[1], &arrays[2], &arrays[3])?.into())
+        let longest = args.int(interp, 4)?.max(0) as usize;
+        Ok(interp.runtime().sparse_product(std::array::from_fn(|at| &arrays[at]), longest)?.into())
     }),
 ];
 
