@@ -73,6 +73,9 @@ fn row_number<'b>(pivot: Num<'b>, rows: Val<'b>) -> Val<'b> {
 /// A general system is factored first. Then each right side gets a thread.
 pub(super) fn solve(device: &Rc<Device>, stack: Stack) -> Result<()> {
     let (Problem { operation, n, k, .. }, dtype) = (stack.problem, stack.dtype);
+    if operation == Operation::Solve && super::rows::suits(device, stack) {
+        return super::rows::solve(device, stack);
+    }
     let (mut matrices, mut step, mut _factors) = (stack.matrices, n * n, None);
     if operation == Operation::Solve {
         let problem = Problem { operation: Operation::Lu, ..stack.problem };
