@@ -2,6 +2,7 @@
 //!
 //! Invariant: a position outside the buffer is skipped.
 
+use super::marks::Marks;
 use crate::array::DType;
 use crate::element::{Elements, Func, Num, Signature};
 use crate::error::Result;
@@ -16,6 +17,9 @@ const BIN_BYTES: [usize; 2] = [8 << 10, 48 << 10];
 
 /// The one set of bins that a block's atomics share is worth clearing and adding in if it has this many updates for each.
 const UPDATES_PER_SHARED_BIN: usize = 8;
+
+/// More claims than this leave the cache. Then every update is made at once, and only those that met make claims.
+const CACHED_CLAIMS_PER_PROCESSOR: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Update {
@@ -139,6 +143,14 @@ impl<'b> Destination<'b> {
         place.builder().when(place.lt(self.places), || then(place));
     }
 
+    /// With no marks, any place may be.
+    fn if_crowded(&self, marks: Option<Marks<'b>>, position: Num<'b>, then: impl FnOnce(Val<'b>)) {
+        self.if_within(position, |place| match marks {
+            Some(marks) => place.builder().when(marks.is_crowded(place), || then(place)),
+            None => then(place),
+        });
+    }
+
     fn update(&self, inputs: &[Num<'b>]) {
         self.if_within(inputs[0], |place| {
             let updated = match self.update {
@@ -218,24 +230,44 @@ impl Launch<'_> {
     }
 
     fn claim(&self) -> Result<()> {
-        let claim_ty = self.pass.producer.index_type().unsigned();
-        let claims = self.call.device.allocate_zeroed(self.places() * claim_ty.bits() as usize / 8)?;
-        self.launch("scatter_claim", self.pass, 0, &[claims.address()], |feed, target| {
+        let (claim_ty, device) = (self.pass.producer.index_type().unsigned(), self.call.device);
+        let claims = device.allocate_zeroed(self.places() * claim_ty.bits() as usize / 8)?;
+        let has_marks = self.places() >= CACHED_CLAIMS_PER_PROCESSOR * device.target().processors as usize;
+        let marks = device.allocate_zeroed(if has_marks { 4 * (1 + self.places().div_ceil(16)) } else { 0 })?;
+        if has_marks {
+            self.launch("scatter_marking", self.pass, 0, &[marks.address()], |feed, target| {
+                let marks = Marks::param(feed.block.b);
+                feed.each(|_, inputs| {
+                    target.if_within(inputs[0], |place| {
+                        target.elements.store(place, inputs[1]);
+                        marks.visit(place);
+                    });
+                });
+            })?;
+        }
+        let (variant, args) = (usize::from(has_marks), [claims.address(), marks.address()]);
+        self.launch("scatter_claim", self.pass, variant, &args, |feed, target| {
             let (block, b) = (feed.block, feed.block.b);
             let claims = b.pointer_param(Format::Full(claim_ty), Sharing::Volatile);
+            let marks = Some(Marks::param(b)).filter(|_| has_marks);
             // From the last update back, so that most claims on a crowded place see that they have lost already.
-            block.spread(feed.end - feed.start, |offset| {
-                let index = feed.size - 1 - feed.start - offset;
-                target.if_within(feed.at(index, 1)[0], |place| {
-                    b.when(claims.load(place).lt(index), || _ = claims.atomic(Atomic::Max, place, index));
+            Marks::if_any_crowded(marks, || {
+                block.spread(feed.end - feed.start, |offset| {
+                    let index = feed.size - 1 - feed.start - offset;
+                    target.if_crowded(marks, feed.at(index, 1)[0], |place| {
+                        b.when(claims.load(place).lt(index), || _ = claims.atomic(Atomic::Max, place, index));
+                    });
                 });
             });
         })?;
-        self.launch("scatter_claimed", self.pass, 0, &[claims.address()], |feed, target| {
+        self.launch("scatter_claimed", self.pass, variant, &args, |feed, target| {
             let claims = feed.block.b.pointer_param(Format::Full(claim_ty), Sharing::ReadOnly);
-            feed.each(|index, inputs| {
-                target.if_within(inputs[0], |place| {
-                    feed.block.b.when(claims.load(place).eq(index), || target.elements.store(place, inputs[1]));
+            let marks = Some(Marks::param(feed.block.b)).filter(|_| has_marks);
+            Marks::if_any_crowded(marks, || {
+                feed.each(|index, inputs| {
+                    target.if_crowded(marks, inputs[0], |place| {
+                        feed.block.b.when(claims.load(place).eq(index), || target.elements.store(place, inputs[1]));
+                    });
                 });
             });
         })

@@ -5,6 +5,7 @@
 
 mod bins;
 mod kernels;
+mod marks;
 
 use bins::Bins;
 use kernels::{Method, Scatter, Update};
