@@ -40,6 +40,10 @@ const FUNCTIONS: &[Builtin] = &[
         let order = AxisOrder::like(array.layout(), Order::Keep, array.rank()).unless_c();
         Ok(args::along_in_order(order, &array, axis, |array, axis| interp.runtime().sort(array, axis))?.into())
     }),
+    Builtin::private("_element_of_rank(a, axes, rank)", |interp, args| {
+        let (array, axes, rank) = (to_array(interp, &args[0])?, args.int(interp, 1)?, args.int(interp, 2)?);
+        Ok(interp.runtime().element_of_rank(&array, axes as usize, rank as usize)?.into())
+    }),
     Builtin::private("_argsort(a, axis)", |interp, args| {
         let (array, axis) = along(interp, &args[0], &args[1])?;
         Ok(interp.runtime().argsort(&array, axis)?.into())

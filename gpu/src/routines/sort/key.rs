@@ -40,6 +40,15 @@ impl Key {
         u64::MAX >> (64 - self.bits()) >> u32::from(!matches!(self.order(), Order::Unsigned))
     }
 
+    /// Bits that have this rank. A zero is positive, and a NaN has every bit of its payload set.
+    pub fn of_rank(self, rank: Val<'_>) -> Val<'_> {
+        let sign = 1_u64 << (self.bits() - 1);
+        match self.order() {
+            Order::Unsigned | Order::Signed => self.rank(rank),
+            Order::Float { .. } => rank.ge(sign).select(rank - sign, (rank.lit(sign) - rank) | sign),
+        }
+    }
+
     pub fn rank(self, bits: Val<'_>) -> Val<'_> {
         let sign = 1_u64 << (self.bits() - 1);
         match self.order() {

@@ -3,6 +3,7 @@
 mod key;
 mod network;
 mod radix;
+mod ranks;
 mod search;
 
 use std::sync::atomic::AtomicBool;
