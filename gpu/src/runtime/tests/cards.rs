@@ -6,12 +6,12 @@ use crate::{Array, DType, DeviceId, Func, Operand, Reduction, Runtime, Scalar};
 /// Four multiprocessors at this many kHz make a launch long at 400,000 instructions.
 const SLOW_CLOCK: u32 = 100;
 
-fn apply<'a>(runtime: &Runtime, func: Func, a: &'a Array, b: impl Into<Operand<'a>>) -> Array {
+pub fn apply<'a>(runtime: &Runtime, func: Func, a: &'a Array, b: impl Into<Operand<'a>>) -> Array {
     runtime.apply(func, &[a.into(), b.into()]).unwrap()
 }
 
 /// Stored integers in no order.
-fn scrambled(runtime: &Runtime, shape: &[usize]) -> Array {
+pub fn scrambled(runtime: &Runtime, shape: &[usize]) -> Array {
     let numbers = runtime.arange(shape.iter().product()).unwrap();
     let numbers = apply(runtime, Func::Remainder, &apply(runtime, Func::Multiply, &numbers, 7919), 1009);
     let numbers = runtime.reshape(&numbers, shape).unwrap();

@@ -5,6 +5,7 @@ mod cards;
 mod plans;
 mod programs;
 mod reference;
+mod routines;
 mod tiny;
 
 use crate::cuda::Emulated;
