@@ -93,9 +93,14 @@ const PRIMITIVES: &[Builtin] = &[
     }),
     Builtin::private("_global_stream()", |interp, _| Ok(Value::Object(Generator::global(interp)))),
     Builtin::private("_child_stream(stream)", |_, args| Ok(Value::object(generator_at(args, 0)?.spawn()))),
-    // Moves a stream to the place that another has reached.
-    Builtin::private("_follow(stream, other)", |_, args| {
-        generator_at(args, 0)?.stream.set(generator_at(args, 1)?.stream.get());
+    // A stream's key and its next block.
+    Builtin::private("_place_of(stream)", |_, args| {
+        let RandomStream { key, block } = generator_at(args, 0)?.stream.get();
+        Ok(Value::tuple([key, block].map(|word| Value::Int(word as i64))))
+    }),
+    Builtin::private("_move_to(stream, key, block)", |interp, args| {
+        let (key, block) = (args.int(interp, 1)? as u64, args.int(interp, 2)? as u64);
+        generator_at(args, 0)?.stream.set(RandomStream { key, block });
         Ok(Value::None)
     }),
 ];
