@@ -105,10 +105,11 @@ impl Runtime {
             let older = share.buffer.borrow().upgrade().filter(|older| !Rc::ptr_eq(older, &value));
             older.map_or(Ok(()), |older| older.leave(&share.loan))?;
             value.fill(&share.loan)?;
-            let (buffer, value) = (Buffer::over(&share.loan), Rc::downgrade(&value));
+            let (buffer, still_read) = (Buffer::over(&share.loan), Rc::downgrade(&value));
+            drop(value);
             share.buffer.replace(Rc::downgrade(&buffer));
             self.renew(&share.array, buffer);
-            value.upgrade().map_or(Ok(()), |still_read| still_read.leave(&share.loan))?;
+            still_read.upgrade().map_or(Ok(()), |still_read| still_read.leave(&share.loan))?;
         } else {
             let cell = share.array.cell();
             // Copies elsewhere, and what is known of the elements, are about to go stale.
