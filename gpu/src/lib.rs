@@ -34,7 +34,7 @@ pub use frit_kernel::{self as kernel, element, maths};
 
 pub use array::{
     Array, AxisOrder, DType, Kind, Layout, MAX_RANK, Number, Operand, OperandType, Order, Scalar, Shape, Slice,
-    Strides, broadcast_shapes, check_shape, normalize_axis, shape_text,
+    Strides, WeakView, broadcast_shapes, check_shape, normalize_axis, shape_text,
 };
 pub use derive::Trace;
 pub use derive::{Map, Transpose};

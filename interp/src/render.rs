@@ -103,6 +103,18 @@ impl Interpreter {
     }
 
     /// Innermost first, with repeats folded.
+    /// The places of an error's trace, for Python to show. The innermost comes first.
+    pub fn places_of(&self, error: &Error) -> Vec<ForeignFrame> {
+        let place = |frame: Frame| frame.foreign.or_else(|| self.place_of(frame.span, &frame.function));
+        self.visible_frames(error).into_iter().filter_map(place).collect()
+    }
+
+    pub(crate) fn place_of(&self, span: Span, function: &str) -> Option<ForeignFrame> {
+        let location = self.sources().locate(span)?;
+        let (file, text) = (location.source.name.clone(), location.line_text().to_owned());
+        Some(ForeignFrame { file, line: location.line, function: function.to_owned(), text })
+    }
+
     fn visible_frames(&self, error: &Error) -> Vec<Frame> {
         // A library file that does not parse is frit's own fault, and its line is the only useful one.
         let shows_library = error.kind() == ErrorKind::SyntaxError || std::env::var_os(LIBRARY_TRACE).is_some();

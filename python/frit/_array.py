@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from . import _native, _tensors
+from . import _native, _proxies, _tensors
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -81,14 +81,28 @@ class ndarray(_native.Array):
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.get(),)
+        return _restored, (self.get(), _native.builtin("numpy.isscalar", None, False)(self))
 
 
-def _restored(values: numpy.ndarray) -> Any:
-    return _native.builtin("numpy.array", None, False)(values)
+def given_outputs(result: Any, out: Any) -> Any:
+    """What a call returns: the very arrays that it was given as `out`, whoever's they are."""
+    if not isinstance(out, tuple):
+        return result if out is None else out
+    if len(out) == 1:
+        return given_outputs(result, out[0])
+    return tuple(map(given_outputs, result, out))
 
 
-for _operator in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split():
+def _restored(values: numpy.ndarray, is_scalar: bool) -> Any:
+    array = _native.builtin("numpy.array", None, False)(values)
+    return array[()] if is_scalar else array
+
+
+for _operator in _proxies.OPERATORS:
     setattr(ndarray, f"__i{_operator}__", _in_place(f"__i{_operator}__"))
+
+# From Python 3.12 on, a library that knows an array by its attributes looks for them in the class.
+for _name in "shape dtype ndim size real imag T mT device".split():
+    setattr(ndarray, _name, _proxies.own_attribute(_name))
 
 new_array = functools.partial(_native.Array.__new__, ndarray)

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import dis
 import functools
 import inspect
 import sys
@@ -29,6 +30,26 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _spelt_out(function: types.FunctionType, definition: ast.FunctionDef, lines: list[str], shift: int) -> list[str]:
+    """A method's lines, with what its class would add to `super()` and to a private name."""
+    owner, changes = function.__qualname__.split(".")[-2:][0].lstrip("_"), []
+    margin = len(lines[0]) - len(textwrap.dedent("".join(lines)).splitlines(keepends=True)[0])
+    parameters = definition.args.posonlyargs + definition.args.args
+    for node in ast.walk(definition):
+        match node:
+            case ast.Call(func=ast.Name(id="super"), args=[]) if parameters:
+                changes.append(
+                    (node.end_lineno or 0, (node.end_col_offset or 0) - 1, f"__class__, {parameters[0].arg}")
+                )
+            case ast.Attribute(attr=name) if f"_{owner}{name}" in _names_in(function.__code__) and name[:2] == "__":
+                changes.append((node.end_lineno or 0, (node.end_col_offset or 0) - len(name.encode()), f"_{owner}"))
+    encoded = [line.encode() for line in lines]
+    for line, column, text in sorted(changes, reverse=True):
+        old = encoded[line - 1 - shift]
+        encoded[line - 1 - shift] = old[: margin + column] + text.encode() + old[margin + column :]
+    return [line.decode() for line in encoded]
+
+
 def _source_of(function: types.FunctionType) -> str:
     """Its `def` alone, at the margin, on the lines that it has in its file."""
     lines, first = inspect.getsourcelines(function.__code__)
@@ -45,6 +66,7 @@ def _source_of(function: types.FunctionType) -> str:
             raise TypeError(
                 f"frit.jit cannot assign to {node.names[0]}, which is outside {function.__name__}: return it"
             )
+    lines = _spelt_out(function, definition, lines, is_indented)
     skipped = definition.lineno - 1 - is_indented
     # Only the first line is moved, so that the text of a string stays as it is.
     return "\n" * (first - 1 + skipped) + "".join(lines[skipped:]).lstrip()
@@ -67,9 +89,22 @@ class _Compiled:
             for name, cell in self._cells.items():
                 with contextlib.suppress(ValueError):
                     values[name] = cell.cell_contents
+            for value in values.values():
+                self._refuse_if_assigning(value)
             scopes[id(self)] = self.scope, values
             values.update({name: _in_frit(value, scopes) for name, value in values.items()})
         return self.function
+
+    def _refuse_if_assigning(self, callee: Any) -> None:
+        """It stays Python's, and frit would not see the variable change."""
+        if isinstance(callee, types.FunctionType) and callee.__globals__ is self._globals:
+            for name in _assigned_globals(callee.__code__).intersection(self._names):
+                raise TypeError(f"frit.jit cannot follow {name}, to which {callee.__name__} assigns: have it returned")
+
+
+@functools.lru_cache(maxsize=256)
+def _assigned_globals(code: types.CodeType) -> frozenset[str]:
+    return frozenset(each.argval for each in dis.get_instructions(code) if each.opname == "STORE_GLOBAL")
 
 
 def _compiled(function: types.FunctionType) -> _Compiled | None:

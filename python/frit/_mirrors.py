@@ -8,6 +8,9 @@ import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ._callers import Variables
+from ._proxies import OPERATORS
+
 Method = Callable[..., Any]
 
 TENSOR_LIBRARIES = ("torch", "cupy", "jax")
@@ -43,7 +46,7 @@ def _binary(name: str) -> Method:
     return function
 
 
-_BINARY = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift rshift".split()
+_BINARY = [*OPERATORS, "divmod"]
 _FORWARD = {name: _binary(name) for name in _BINARY}
 _REFLECTED = {name: _reflected(function) for name, function in _FORWARD.items()}
 
@@ -107,6 +110,8 @@ def _is_tensor(cls: type) -> bool:
 
 def kind_of(cls: type) -> str:
     """Which of frit's own values an instance may become."""
+    if "__frit_carrier__" in vars(cls):
+        return "carrier"
     numpy = sys.modules.get("numpy")
     if numpy is not None:
         if cls is numpy.ndarray:
@@ -135,7 +140,7 @@ def describe(cls: type) -> tuple[list[str], dict[str, Method | bool | None], lis
         if f"__{name}__" in own or f"__r{name}__" in own:
             methods[f"__{name}__"], methods[f"__r{name}__"] = _FORWARD[name], _REFLECTED[name]
             # An array on the left leaves the operation to Python, which knows whose it is. A tensor joins frit's graph.
-            if not is_tensor:
+            if not is_tensor and cls is not list:
                 methods["__array_priority__"] = _PRESENT
     if cls.__hash__ is None:
         methods["__hash__"] = None
@@ -195,7 +200,8 @@ def frames_of(traceback: types.TracebackType) -> list[tuple[str, int, str, str]]
     def walk(link: types.TracebackType | None) -> Iterator[tuple[str, int, str]]:
         while link is not None:
             code = link.tb_frame.f_code
-            if not code.co_filename.startswith((os.path.dirname(__file__) + os.sep, "<frozen importlib")):
+            is_own = code.co_filename.startswith((os.path.dirname(__file__) + os.sep, "<frozen importlib"))
+            if not (is_own or isinstance(link.tb_frame.f_globals, Variables)):
                 yield code.co_filename, link.tb_lineno or 0, code.co_name
             link = link.tb_next
 

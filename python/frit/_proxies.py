@@ -4,22 +4,36 @@ import collections
 import collections.abc
 import functools
 import importlib
+import io
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from . import _native
+from . import _native, _pickling
+from ._pickling import handle_of
 
-_OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()
+OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()
 _PROTOCOLS = """len iter next reversed contains getitem setitem delitem bool int float complex index bytes abs neg pos
     invert round floor ceil trunc divmod rdivmod eq ne lt le gt ge hash call enter exit fspath array""".split()
 
-# A proxy has those of these that frit's class has.
-SPECIAL_METHODS = [f"__{name}__" for name in _PROTOCOLS + [way + name for name in _OPERATORS for way in ("", "r", "i")]]
+_SPECIAL_METHODS = [f"__{name}__" for name in _PROTOCOLS + [way + name for name in OPERATORS for way in ("", "r", "i")]]
+
+# `_pickling.py` has defaults for these.
+_OF_PICKLING = ["__reduce_ex__", "__reduce__", "__getstate__", "__setstate__", "__getnewargs__"]
+
+_INTERFACES = "Mapping MutableMapping Sequence MutableSequence Set MutableSet KeysView ValuesView ItemsView".split()
 
 
-def _own_attribute(name: str) -> property:
-    """One that Python would otherwise find in the proxy's class."""
+def names_to_forward(bases: list[type]) -> list[str]:
+    """A proxy has those of these that frit's class has. A carrier must also hide the members of its base."""
+    if not bases or issubclass(bases[0], BaseException):
+        return _SPECIAL_METHODS + _OF_PICKLING
+    public = [name for name in dir(bases[0]) if not name.startswith("_")]
+    return [*_SPECIAL_METHODS, *_OF_PICKLING, "__missing__", "__repr__", "__str__", "__format__", *public]
+
+
+def own_attribute(name: str) -> property:
+    """Puts one of frit's attributes in the proxy's class, where Python looks first."""
     return property(lambda self: _native.Object.__getattr__(self, name))
 
 
@@ -48,8 +62,8 @@ class Routine(_native.Callable):
 class Function(Routine):
     # Its module and its qualified name. A pool pickles it on a thread that cannot ask frit for them.
     __slots__ = ("_path",)
-    __doc__ = _own_attribute("__doc__")  # type: ignore[assignment]
-    __module__ = _own_attribute("__module__")  # type: ignore[assignment]
+    __doc__ = own_attribute("__doc__")  # type: ignore[assignment]
+    __module__ = own_attribute("__module__")  # type: ignore[assignment]
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -95,8 +109,17 @@ class ProxyClass(type):
     def __getattr__(cls, name: str) -> Any:
         return getattr(cls._frit_class, name)
 
+    def __setattr__(cls, name: str, value: Any) -> None:
+        setattr(cls._frit_class, name, value)
+
+    def __delattr__(cls, name: str) -> None:
+        delattr(cls._frit_class, name)
+
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, _native.Object) and _call("isinstance", instance, cls._frit_class) is True
+        if type(instance) is cls:
+            return True
+        is_frits = isinstance(instance, _native.Object) or isinstance(type(instance), ProxyClass)
+        return is_frits and _call("isinstance", instance, cls._frit_class) is True
 
     def __subclasscheck__(cls, other: type) -> bool:
         return isinstance(other, ProxyClass) and _call("issubclass", other._frit_class, cls._frit_class) is True
@@ -106,8 +129,10 @@ def _call(path: str, *args: Any) -> Any:
     return _native.builtin(path, None, False)(*args)
 
 
-def _forwarder(name: str) -> Callable[..., Any]:
-    return lambda self, /, *args, **keywords: _native.call_method(self, name, *args, **keywords)
+def _forwarder(name: str) -> Any:
+    if not name.startswith("__"):
+        return property(lambda self: getattr(handle_of(self), name))
+    return lambda self, /, *args, **keywords: _native.call_method(handle_of(self), name, *args, **keywords)
 
 
 def _as_array(self: _native.Object, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -116,45 +141,98 @@ def _as_array(self: _native.Object, dtype: Any = None, copy: bool | None = None)
     return numpy.asarray(_native.call_method(self, "__array__"), dtype, copy=copy)
 
 
-def _blank(cls: ProxyClass) -> Any:
-    return _native.call_method(_native.builtin("object", None, True), "__new__", cls)
-
-
-def _reduce(self: _native.Object) -> tuple[Any, ...]:
-    return _blank, (type(self),), self.__dict__
-
-
-def new_class(
-    handle: Any, names: list[str], methods: dict[str, bool], bases: list[type]
-) -> tuple[type, Callable[[], Any]]:
-    """The class for one of frit's, and what makes an instance of it. A method is `False` if it is set to `None`."""
+def new_class(handle: Any, names: list[str], own: dict[str, bool], bases: list[type]) -> tuple[type, Any]:
+    """The class for one of frit's, and what makes an instance of it. A member is `False` if it is set to `None`."""
     module, qualified_name, name = names
     members: dict[str, Any] = {"__module__": module, "__qualname__": qualified_name}
-    if bases:
+    if bases and issubclass(bases[0], BaseException):
         members |= {"__getattr__": _exception_attribute, "__str__": _exception_text}
-        exception = type(name, tuple(bases), members)
+        exception = type(name, tuple(bases), members | {"__reduce__": _pickling.reduce_exception})
         return exception, exception
+    members |= _pickling.members_for(module, name)
+    members |= {member: _forwarder(member) if is_set else None for member, is_set in own.items()}
     members |= {
-        method: _forwarder(method) if is_set else None for method, is_set in methods.items() if method != "__call__"
-    }
-    members |= {"__slots__": (), "_frit_class": handle, "__reduce__": _reduce, "__setstate__": _set_state}
-    members |= {
+        "_frit_class": handle,
+        "__new__": lambda cls, *args: _native.call_method(handle, "__new__", handle, *args),
         "__copy__": lambda self: _call("copy.copy", self),
-        "__deepcopy__": lambda self, _: _call("copy.deepcopy", self),
+        "__deepcopy__": _deep_copy,
     }
-    if methods.get("__array__"):
+    if own.get("__array__"):
         members["__array__"] = _as_array
-    base = _native.Callable if methods.get("__call__") else _native.Object
-    cls: Any = ProxyClass(name, (base,), members)
-    if name in ("list", "deque"):
-        collections.abc.MutableSequence.register(cls)
-    elif name == "dict":
-        collections.abc.MutableMapping.register(cls)
+    if hasattr(handle, "__dataclass_fields__"):
+        members |= _dataclass_members(handle)
+    if bases:
+        cls: Any = ProxyClass(name, tuple(bases), members | _CARRIER)
+        return cls, functools.partial(_carrier, cls)
+    base = _native.Callable if members.pop("__call__", None) else _native.Object
+    is_file = (module, name) == ("builtins", "file")
+    cls = ProxyClass(name, (base,), members | (_FILE if is_file else {}) | {"__slots__": ()})
+    for interface in _INTERFACES:
+        if _call("issubclass", handle, _native.builtin(f"collections.abc.{interface}", None, True)):
+            getattr(collections.abc, interface).register(cls)
+    if is_file:
+        io.IOBase.register(cls)
     return cls, functools.partial(base.__new__, cls)
 
 
-def _set_state(self: _native.Object, state: dict[str, Any]) -> None:
-    self.__dict__.update(state)
+def _deep_copy(self: Any, memo: object) -> Any:
+    return _call("copy.deepcopy", self)
+
+
+def _dataclass_members(handle: Any) -> dict[str, Any]:
+    """Those by which Python's `dataclasses` knows one of its own."""
+    import dataclasses
+
+    def field(own: Any) -> tuple[str, Any, Any]:
+        default = getattr(handle, own.name, dataclasses.MISSING)
+        return own.name, own.type, dataclasses.field(default=default, init=own.init, repr=own.repr)
+
+    fields = _native.call_method(_native.builtin("dataclasses", None, True), "fields", handle)
+    model = dataclasses.make_dataclass("Model", [field(own) for own in fields], kw_only=True, init=False, repr=False)
+    return {name: getattr(model, name) for name in ("__dataclass_fields__", "__dataclass_params__")}
+
+
+def _read_into(self: _native.Object, buffer: Any) -> int:
+    place = memoryview(buffer).cast("B")
+    data = _native.call_method(self, "read", len(place))
+    place[: len(data)] = data
+    return len(data)
+
+
+def _file_method(name: str) -> Callable[..., Any]:
+    return lambda self, *args: _native.call_method(self, name, *args)
+
+
+_FILE: dict[str, Any] = {name: _file_method(name) for name in ("read", "readline", "write")} | {"readinto": _read_into}
+
+_CARRIER = {
+    "__frit_carrier__": True,
+    "__getattr__": lambda self, name: getattr(handle_of(self), name),
+    "__setattr__": lambda self, name, value: setattr(handle_of(self), name, value),
+}
+
+
+def _carrier(cls: type, handle: _native.Object, payload: Any) -> Any:
+    new: Any = cls.__mro__[1].__new__
+    made = new(cls) if payload is None else new(cls, payload)
+    vars(made)["__frit_value__"] = handle
+    return made
+
+
+def _base_of(mapping: dict[Any, Any]) -> Any:
+    return collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict
+
+
+def pairs_of(mapping: dict[Any, Any]) -> list[Any]:
+    """Its keys and values in turn. Like `refill`, this runs none of a subclass's methods."""
+    return [part for key in _base_of(mapping).__iter__(mapping) for part in (key, dict.__getitem__(mapping, key))]
+
+
+def refill(mapping: dict[Any, Any], new: dict[Any, Any]) -> None:
+    base = _base_of(mapping)
+    base.clear(mapping)
+    for key, value in new.items():
+        base.__setitem__(mapping, key, value)
 
 
 def _exception_attribute(self: BaseException, name: str) -> Any:
@@ -181,13 +259,12 @@ def new_exception(cls: type[BaseException], args: tuple[Any, ...], own: object, 
 
 
 @functools.cache
-def _tuple_class(name: str, fields: tuple[str, ...], identity: int) -> Any:
+def _tuple_class(name: str, fields: tuple[str, ...]) -> Any:
     return collections.namedtuple(name.rpartition(".")[2], fields, rename=True)  # type: ignore[misc]
 
 
-def named_tuple(name: str, fields: tuple[str, ...], items: tuple[Any, ...], identity: int = 0) -> Any:
-    """`identity` tells apart those of frit's classes that look alike."""
-    return _tuple_class(name, fields, identity)._make(items)
+def named_tuple(name: str, fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
+    return _tuple_class(name, fields)._make(items)
 
 
 def text_array(strings: list[str], shape: list[int], width: int, is_writable: bool) -> Any:
@@ -226,7 +303,20 @@ def real_instance(proxy: Any, module: str, name: str) -> Any:
             return numpy.poly1d(proxy.coeffs, variable=proxy.variable)
         # Each use takes a seed from frit's stream, so a seeded program repeats itself.
         case "Generator":
-            return numpy.random.default_rng(int(proxy.integers(2**62)))
+            return _generator(numpy.random.Generator, numpy.random.PCG64(int(proxy.integers(2**62))), proxy)
         case "RandomState":
-            return numpy.random.RandomState(int(proxy.randint(2**31)))
+            return _generator(numpy.random.RandomState, int(proxy.randint(2**31)), proxy)
     return proxy
+
+
+@functools.cache
+def _generator_class(base: type) -> type:
+    """It comes back as frit's generator, and is pickled and copied as that."""
+    members = {"__module__": base.__module__, "__frit_carrier__": True, "__reduce__": _pickling.reduce_generator}
+    return type(base.__name__, (base,), members | {"__deepcopy__": _deep_copy})
+
+
+def _generator(base: type, seed: Any, proxy: _native.Object) -> Any:
+    made = _generator_class(base)(seed)
+    made.__frit_value__ = proxy
+    return made

@@ -2,13 +2,14 @@
 
 import builtins
 import importlib.util
+import operator
 import os
 import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
-from . import _native, _real
+from . import _native, _proxies, _real
 
 ANSWERS: dict[str, Callable[..., Any]] = {"is_instance": isinstance, "is_subclass": issubclass, "parent": super}
 
@@ -43,6 +44,32 @@ def seed(value: Any) -> None:
 @_answer
 def set_print_options(options: dict[str, Any]) -> None:
     _real.pass_on("print options", lambda numpy: numpy.set_printoptions(**options))
+
+
+@_answer
+def set_error_modes(modes: dict[str, str]) -> None:
+    usual = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+    _real.pass_on("error modes", lambda numpy: numpy.seterr(**usual | modes))
+
+
+@_answer
+def take_warning(warning: Warning) -> bool:
+    return _native.is_command() and _session.take_warning(warning)
+
+
+@_answer
+def in_place(method: str, target: Any, right: Any) -> Any:
+    """No answer, if the result is the target."""
+    result = getattr(operator, method)(target, right)
+    return NotImplemented if result is target else result
+
+
+@_answer
+def buffer_bytes(thing: Any) -> Any:
+    try:
+        return memoryview(thing).tobytes()
+    except TypeError:
+        return NotImplemented
 
 
 @_answer
@@ -112,6 +139,10 @@ def bare_name(name: str, has_numpy: bool) -> Any:
 
 @_answer
 def attribute(thing: Any, name: str) -> Any:
+    if isinstance(thing, _native.Object):
+        return NotImplemented
+    if name == "ctypes" and hasattr(thing, "base"):
+        _native.expose(thing.base if isinstance(thing.base, type(thing)) else thing, thing.ctypes.data)
     return getattr(thing, name, NotImplemented)
 
 
@@ -170,11 +201,26 @@ def call_real(
     return result
 
 
+_unfinalised: list[Callable[[], None]] = []
+
+
+def _deferring(finalise: Callable[[Any], None]) -> Callable[[Any], None]:
+    """frit may let go of an instance in the midst of its work. Its `__del__` then waits for the end of the input."""
+
+    def method(self: Any) -> None:
+        if _native.can_enter():
+            finalise(self)
+        else:
+            _unfinalised.append(lambda: finalise(self))
+
+    return method
+
+
 @_answer
 def new_class(name: str, bases: tuple[Any, ...], members: dict[str, Any], keywords: dict[str, Any]) -> type:
     """A class of Python's, for a `class` statement that needs one. Its methods stay frit's."""
     for base in bases:
-        if isinstance(base, type) and issubclass(base, _native.Object):
+        if isinstance(base, _proxies.ProxyClass):
             raise TypeError(
                 f"{name} cannot derive both from Python's classes and from {base.__name__}, which is frit's"
             )
@@ -184,6 +230,9 @@ def new_class(name: str, bases: tuple[Any, ...], members: dict[str, Any], keywor
     for hook in ("__init_subclass__", "__class_getitem__"):
         if isinstance(members.get(hook), _native.Callable):
             members[hook] = classmethod(members[hook])
+
+    if "__del__" in members:
+        members["__del__"] = _deferring(members["__del__"])
 
     def fill(namespace: dict[str, Any]) -> None:
         for member, value in members.items():
@@ -200,5 +249,7 @@ def numpy_random() -> Any:
 @_answer
 def conclude(is_input: bool) -> None:
     """Comes at the end of a script, or of a cell or an input at the prompt."""
+    while _unfinalised:
+        _unfinalised.pop(0)()
     if is_input and "frit._figures" in sys.modules:
         sys.modules["frit._figures"].show_open_figures()

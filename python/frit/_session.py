@@ -1,4 +1,4 @@
-"""Connects Python to the `frit` command's session: its streams, its warnings, its variables and its exit."""
+"""Connects Python to the `frit` command's session: its streams, its warnings and its exit."""
 
 import atexit
 import builtins
@@ -6,11 +6,10 @@ import io
 import os
 import signal
 import sys
-import types
 import warnings
 from typing import Any, TextIO
 
-from . import _native
+from . import _modules, _native
 
 
 class Stream(io.TextIOBase):
@@ -22,7 +21,7 @@ class Stream(io.TextIOBase):
     def __init__(self, name: str) -> None:
         self._name = name
         self._original: TextIO = getattr(sys, name)
-        self.name = f"<{name}>"
+        self.name = f"<{name.strip('_')}>"
 
     def write(self, text: str) -> int:
         if not isinstance(text, str):
@@ -57,17 +56,8 @@ class Stream(io.TextIOBase):
         """frit writes UTF-8, and passes on each line within a moment."""
 
 
-class Main(types.ModuleType):
-    """The program's variables, in which `pickle` and `unittest` look for its functions and classes."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return _native.main_globals()[name]
-        except KeyError:
-            raise AttributeError(f"module '__main__' has no attribute '{name}'") from None
-
-    def __dir__(self) -> list[str]:
-        return list(_native.main_globals())
+# These stand for frit's own streams, and so do not follow when the program replaces `sys.stdout`.
+FIRST_STREAMS = {stream.name: stream for stream in map(Stream, ["__stdout__", "__stderr__"])}
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
@@ -81,6 +71,14 @@ def _show_warning(message: Warning | str, category: type[Warning], *place: Any, 
         warn(message if isinstance(message, Warning) else category(message))
 
 
+def take_warning(warning: Warning) -> bool:
+    """Gives one of frit's to whatever in Python is gathering them, as `unittest` and `logging` do."""
+    is_gathered = warnings.showwarning is not _show_warning
+    if is_gathered:
+        warnings.warn(warning, stacklevel=1)
+    return is_gathered
+
+
 def connect() -> None:
     originals = sys.stdout, sys.stderr
     sys.stdout, sys.stderr = Stream("stdout"), Stream("stderr")
@@ -92,8 +90,8 @@ def connect() -> None:
     os.register_at_fork(before=sys.stdout.flush, after_in_child=leave)
     builtins.input = lambda prompt="": _native.builtin("input", None, True)(prompt)  # type: ignore[assignment]
     warnings.showwarning = _show_warning  # type: ignore[assignment]
-    # The command's own module stays alive, since its frame is still running.
-    Main.command = sys.modules["__main__"]  # type: ignore[attr-defined]
-    sys.modules["__main__"] = Main("__main__")
+    # frit's filters decide about repeats too.
+    warnings.simplefilter("always", append=True)
+    _modules.connect()
     # The first to be registered runs last.
     atexit.register(_native.wind_up)

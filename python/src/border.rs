@@ -15,8 +15,10 @@ use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
+use crate::callers::Callers;
 use crate::handle::Proxies;
 use crate::mirror::Mirrors;
+use crate::namesakes::Namesakes;
 use crate::shares::Shares;
 use crate::twins::Twins;
 use crate::{helper, interrupt, streams, tied};
@@ -66,6 +68,8 @@ pub struct Border {
     pub twins: Twins,
     pub mirrors: Mirrors,
     pub proxies: Proxies,
+    pub namesakes: Namesakes,
+    pub callers: Callers,
     /// The way of the call that came in last.
     pub way: RefCell<Way>,
     /// How many calls have come in, and how many have gone out, that have yet to return.
@@ -126,6 +130,8 @@ pub struct Crossing<'a, 'py> {
     pub border: &'static Border,
     /// How deep inside containers a conversion is.
     pub depth: usize,
+    /// Whether this is no turn at all: see [`enter_or_glance`].
+    pub is_glance: bool,
 }
 
 /// Sets a cell back, also after a panic.
@@ -145,6 +151,16 @@ impl<T: Copy> Drop for Restore<'_, T> {
 
 /// Does `work` for a call that comes in from Python. The first such call starts frit, unless frit started Python's turn.
 pub fn enter<'py, T>(py: Python<'py>, work: impl FnOnce(&mut Crossing<'_, 'py>) -> Fallible<T>) -> PyResult<T> {
+    enter_or_glance(py, |_| false, work)
+}
+
+/// The same. A glance is work that runs none of the program's code, and looks into no list, dict or array. Nothing need be
+/// brought into step for it, so a million of them in one call of `json.dump` or `pickle.dump` stay cheap.
+pub fn enter_or_glance<'py, T>(
+    py: Python<'py>,
+    is_glance: impl FnOnce(&mut Crossing<'_, 'py>) -> bool,
+    work: impl FnOnce(&mut Crossing<'_, 'py>) -> Fallible<T>,
+) -> PyResult<T> {
     let border = match Border::here() {
         Some(border) => border,
         None if !Border::is_open() => crate::start::start_library(py)?,
@@ -164,9 +180,13 @@ pub fn enter<'py, T>(py: Python<'py>, work: impl FnOnce(&mut Crossing<'_, 'py>) 
     let _turn = (Restore::after_setting(&border.interp, None), interrupt::in_python(false));
     let _count = Restore::after_setting(&border.calls_in, border.calls_in.get() + 1);
     // SAFETY: the pointer was the only live reference, and the cell gives out no other until this call returns.
-    let mut cx = Crossing { py, interp: unsafe { interp.as_mut() }, border, depth: 0 };
+    let mut cx = Crossing { py, interp: unsafe { interp.as_mut() }, border, depth: 0, is_glance: false };
     let start = cx.interp.python.costs.is_some().then(|| (Instant::now(), border.time_in_frit.get()));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+        cx.is_glance = border.calls_out.get() > 0 && is_glance(&mut cx);
+        if cx.is_glance {
+            return work(&mut cx).map_err(|fault| cx.raised(fault));
+        }
         let result = cx.take_over().and_then(|()| work(&mut cx)).map_err(|fault| cx.raised(fault));
         let handed = cx.hand_over(true).map_err(|fault| cx.raised(fault));
         result.and_then(|result| handed.map(|()| result))
@@ -185,7 +205,7 @@ pub fn enter<'py, T>(py: Python<'py>, work: impl FnOnce(&mut Crossing<'_, 'py>) 
 pub fn visit<T>(interp: &mut Interpreter, work: impl FnOnce(&mut Crossing<'_, '_>) -> Fallible<T>) -> Result<T> {
     let border = Border::here().ok_or_else(|| error!(RuntimeError, "frit cannot go on in a forked process"))?;
     Python::attach(|py| {
-        let mut cx = Crossing { py, interp, border, depth: 0 };
+        let mut cx = Crossing { py, interp, border, depth: 0, is_glance: false };
         let result = work(&mut cx).map_err(|fault| cx.caught(fault));
         cx.forget_unreachable();
         result
@@ -266,7 +286,9 @@ impl<'py> Crossing<'_, 'py> {
 
     fn forget_unreachable(&mut self) {
         self.forget_twins();
+        self.forget_cyclic_twins();
         self.forget_shares();
+        self.border.proxies.forget_watched(self);
     }
 
     /// Runs `work` one level deeper inside a container.

@@ -2,15 +2,14 @@
 //! Invariant: a value has one proxy at a time for each way, so `is` means what it does in frit.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
 
-use frit_interp::{Class, Value};
+use frit_interp::Value;
 use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple, PyWeakrefReference};
+use pyo3::types::{PyBytes, PyDict, PyInt, PyString, PyTuple, PyWeakrefReference};
 use rustc_hash::FxHashMap;
 
-use crate::border::{Border, Crossing, Fallible, Way, enter};
+use crate::border::{Border, Crossing, Fallible, Way, enter_or_glance, references};
 use crate::helper;
 use crate::inward::Hold;
 use crate::tied::Tied;
@@ -22,9 +21,35 @@ type Key = (usize, bool);
 pub struct Proxies {
     instances: RefCell<FxHashMap<Key, Py<PyWeakrefReference>>>,
     /// The class of Python's for each of frit's, and what makes an instance of it.
-    classes: RefCell<FxHashMap<Key, [Py<PyAny>; 2]>>,
+    pub classes: RefCell<FxHashMap<Key, [Py<PyAny>; 2]>>,
+    /// Proxies to which Python has weak references, which must last as long as frit has their values.
+    watched: RefCell<FxHashMap<usize, Py<Object>>>,
     /// For the instance that is being made.
     next: Cell<Option<Contents>>,
+}
+
+impl Proxies {
+    /// Keeps an argument's proxy if the call has made a weak reference to it.
+    pub fn watch(&self, argument: &Bound<'_, PyAny>) -> PyResult<()> {
+        let Ok(proxy) = argument.cast::<Object>() else { return Ok(()) };
+        let (ours, py) = (usize::from(!argument.is_exact_instance_of::<Object>()), argument.py());
+        // Python hands the same plain reference to all who ask, so ours may be theirs too.
+        let all = helper!(py, "_weakref", "getweakrefs")?.call1((proxy,))?;
+        let is_shared = |weak: Bound<PyAny>| references(weak.as_ptr(), py) > 3;
+        if all.len()? > ours || all.try_iter()?.flatten().any(is_shared) {
+            self.watched.borrow_mut().insert(proxy.as_ptr().addr(), proxy.clone().unbind());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn forget_watched(&self, cx: &Crossing) {
+        if !self.watched.borrow().is_empty() {
+            let is_spent = |_: &usize, proxy: &mut Py<Object>| proxy.get().value(cx).references() == 1;
+            let spent: Vec<_> = self.watched.borrow_mut().extract_if(is_spent).collect();
+            drop(spent);
+        }
+    }
 }
 
 struct Contents {
@@ -65,10 +90,23 @@ impl Object {
         py: Python<'py>,
         work: impl FnOnce(&mut Crossing<'_, 'py>, &Value, &Way) -> Fallible<T>,
     ) -> PyResult<T> {
-        enter(py, |cx| {
-            let Contents { value, way, .. } = self.0.get(cx);
-            work(cx, value, way)
-        })
+        self.with_or_glance(py, |_, _| false, work)
+    }
+
+    fn with_or_glance<'py, T>(
+        &self,
+        py: Python<'py>,
+        is_glance: impl FnOnce(&Crossing<'_, 'py>, &Value) -> bool,
+        work: impl FnOnce(&mut Crossing<'_, 'py>, &Value, &Way) -> Fallible<T>,
+    ) -> PyResult<T> {
+        enter_or_glance(
+            py,
+            |cx| is_glance(cx, self.value(cx)),
+            |cx| {
+                let Contents { value, way, .. } = self.0.get(cx);
+                work(cx, value, way)
+            },
+        )
     }
 }
 
@@ -92,7 +130,15 @@ impl Object {
         if matches!(name, "__self__" | "__func__" | "__array_struct__" | "__array_interface__") {
             return Err(PyAttributeError::new_err(name.to_owned()));
         }
-        self.with(py, |cx, value, way| {
+        let is_field = |cx: &Crossing, value: &Value| {
+            let hooks = [name, "__getattr__", "__getattribute__"];
+            has_plain_fields(cx, value)
+                && value.as_instance().is_some_and(|own| !hooks.iter().any(|hook| own.class().defines(hook)))
+        };
+        self.with_or_glance(py, is_field, |cx, value, way| {
+            if name == "__dict__" {
+                cx.border.twins.has_fields.set(true);
+            }
             let found = match name.starts_with('_') {
                 true => {
                     cx.interp.find_attribute(value, name)?.ok_or_else(|| PyAttributeError::new_err(name.to_owned()))?
@@ -159,9 +205,42 @@ pub fn call_method<'py>(
     args: &Bound<'py, PyTuple>,
     keywords: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    object.get().with(object.py(), |cx, value, way| {
+    let is_plain = |item: Bound<PyAny>| {
+        item.is_exact_instance_of::<PyString>()
+            || item.is_exact_instance_of::<PyBytes>()
+            || item.is_exact_instance_of::<PyInt>()
+    };
+    let is_transfer = |_: &Crossing, value: &Value| {
+        matches!(value, Value::Object(_))
+            && value.type_name() == "file"
+            && keywords.is_none()
+            && args.iter().all(is_plain)
+    };
+    object.get().with_or_glance(object.py(), is_transfer, |cx, value, way| {
         let method = cx.interp.attribute(value, name)?;
         cx.call_with_objects(&method, args, keywords, way)
+    })
+}
+
+/// Whether Python can change an instance's attributes only by asking frit.
+fn has_plain_fields(cx: &Crossing, value: &Value) -> bool {
+    matches!(value, Value::Instance(_)) && !cx.border.twins.has_fields.get()
+}
+
+/// What an instance has in its `__dict__`, and in its slots.
+#[pyfunction]
+pub fn fields<'py>(object: &Bound<'py, Object>) -> PyResult<[Bound<'py, PyDict>; 2]> {
+    object.get().with_or_glance(object.py(), has_plain_fields, |cx, value, way| {
+        let own = value
+            .as_instance()
+            .ok_or_else(|| PyTypeError::new_err(format!("cannot pickle '{}' object", value.type_name())))?;
+        let copies = [PyDict::new(cx.py), PyDict::new(cx.py)];
+        for (copy, fields) in copies.iter().zip([own.dict(), own.slots()]) {
+            for (name, field) in fields.iter().flat_map(|fields| fields.items()) {
+                copy.set_item(cx.outward(&name, way)?, cx.outward(&field, way)?)?;
+            }
+        }
+        Ok(copies)
     })
 }
 
@@ -240,46 +319,5 @@ impl<'py> Crossing<'_, 'py> {
             proxies.instances.borrow_mut().insert(key, weak);
         }
         Ok(proxy)
-    }
-
-    pub fn class_outward(&mut self, class: &Rc<Class>, way: &Way) -> Fallible<Bound<'py, PyAny>> {
-        let is_own = matches!(way, Way::Own);
-        if is_own && class.builtin_path() == Some("numpy.ndarray") {
-            let own = helper!(self.py, "frit._array", "ndarray")?;
-            self.border.mirrors.note_proxy_class(own, class.clone());
-            return Ok(own.clone());
-        }
-        let is_frits = is_own && class.is_numeric() && class.namespace().is_some();
-        match if is_frits { None } else { self.real_counterpart(&class.clone().into())? } {
-            Some(real) => Ok(real),
-            None => self.proxy_class(class, way).map(|[class, _]| class),
-        }
-    }
-
-    /// Python's class for one of frit's, and what makes an instance of it.
-    pub fn proxy_class(&mut self, class: &Rc<Class>, way: &Way) -> Fallible<[Bound<'py, PyAny>; 2]> {
-        let (py, classes) = (self.py, &self.border.proxies.classes);
-        let is_own = matches!(way, Way::Own) && !class.is_exception();
-        let (key, way) = ((Rc::as_ptr(class).addr(), is_own), if is_own { Way::Own } else { Way::Numpy });
-        if let Some(known) = classes.borrow().get(&key) {
-            return Ok(known.each_ref().map(|each| each.bind(py).clone()));
-        }
-        let (methods, mut bases) = (PyDict::new(py), Vec::new());
-        for name in helper!(py, "frit._proxies", "SPECIAL_METHODS")?.try_iter()? {
-            let name = name?;
-            if let Some(member) = self.interp.class_member(class, name.extract()?)? {
-                methods.set_item(name, !member.value.is_none())?;
-            }
-        }
-        for base in class.bases().iter().filter(|base| base.is_exception()) {
-            bases.push(self.class_outward(base, &way)?);
-        }
-        let (handle, names) =
-            (self.plain_handle(&class.clone().into(), &way)?, [&*class.module, &*class.qualified_name, &*class.name]);
-        let made: [Bound<'py, PyAny>; 2] =
-            self.consult(helper!(py, "frit._proxies", "new_class")?, (handle, names, methods, bases))?.extract()?;
-        self.border.mirrors.note_proxy_class(&made[0], class.clone());
-        classes.borrow_mut().insert(key, made.clone().map(Bound::unbind));
-        Ok(made)
     }
 }

@@ -1,8 +1,6 @@
 //! Python's values as frit's.
 //! Invariant: a container is simply copied only if Python has no other reference to it.
 
-use std::rc::Rc;
-
 use frit_interp::{Bytes, Dict, Range, Set, Tuple, Value};
 use num_bigint::BigInt;
 use num_complex::Complex64;
@@ -111,9 +109,9 @@ impl<'py> Crossing<'_, 'py> {
                 let array = self.consult(take, (object, false))?;
                 Some(self.inward(&array, hold)?)
             }
-            Kind::NamedTuple(class) => {
-                let items = Value::tuple(self.all_inward(object, hold.of_items(object))?);
-                Some(Value::Instance(frit_interp::Instance::holding(Rc::clone(&class), Some(items))?))
+            Kind::Carrier => {
+                let handle = object.getattr(pyo3::intern!(self.py, "__frit_value__"))?;
+                Some(self.inward(&handle, hold)?)
             }
             Kind::Exception => self.own_exception(object)?,
             Kind::Tensor | Kind::Other => None,
@@ -148,6 +146,10 @@ fn empty_like(object: &Bound<'_, PyAny>) -> Option<Value> {
 pub fn items_of<'py>(container: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
     match (container.cast::<PyList>(), container.cast::<PyDict>()) {
         (Ok(list), _) => Ok(list.iter().collect()),
+        // An `OrderedDict` keeps its order apart.
+        (_, Ok(dict)) if !container.is_exact_instance_of::<PyDict>() => {
+            helper!(dict.py(), "frit._proxies", "pairs_of")?.call1((dict,))?.extract()
+        }
         (_, Ok(dict)) => Ok(dict.iter().flat_map(<[_; 2]>::from).collect()),
         _ => container.try_iter()?.collect(),
     }

@@ -9,6 +9,7 @@
 
 mod array;
 mod border;
+mod callers;
 mod calls;
 mod dlpack;
 mod errors;
@@ -17,8 +18,10 @@ mod handle;
 mod interrupt;
 mod inward;
 mod mirror;
+mod namesakes;
 mod numpy_arrays;
 mod outward;
+mod proxy_classes;
 mod requests;
 mod shares;
 mod start;
@@ -33,12 +36,15 @@ mod _native {
     #[pymodule_export]
     use super::{
         array::Array,
+        callers::variable,
         dlpack::{export_capsule, import_capsule},
-        handle::{Callable, Object, call_method, parameters},
-        requests::{builtin, call_builtin, call_jitted, cards, jitted, main_globals, names, notice, publish},
-        shares::{borrow_pointer, card_stream, lend_pointer, numpy_view},
+        handle::{Callable, Object, call_method, fields, parameters},
+        requests::{
+            builtin, call_builtin, call_jitted, cards, jitted, names, notice, publish, users_file, users_module,
+        },
+        shares::{borrow_pointer, card_stream, expose, lend_pointer, numpy_view},
         start::{is_command, run_command, wind_up},
-        streams::{can_show, flush, show, write},
+        streams::{can_enter, can_show, flush, show, write},
     };
 
     #[pymodule_export]

@@ -18,7 +18,7 @@ use crate::helper;
 use crate::inward::{Hold, int_of};
 
 /// What becomes of a class's instances, where frit may have a form for them.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub enum Kind {
     Array,
     Scalar,
@@ -26,8 +26,8 @@ pub enum Kind {
     Text,
     Tensor,
     Exception,
-    /// One that stands for this class of frit's.
-    NamedTuple(Rc<Class>),
+    /// One that holds a value of frit's, and stands for it.
+    Carrier,
     Other,
 }
 
@@ -47,13 +47,6 @@ impl Mirrors {
     /// Whether anything of a library with arrays on the card has come in.
     pub fn knows_tensors(&self) -> bool {
         self.knows_tensors.get()
-    }
-
-    pub fn note_named_tuple(&self, theirs: &Bound<'_, PyType>, ours: Rc<Class>) {
-        self.kinds
-            .borrow_mut()
-            .entry(theirs.as_ptr().addr())
-            .or_insert_with(|| (Kind::NamedTuple(ours), Held::new(theirs)));
     }
 
     pub fn note_proxy_class(&self, theirs: &Bound<'_, PyAny>, ours: Rc<Class>) {
@@ -99,7 +92,7 @@ pub fn object_of<'py>(value: &Value, py: Python<'py>) -> Option<Bound<'py, PyAny
 fn call_first(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     visit(interp, |cx| {
         let callee = cx.outward(&args[0], &Default::default())?;
-        cx.call_python(&callee, &CallArgs::new(args.rest(1).iter().cloned()).with_keywords(&args[2]), Manner::Program)
+        cx.call_python(&callee, &CallArgs::new(args.rest(1).iter().cloned()).with_keywords(&args[2]), Manner::Call)
     })
 }
 
@@ -107,7 +100,7 @@ impl<'py> Crossing<'_, 'py> {
     pub fn kind_of(&mut self, class: &Bound<'py, PyType>) -> Fallible<Kind> {
         let kinds = &self.border.mirrors.kinds;
         if let Some((kind, _)) = kinds.borrow().get(&class.as_ptr().addr()) {
-            return Ok(kind.clone());
+            return Ok(*kind);
         }
         let kind = match self.consult(helper!(self.py, "frit._mirrors", "kind_of")?, (class,))?.extract()? {
             "array" => Kind::Array,
@@ -115,10 +108,11 @@ impl<'py> Crossing<'_, 'py> {
             "dtype" => Kind::DType,
             "text" => Kind::Text,
             "tensor" => Kind::Tensor,
+            "carrier" => Kind::Carrier,
             "exception" => Kind::Exception,
             _ => Kind::Other,
         };
-        kinds.borrow_mut().insert(class.as_ptr().addr(), (kind.clone(), Held::new(class)));
+        kinds.borrow_mut().insert(class.as_ptr().addr(), (kind, Held::new(class)));
         Ok(kind)
     }
 
@@ -219,7 +213,7 @@ impl<'py> Crossing<'_, 'py> {
             Native::closure(SIGNATURE, move |interp, args| {
                 let positional = args[..1].iter().chain(args.rest(1)).cloned();
                 let args = CallArgs::new(positional).with_keywords(&args[2]);
-                visit(interp, |cx| cx.call_python(function.bind(cx.py), &args, Manner::Program))
+                visit(interp, |cx| cx.call_python(function.bind(cx.py), &args, Manner::Operator))
             })
         };
         self.border.mirrors.methods.borrow_mut().entry(function.as_ptr().addr()).or_insert_with(make).clone()

@@ -12,12 +12,8 @@ use pyo3::sync::PyOnceLock;
 
 use crate::border::{Crossing, Fallible, Held, Way, references};
 use crate::inward::Hold;
-use crate::shares::{Description, Keeper, Lender};
+use crate::shares::{Description, Keeper, Lender, is_worth_sharing};
 use crate::tied::Tied;
-
-/// A view is copied, and its buffer left where it is, if that is larger than this and also many times larger than the view.
-const SHARED_BYTES: usize = 64 << 10;
-const SHARED_SHARE: usize = 8;
 
 fn fields<'a>(array: &'a Bound<'_, PyUntypedArray>) -> &'a PyArrayObject_fields {
     // SAFETY: the object is a live array, and nothing of Python's runs while a field is read.
@@ -65,6 +61,21 @@ fn root_of<'py>(array: &Bound<'py, PyUntypedArray>) -> (Bound<'py, PyUntypedArra
     }
     let owns_memory = fields(&root).flags & NPY_ARRAY_OWNDATA != 0;
     (root, is_private && owns_memory)
+}
+
+/// The view of `ours` that a view of its copy stands for. With `None` it stays Python's, which writes to the copy.
+fn view_through_copy(ours: &Array, copy: &Bound<'_, PyUntypedArray>, theirs: &Description) -> Option<Array> {
+    let (layout, size) = (ours.layout(), ours.dtype().size() as u64);
+    let step = match layout.strides[..] {
+        _ if theirs.dtype != ours.dtype() => return None,
+        [step] => step,
+        _ if layout.is_contiguous() => 1,
+        _ => return describe(copy).filter(|whole| whole == theirs).map(|_| ours.clone()),
+    };
+    let first = (theirs.address - fields(copy).data.addr() as u64) / size;
+    let strides: Vec<i64> = theirs.strides.iter().map(|stride| stride * step).collect();
+    ours.view_of_buffer(theirs.dtype, &theirs.shape, &strides, layout.offset + first as i64 * step, theirs.is_writable)
+        .ok()
 }
 
 /// Runs `work` on the bytes of an array that frit made contiguous and of this size.
@@ -132,9 +143,13 @@ impl<'py> Crossing<'_, 'py> {
         let is_shared = match self.border.shares.device_of(array) {
             _ if bytes == 0 => return self.new_numpy_array(descr, array, None),
             Some(device) => device == DeviceId::Cpu,
-            None => array.buffer_bytes() <= SHARED_BYTES.max(bytes.saturating_mul(SHARED_SHARE)),
+            None => is_worth_sharing(array.buffer_bytes() as u64, bytes as u64),
         };
         if !is_shared {
+            // A copy is in C order, and LAPACK would not write to one that should be in Fortran's.
+            if !array.layout().is_contiguous() && array.transpose().layout().is_contiguous() {
+                return Ok(self.numpy_array(&array.transpose())?.getattr("T")?);
+            }
             let value = Value::Array(array.clone());
             return match self.border.twins.object_of(&value, self.py) {
                 Some(known) => Ok(known),
@@ -144,8 +159,16 @@ impl<'py> Crossing<'_, 'py> {
             };
         }
         let (address, lease) = self.lend(array, DeviceId::Cpu)?;
+        let is_still_the_same = |known: &Bound<PyAny>| {
+            known.cast().ok().and_then(describe).is_some_and(|own| own.address == address && own.is_laid_out_as(array))
+        };
+        if let Some(known) = self.border.namesakes.object_of(array, self.py).filter(is_still_the_same) {
+            return Ok(known);
+        }
         let keeper = Bound::new(self.py, Keeper(Tied::new(Box::new(lease), self)))?;
-        self.new_numpy_array(descr, array, Some((address, keeper)))
+        let made = self.new_numpy_array(descr, array, Some((address, keeper)))?;
+        self.border.namesakes.pair(array, &made)?;
+        Ok(made)
     }
 
     /// One with the shape of `model`: over the same memory, or with room for its elements in C order.
@@ -200,12 +223,23 @@ impl<'py> Crossing<'_, 'py> {
             return self.copied(array, &theirs).map(Some);
         }
         let start = fields(&root).data.addr() as u64;
+        if let Some(Value::Array(ours)) = self.border.twins.value_of(&root) {
+            return Ok(view_through_copy(&ours, &root, &theirs));
+        }
         theirs.whole = root.is_contiguous().then(|| start..start + (root.len() * root.dtype().itemsize()) as u64);
         let owner = || {
             let owns_memory = fields(&root).flags & NPY_ARRAY_OWNDATA != 0;
             (Box::new(Held::new(&root)) as _, if owns_memory { Lender::Numpy(root.as_ptr()) } else { Lender::Other })
         };
-        self.borrow(&theirs, hold == Hold::Caller, owner).map(Some)
+        let view = self.borrow(&theirs, hold == Hold::Caller, owner)?;
+        let is_still_the_same = |known: &Array| {
+            known.shares_buffer(&view) && known.layout().offset == view.layout().offset && theirs.is_laid_out_as(known)
+        };
+        if let Some(known) = self.border.namesakes.array_of(object).filter(is_still_the_same) {
+            return Ok(Some(known));
+        }
+        self.border.namesakes.pair(&view, object)?;
+        Ok(Some(view))
     }
 
     /// For one in C order or in Fortran's.

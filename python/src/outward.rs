@@ -11,6 +11,7 @@ use pyo3::types::{PyBytes, PyFrozenSet, PyRange, PySlice, PyString, PyTuple};
 use crate::border::{Crossing, Fallible, Way};
 use crate::helper;
 use crate::mirror::object_of;
+use crate::proxy_classes::is_carried;
 
 impl<'py> Crossing<'_, 'py> {
     pub fn outward(&mut self, value: &Value, way: &Way) -> Fallible<Bound<'py, PyAny>> {
@@ -72,7 +73,9 @@ impl<'py> Crossing<'_, 'py> {
             }
             Value::Array(_) => self.own_array(value),
             Value::List(_) | Value::Dict(_) => self.proxy(value, &Way::Own),
-            Value::Instance(_) if value.foreign().is_none() => self.proxy(value, &Way::Numpy),
+            Value::Instance(_) if value.foreign().is_none() && matches!(value.plain(), Value::Instance(_)) => {
+                self.proxy(value, &Way::Numpy)
+            }
             _ => self.outward(value, &Way::Numpy),
         }
     }
@@ -84,17 +87,8 @@ impl<'py> Crossing<'_, 'py> {
         }
         match value.plain() {
             Value::List(_) | Value::Dict(_) => return self.twin_of(value, way),
-            Value::Tuple(items) if let Some(fields) = class.defined("_fields") => {
-                let (items, fields) =
-                    (PyTuple::new(self.py, self.all_outward(items.iter(), way)?)?, self.outward(&fields, way)?);
-                let made = helper!(self.py, "frit._proxies", "named_tuple")?.call1((
-                    &*class.name,
-                    fields,
-                    items,
-                    std::rc::Rc::as_ptr(&class).addr(),
-                ))?;
-                self.border.mirrors.note_named_tuple(&made.get_type(), class);
-                return Ok(made);
+            payload if is_carried(payload.type_name()) && !matches!(payload, Value::Instance(_)) => {
+                return self.carrier(value, way);
             }
             Value::Instance(_) => {}
             payload => return self.outward(payload, way),
@@ -145,6 +139,10 @@ impl<'py> Crossing<'_, 'py> {
             }
             _ if let Some(dtype) = value.downcast::<TextDType>() => {
                 helper!(py, "numpy", "dtype")?.call1((dtype.code(),))?
+            }
+            _ if value.type_name() == "TextIO" && !self.interp.python.is_caller => {
+                let name = self.interp.attribute(value, "name")?;
+                helper!(py, "frit._session", "FIRST_STREAMS")?.get_item(name.as_str())?
             }
             _ if value.type_name() == "traceback" => py.None().into_bound(py),
             _ if !matches!(way, Way::Own)

@@ -51,10 +51,21 @@ pub fn cards() -> Vec<u32> {
     frit_gpu::cuda::devices().into_iter().flatten().map(|card| card.ordinal).collect()
 }
 
-/// The program's variables.
+/// The file of the user's that frit would run for a module.
 #[pyfunction]
-pub fn main_globals(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-    enter(py, |cx| cx.proxy(&cx.interp.globals_of("__main__"), &Way::Numpy))
+pub fn users_file(py: Python<'_>, name: &str) -> PyResult<Option<std::path::PathBuf>> {
+    enter(py, |cx| Ok(cx.interp.users_file(name)?))
+}
+
+/// The variables of the program, or of one of its modules.
+#[pyfunction]
+pub fn users_module<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    enter(py, |cx| {
+        if name != "__main__" && cx.interp.imported_module(name).is_none() {
+            cx.detached(|interp| interp.import(name))?;
+        }
+        cx.proxy(&cx.interp.globals_of(name), &Way::Numpy)
+    })
 }
 
 #[pyfunction]
@@ -116,8 +127,13 @@ pub fn call_jitted<'py>(
             let args = cx.arguments(args, Some(keywords), Hold::Caller)?;
             run_hearing_interrupts(cx, function, args)
         });
-        lent.into_iter().try_for_each(|(globals, name, before)| cx.interp.set_item(&globals, &name, before))?;
-        cx.outward(&result?, &way)
+        // A generator or a closure has yet to run, and needs its globals.
+        if !result.as_ref().is_ok_and(|result| matches!(result, Value::Iterator(_) | Value::Function(_))) {
+            lent.into_iter().try_for_each(|(globals, name, before)| cx.interp.set_item(&globals, &name, before))?;
+        }
+        let result = cx.outward(&result?, &way)?;
+        cx.keep_arguments_in_use();
+        Ok(result)
     })
 }
 

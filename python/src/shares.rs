@@ -19,13 +19,11 @@ use crate::border::{Crossing, Fallible, Held, enter, references};
 use crate::handle::Object;
 use crate::tied::Tied;
 
-/// The whole allocation around a view is borrowed, so that its other views see the same buffer, unless it is larger than
-/// this and also many times larger than the view.
-const WHOLE_BYTES: u64 = 64 << 10;
-const WHOLE_SHARE: u64 = 8;
-
-/// How many shares that start earlier are searched for one that reaches an address.
-const NEIGHBOURS: usize = 8;
+/// Whether to share the whole buffer around a view, so that its other views see the same memory. A small part of a large
+/// one is not worth that.
+pub fn is_worth_sharing(whole_bytes: u64, view_bytes: u64) -> bool {
+    whole_bytes <= view_bytes.saturating_mul(8).max(64 << 10)
+}
 
 /// A device's number, and the first and the end address.
 type Key = (u32, u64, u64);
@@ -35,6 +33,8 @@ pub struct Shares {
     by_address: RefCell<BTreeMap<Key, Rc<Entry>>>,
     by_buffer: RefCell<FxHashMap<usize, Key>>,
     on_cards: Cell<usize>,
+    /// No share has more bytes, so one that starts further back cannot reach an address.
+    longest: Cell<u64>,
 }
 
 struct Entry {
@@ -44,6 +44,8 @@ struct Entry {
     lender: Lender,
     /// Whether the caller of `frit.numpy` has lent it for one call only.
     is_argument: Cell<bool>,
+    /// Whether Python has been told its address, which it may keep without a reference.
+    is_exposed: Cell<bool>,
 }
 
 /// Keeps lent memory alive, and counts Python's holders of it apart from frit's.
@@ -62,6 +64,7 @@ pub enum Lender {
 }
 
 /// An array in another library's memory.
+#[derive(PartialEq)]
 pub struct Description {
     pub device: DeviceId,
     pub address: u64,
@@ -75,6 +78,12 @@ pub struct Description {
 }
 
 impl Description {
+    pub fn is_laid_out_as(&self, array: &Array) -> bool {
+        (self.dtype, self.is_writable) == (array.dtype(), array.is_writable())
+            && self.shape == array.shape()
+            && self.strides[..] == array.layout().strides[..]
+    }
+
     /// The addresses from the lowest element to past the highest, for an array that is not empty.
     pub fn span(&self) -> Range<u64> {
         let size = self.dtype.size() as i64;
@@ -103,6 +112,7 @@ impl Entry {
 
     fn is_reached_by_python(&self, py: Python<'_>) -> bool {
         self.is_leased()
+            || self.is_exposed.get()
             || match self.lender {
                 Lender::Frit => false,
                 Lender::Numpy(owner) => references(owner, py) > 1,
@@ -128,20 +138,24 @@ impl Shares {
 
     fn containing(&self, (device, start, end): Key) -> Option<Rc<Entry>> {
         let all = self.by_address.borrow();
-        let mut earlier = all.range((device, 0, 0)..=(device, start, u64::MAX)).rev().take(NEIGHBOURS);
+        let mut earlier =
+            all.range((device, start.saturating_sub(self.longest.get()), 0)..=(device, start, u64::MAX)).rev();
         earlier.find(|(key, _)| key.2 >= end).map(|(_, entry)| entry.clone())
     }
 
     /// Whether frit has another buffer over some of the same memory.
     fn is_overlapped(&self, own @ (device, start, end): Key) -> bool {
         let all = self.by_address.borrow();
-        let mut near = all.range((device, 0, 0)..(device, end, 0)).rev().take(2 * NEIGHBOURS);
+        let mut near = all.range((device, start.saturating_sub(self.longest.get()), 0)..(device, end, 0));
         near.any(|(key, entry)| *key != own && key.2 > start && entry.share.is_in_use())
     }
 
     fn add(&self, share: Share, lender: Lender) -> Rc<Entry> {
         let lease = Lease { _loan: share.loan().clone(), holders: Rc::new(()) };
-        let entry = Rc::new(Entry { share, lease, lender, is_argument: Cell::new(false) });
+        let entry =
+            Rc::new(Entry { share, lease, lender, is_argument: Cell::new(false), is_exposed: Cell::new(false) });
+        let longest = if self.is_empty() { 0 } else { self.longest.get() };
+        self.longest.set(longest.max(entry.key().2 - entry.key().1));
         self.on_cards.update(|count| count + usize::from(entry.card().is_some()));
         self.by_buffer.borrow_mut().insert(entry.share.array().buffer_identity(), entry.key());
         self.by_address.borrow_mut().insert(entry.key(), entry.clone());
@@ -203,6 +217,9 @@ impl<'py> Crossing<'_, 'py> {
             }
             None => shares.add(self.interp.runtime().lend(array, &self.device(device)?)?, Lender::Frit),
         };
+        if self.is_glance {
+            self.interp.runtime().publish(&entry.share)?;
+        }
         Ok((first_address(entry.share.loan(), array), entry.lease.clone()))
     }
 
@@ -227,7 +244,7 @@ impl<'py> Crossing<'_, 'py> {
                 let is_near = |whole: &Range<u64>| {
                     whole.start <= span.start
                         && span.end <= whole.end
-                        && whole.end - whole.start <= WHOLE_BYTES.max(WHOLE_SHARE * (span.end - span.start))
+                        && is_worth_sharing(whole.end - whole.start, span.end - span.start)
                 };
                 let whole = theirs.whole.clone().filter(is_near).unwrap_or(span);
                 let (device, (mut owner, lender)) = (self.device(theirs.device)?, owner());
@@ -283,6 +300,12 @@ impl<'py> Crossing<'_, 'py> {
         let entries = self.border.shares.listed();
         entries.iter().all(|entry| !entry.share.is_written())
             && entries.iter().any(|entry| entry.is_reached_by_python(self.py) && entry.share.has_readers())
+    }
+
+    /// Goes on sharing the arguments that something has kept, such as a generator that will write to them.
+    pub fn keep_arguments_in_use(&self) {
+        let entries = self.border.shares.listed();
+        entries.iter().filter(|entry| entry.share.is_in_use()).for_each(|entry| entry.is_argument.set(false));
     }
 
     /// Parts from the arrays that were lent for the call that is ending.
@@ -342,6 +365,19 @@ pub struct Keeper(#[allow(dead_code, reason = "it is only held")] pub Tied<Box<d
 #[pyfunction]
 pub fn numpy_view<'py>(array: &Bound<'py, Object>) -> PyResult<Bound<'py, PyAny>> {
     enter(array.py(), |cx| cx.array_of(array.get()).and_then(|array| cx.numpy_array(&array)))
+}
+
+/// Keeps a NumPy array's memory shared for as long as frit has it. `root` is the array that it views, or itself.
+#[pyfunction]
+pub fn expose(root: &Bound<'_, PyAny>, address: u64) -> PyResult<()> {
+    enter(root.py(), |cx| {
+        cx.border.twins.expose(root);
+        cx.border
+            .shares
+            .containing(key_of(DeviceId::Cpu, &(address..address + 1)))
+            .inspect(|entry| entry.is_exposed.set(true));
+        Ok(())
+    })
 }
 
 /// frit's stream on a card.

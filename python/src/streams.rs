@@ -1,6 +1,7 @@
 //! Output that crosses: Python's into frit's cell or terminal, and a library's into Python's streams.
 //! Invariant: nothing that is written is dropped. What other threads write waits for frit's next turn.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -8,28 +9,44 @@ use std::sync::{Mutex, PoisonError};
 use frit_interp::{Display, Output, Value};
 use pyo3::prelude::*;
 
-use crate::border::{Border, Crossing, Fallible, enter};
+use crate::border::{Border, Crossing, Fallible, enter, enter_or_glance};
 
 static WAITING: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
 static HAS_WAITING: AtomicBool = AtomicBool::new(false);
 
-fn can_enter() -> bool {
+/// Whether Python has the turn, on frit's thread.
+#[pyfunction]
+pub fn can_enter() -> bool {
     Border::here().is_some_and(Border::is_pythons_turn)
 }
 
-/// Calls a method of frit's `sys.stdout` or `sys.stderr`, which the program may have replaced.
+thread_local! {
+    /// Whether one of the program's own streams is at work. If it passes its text to a logger, that must not come back to it.
+    static IS_REDIRECTING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// frit's `sys.stdout` or its like, which the program may have replaced.
+fn stream_named(cx: &mut Crossing, name: &str) -> frit_interp::Result<Value> {
+    let is_first = IS_REDIRECTING.get() && !name.starts_with('_');
+    cx.interp.builtin(&if is_first { format!("sys.__{name}__") } else { format!("sys.{name}") })
+}
+
 fn call_stream(cx: &mut Crossing, stream: &str, method: &str, text: Option<&str>) -> Fallible<()> {
-    let stream = cx.interp.builtin(&format!("sys.{stream}"))?;
-    if let Some(method) = cx.interp.find_attribute(&stream, method)? {
-        cx.interp.call(&method, frit_interp::CallArgs::new(text.map(Value::from)))?;
-    }
-    Ok(())
+    let stream = stream_named(cx, stream)?;
+    let Some(method) = cx.interp.find_attribute(&stream, method)? else { return Ok(()) };
+    let outer = IS_REDIRECTING.replace(true);
+    let result = cx.interp.call(&method, frit_interp::CallArgs::new(text.map(Value::from)));
+    IS_REDIRECTING.set(outer);
+    Ok(result.map(drop)?)
 }
 
 #[pyfunction]
 pub fn write(py: Python<'_>, stream: &str, text: &str) -> PyResult<()> {
     if can_enter() {
-        return enter(py, |cx| call_stream(cx, stream, "write", Some(text)));
+        let is_built_in = |cx: &mut Crossing| {
+            !HAS_WAITING.load(Ordering::Acquire) && matches!(stream_named(cx, stream), Ok(Value::Object(_)))
+        };
+        return enter_or_glance(py, is_built_in, |cx| call_stream(cx, stream, "write", Some(text)));
     }
     WAITING.lock().unwrap_or_else(PoisonError::into_inner).push((stream.into(), text.into()));
     HAS_WAITING.store(true, Ordering::Release);

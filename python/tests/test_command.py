@@ -274,3 +274,44 @@ def test_figures_show_once_at_the_end_of_a_cell(notebook):
     (figure,) = outputs(notebook, "import matplotlib.pyplot as real\nreal.polar(arange(3));")
     assert base64.b64decode(figure["data"]["image/png"]).startswith(b"\x89PNG")
     assert outputs(notebook, "x = 1") == []
+
+
+def test_a_write_to_a_held_array_copies_nothing(run):
+    program = """
+        import os, types
+        grid = zeros(10**6)
+        held = types.SimpleNamespace(grid=grid)
+        for i in range(20):
+            grid[i] = os.getpid() > 0
+        print(stats()["peak_bytes"] < 2 * grid.nbytes, held.grid.sum())
+    """
+    assert run(program).stdout == "True 20.0\n"
+
+
+def test_a_cycle_of_containers_that_has_crossed_is_forgotten(run):
+    program = """
+        import gc, pickle, types, weakref
+        class Leaf(types.SimpleNamespace): pass
+        def save():
+            tree = {"leaf": Leaf(), "kids": []}
+            tree["kids"].append(({"parent": tree},))
+            pickle.dumps(tree)
+            return weakref.ref(tree["leaf"])
+        first = save()
+        for _ in range(5000):
+            save()
+        gc.collect()
+        print(first())
+    """
+    assert run(program).stdout == "None\n"
+
+
+def test_a_derived_instance_is_finalised(run):
+    program = """
+        import types
+        class Tidy(types.SimpleNamespace):
+            def __del__(self): print("tidied")
+        Tidy()
+    """
+    done = run(program)
+    assert (done.stdout, done.stderr) == ("tidied\n", "")

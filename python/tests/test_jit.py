@@ -116,3 +116,54 @@ def test_ctrl_c_stops_it():
     with pytest.raises(KeyboardInterrupt):
         spin()
     assert np.ones(1000).sum() == 1000
+
+
+def test_a_generator_and_a_closure_write_after_the_call():
+    @frit.jit
+    def steps(a):
+        for i in range(len(a)):
+            a[i] = numpy.sqrt((i + 1) ** 2)
+            yield i
+
+    @frit.jit
+    def setter(a):
+        def set_first(value):
+            a[0] = value
+
+        return set_first
+
+    a = numpy.zeros(3)
+    assert list(steps(a)) == [0, 1, 2] and a.tolist() == [1, 2, 3]
+    setter(a)(7)
+    assert a[0] == 7
+
+
+def test_a_method_has_super_and_private_names():
+    class Base:
+        def size(self):
+            return 1
+
+    class Derived(Base):
+        def __init__(self):
+            self.__extra = 2
+
+        @frit.jit
+        def size(self):
+            return super().size() + self.__extra
+
+    assert Derived().size() == 3
+
+
+def grow():
+    global SCALE
+    SCALE += 1
+
+
+def test_a_global_that_a_helper_changes_is_refused():
+    @frit.jit
+    def scaled():
+        grow()
+        return SCALE
+
+    with pytest.raises(TypeError, match="SCALE, to which grow assigns"):
+        scaled()

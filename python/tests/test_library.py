@@ -185,3 +185,36 @@ def test_scikit_learn_fits_on_frits_arrays(run):
         print(labels.tolist() == expected.predict(X).tolist())
     """
     assert run(program, command=[sys.executable]).stdout == "frit.numpy True\nTrue\n"
+
+
+def test_numpys_arrays_stay_numpys_when_frit_writes_to_them():
+    total = alias = numpy.zeros(1000)
+    for _ in range(3):
+        total += np.ones(1000)
+    assert total is alias and np.add(np.ones(1000), total, out=total) is total and alias.sum() == 4000
+    items = [numpy.zeros(2), numpy.ones(2), numpy.ones(3)]
+    before = {id(item) for item in items}
+    for _ in range(5):
+        np.random.shuffle(items)
+    assert {id(item) for item in items} == before
+
+
+def test_shared_memory_is_read_before_a_write_in_the_same_statement():
+    theirs = numpy.zeros(1000)
+    ours = np.from_dlpack(theirs)
+    assert float(((ours + 1) + numpy.add(theirs, 5, out=theirs)).sum()) == 6000
+    earlier, _ = ours + 1, theirs.fill(3)
+    assert float(earlier.sum()) == 6000
+
+
+def test_a_part_and_the_whole_keep_each_others_writes():
+    large = np.zeros(10**6)
+    part, whole = numpy.asarray(large[:4]), numpy.asarray(large)
+    whole[0], part[1] = 5, 6
+    assert large[:3].tolist() == [5, 6, 0]
+
+
+def test_a_pickled_scalar_stays_a_scalar():
+    total = kept = pickle.loads(pickle.dumps(np.ones(3).sum()))
+    total += 1
+    assert (total, kept) == (4, 3)

@@ -59,6 +59,21 @@ pub(crate) struct ArrayCell {
 /// An array's cell, which this does not keep alive.
 pub(crate) struct WeakArray(Weak<Handle>);
 
+/// Finds an array again, with its identity, for as long as something else holds it.
+pub struct WeakView(Weak<Handle>, Weak<Layout>);
+
+impl WeakView {
+    /// It does not count as a view of the buffer.
+    pub fn of(array: &Array) -> WeakView {
+        WeakView(Rc::downgrade(&array.handle), Rc::downgrade(&array.first_layout))
+    }
+
+    /// `None` once the array is gone.
+    pub fn upgrade(&self) -> Option<Array> {
+        Some(Array { handle: self.0.upgrade()?, first_layout: self.1.upgrade()? })
+    }
+}
+
 impl WeakArray {
     /// Gives the cell an earlier value back, if anything still views it.
     pub fn restore(&self, node: Rc<Node>) {

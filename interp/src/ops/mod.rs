@@ -44,6 +44,19 @@ impl From<Value> for Operand {
     }
 }
 
+fn is_pythons_list(value: &Value) -> bool {
+    let shown_as = value.as_instance().and_then(|instance| instance.class().mirror()?.shown_as.as_ref());
+    shown_as.is_some_and(|class| &*class.name == "list")
+}
+
+/// Whether only Python knows if `target op= right` changes the target, as when a table is added to an array.
+fn decides_in_python(target: &Value, right: &Value) -> bool {
+    let is_container =
+        |object: &Value| !matches!(object, Value::Object(_)) || matches!(object.type_name(), "set" | "bytearray");
+    let mirror = right.as_instance().and_then(|instance| instance.class().mirror());
+    mirror.is_some_and(|mirror| !mirror.suits_frit) && is_container(target) && !is_pythons_list(right)
+}
+
 impl Interpreter {
     pub fn binary(&mut self, op: BinaryOp, left: impl Into<Operand>, right: impl Into<Operand>) -> Result<Value> {
         self.apply(op, left.into(), right.into()).map_err(|error| with_power_advice(error, op))
@@ -109,6 +122,13 @@ impl Interpreter {
                 return result.map_or_else(|| self.binary(op, target, right), Ok);
             }
             (BinaryOp::BitOr, Value::Dict(dict)) => self.update_dict(dict, &right.value)?,
+            (_, Value::Array(_) | Value::List(_) | Value::Object(_)) if decides_in_python(&target, &right.value) => {
+                let args = [op.special_methods()[2].into(), target.clone(), right.value];
+                return Ok(self.ask_python("in_place", args)?.unwrap_or(target));
+            }
+            (BinaryOp::Add, Value::List(list)) if is_pythons_list(&right.value) => {
+                list.extend(self.collect(&right.value)?)?;
+            }
             _ if right.value.as_instance().is_some_and(reflects) => return self.binary(op, target, right),
             // Python asks NumPy before it extends or repeats a list, and NumPy makes an array of the two.
             (BinaryOp::Add, Value::List(_)) if right.value.is_numpy() => return self.binary(op, target, right),

@@ -29,8 +29,10 @@ fn needs_python(value: &Value, depth: usize) -> bool {
     }
 }
 
-fn all_of(args: &CallArgs) -> impl Iterator<Item = &Value> {
-    args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value))
+impl CallArgs {
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
+    }
 }
 
 impl Interpreter {
@@ -40,7 +42,7 @@ impl Interpreter {
         if !self.is_numeric(callee) {
             return Ok(None);
         }
-        if all_of(args).any(|value| needs_python(value, DEPTH))
+        if args.values().any(|value| needs_python(value, DEPTH))
             && let Some(result) = self.call_real(callee, args, None)?
         {
             return Ok(Some(result));
@@ -73,7 +75,7 @@ impl Interpreter {
         let is_of_the_kind = match error.kind() {
             ErrorKind::TypeError | ErrorKind::NotImplementedError | ErrorKind::OverflowError => true,
             ErrorKind::ValueError => {
-                all_of(args).any(|value| value.as_str().is_some() || matches!(value, Value::Class(_)))
+                args.values().any(|value| value.as_str().is_some() || matches!(value, Value::Class(_)))
                     || error.message().contains("frit")
             }
             _ => false,
@@ -84,7 +86,7 @@ impl Interpreter {
         let has_started = !matches!(callee, Value::Function(_)) || !error.0.trace.is_empty();
         is_of_the_kind
             && !(error.is_from_an_array() || has_run_a_callback || self.runtime().is_tracing())
-            && !(has_started && all_of(args).any(has_position))
+            && !(has_started && args.values().any(has_position))
     }
 
     #[cold]

@@ -67,7 +67,7 @@ impl Interpreter {
         self.handled_error()?.0.exception.clone()
     }
 
-    fn handled_error(&self) -> Option<&Error> {
+    pub fn handled_error(&self) -> Option<&Error> {
         self.registers.iter().rev().take_while(|_| Rc::strong_count(&self.handling) > 1).find_map(Register::caught)
     }
 

@@ -103,7 +103,7 @@ impl Interpreter {
         }
     }
 
-    fn import(&mut self, name: &str) -> Result<Value> {
+    pub fn import(&mut self, name: &str) -> Result<Value> {
         let root = name.split('.').next().unwrap_or_default();
         if root == "matplotlib"
             && let Some(real) = self.python_module(name)?
@@ -114,8 +114,7 @@ impl Interpreter {
             return Ok(self.builtin_module(table));
         }
         // As in Python, a folder with no `__init__` comes last.
-        let is_users = self.find_file(root)?.is_some_and(|path| path.is_file());
-        let path = match if is_users { None } else { self.python_module(name)? } {
+        let path = match if self.users_file(root)?.is_some() { None } else { self.python_module(name)? } {
             Some(Value::Str(source)) => Some(PathBuf::from(&*source)),
             Some(module) => return Ok(module),
             None => self.find_file(name)?,
@@ -166,6 +165,11 @@ impl Interpreter {
         let mut files = files.flat_map(|stem| ["gpu", "py"].map(|extension| stem.with_extension(extension)));
         let found = files.find(|file| file.is_file()).or_else(|| stems.iter().find(|stem| stem.is_dir()).cloned());
         Ok(found.map(std::path::absolute).transpose()?)
+    }
+
+    /// The file of the user's that `import` would run for this name.
+    pub fn users_file(&mut self, name: &str) -> Result<Option<PathBuf>> {
+        Ok(self.find_file(name)?.filter(|path| path.is_file()))
     }
 
     /// One of the user's files, if it has been imported under this name.

@@ -239,6 +239,12 @@ impl Interpreter {
         found
     }
 
+    /// The place of [`Interpreter::origin`], for Python to show.
+    pub fn place_of_origin(&self) -> Option<crate::ForeignFrame> {
+        let function = self.running.as_ref().filter(|code| !code.is_library).map_or("", |code| &code.name);
+        self.place_of(self.origin, function)
+    }
+
     /// The user's operation that is running now.
     pub fn origin(&self) -> Span {
         self.origin

@@ -118,4 +118,8 @@ B = A.tolil()
 B[0, 0] = 3
 print(spsolve(A, np.ones(4)).round(6), (A + B.tocsr()).toarray()[0], B @ np.ones(4))
 np.random.seed(3)
-print(stats.levy.rvs(size=2).round(6), stats.norm(1, 2).rvs(2).round(6), stats.kstest(x, stats.norm.cdf).statistic.round(6))
+print(
+    stats.levy.rvs(size=2).round(6),
+    stats.norm(1, 2).rvs(2).round(6),
+    stats.kstest(x, stats.norm.cdf).statistic.round(6),
+)

@@ -1,12 +1,15 @@
 # No write is lost, in either direction.
 import bisect
+import ctypes
 import heapq
 import io
+import json
 import operator
 import random
 import types
 
 import numpy as np
+import pandas as pd
 from scipy import linalg, ndimage
 
 # Python writes during a call.
@@ -65,3 +68,37 @@ masked[2] = 8
 tail[0] = 5
 masked.mask = False
 print(masked, data, halves, tail)
+
+
+def add(total, more):
+    total += more
+
+
+total, items, members, theirs = (
+    np.zeros(3, np.float32),
+    [0],
+    {0, 1},
+    types.SimpleNamespace(**json.loads('{"l": [1, 2, 3]}')),
+)
+for more in (pd.Series([1.0, 2, 3]), theirs.l, np.ma.masked_array([1.0, 1, 1], [0, 1, 0])):
+    add(total, more)
+add(items, theirs.l)
+same = members
+members -= theirs.__dict__.setdefault("s", {1})
+print(total, total.dtype, items, same)
+
+# A small part of a large array is a copy in Python.
+large = np.zeros((1000, 100))
+masked = np.ma.masked_array(large[1])
+masked.data[2:5] = 1
+large[1, 50] = 7
+print(large.sum(), masked.sum())
+columns = np.zeros((100, 1000), order="F")
+linalg.blas.dgemm(1.0, np.ones((100, 3)), np.ones((3, 2)), c=columns[:, :2], overwrite_c=True)
+print(columns.sum())
+
+source, target = np.zeros(1000), np.zeros(1000)
+address = source.ctypes.data
+source += 1
+ctypes.memmove(target.ctypes.data, address, source.nbytes)
+print(target.sum())

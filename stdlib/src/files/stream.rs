@@ -42,6 +42,10 @@ impl Stream {
         Ok(Stream { file, length, interrupt: interp.runtime().interrupt().clone() })
     }
 
+    pub(super) fn descriptor(&self) -> i32 {
+        self.file.as_raw_fd()
+    }
+
     pub(super) fn length(&self) -> Option<u64> {
         self.length
     }

@@ -132,6 +132,10 @@ const PRIVATE: &[Builtin] = &[
         Some(_) => interp.ask_python("copy", args.to_vec()).map(Value::from),
         None => Ok(Value::NotImplemented),
     }),
+    // See `Interpreter::ask_python`.
+    Builtin::private("_ask_python(question, /, *args)", |interp, args| {
+        Ok(interp.ask_python(args.str(0)?, args.rest(1).to_vec())?.unwrap_or(Value::NotImplemented))
+    }),
     Builtin::private("_columns()", |interp, _| Ok(interp.output().columns().into())),
     Builtin::private("_is_keyword(name)", |_, args| Ok(frit_interp::syntax::KEYWORDS.contains(&args.str(0)?).into())),
 ];

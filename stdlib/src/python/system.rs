@@ -21,6 +21,10 @@ impl Object for Stream {
     fn type_name(&self) -> &str {
         "TextIO"
     }
+
+    fn attribute(&self, _: &mut Interpreter, name: &str) -> Result<Option<Value>> {
+        Ok((name == "name").then(|| if let Stream::Stdout = self { "<stdout>" } else { "<stderr>" }.into()))
+    }
 }
 
 const STREAM_METHODS: &[Builtin] = &[
@@ -125,6 +129,18 @@ pub(super) fn register(registry: &mut Registry) {
     let doc = Doc::new("stdout", "Standard output.", ("import sys\nprint(1, file=sys.stdout)", "1"));
     registry.value("sys", doc, |_| Ok(Value::object(Stream::Stdout)));
     let doc = Doc::new("stderr", "Standard error.", ("import sys\nprint('aside', file=sys.stderr); print(1)", "1"));
+    registry.value("sys", doc, |_| Ok(Value::object(Stream::Stderr)));
+    let doc = Doc::new(
+        "__stdout__",
+        "Standard output, as it was at the start.",
+        ("import sys\nprint(1, file=sys.__stdout__)", "1"),
+    );
+    registry.value("sys", doc, |_| Ok(Value::object(Stream::Stdout)));
+    let doc = Doc::new(
+        "__stderr__",
+        "Standard error, as it was at the start.",
+        ("import sys\nsys.__stderr__.name", "'<stderr>'"),
+    );
     registry.value("sys", doc, |_| Ok(Value::object(Stream::Stderr)));
     let doc = Doc::new("maxsize", "The greatest index.", ("import sys\nsys.maxsize == 2**63 - 1", "True"));
     registry.value("sys", doc, |_| Ok(i64::MAX.into()));

@@ -37,6 +37,10 @@ impl Channel {
         Ok(self.reader.get_mut().write_all(&unwritten)?)
     }
 
+    pub fn stream(&self) -> &Stream {
+        self.reader.get_ref()
+    }
+
     pub fn position(&mut self) -> Result<u64> {
         self.flush()?;
         let ahead = self.text.as_ref().map(|Text { codec, decoded: (text, given), .. }| codec.encode(&text[*given..]));

@@ -55,8 +55,7 @@ const METHODS: &[Builtin] = &[
         interp.collect(&args[0]).map(Value::list)
     }),
     method!("write" "(self, data, /)", "Writes text or bytes, and gives their length.", "f.write('xy')" => "2", |interp, args| {
-        file(args)?.write(interp, &args[1])?;
-        interp.length(&args[1]).map(Value::from)
+        file(args)?.write(interp, &args[1]).map(Value::from)
     }),
     method!("writelines" "(self, lines, /)", "Writes each, and adds no endings.", "f.writelines('xy'); f.read()" => "'b'", |interp, args| {
         let mut lines = interp.iterate(&args[1])?;
@@ -91,6 +90,12 @@ const METHODS: &[Builtin] = &[
     method!("close" "(self)", "Flushes and closes it, as the end of a `with` does.", "f.close(); f.closed" => "True", close),
     method!("readable" "(self)", "Whether its mode lets it be read.", "f.readable()" => "True", |_, args| Ok(file(args)?.is_readable().into())),
     method!("writable" "(self)", "Whether its mode lets it be written.", "f.writable()" => "True", |_, args| Ok(file(args)?.is_writable().into())),
+    method!("seekable" "(self)", "Whether it is an ordinary file, which has positions.", "f.seekable()" => "True", |interp, args| {
+        file(args)?.with(interp, |channel| Ok(channel.stream().length().is_some().into()))
+    }),
+    method!("fileno" "(self)", "The system's number for it. What has been written is sent on first.", "f.fileno() > 2" => "True", |interp, args| {
+        file(args)?.with(interp, |channel| channel.flush().map(|()| i64::from(channel.stream().descriptor()).into()))
+    }),
     Builtin::private("__enter__(self)", |interp, args| file(args)?.with(interp, |_| Ok(args[0].clone()))),
     Builtin::private("__exit__(self, /, *exception)", close),
     Builtin::private("__iter__(self)", |_, args| Ok(args[0].clone())),
@@ -177,9 +182,13 @@ impl OpenFile {
         })
     }
 
-    fn write(&self, interp: &mut Interpreter, data: &Value) -> Result<()> {
-        let data =
-            if let Value::Array(_) = data { Value::bytes(super::array_bytes(interp, data)?) } else { data.clone() };
+    /// Gives the number of characters or bytes.
+    fn write(&self, interp: &mut Interpreter, data: &Value) -> Result<usize> {
+        let data = match data {
+            Value::Array(_) => Value::bytes(super::array_bytes(interp, data)?),
+            _ if data.foreign().is_some() => interp.ask_python("buffer_bytes", [data.clone()])?.unwrap_or(data.clone()),
+            _ => data.clone(),
+        };
         interp.settle()?;
         self.with(interp, |channel| match (&channel.text, data.as_str(), data.as_bytes()) {
             _ if !self.is_writable() => bail!(OSError, "not writable"),
@@ -187,7 +196,8 @@ impl OpenFile {
             (None, _, Some(bytes)) => channel.write_bytes(&bytes),
             (Some(_), ..) => bail!(TypeError, "write() argument must be str, not {}", data.type_name()),
             (None, ..) => bail!(TypeError, "a bytes-like object is required, not '{}'", data.type_name()),
-        })
+        })?;
+        interp.length(&data)
     }
 }
 
