@@ -245,7 +245,8 @@ fn indexed_float_sums_do_not_depend_on_the_order_of_the_terms() {
 
 #[test]
 fn an_interrupt_ends_an_endless_loop_and_the_next_line_runs() {
-    for program in ["for i in prange(9):\n    while a[i] == 0: pass", "while a[0] == 0: k += 1"] {
+    let kernel = "from numba import cuda\ndef f(a):\n    while a[0] == 0: cuda.syncthreads()\ncuda.jit(f)[3, 64](a)";
+    for program in ["for i in prange(9):\n    while a[i] == 0: pass", "while a[0] == 0: k += 1", kernel] {
         let mut prompt = prompt(EAGER);
         prompt.enter("a, k = zeros(9), 0; sync(a)");
         let interrupt = prompt.interp.runtime().interrupt().clone();
@@ -268,6 +269,17 @@ fn a_hot_loop_is_one_launch_and_one_that_cannot_be_compiled_is_none() {
     assert_eq!(growth(&mut prompt, "launches", "d = {}\nfor i in range(20_000): d[i % 9] = i"), 0);
     // Leaving at nearly every iteration costs more than it gains, so the tries thin out.
     assert!(growth(&mut prompt, "launches", "for i in range(30_000):\n    if i % 3: d[0] = i") < 10);
+}
+
+#[test]
+fn a_kernel_by_hand_is_compiled_again_for_a_global_but_not_for_a_size() {
+    let mut prompt = Prompt::new();
+    prompt.enter("from numba import cuda\nSTEP, a, b = 1, zeros(5000), zeros(7001); sync(a, b)");
+    prompt.enter("@cuda.jit\ndef f(a):\n    if cuda.grid(1) < len(a): a[cuda.grid(1)] += STEP");
+    prompt.enter("f.forall(len(a))(a)");
+    assert_eq!(growth(&mut prompt, "compiles", "f.forall(len(b))(b)"), 0);
+    assert_eq!(growth(&mut prompt, "compiles", "STEP = 2\nf.forall(len(b))(b)"), 1);
+    assert_eq!(prompt.enter("a.sum(), b.sum()"), "(np.float64(5000.0), np.float64(21003.0))");
 }
 
 const BALL: &str = "
