@@ -55,6 +55,12 @@ pub fn run(interp: &mut Interpreter, function: &Value, grid: Grid, mut shape: Sh
             _ => break (variant, bound),
         }
     };
+    if bound.is_traced {
+        bail!(
+            ValueError,
+            "cannot differentiate a kernel by hand. To treat a value as a constant, write stop_gradient(x)"
+        );
+    }
     let refused = |reason: &str| error!(TypeError, "the kernel {}() cannot be compiled, because {reason}", code.name);
     let compiled = variant.outcome.as_ref().map_err(|Refusal(reason, span)| match *span == code.span {
         true => refused(reason),
