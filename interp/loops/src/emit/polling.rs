@@ -13,6 +13,9 @@ use crate::program::{ITERATIONS_PER_POLL, Parameter};
 /// An iteration of a whole team takes as long as many of one thread.
 const TEAM_ITERATION: i64 = 16;
 
+/// A kernel by hand may have millions of blocks still to start after Ctrl-C, so each looks early.
+pub const FIRST_POLL_BY_HAND: i32 = 256;
+
 pub struct Polling<'b> {
     is_on: bool,
     /// Iterations left until the next poll, and the polls so far.
@@ -27,6 +30,10 @@ impl<'b> Polling<'b> {
     pub fn new(b: &'b Builder, is_on: bool) -> Polling<'b> {
         let (fuel, polls) = (b.variable(b.int(Ty::I32, ITERATIONS_PER_POLL)), b.variable(b.int(Ty::U64, 0)));
         Polling { is_on, fuel, polls, owed: 0, has_polled: false }
+    }
+
+    pub fn start_by_hand(&self) {
+        self.fuel.set(FIRST_POLL_BY_HAND);
     }
 
     /// A bound on the iterations of the loops emitted so far, if they are all short.

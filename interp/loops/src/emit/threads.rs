@@ -53,6 +53,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
         self.reserve_local_memory()?;
         self.grid.thread = Some([b.special(Special::Block), thread.lit(count), thread]);
         self.grid.draws = Some(b.variable(b.int(Ty::U64, 0)));
+        self.polling.start_by_hand();
         self.by_hand.checks = self.plan_checks();
         if holds(&nest.body, &|node| matches!(node, Node::Meet(meet) if meet.meeting == Meeting::Grid)) {
             self.by_hand.grid_barrier = Some(self.start_grid_barriers());

@@ -9,7 +9,7 @@ use frit_gpu::kernel::{Expr, Sharing, Stmt, Ty, Val, Value};
 use rustc_hash::FxHashSet;
 
 use super::Emitter;
-use super::polling::most_work;
+use super::polling::{FIRST_POLL_BY_HAND, most_work};
 use crate::nest::{Loop, Node};
 use crate::program::ITERATIONS_PER_POLL;
 
@@ -46,7 +46,9 @@ impl<'n, 'b> Emitter<'n, 'b> {
         let position = b.variable(limit.lit(0));
         let is_grouped = self.target.has_warps() && size(&each.body) <= MOST_GROUPED && self.reads_first(each, None);
         b.repeat(|_| {
-            let length = (limit - position.get()).min(ITERATIONS_PER_POLL);
+            // Not from the fuel, which may differ in a warp: its threads must run the same copy of a meeting.
+            let most = position.get().eq(0).select(limit.lit(FIRST_POLL_BY_HAND), ITERATIONS_PER_POLL);
+            let length = (limit - position.get()).min(most);
             let end = position.get() + length;
             for together in [GROUP, 1].into_iter().filter(|&together| together == 1 || is_grouped) {
                 b.repeat(|done| {
