@@ -60,8 +60,7 @@ pub enum Op {
 }
 
 pub enum Together {
-    /// The block's, which may count the threads whose flag holds: `[result, flag]`.
-    Barrier(Option<[usize; 2]>),
+    Barrier,
     WarpBarrier,
     /// `mma.m16n8k16`, with the rows of its 4 results, and of its 4, 2 and 4 operands.
     Product {
@@ -111,11 +110,7 @@ pub fn decode(line: &str, scope: &mut Scope<'_>, module: &Module) -> Option<Inst
         (["ret"], []) => Op::Return,
         (["fence", "acq_rel", "gpu"], []) if module.target >= 70 => Op::Nothing,
         (["membar", "gl"], []) | (["prefetch", "global", "L2"], [_]) => Op::Nothing,
-        (["bar" | "barrier", "sync"], ["0"]) => Op::Together(Together::Barrier(None), scope.operand("-1", module)?),
-        (["barrier", "red", "popc", "u32"], [result, "0", flag]) => {
-            let count = [scope.register(result)?, scope.register(flag)?];
-            Op::Together(Together::Barrier(Some(count)), scope.operand("-1", module)?)
-        }
+        (["bar" | "barrier", "sync"], ["0"]) => Op::Together(Together::Barrier, scope.operand("-1", module)?),
         (["bar", "warp", "sync"], [mask]) => Op::Together(Together::WarpBarrier, scope.operand(mask, module)?),
         (["vote", "sync", "ballot", "b32"], [result, flag, mask]) => {
             let ballot = Together::Ballot { result: scope.register(result)?, flag: scope.register(flag)? };

@@ -134,9 +134,8 @@ impl Processor {
     fn take_turn(&mut self, module: &Module, args: &[u64], memory: &mut Memory) -> Result<(), Fault> {
         if self.warps.iter().all(|(_, pause)| *pause != Pause::OutOfFuel) {
             self.state.races.barrier();
-            let count = self.warps.iter().map(|(warp, _)| warp.flags_at_barrier(module.kernel())).sum();
             for (warp, pause) in self.warps.iter_mut().filter(|(_, pause)| *pause == Pause::AtBarrier) {
-                warp.pass_barrier(module.kernel(), count);
+                warp.pass_barrier();
                 *pause = Pause::OutOfFuel;
             }
         }

@@ -45,7 +45,7 @@ impl Warp {
                 waits[other]
                     .is_some_and(|own| own.2 == mask && is_alike(own.1, together) && (!is_strict || own.0 == at))
             };
-            if !matches!(together, Together::Barrier(_)) && lanes(members).all(has_arrived) {
+            if !matches!(together, Together::Barrier) && lanes(members).all(has_arrived) {
                 self.exchange(&waits, members, block);
                 moved |= members;
             }
@@ -79,7 +79,7 @@ impl Warp {
                 }
                 Together::Product { is_bfloat, ref rows } => return self.multiply(rows, is_bfloat),
                 Together::WarpBarrier => return block.state.races.warp_barrier(self.number),
-                Together::Barrier(_) => {}
+                Together::Barrier => {}
             }
         }
     }
@@ -111,7 +111,7 @@ impl Warp {
         let Some(first) = self.waiting.first() else { return Ok(Pause::Finished) };
         let is_unaligned = |group: &Group| routine.source[group.at].starts_with("barrier.");
         let is_at_barrier = |group: &&Group| {
-            matches!(routine.code[group.at].op, Op::Together(Together::Barrier(_), _))
+            matches!(routine.code[group.at].op, Op::Together(Together::Barrier, _))
                 && (group.at == first.at || (is_unaligned(group) && is_unaligned(first)))
         };
         // Threads that have returned count as arrived.
@@ -121,24 +121,7 @@ impl Warp {
         Err(Fault(format!("only threads {mask:#010x} of warp {} reach `{source}` in {name}", self.number)))
     }
 
-    /// The result and the flag of each barrier that counts, with the threads that wait there.
-    fn counting(&self, routine: &Routine) -> Vec<([usize; 2], Mask)> {
-        let count = |group: &Group| match routine.code[group.at].op {
-            Op::Together(Together::Barrier(count), _) => Some((count?, group.mask)),
-            _ => None,
-        };
-        self.waiting.iter().filter_map(count).collect()
-    }
-
-    pub fn flags_at_barrier(&self, routine: &Routine) -> u32 {
-        self.counting(routine).into_iter().map(|([_, flag], mask)| (self.holds(flag) & mask).count_ones()).sum()
-    }
-
-    /// `count` is how many flags held in the whole block.
-    pub fn pass_barrier(&mut self, routine: &Routine, count: u32) {
-        for ([result, _], mask) in self.counting(routine) {
-            lanes(mask).for_each(|lane| self.rows[result][lane] = count.into());
-        }
+    pub fn pass_barrier(&mut self) {
         self.release(Mask::MAX);
     }
 }

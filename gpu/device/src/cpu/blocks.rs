@@ -154,7 +154,7 @@ impl Phased {
 
     /// Runs a block until it ends, or needs the other blocks.
     unsafe fn advance(&self, interrupt: &Interrupt, block: &mut Block, number: u32, blocks: u32) -> Result<Halt> {
-        let is_of_block = |meeting| matches!(meeting, Meeting::Block | Meeting::Count);
+        let is_of_block = |meeting| meeting == Meeting::Block;
         let is_of_warp = |meeting| !is_of_block(meeting) && meeting != Meeting::Grid;
         let has_warps = self.meetings.iter().any(|&(meeting, _)| is_of_warp(meeting));
         loop {
@@ -166,13 +166,10 @@ impl Phased {
             if has_warps && self.warps(block).fold(false, |any, mut warp| warps::hold_meetings(&mut warp) | any) {
                 continue;
             }
-            let (mut count, mut is_at_barrier, mut halt) = (0, false, Halt::Ended);
+            let (mut is_at_barrier, mut halt) = (false, Halt::Ended);
             for (thread, site) in block.states.iter().enumerate().filter_map(|(at, &state)| Some((at, site(state)?))) {
                 match self.meetings[site] {
                     (Meeting::Block, _) => is_at_barrier = true,
-                    (Meeting::Count, _) => {
-                        (is_at_barrier, count) = (true, count + block.words[thread * self.frame_words])
-                    }
                     (Meeting::Grid, _) => halt = Halt::AtGrid,
                     (_, origin) => {
                         let message = format!(
@@ -186,7 +183,7 @@ impl Phased {
             if !is_at_barrier {
                 return Ok(halt);
             }
-            self.release(block, is_of_block, count);
+            self.release(block, is_of_block, 0);
         }
     }
 

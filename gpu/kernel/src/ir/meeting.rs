@@ -13,8 +13,6 @@ use crate::error::Origin;
 pub enum Meeting {
     /// Waits for the block, and makes its writes visible to it.
     Block,
-    /// `(flag)`: the same, and counts the threads whose flag holds.
-    Count,
     /// CPU only, in a resident kernel: waits for the whole grid. Gives 1, or 0 if some block has ended instead.
     Grid,
     /// `(mask)`: waits for these threads, and makes their writes visible to them.
@@ -42,7 +40,6 @@ impl Meeting {
         let [word, flag, value] = [Ty::U32, Ty::Bool, shuffled].map(|ty| wide(ty, 1));
         match self {
             Meeting::Block | Meeting::Grid | Meeting::Active | Meeting::Pause => (vec![], word),
-            Meeting::Count => (vec![flag], word),
             Meeting::Warp => (vec![word], word),
             Meeting::Ballot => (vec![word, flag], word),
             Meeting::Shuffle(_) => (vec![word, value, word], value),

@@ -107,7 +107,7 @@ impl<'n> Variance<'_, 'n> {
                 Node::Load(access, _) => varies |= !access.owners.iter().all(self.is_constant),
                 Node::Meet(meet) => {
                     self.doubtful.extend(is_divergent.then_some(&**meet));
-                    varies = meet.meeting != Meeting::Count;
+                    varies = meet.meeting != Meeting::Block;
                 }
                 Node::Atomic(..) | Node::Draw(..) => varies = true,
                 _ => {}

@@ -44,6 +44,7 @@ pub enum Coordinate {
 /// Threads wait for each other. A wide operand or result is listed lane by lane.
 pub struct Meet {
     pub meeting: Meeting,
+    /// A block's barrier may take a flag here, and then gives the number of threads in which that holds.
     pub operands: Vec<Value>,
     /// There is always one, which also tells this meeting from the others.
     pub results: Vec<Value>,
@@ -55,7 +56,12 @@ pub struct Meet {
 impl Meet {
     /// Whether the whole block must reach it.
     pub fn is_barrier(&self) -> bool {
-        matches!(self.meeting, Meeting::Block | Meeting::Count | Meeting::Grid)
+        matches!(self.meeting, Meeting::Block | Meeting::Grid)
+    }
+
+    /// Whether it must count the threads that reach it, even if all are sure to.
+    pub fn is_counting(&self) -> bool {
+        self.meeting == Meeting::Grid || (self.meeting == Meeting::Block && !self.operands.is_empty())
     }
 }
 

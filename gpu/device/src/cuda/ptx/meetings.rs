@@ -15,7 +15,6 @@ impl Emitter<'_> {
                 emit!(self, "barrier.sync 0");
                 nothing
             }
-            Meeting::Count => self.compute(Ty::U32, "barrier.red.popc.u32", &[nothing, given[0]]),
             Meeting::Warp => {
                 emit!(self, "bar.warp.sync {}", given[0]);
                 nothing

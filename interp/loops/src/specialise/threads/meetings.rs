@@ -18,7 +18,7 @@ impl<'b> Specialiser<'_, 'b> {
     fn meet(&mut self, meeting: Meeting, operands: &[Val<'b>], results: &[Ty]) -> Staged<Vec<Val<'b>>> {
         self.launch_shape()?;
         let message = match meeting {
-            Meeting::Block | Meeting::Count => "only some of the block's threads reach this barrier",
+            Meeting::Block => "only some of the block's threads reach this barrier",
             Meeting::Grid => "only some of the grid's threads reach this barrier",
             Meeting::Product { .. } => "only some of the warp's 32 threads reach this product",
             _ => "only some of the threads that the mask names reach this warp operation",
@@ -44,7 +44,7 @@ impl<'b> Specialiser<'_, 'b> {
     pub(super) fn block_count(&mut self, flag: &Sym<'b>) -> Staged<Sym<'b>> {
         let (flag, bounds) = (self.truth(flag)?.val, (0, self.launch_shape()?.threads().into()));
         self.forget_memory();
-        let count = self.meet(Meeting::Count, &[flag], &[Ty::U32])?[0];
+        let count = self.meet(Meeting::Block, &[flag], &[Ty::U32])?[0];
         Ok(Int::between(count.to(self.register_for(bounds)), bounds).into())
     }
 
