@@ -25,6 +25,15 @@ pub struct Crew<'c, 'b> {
 
 impl<'c, 'b> Crew<'c, 'b> {
     pub fn new(context: &'c Context<'b>, unit: Val<'b>) -> Crew<'c, 'b> {
+        if !context.form.tiling.split {
+            return Crew::of_tile(context, unit, context.index(0));
+        }
+        let (unit, tiles, index) = (unit.to(Ty::U32), context.param(Param::Tiles).to(Ty::U32), context.form.index);
+        let split = (unit / tiles).to(index);
+        Crew::of_tile(context, (unit % tiles).to(index), split)
+    }
+
+    pub fn of_tile(context: &'c Context<'b>, tile: Val<'b>, split: Val<'b>) -> Crew<'c, 'b> {
         let (b, tiling, index) = (context.b, context.form.tiling, context.form.index);
         let thread = if tiling.threads == 1 { b.int(Ty::U32, 0) } else { b.special(Special::Thread) };
         let (slot, member) = match tiling.across {
@@ -33,12 +42,6 @@ impl<'c, 'b> Crew<'c, 'b> {
         };
         let slot = if tiling.rows() == 1 { context.index(0) } else { slot.to(index) };
         let member = if tiling.members == 1 { context.index(0) } else { member.to(index) };
-        let mut split = context.index(0);
-        let mut tile = unit;
-        if tiling.split {
-            let tiles = context.param(Param::Tiles).to(Ty::U32);
-            (split, tile) = ((unit.to(Ty::U32) / tiles).to(index), (unit.to(Ty::U32) % tiles).to(index));
-        }
         let exchange = b.shared(Format::Full(Ty::U64), if tiling.threads == 1 { 0 } else { tiling.threads });
         Crew { context, row: tile * tiling.rows() + slot, member, split, tile, slot, exchange }
     }
@@ -89,49 +92,52 @@ impl<'c, 'b> Crew<'c, 'b> {
 
     /// Leaves this block's results in memory. The last of the row's blocks to do so merges them all, and runs `finish`.
     pub fn when_last(&self, reducers: &[Reducer], partials: &[Partial<'b>], finish: impl FnOnce(Vec<Partial<'b>>)) {
-        let (context, b) = (self.context, self.context.b);
-        let (splits, rows) = (context.param(Param::Splits), context.param(Param::Tiles) * context.form.tiling.rows());
-        let lanes = partials.iter().flatten().map(|register| register.lanes()).max().unwrap_or(1);
-        let registers = partials.iter().flatten().count() as u32 * u32::from(lanes);
-        let scratch = Pointer::global(context.param(Param::Scratch), Format::Full(Ty::U64), Sharing::Plain);
-        let record = |split: Val<'b>| scratch.offset((split * rows + self.row).to(Ty::I64) * registers);
+        let b = self.context.b;
         b.comment("leave this block's results for the last block to merge");
         b.when(self.member.eq(0), || {
-            let values = partials.iter().flatten().flat_map(|register| (0..lanes).map(|lane| register.lane(lane)));
-            values.enumerate().for_each(|(cell, value)| put(record(self.split), context.index(cell as i64), value));
+            self.leave(partials);
             b.fence();
         });
-        b.when(self.arrives_last(splits), || {
+        b.when(self.arrives_last(), || {
             b.fence();
-            let totals: Vec<Accumulator<'b>> =
-                reducers.iter().map(|&reducer| Accumulator::new(context, reducer, lanes)).collect();
-            self.for_each_own(
-                self.member,
-                splits,
-                if context.form.has_warps && registers <= 8 { 4 } else { 1 },
-                &|split| {
-                    let mut cells = (0..).map(|cell| context.index(cell));
-                    for (total, partial) in totals.iter().zip(partials) {
-                        let mut fetch = |ty| {
-                            b.pack(
-                                &cells
-                                    .by_ref()
-                                    .take(lanes.into())
-                                    .map(|cell| get(record(split), cell, ty))
-                                    .collect::<Vec<_>>(),
-                            )
-                        };
-                        total.add(&partial.iter().map(|register| fetch(register.ty())).collect::<Partial<'b>>());
-                    }
-                },
-            );
-            finish(reducers.iter().zip(&totals).map(|(&reducer, total)| self.combine(reducer, total.get())).collect());
+            finish(self.merge_splits(reducers, partials));
         });
     }
 
+    /// Where one of the row's blocks leaves results of these types, a cell for each lane.
+    fn record(&self, split: Val<'b>, like: &[Partial<'b>]) -> Pointer<'b> {
+        let context = self.context;
+        let rows = context.param(Param::Tiles) * context.form.tiling.rows();
+        let scratch = Pointer::global(context.param(Param::Scratch), Format::Full(Ty::U64), Sharing::Plain);
+        scratch.offset((split * rows + self.row).to(Ty::I64) * cells_of(like))
+    }
+
+    pub fn leave(&self, partials: &[Partial<'b>]) {
+        let (record, lanes) = (self.record(self.split, partials), lanes_of(partials));
+        let values = partials.iter().flatten().flat_map(|register| (0..lanes).map(|lane| register.lane(lane)));
+        values.enumerate().for_each(|(cell, value)| put(record, self.context.index(cell as i64), value));
+    }
+
+    /// The totals of what the row's blocks have left, which has the types of `like`.
+    pub fn merge_splits(&self, reducers: &[Reducer], like: &[Partial<'b>]) -> Vec<Partial<'b>> {
+        let (context, b, lanes) = (self.context, self.context.b, lanes_of(like));
+        let totals: Vec<Accumulator<'b>> =
+            reducers.iter().map(|&reducer| Accumulator::new(context, reducer, lanes)).collect();
+        let unroll = if context.form.has_warps && cells_of(like) <= 8 { 4 } else { 1 };
+        self.for_each_own(self.member, context.param(Param::Splits), unroll, &|split| {
+            let (record, mut cells) = (self.record(split, like), (0..).map(|cell| context.index(cell)));
+            let mut fetch =
+                |ty| b.pack(&cells.by_ref().take(lanes.into()).map(|cell| get(record, cell, ty)).collect::<Vec<_>>());
+            for (total, partial) in totals.iter().zip(like) {
+                total.add(&partial.iter().map(|register| fetch(register.ty())).collect::<Partial<'b>>());
+            }
+        });
+        reducers.iter().zip(&totals).map(|(&reducer, total)| self.combine(reducer, total.get())).collect()
+    }
+
     /// Counts this block in. The last one sets the counter back for the next kernel.
-    fn arrives_last(&self, splits: Val<'b>) -> Val<'b> {
-        let b = self.context.b;
+    pub fn arrives_last(&self) -> Val<'b> {
+        let (b, splits) = (self.context.b, self.context.param(Param::Splits));
         let counters = Pointer::global(self.context.param(Param::Counters), Format::Full(Ty::U32), Sharing::Volatile);
         let (last, speaks) = (b.variable(b.bool(false)), self.member.eq(0) & self.slot.eq(0));
         b.barrier();
@@ -199,4 +205,12 @@ fn put<'b>(cells: Pointer<'b>, cell: Val<'b>, value: Val<'b>) {
 
 fn get<'b>(cells: Pointer<'b>, cell: Val<'b>, ty: Ty) -> Val<'b> {
     cell_as(cells, cell, ty).load(0).to(ty)
+}
+
+fn lanes_of(partials: &[Partial<'_>]) -> u8 {
+    partials.iter().flatten().map(|register| register.lanes()).max().unwrap_or(1)
+}
+
+fn cells_of(partials: &[Partial<'_>]) -> u32 {
+    partials.iter().flatten().count() as u32 * u32::from(lanes_of(partials))
 }

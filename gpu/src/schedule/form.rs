@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::fused::{Fused, Place, Role, Sink, Slot, Term, TermKind};
 use super::lanes::{RUN_BYTES, is_aligned};
-use super::tiling::{Grid, Tiling, div_up};
+use super::tiling::{Grid, Tiling};
 use super::{OUTLINED_COST, is_small};
 use crate::device::{Device, Target};
 use crate::element::draws_per_block;
@@ -266,10 +266,6 @@ impl Grid {
     /// Whether the device has too few counters for one to each tile, so that they follow the results in scratch memory.
     pub fn has_own_counters(&self) -> bool {
         self.tiles > Device::COUNTERS as i64
-    }
-
-    pub fn blocks(&self) -> usize {
-        div_up(self.tiles * self.splits, self.units_per_block) as usize
     }
 }
 

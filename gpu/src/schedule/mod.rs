@@ -87,7 +87,7 @@ impl Schedule {
     }
 
     pub fn blocks(&self) -> usize {
-        self.grid.blocks()
+        self.grid.blocks as usize
     }
 
     pub fn effort(&self) -> Effort {

@@ -21,12 +21,12 @@ pub fn build(context: &Context<'_>) {
 }
 
 pub fn build_unit<'b>(context: &Context<'b>, unit: Val<'b>) {
-    Row::new(context, unit).run();
+    Row::new(context, Crew::new(context, unit)).run();
 }
 
 pub struct Row<'c, 'b> {
     context: &'c Context<'b>,
-    crew: Crew<'c, 'b>,
+    pub crew: Crew<'c, 'b>,
     point: Point<'b>,
     /// Whether this thread's row exists.
     active: Val<'b>,
@@ -44,8 +44,7 @@ pub struct Pass {
 }
 
 impl<'c, 'b> Row<'c, 'b> {
-    pub fn new(context: &'c Context<'b>, unit: Val<'b>) -> Row<'c, 'b> {
-        let crew = Crew::new(context, unit);
+    pub fn new(context: &'c Context<'b>, crew: Crew<'c, 'b>) -> Row<'c, 'b> {
         let (rows, length) = (context.param(Param::Packets(Role::Outer)), context.param(Param::Packets(Role::Inner)));
         let active = if context.form.tiling.rows() == 1 { context.b.bool(true) } else { crew.row.lt(rows) };
         let (mut point, lanes) = context.packet_start(&context.origin(), Role::Outer, crew.row.min(rows - 1));
@@ -89,17 +88,19 @@ impl<'c, 'b> Row<'c, 'b> {
     }
 
     /// Stores the row's results, given this block's share of those of the last pass.
-    pub fn finish(&self, pass: &Pass, partials: &[Partial<'b>]) {
-        let (context, b) = (self.context, self.context.b);
-        let store = |totals: &[Partial<'b>]| {
-            let (mut point, sinks) = (self.point.clone(), sinks(context, false));
-            learn(&mut point, pass, totals);
-            b.when(self.active & self.crew.member.eq(0), || context.store_all(&mut point, &sinks, &|_| b.bool(true)));
-        };
-        match context.form.tiling.split {
-            true => self.crew.when_last(&pass.mergers, partials, |totals| store(&totals)),
-            false => store(partials),
+    fn finish(&self, pass: &Pass, partials: &[Partial<'b>]) {
+        match self.context.form.tiling.split {
+            true => self.crew.when_last(&pass.mergers, partials, |totals| self.store(pass, &totals)),
+            false => self.store(pass, partials),
         }
+    }
+
+    /// The same, given the totals of the whole row.
+    pub fn store(&self, pass: &Pass, totals: &[Partial<'b>]) {
+        let (context, b) = (self.context, self.context.b);
+        let (mut point, sinks) = (self.point.clone(), sinks(context, false));
+        learn(&mut point, pass, totals);
+        b.when(self.active & self.crew.member.eq(0), || context.store_all(&mut point, &sinks, &|_| b.bool(true)));
     }
 
     /// This thread's one packet, and whether each of its runs is in the row. One that is not reads some other.

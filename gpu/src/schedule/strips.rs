@@ -4,12 +4,13 @@
 //! a block takes a *strip* of packets side by side, and crosses it again and again, a few rows of memory at a time. The
 //! running results wait in local memory.
 
+use super::combine::Crew;
 use super::form::Param;
 use super::point::Context;
 use super::rows::{Row, passes};
 use super::totals::Totals;
 use crate::element::{Partial, Reducer};
-use crate::kernel::{Format, Pointer, Ty, Val};
+use crate::kernel::{Format, Pointer, Special, Ty, Val};
 
 /// The most packets in a strip: 8 KiB of each row of memory, and as much of the level-one cache for each result.
 pub const STRIP_PACKETS: i64 = 128;
@@ -17,30 +18,51 @@ pub const STRIP_PACKETS: i64 = 128;
 pub const CROSSING_ROWS: i64 = 8;
 
 pub fn build<'b>(context: &Context<'b>) {
-    let (b, (first, end)) = (context.b, context.units_of_block());
+    let (b, (first, end, split)) = (context.b, strip_of_block(context));
     let pass = &passes(context)[0];
     let results: Vec<Results<'b>> = pass.mergers.iter().map(|&merger| Results::new(context, merger)).collect();
-    b.range(first, end, 1, |unit| {
-        results.iter().for_each(|kept| kept.store(unit - first, &kept.reducer.identity(b, context.form.index)));
+    let row_of = |tile: Val<'b>| Row::new(context, Crew::of_tile(context, tile, split));
+    let results_of = |tile: Val<'b>| results.iter().map(|kept| kept.load(tile - first)).collect::<Vec<Partial<'b>>>();
+    b.range(first, end, 1, |tile| {
+        results.iter().for_each(|kept| kept.store(tile - first, &kept.reducer.identity(b, context.form.index)));
     });
+    let leader = row_of(first);
     b.block(|cancelled| {
-        b.range(context.index(0), context.param(Param::PacketsPerSplit), CROSSING_ROWS, |depth| {
+        b.range(leader.from, leader.to, CROSSING_ROWS, |start| {
             b.leave_if(context.is_cancelled(), cancelled);
-            b.range(first, end, 1, |unit| {
-                let mut row = Row::new(context, unit);
+            let stop = (start + CROSSING_ROWS).min(leader.to);
+            b.range(first, end, 1, |tile| {
+                let mut row = row_of(tile);
                 row.hoist(pass);
-                let (totals, start) = (Totals::new(context, &pass.mergers, row.lanes()), row.from + depth);
-                row.sweep(pass, &totals, start, (start + CROSSING_ROWS).min(row.to));
+                let totals = Totals::new(context, &pass.mergers, row.lanes());
+                row.sweep(pass, &totals, start, stop);
                 for (kept, partial) in results.iter().zip(totals.finish()) {
-                    kept.store(unit - first, &kept.reducer.merge(&kept.load(unit - first), &partial));
+                    kept.store(tile - first, &kept.reducer.merge(&kept.load(tile - first), &partial));
                 }
             });
         });
     });
-    b.range(first, end, 1, |unit| {
-        let partials: Vec<Partial<'b>> = results.iter().map(|kept| kept.load(unit - first)).collect();
-        Row::new(context, unit).finish(pass, &partials);
+    if !context.form.tiling.split {
+        return b.range(first, end, 1, |tile| row_of(tile).store(pass, &results_of(tile)));
+    }
+    // The first packet's counter serves the whole strip.
+    b.range(first, end, 1, |tile| row_of(tile).crew.leave(&results_of(tile)));
+    b.fence();
+    b.when(leader.crew.arrives_last(), || {
+        b.fence();
+        b.range(first, end, 1, |tile| {
+            let row = row_of(tile);
+            row.store(pass, &row.crew.merge_splits(&pass.mergers, &results_of(tile)));
+        });
     });
+}
+
+/// The block's first packet, the one after its last, and which band of the rows of memory it has.
+fn strip_of_block<'b>(context: &Context<'b>) -> (Val<'b>, Val<'b>, Val<'b>) {
+    let (tiles, width) = (context.param(Param::Tiles), context.param(Param::UnitsPerBlock));
+    let (block, strips) = (context.b.special(Special::Block), ((tiles + width - 1) / width).to(Ty::U32));
+    let first = (block % strips).to(context.form.index) * width;
+    (first, (first + width).min(tiles), (block / strips).to(context.form.index))
 }
 
 /// One reduction's running result for each packet of the strip.

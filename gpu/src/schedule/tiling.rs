@@ -123,6 +123,7 @@ pub struct Grid {
     pub packets_per_split: i64,
     /// Always 1 on the GPU.
     pub units_per_block: i64,
+    pub blocks: i64,
 }
 
 impl Tiling {
@@ -222,7 +223,10 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
         true => div_up(tiles, div_up(tiles, STRIP_PACKETS)),
         false => (CPU_BLOCK_WORK / unit_work).clamp(1, units).max(units / MOST_BLOCKS),
     };
-    (tiling, Grid { tiles, splits, packets_per_split, units_per_block })
+    // A strip lies within one split.
+    let blocks =
+        if tiling.in_strips { div_up(tiles, units_per_block) * splits } else { div_up(units, units_per_block) };
+    (tiling, Grid { tiles, splits, packets_per_split, units_per_block, blocks })
 }
 
 /// How many times a kernel goes along its rows.
