@@ -2,6 +2,8 @@
 //!
 //! Invariant: a chunk writes only within the room that was counted for it.
 
+use std::cell::OnceCell;
+
 use super::block::{Slot, lane_of};
 use super::feed::{CHUNK_UNIT, CPU_CHUNK, Feed, LONGEST_CHUNK, Pass};
 use crate::array::{Array, DType, shape_text};
@@ -17,6 +19,10 @@ const MOST_CHUNKS: usize = 4096;
 /// With no more chunks than this, each adds up the counts before its own, in less time than a scan's launch takes.
 const UNSCANNED_CHUNKS: usize = 1024;
 
+/// A GPU takes longer to start a compaction of this many elements than to run it. So the positions are packed once, and
+/// each array is then a gather, which fuses with its uses.
+const GATHERED_ELEMENTS: usize = 1 << 21;
+
 /// The first pass over a mask, which later compactions by that mask share.
 pub struct Counted {
     /// Holding its value also keeps that from being changed in place.
@@ -25,6 +31,8 @@ pub struct Counted {
     /// How many each chunk keeps; or if there are over `UNSCANNED_CHUNKS`, the running totals of that.
     counts: Array,
     count: usize,
+    /// Where the mask holds, once that has been asked for.
+    positions: OnceCell<Array>,
 }
 
 impl Runtime {
@@ -44,11 +52,39 @@ impl Runtime {
             Some(known) => known,
             None => Box::new(self.count_chunks(mask)?),
         };
-        let Counted { chunk, ref counts, count, .. } = *counted;
-        let keep = || self.routine(Keep { chunk }, &[counts, mask, values], &[count], values.dtype());
-        let kept = self.by_rule(Rule::Compact, &[values, mask], keep);
+        let is_gathered = mask.size() <= GATHERED_ELEMENTS
+            && counted.count > 0
+            && !values.is_pending()
+            && values.layout().is_contiguous()
+            && !self.is_tracing()
+            && self.has_warps()?;
+        let kept = match is_gathered {
+            true => self.gather_counted(values, &counted),
+            false => self.by_rule(Rule::Compact, &[values, mask], || self.keep(values, mask, &counted)),
+        };
         mask.cell().counted.set(Some(counted));
         kept
+    }
+
+    fn keep(&self, values: &Array, mask: &Array, counted: &Counted) -> Result<Array> {
+        let Counted { chunk, ref counts, count, .. } = *counted;
+        self.routine(Keep { chunk }, &[counts, mask, values], &[count], values.dtype())
+    }
+
+    /// For values that lie side by side in C order.
+    fn gather_counted(&self, values: &Array, counted: &Counted) -> Result<Array> {
+        let positions = match counted.positions.get() {
+            Some(known) => known,
+            None => {
+                let all = self.reshape(&self.arange(counted.mask.size())?, counted.mask.shape())?;
+                let packed = self.keep(&all, &counted.mask, counted)?;
+                counted.positions.get_or_init(|| packed)
+            }
+        };
+        match values.layout().offset {
+            0 => self.gather(values, positions),
+            offset => self.gather(values, &self.binary(Func::Add, positions, offset)?),
+        }
     }
 
     fn count_chunks(&self, mask: &Array) -> Result<Counted> {
@@ -62,7 +98,7 @@ impl Runtime {
         } else {
             self.to_vec::<i64>(&counts)?.iter().sum::<i64>() as usize
         };
-        Ok(Counted { mask: mask.frozen(), chunk, counts, count })
+        Ok(Counted { mask: mask.frozen(), chunk, counts, count, positions: OnceCell::new() })
     }
 
     /// For each axis, the indices of the elements that are not zero.

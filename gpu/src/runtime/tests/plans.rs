@@ -325,3 +325,19 @@ fn products_that_read_one_matrix_crosswise_have_a_kernel_each() {
         assert_eq!(bench.cost(|| sum(product(&matrix, &x), product(&y, &matrix))).launches, 2);
     }
 }
+
+#[test]
+fn a_gpu_packs_small_arrays_by_one_mask_together() {
+    for bench in Bench::each() {
+        let arrays = [0; 4].map(|_| bench.stored(&[40, 100]));
+        let mask = bench.op(Func::Less, &arrays[0], 0.5);
+        let kept: Vec<f32> = bench.0.to_vec::<f32>(&arrays[0]).unwrap().into_iter().filter(|&x| x < 0.5).collect();
+        let before = bench.0.stats().unwrap().launches;
+        let packed = arrays.map(|array| bench.0.compact(&array, &mask).unwrap());
+        bench.0.sync(&packed.each_ref()).unwrap();
+        let launches = bench.0.stats().unwrap().launches - before;
+        // The count, the positions, and all the gathers.
+        assert_eq!(launches, if bench.0.device().unwrap().target().has_warps() { 3 } else { 5 });
+        assert_eq!(bench.0.to_vec::<f32>(&packed[0]).unwrap(), kept);
+    }
+}
