@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Runtime;
 use super::create::STREAM_BYTES;
-use crate::array::{Array, Layout, Scalar};
+use crate::array::{Array, DType, Layout, Scalar};
 use crate::device::{Buffer, Words};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::graph::{Input, Node, Op};
@@ -110,17 +110,41 @@ impl Runtime {
 
     /// The elements in C order, if they are on the host already.
     pub fn peek(&self, array: &Array) -> Option<Vec<Scalar>> {
-        let (first, last) = array.layout().span();
-        let node = self.at_hand(array, first.max(0)).filter(|_| array.size() > 0)?;
-        let reachable =
-            (last - first) as usize * node.dtype.size() <= PICKED_ON_HOST && self.at_hand(array, last).is_some();
-        if !reachable || array.size() > PICKED_ON_HOST {
-            return None;
-        }
+        let node = self.small_at_hand(array)?;
         // An ordinary read would settle the outstanding checks, whose errors could not be returned from here.
         let mut scalars = Vec::with_capacity(array.size());
         array.layout().for_each_position(|position| scalars.push(read_element(&node, position).ok()));
         scalars.into_iter().collect()
+    }
+
+    /// The least and the greatest of the same elements, if they are `int64` or `int32`.
+    pub(crate) fn peek_extremes(&self, array: &Array) -> Option<(i64, i64)> {
+        let node = self.small_at_hand(array)?;
+        let buffer = buffer_of(&node);
+        let bytes = buffer.host_bytes()?;
+        let mut extremes = (i64::MAX, i64::MIN);
+        let mut note = |index: i64| extremes = (extremes.0.min(index), extremes.1.max(index));
+        match array.dtype() {
+            DType::Int64 => {
+                let words = bytes.as_chunks().0;
+                array.layout().for_each_position(|at| note(i64::from_ne_bytes(words[at as usize])));
+            }
+            DType::Int32 => {
+                let words = bytes.as_chunks().0;
+                array.layout().for_each_position(|at| note(i32::from_ne_bytes(words[at as usize]).into()));
+            }
+            _ => return None,
+        }
+        Some(extremes)
+    }
+
+    /// The array's node, if the array is small and can be read with no kernel and no wait.
+    fn small_at_hand(&self, array: &Array) -> Option<Rc<Node>> {
+        let (first, last) = array.layout().span();
+        let node = self.at_hand(array, first.max(0)).filter(|_| array.size() > 0)?;
+        let reachable =
+            (last - first) as usize * node.dtype.size() <= PICKED_ON_HOST && self.at_hand(array, last).is_some();
+        (reachable && array.size() <= PICKED_ON_HOST).then_some(node)
     }
 
     /// The elements in C order.
