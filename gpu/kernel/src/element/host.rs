@@ -113,7 +113,11 @@ impl Func {
 fn power_shortcut(signature: Signature, exponent: Number) -> Result<Signature> {
     let inexact = signature.output.kind() >= Kind::Float;
     let func = match exponent.parts() {
-        (..0.0, _) if !inexact => bail!(Value, "{NEGATIVE_POWER}"),
+        (..0.0, _) if !inexact => {
+            // NumPy converts the exponent first.
+            Scalar::new(signature.inputs[1], exponent)?;
+            bail!(Value, "{NEGATIVE_POWER}")
+        }
         (2.0, 0.0) => Func::Square,
         (1.0, 0.0) => Func::Positive,
         (0.5, 0.0) => Func::Sqrt,
