@@ -61,6 +61,18 @@ const TIME: &[Builtin] = &[
         ("import time\ntime.perf_counter_ns() <= time.perf_counter_ns()", "True"),
         |interp, _| after_work(interp, || START.elapsed().as_nanos() as i128),
     ),
+    Builtin::new(
+        "process_time()",
+        "The seconds of processor time that all threads have used, once pending arrays are computed.",
+        ("import time\ntime.process_time() <= time.process_time()", "True"),
+        |interp, _| after_work(interp, || processor_time().as_secs_f64()),
+    ),
+    Builtin::new(
+        "process_time_ns()",
+        "`process_time` in nanoseconds.",
+        ("import time\ntime.process_time_ns() > 0", "True"),
+        |interp, _| after_work(interp, || processor_time().as_nanos() as i128),
+    ),
     Builtin::new("sleep(seconds, /)", "Waits.", ("import time\nprint(time.sleep(0.001))", "None"), sleep),
 ];
 
@@ -68,6 +80,13 @@ const TIME: &[Builtin] = &[
 fn after_work<T: Into<Value>>(interp: &mut Interpreter, read_clock: fn() -> T) -> Result<Value> {
     interp.runtime().finish()?;
     Ok(read_clock().into())
+}
+
+fn processor_time() -> Duration {
+    let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only fills in `used`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut used) };
+    Duration::new(used.tv_sec as u64, used.tv_nsec as u32)
 }
 
 fn sync(interp: &mut Interpreter, args: &Args) -> Result<Value> {
