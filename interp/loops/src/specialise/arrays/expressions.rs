@@ -288,6 +288,14 @@ impl<'b> Specialiser<'_, 'b> {
         Ok(())
     }
 
+    fn has_overlapping_view(&mut self, target: &View<'b>, items: &[Sym<'b>]) -> bool {
+        items.iter().any(|item| match item {
+            Sym::Record(_, inner) => self.has_overlapping_view(target, inner),
+            Sym::Array(view) => !view.extents.is_empty() && self.may_overlap(target, item),
+            _ => false,
+        })
+    }
+
     /// Whether `source` may read the target anywhere but at the element being written.
     fn may_overlap(&mut self, target: &View<'b>, source: &Sym<'b>) -> bool {
         match source {
@@ -338,6 +346,10 @@ impl<'b> Specialiser<'_, 'b> {
     fn assign_array(&mut self, target: &View<'b>, source: &Sym<'b>) -> Staged<()> {
         let source = match source {
             Sym::Number(_) => return self.assign_view(target, source),
+            // NumPy writes these one after another, so a later item would be read after the first has been written.
+            Sym::Record(_, items) if self.has_overlapping_view(target, items.get(1..).unwrap_or_default()) => {
+                unsupported!(self, "a sequence holds a view of the array that it is assigned to")
+            }
             // The items of a tuple or a list are converted one by one.
             Sym::Record(..) if !target.is_table => Sym::Array(self.array_from(source, Some(target.element.dtype))?),
             _ => source.clone(),
