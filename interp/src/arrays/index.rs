@@ -47,7 +47,33 @@ pub(crate) fn set_item(interp: &mut Interpreter, target: &Value, index: &[Value]
         }
         (other, None) => Held::Array(std::borrow::Cow::Owned(to_array_as(interp, other, Some(array.dtype()))?)),
     };
+    if matches!(value.value.plain(), Value::List(_) | Value::Tuple(_))
+        && is_view()
+        && holds_view_of(&value.value, array)
+    {
+        let view = interp.runtime().index(array, &indices)?;
+        if view.shape() == held.operand().shape() {
+            drop(held);
+            return set_in_turn(interp, &view.into(), &value.value);
+        }
+    }
     Ok(interp.runtime().assign_index(array, &indices, held.operand())?)
+}
+
+/// For a sequence that has been made into an array, and so is neither endless nor deep.
+fn holds_view_of(value: &Value, target: &Array) -> bool {
+    match value.plain() {
+        Value::Array(array) => array.shares_buffer(target),
+        Value::Tuple(items) => items.iter().any(|item| holds_view_of(item, target)),
+        Value::List(items) => items.borrow().iter().any(|item| holds_view_of(item, target)),
+        _ => false,
+    }
+}
+
+/// NumPy writes a sequence of the target's shape one item after another, so `M[:2] = M[1], M[0]` swaps nothing.
+fn set_in_turn(interp: &mut Interpreter, target: &Value, sequence: &Value) -> Result<()> {
+    let mut items = sequence.sequence_items().into_iter().flatten().zip(0..);
+    items.try_for_each(|(item, position)| set_item(interp, target, &[Value::Int(position)], item.into()))
 }
 
 /// `array[index] op= right`
