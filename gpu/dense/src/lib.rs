@@ -2,6 +2,7 @@
 //!
 //! Invariant: nothing public is generic, so all of it is compiled here, once, and optimised in every profile.
 
+mod few_rows;
 mod fourier;
 mod linalg;
 mod product;

@@ -7,7 +7,7 @@ use faer::traits::math_utils::one;
 use faer::{Accum, MatMut, MatRef, Par, c32, c64};
 use rayon::prelude::*;
 
-use crate::Field;
+use crate::{Field, few_rows};
 
 /// About how many multiply-adds it takes to repay waking another thread.
 const SHARED_WORK: usize = 1 << 20;
@@ -52,6 +52,8 @@ fn multiply<T: ComplexField + Pod>(
         let is_transpose = (a.as_ptr(), a.row_stride(), a.col_stride()) == (b.as_ptr(), b.col_stride(), b.row_stride());
         if is_transpose && m == n && m >= SYMMETRIC_SIDE {
             symmetric(result, a, b, par);
+        } else if few_rows::suits(a, b) {
+            few_rows::multiply(result, a, b, par);
         } else {
             faer::linalg::matmul::matmul(result, Accum::Replace, a, b, one::<T>(), par);
         }

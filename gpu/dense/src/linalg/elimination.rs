@@ -4,13 +4,19 @@
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::traits::pulp::Arch;
 use faer::{Accum, MatMut, MatRef, Par};
+use rayon::prelude::*;
 
 use super::{Entry, Parts, column, subtract_product};
 use crate::{Failure, zeroed};
 
 /// Plain loops beat products on this few columns.
 const NARROW: usize = 8;
+/// Those loops take this many right sides at once, as the lanes of vectors.
+const SIDES_TOGETHER: usize = 4;
+/// A thread takes at least this many right sides, so that its products are wide enough.
+const NARROWEST_PANEL: usize = 48;
 
 pub(super) fn lu<T: Entry>(a: MatRef<'_, T>, mut parts: Parts<'_, T>, par: Par) -> Result<bool, Failure> {
     let mut pivots = zeroed(parts.values.len())?;
@@ -39,10 +45,22 @@ pub(super) fn solve<T: Entry>(
     factors.copy_from(a);
     eliminate(factors.rb_mut(), &mut pivots, par);
     x.copy_from(sides);
-    exchange(x.rb_mut(), &pivots);
-    substitute(factors.rb(), x.rb_mut(), true, true, par);
-    substitute(factors.rb(), x, false, false, par);
+    in_panels(x, par, |mut x, par| {
+        exchange(x.rb_mut(), &pivots);
+        substitute(factors.rb(), x.rb_mut(), true, true, par);
+        substitute(factors.rb(), x, false, false, par);
+    });
     Ok((0..n).all(|j| factors[(j, j)] != T::from(0.0)))
+}
+
+/// Does `work` on groups of right sides, which threads share if there are enough. The groups depend only on the sizes.
+pub(super) fn in_panels<T: Entry>(mut x: MatMut<'_, T>, par: Par, work: impl Fn(MatMut<'_, T>, Par) + Sync) {
+    let (sides, width) = (x.ncols(), NARROWEST_PANEL.max(x.nrows() / 4).next_multiple_of(SIDES_TOGETHER));
+    if par.degree() > 1 && sides >= width * par.degree() {
+        x.par_col_chunks_mut(width).for_each(|panel| work(panel, Par::Seq));
+    } else {
+        (0..sides).step_by(width).for_each(|first| work(x.rb_mut().subcols_mut(first, width.min(sides - first)), par));
+    }
 }
 
 /// Factors in place. There is a pivot for each entry of the diagonal.
@@ -90,16 +108,19 @@ pub(super) fn subtract_multiple<T: Entry>(target: &mut [T], source: &[T], factor
 }
 
 /// Replaces `x` with the solution of one triangle of `a` for it. It divides, so that exact answers come out exact.
-pub(super) fn substitute<T: Entry>(a: MatRef<'_, T>, mut x: MatMut<'_, T>, lower: bool, unit: bool, par: Par) {
+pub(super) fn substitute<T: Entry>(a: MatRef<'_, T>, x: MatMut<'_, T>, lower: bool, unit: bool, par: Par) {
     let n = a.nrows();
     if n <= NARROW {
-        for side in 0..x.ncols() {
-            let x = column(x.rb_mut(), side);
-            for j in (0..n).map(|step| if lower { step } else { n - 1 - step }) {
-                let known = if unit { x[j] } else { x[j].divided_by(a[(j, j)]) };
-                x[j] = known;
-                if lower { j + 1..n } else { 0..j }.for_each(|row| x[row] -= a[(row, j)] * known);
-            }
+        let even = x.ncols() / SIDES_TOGETHER * SIDES_TOGETHER;
+        let (most, rest) = x.split_at_col_mut(even);
+        if even > 0 {
+            Arch::new().dispatch(
+                #[inline(always)]
+                || substitute_narrow::<T, SIDES_TOGETHER>(a, most, lower, unit),
+            );
+        }
+        if rest.ncols() > 0 {
+            substitute_narrow::<T, 1>(a, rest, lower, unit);
         }
         return;
     }
@@ -113,6 +134,37 @@ pub(super) fn substitute<T: Entry>(a: MatRef<'_, T>, mut x: MatMut<'_, T>, lower
     substitute(first, early.rb_mut(), lower, unit, par);
     subtract_product(late.rb_mut(), coupling, early.rb(), par);
     substitute(second, late, lower, unit, par);
+}
+
+/// `substitute` for at most `NARROW` rows, and a multiple of `SIDES` right sides.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "a side is a column of the tile")]
+fn substitute_narrow<T: Entry, const SIDES: usize>(a: MatRef<'_, T>, mut x: MatMut<'_, T>, lower: bool, unit: bool) {
+    // Rows are numbered in the order in which they are solved, which makes either triangle a lower one.
+    let (n, zero) = (a.nrows().min(NARROW), T::from(0.0));
+    let place = |step: usize| if lower { step } else { n - 1 - step };
+    let (mut triangle, mut tile) = ([[zero; NARROW]; NARROW], [[zero; SIDES]; NARROW]);
+    (0..n).for_each(|row| (0..=row).for_each(|j| triangle[row][j] = a[(place(row), place(j))]));
+    for first in (0..x.ncols()).step_by(SIDES) {
+        for side in 0..SIDES {
+            let x = column(x.rb_mut(), first + side);
+            (0..n).for_each(|row| tile[row][side] = x[place(row)]);
+        }
+        for row in 0..n {
+            let mut rest = tile[row];
+            for (known, &factor) in tile.iter().zip(&triangle[row][..row]) {
+                rest.iter_mut().zip(known).for_each(|(rest, &known)| *rest -= factor * known);
+            }
+            if !unit {
+                rest.iter_mut().for_each(|rest| *rest = rest.divided_by(triangle[row][row]));
+            }
+            tile[row] = rest;
+        }
+        for side in 0..SIDES {
+            let x = column(x.rb_mut(), first + side);
+            (0..n).for_each(|row| x[place(row)] = tile[row][side]);
+        }
+    }
 }
 
 pub(super) fn cholesky<T: Entry>(a: MatRef<'_, T>, mut factor: MatMut<'_, T>, par: Par) -> Result<bool, Failure> {

@@ -118,7 +118,8 @@ pub fn factor(
             (true, true) => widened(field, inputs, record, |a, _, parts| spectral::complex_eig(a, parts, par), problem),
         }
     };
-    let work = problem.work().saturating_add(200);
+    let products = if field == field.complex() { 4 } else { 1 };
+    let work = problem.work().saturating_mul(products).saturating_add(200);
     if threads > 1 && count >= threads && work.saturating_mul(count) >= SHARED_WORK {
         records.par_chunks_mut(record_bytes).enumerate().try_for_each(|each| one(Par::Seq, each))
     } else {
@@ -169,6 +170,7 @@ impl Entry for c64 {
     }
 
     /// Scales first, since the divisor's square may be out of range.
+    #[inline(always)]
     fn divided_by(self, divisor: c64) -> c64 {
         let scale = divisor.re.abs().max(divisor.im.abs());
         self.unscale(scale) / divisor.unscale(scale)
@@ -226,7 +228,7 @@ fn run<T: Entry>(problem: Problem, a: MatRef<'_, T>, b: &[T], parts: Parts<'_, T
         Operation::Triangular { lower, unit } => {
             let mut x = parts.first;
             x.copy_from(sides());
-            elimination::substitute(a, x, lower, unit, par);
+            elimination::in_panels(x, par, |x, par| elimination::substitute(a, x, lower, unit, par));
             Ok(true)
         }
         Operation::Cholesky => elimination::cholesky(a, parts.first, par),
