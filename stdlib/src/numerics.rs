@@ -1,5 +1,5 @@
 //! Linear algebra, Fourier transforms, sparse matrices, contractions, convolution, and the rest of SciPy.
-//! Invariant: Rust holds three primitives; every public name is in `library/numerics/`.
+//! Invariant: Rust holds a few primitives; every public name is in `library/numerics/`.
 
 use frit_gpu::{Array, Operation, Transform};
 use frit_interp::arrays::to_array;
@@ -58,6 +58,14 @@ pub(crate) fn register(registry: &mut Registry) {
 
 const FUNCTIONS: &[Builtin] = &[
     Builtin::private("_factor(operation, a, sides=None, k=0)", factor),
+    Builtin::private("_tiny_least_squares(a, b, tolerance)", |interp, args| {
+        let [Value::Array(a), Value::Array(b), Value::Float(_) | Value::Scalar(_)] = &args[..] else {
+            return Ok(Value::None);
+        };
+        let tolerance = args.float(interp, 2)?;
+        let solved = interp.runtime().tiny_least_squares(a, b, tolerance)?;
+        Ok(solved.map(|(x, singular, rank)| Value::tuple([x.into(), singular.into(), rank.into()])).into())
+    }),
     Builtin::private("_fourier(a, is_inverse, is_real, *lengths)", |interp, args| {
         let transform = match (args.bool(interp, 1)?, args.bool(interp, 2)?) {
             (false, false) => Transform::Forward,

@@ -6,6 +6,7 @@
 mod elimination;
 mod householder;
 mod jacobi;
+mod least_squares;
 mod rows;
 mod team;
 mod vendor;
