@@ -26,6 +26,7 @@ mod render;
 pub mod script;
 mod source;
 pub mod syntax;
+mod tag;
 mod value;
 mod vm;
 
@@ -41,7 +42,7 @@ pub use registry::{Args, Builtin, Doc, Help, Native, Overload, Primitive, Regist
 pub use render::Palette;
 pub use source::{Location, Source, Sources, Span};
 pub use value::{
-    BoundMethod, Bytes, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Object, Range, Set,
-    Slice, Text, Tuple, TupleNames, Value, Variable, collect_cycles,
+    BoundMethod, Bytes, CallArgs, Dict, DictPart, Function, Iter, Key, LazyIter, List, Module, Name, Object, Range,
+    Set, Slice, Text, Tuple, TupleNames, Value, Variable, collect_cycles,
 };
 pub use vm::{GlobalsView, Interpreter, Program, Resumed, Signal};

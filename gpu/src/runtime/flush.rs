@@ -98,11 +98,14 @@ fn is_pending(node: &Weak<Node>) -> bool {
 
 impl Runtime {
     /// Marks the end of a loop's iteration, which is the best place for pending work to be started.
-    #[inline]
+    #[inline(always)]
     pub fn back_edge(&self) -> Result<()> {
         self.bound_journal()?;
+        if self.backlog.batch_size() == 0 { Ok(()) } else { self.end_batch_if_due() }
+    }
+
+    fn end_batch_if_due(&self) -> Result<()> {
         match self.backlog.batch_size() {
-            0 => Ok(()),
             _ if self.is_recording.get() => Ok(()),
             _ if self.backlog.single_iterations_left.get() > 0 => {
                 self.backlog.single_iterations_left.update(|left| left - 1);

@@ -149,4 +149,10 @@ impl Runtime {
         let mut notices = self.shared.notices.borrow_mut();
         notices.iter_mut().filter_map(|(text, told)| (!std::mem::replace(told, true)).then(|| text.clone())).collect()
     }
+
+    /// Whether there is no check to settle, and no notice to take.
+    #[inline]
+    pub fn has_nothing_to_report(&self) -> bool {
+        self.unsettled.borrow().is_empty() && self.shared.notices.borrow().iter().all(|(_, is_told)| *is_told)
+    }
 }

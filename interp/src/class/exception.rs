@@ -62,6 +62,16 @@ impl Error {
         self
     }
 
+    /// The one string that a built-in exception was given, if that is what `str` gives for it.
+    fn lone_text(&self) -> Option<crate::Text> {
+        let exception = self.0.exception.as_ref()?;
+        exception.as_instance()?.class().error_kind().filter(|&kind| kind != ErrorKind::KeyError)?;
+        match &exception.slot("args")? {
+            Value::Tuple(items) if let [Value::Str(text)] = &items[..] => Some(text.clone()),
+            _ => None,
+        }
+    }
+
     /// The error that led to this one, and whether that was given with `from`.
     pub(crate) fn earlier(&self) -> Option<(Error, bool)> {
         let exception = self.0.exception.as_ref()?;
@@ -82,8 +92,12 @@ impl Interpreter {
         error.0.exception = Some(exception);
         // Most errors are caught, so no code of the program's runs for their text until `word_error`.
         let is_plain = |value: &Value| matches!(value, Value::Str(_) | Value::None);
-        if error.message().is_empty() && is_plain(&error.argument()) {
-            self.word(&mut error, false);
+        if error.message().is_empty() {
+            match error.lone_text() {
+                Some(text) => error.0.message = text.to_string(),
+                None if is_plain(&error.argument()) => self.word(&mut error, false),
+                None => {}
+            }
         }
         Ok(error)
     }
@@ -156,8 +170,7 @@ impl Interpreter {
 
     /// Gives an error an exception object of its own kind, with these arguments.
     pub fn give_exception(&self, error: &mut Error, arguments: impl IntoIterator<Item = Value>) -> Result<Value> {
-        let exception = Value::Instance(Instance::new(self.builtin_class(error.kind().name()))?);
-        exception.set_slot("args", Value::tuple(arguments));
+        let exception = Instance::exception(self.builtin_class(error.kind().name()), Value::tuple(arguments));
         Ok(error.0.exception.insert(exception).clone())
     }
 }

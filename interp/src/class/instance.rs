@@ -58,6 +58,13 @@ impl Instance {
         self.foreign.as_deref()
     }
 
+    /// An instance of a built-in class of exceptions, with this tuple for its `args`.
+    pub(crate) fn exception(class: Rc<Class>, arguments: Value) -> Value {
+        let (dict, slots) = (Dict::default().shared(), Dict::default().shared());
+        slots.insert_str("args", arguments);
+        Value::Instance(Rc::new(Instance { class, dict: Some(dict), slots: Some(slots), payload: None }))
+    }
+
     #[inline]
     pub fn class(&self) -> &Rc<Class> {
         &self.class
@@ -169,6 +176,9 @@ impl Interpreter {
             if let Some(dtype) = body.scalar_dtype {
                 return arrays::call(self, dtype, std::mem::take(args));
             }
+        }
+        if class.error_kind().is_some() && args.keywords.is_empty() {
+            return Ok(Instance::exception(class.clone(), crate::Tuple::taking(&mut args.positional)?));
         }
         let maker = self.overriding_member(class, "__new__")?;
         let made = match &maker {

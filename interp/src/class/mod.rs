@@ -103,6 +103,12 @@ impl Class {
         if let Body::Builtin(body) = &self.body { Some(body) } else { None }
     }
 
+    /// What calling a built-in class does, if that is a primitive.
+    #[inline]
+    pub(crate) fn constructor(&self) -> Option<&Rc<Native>> {
+        self.builtin()?.constructor.as_ref()
+    }
+
     /// What the `class` statement bound. A built-in class has none.
     #[inline]
     pub fn namespace(&self) -> Option<&Rc<Dict>> {
@@ -164,7 +170,8 @@ impl Class {
 
     #[inline]
     pub(crate) fn defined_as(self: &Rc<Class>, name: &Name) -> Option<Value> {
-        self.mro().find_map(|class| class.namespace()?.get_named(name)).map(Moving::into_value)
+        let own = |class: &Class| class.namespace()?.get_named(name);
+        own(self).or_else(|| self.ancestors.iter().find_map(|class| own(class))).map(Moving::into_value)
     }
 
     /// As `repr` gives it: `int`, `__main__.Outer.Inner`.

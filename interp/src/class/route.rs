@@ -64,6 +64,13 @@ impl Interpreter {
         Some((held_by(instance.class(), owner, site)?, matches!(way, Way::Method(_))))
     }
 
+    /// The getter of a property whose route is known.
+    #[inline]
+    pub(crate) fn routed_getter(&self, instance: &Instance, site: &AttributeName) -> Option<Value> {
+        let Way::Property(owner) = self.known_route(instance.class(), site)?.way else { return None };
+        Some(held_by(instance.class(), owner, site)?.into_value().downcast::<super::Property>()?.getter.clone())
+    }
+
     /// Finds the route for next time. Gives the attribute if it is a property.
     pub(crate) fn routed_property(
         &mut self,

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::{Code, Comparison, Imported, LoopId, Pc, Reg};
 use crate::class::Routes;
+use crate::tag::tag_of;
 use crate::value::Name;
 use crate::{BinaryOp, Command, UnaryOp};
 
@@ -45,13 +46,51 @@ impl Operand {
         self.place().map_or(self, Operand::Read)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_literal(self) -> bool {
-        matches!(self, Operand::Const(_))
+        self.tag() == const { Operand::Const(0).tag() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_global(self) -> bool {
+        self.tag() == const { Operand::Read(Place::Global(0)).tag() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_taken(self) -> bool {
+        self.tag() == const { Operand::Take(0).tag() }
+    }
+
+    /// Which register, global or constant it is.
+    #[inline(always)]
+    pub(crate) fn number(self) -> u32 {
+        match self {
+            Operand::Read(place) => place.number(),
+            Operand::Take(number) | Operand::Const(number) => number,
+        }
+    }
+
+    #[inline(always)]
+    const fn tag(self) -> u32 {
+        // SAFETY: see the assertion below.
+        unsafe { tag_of(&self) }
+    }
+}
+
+// The number takes one of the two words, so the other is the tag.
+const _: () = assert!(size_of::<Operand>() == 8 && Operand::Take(0).tag() == Operand::Take(u32::MAX).tag());
+
+impl Place {
+    /// Which register or global it is.
+    #[inline(always)]
+    pub(crate) fn number(self) -> u32 {
+        let (Place::Local(number) | Place::Cell(number) | Place::Global(number) | Place::Temp(number)) = self;
+        number
     }
 }
 
 #[rustfmt::skip]
+#[repr(u8)]
 pub enum Instr {
     Move { dst: Place, value: Operand },
     /// Empties a temporary, or a comprehension's variable, which closures then keep for themselves.
@@ -211,6 +250,8 @@ pub struct Call {
     pub callee: Operand,
     /// Whether a `GetMethod` gave the callee.
     pub is_method: bool,
+    /// Whether it has no keyword and no star.
+    pub(crate) is_by_position: bool,
     pub positional: Box<[Item]>,
     /// A missing name is `**value`.
     pub keywords: Box<[(Option<Rc<str>>, Operand)]>,

@@ -11,14 +11,16 @@ impl CompareOp {
     #[inline]
     pub fn accepts(self, order: Option<Ordering>) -> bool {
         let Some(order) = order else { return self == CompareOp::Ne };
-        match self {
-            CompareOp::Eq => order.is_eq(),
-            CompareOp::Ne => order.is_ne(),
-            CompareOp::Lt => order.is_lt(),
-            CompareOp::Le => order.is_le(),
-            CompareOp::Gt => order.is_gt(),
-            CompareOp::Ge => order.is_ge(),
-        }
+        // A bit each for greater, equal and less, which takes no jump.
+        let accepted: u8 = match self {
+            CompareOp::Eq => 0b010,
+            CompareOp::Ne => 0b101,
+            CompareOp::Lt => 0b001,
+            CompareOp::Le => 0b011,
+            CompareOp::Gt => 0b100,
+            CompareOp::Ge => 0b110,
+        };
+        accepted >> (order as i8 + 1) & 1 == 1
     }
 
     /// The comparison that means the same with its sides swapped.

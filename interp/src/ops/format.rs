@@ -123,6 +123,11 @@ impl Spec {
 
     /// An integer with at least `count` digits.
     pub fn int_with_digits(&self, int: &Value, count: usize) -> Result<String> {
+        if let (Value::Int(int), None | Some('d'), 0, 0, None, None) =
+            (int, self.kind, count, self.width, self.sign, self.grouping)
+        {
+            return Ok(int.to_string());
+        }
         let (wide, int) = (int.as_big().unwrap_or_default(), int.as_int().unwrap_or(0));
         let size = wide.magnitude();
         let (prefix, digits) = match self.kind {

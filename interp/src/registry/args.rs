@@ -85,9 +85,23 @@ impl Native {
             }
         }
         bind(function, args)?;
-        let args = Args { function, values: Cow::Borrowed(&args.positional) };
-        let result = Moving::of((self.body)(interp, &args));
-        result.map(Moving::into_value).map_err(|error| interp.naming_traced_read(error, self.name()))
+        self.run(interp, function, &args.positional).map(Moving::into_value)
+    }
+
+    /// Its parameters, if a call has parsed them, and `call` would take these arguments as they are.
+    #[inline(always)]
+    pub(crate) fn parameters_for(&self, given: &[Value]) -> Option<&Function> {
+        let is_instance = |value: &Value| matches!(value, Value::Instance(_));
+        let looks_inside = (self.takes_payload && given.first().is_some_and(is_instance))
+            || (self.takes_sequences && given.iter().any(is_instance));
+        self.parsed.get().filter(|_| !looks_inside).map(Rc::as_ref)
+    }
+
+    /// Takes one value for each parameter.
+    #[inline(always)]
+    pub(crate) fn run(&self, interp: &mut Interpreter, function: &Function, values: &[Value]) -> Result<Moving> {
+        let args = std::mem::ManuallyDrop::new(Args { function, values: Cow::Borrowed(values) });
+        Moving::of((self.body)(interp, &args)).map_err(|error| interp.naming_traced_read(error, self.name()))
     }
 
     #[cold]

@@ -70,6 +70,10 @@ impl Drop for Tuple {
     fn drop(&mut self) {
         if self.items.iter().any(holds_values) {
             release(take(&mut self.items));
+        } else if !self.items.spilled() {
+            self.items.iter_mut().for_each(Value::empty);
+            // SAFETY: the items that this leaves out hold nothing.
+            unsafe { self.items.set_len(0) };
         }
     }
 }

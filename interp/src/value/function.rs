@@ -33,6 +33,12 @@ impl Function {
         !self.code.is_library || self.code.qualified_name != self.code.name
     }
 
+    /// Whether it has this many parameters, all of which may be given by position.
+    #[inline(always)]
+    pub(crate) fn takes_exactly(&self, count: usize) -> bool {
+        self.defaults.len() == count && self.code.parameters.positional == count
+    }
+
     pub fn dict(&self) -> &Rc<Dict> {
         self.attributes.get_or_init(|| Dict::default().shared())
     }

@@ -128,12 +128,35 @@ impl Iter {
         Some(item)
     }
 
+    #[inline(never)]
     fn next_computed(&mut self, interp: &mut Interpreter) -> Result<Option<Value>> {
-        if self.gives_pairs() {
-            let mut pair = [Value::None, Value::None];
-            return if self.next_pair(interp, &mut pair)? { Tuple::taking(&mut pair).map(Some) } else { Ok(None) };
-        }
         let item = match self {
+            Iter::Generator(_) => return Ok(self.resume(interp)?.then(|| interp.take_result().into_value())),
+            Iter::Shared(shared) => shared.next_moving(interp)?,
+            Iter::Custom(step) => Moving::of_next(step(interp))?,
+            _ if self.gives_pairs() => return self.next_made_pair(interp),
+            _ => return self.next_of_other(interp),
+        };
+        if item.is_none() {
+            *self = Iter::Done;
+        }
+        Ok(item.map(Moving::into_value))
+    }
+
+    #[inline(never)]
+    fn next_made_pair(&mut self, interp: &mut Interpreter) -> Result<Option<Value>> {
+        let mut is_found = false;
+        let pair = Moving::of(Tuple::short(2, |places| {
+            let Ok(places) = places.try_into() else { unreachable!("a pair has two places") };
+            self.next_pair(interp, places).map(|found| is_found = found)
+        }))?;
+        Ok(Some(pair.into_value()).filter(|_| is_found))
+    }
+
+    #[inline(never)]
+    fn next_of_other(&mut self, interp: &mut Interpreter) -> Result<Option<Value>> {
+        let item = match self {
+            Iter::Generator(_) | Iter::Shared(_) | Iter::Custom(_) => unreachable!("`next_computed` has these"),
             Iter::Done | Iter::Range { .. } | Iter::List(..) | Iter::Tuple(..) | Iter::Enumerate { .. } => None,
             Iter::ReversedList(list, left) => {
                 left.checked_sub(1).and_then(|last| list.get(last)).inspect(|_| *left -= 1)
@@ -150,7 +173,6 @@ impl Iter {
                 None
             }
             Iter::Zip { sources, is_strict } => next_zipped(interp, sources, *is_strict)?,
-            Iter::Shared(shared) => shared.next(interp)?,
             Iter::Map { function, sources } => {
                 let item = next_mapped(interp, function, sources);
                 interp.ended_by_stop(item)?
@@ -159,19 +181,24 @@ impl Iter {
                 let item = next_accepted(interp, function, &mut sources[0]);
                 interp.ended_by_stop(item)?
             }
-            Iter::Generator(frame) => {
-                if interp.advance(frame, Signal::Send(Value::None)).inspect_err(|_| *self = Iter::Done)? {
-                    return Ok(Some(interp.take_result().into_value()));
-                }
-                let returned = interp.take_result().into_value();
-                interp.stopped_with(returned)
-            }
-            Iter::Custom(step) => step(interp)?,
         };
         if item.is_none() {
             *self = Iter::Done;
         }
         Ok(item)
+    }
+
+    /// Runs a generator, and says whether it has left an item as the interpreter's result.
+    #[inline(never)]
+    fn resume(&mut self, interp: &mut Interpreter) -> Result<bool> {
+        let Iter::Generator(frame) = self else { return Ok(false) };
+        if interp.advance(frame, Signal::Send(Value::None)).inspect_err(|_| *self = Iter::Done)? {
+            return Ok(true);
+        }
+        let returned = interp.take_result().into_value();
+        interp.stopped_with(returned);
+        *self = Iter::Done;
+        Ok(false)
     }
 
     /// Whether each item is a pair that would have to be made.
@@ -335,12 +362,22 @@ impl LazyIter {
     }
 
     pub fn next(&self, interp: &mut Interpreter) -> Result<Option<Value>> {
+        Ok(self.next_moving(interp)?.map(Moving::into_value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn next_moving(&self, interp: &mut Interpreter) -> Result<Option<Moving>> {
         let Some(mut state) = self.state() else { bail!(ValueError, "generator already executing") };
         interp.check_interrupt()?;
-        match *state {
-            // These hold no other iterator, and a generator's frame counts as a call.
-            Iter::Characters(..) | Iter::Dict { .. } | Iter::Generator(_) => state.next_computed(interp),
-            _ => interp.nested("advancing an iterator", |interp| state.next(interp)),
+        match &mut *state {
+            // A generator's frame counts as a call, and the next two hold no other iterator.
+            Iter::Generator(_) => Ok(state.resume(interp)?.then(|| interp.take_result())),
+            Iter::Characters(text, offset) if let Some(&byte @ ..0x80) = text.as_bytes().get(*offset) => {
+                *offset += 1;
+                Ok(Some(Moving::new(char::from(byte).into())))
+            }
+            Iter::Characters(..) | Iter::Dict { .. } => Moving::of_next(state.next_computed(interp)),
+            _ => Moving::of_next(interp.nested("advancing an iterator", |interp| state.next(interp))),
         }
     }
 }

@@ -7,6 +7,7 @@ mod containers;
 mod cycles;
 mod dict;
 mod function;
+mod gathered;
 mod iter;
 mod key;
 mod moving;
@@ -23,10 +24,10 @@ pub use bytes::Bytes;
 pub use containers::{List, Range, Slice, Tuple, TupleNames};
 pub use cycles::collect_cycles;
 use cycles::{Tracked, Untracked, holds_values, track};
-pub use dict::Dict;
-pub(crate) use dict::Name;
+pub use dict::{Dict, Name};
 use frit_gpu::{Array, DType, Scalar};
 pub use function::{BoundMethod, CallArgs, Function, Module, Variable};
+pub(crate) use gathered::Gathered;
 pub use iter::{DictPart, Iter, LazyIter};
 pub use key::Key;
 pub(crate) use moving::Moving;
@@ -82,6 +83,19 @@ impl Value {
     #[inline]
     pub fn tuple(items: impl IntoIterator<Item = Value>) -> Value {
         Value::Tuple(Rc::new(Tuple::new(items, None)))
+    }
+
+    /// A tuple of copies of the item for each position.
+    #[inline]
+    pub fn tuple_from_fn<'a>(length: usize, item: impl Fn(usize) -> &'a Value) -> Value {
+        if length > Tuple::SHORT {
+            return Tuple::from_vec((0..length).map(|position| item(position).clone()).collect());
+        }
+        let fill = |places: &mut [Value]| {
+            places.iter_mut().enumerate().for_each(|(position, place)| Moving::cloned(item(position)).fill(place));
+            Ok(())
+        };
+        Tuple::short(length, fill).unwrap_or_default()
     }
 
     /// A tuple whose items are also attributes, such as `EighResult(eigenvalues=..., eigenvectors=...)`.

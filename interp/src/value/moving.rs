@@ -10,6 +10,7 @@ use std::mem::{ManuallyDrop, MaybeUninit, forget, replace};
 use super::Value;
 use super::function::Positional;
 use crate::Result;
+use crate::tag::tag_of;
 
 type Word = MaybeUninit<u64>;
 
@@ -81,9 +82,7 @@ impl Moving {
 
     #[inline(always)]
     pub fn put(self, place: &mut Value) {
-        if !place.is_bare() {
-            *place = Value::None;
-        }
+        place.empty();
         let words = std::ptr::from_mut(place).cast::<Word>();
         // SAFETY: these are the words of a value that this owns, and the one that they replace needs no dropping.
         unsafe {
@@ -91,6 +90,17 @@ impl Moving {
             words.add(1).write(self.1);
             words.add(2).write(self.2);
         }
+    }
+
+    /// For a place that holds `None`.
+    #[inline(always)]
+    pub fn fill(self, place: &mut Value) {
+        forget(replace(place, self.into_value()));
+    }
+
+    #[inline(always)]
+    pub fn is_array(&self) -> bool {
+        matches!(*ManuallyDrop::new(Moving(self.0, self.1, self.2).into_value()), Value::Array(_))
     }
 
     /// An ordinary `push` would copy the value. The list has room for one more.
@@ -132,7 +142,29 @@ impl Value {
     /// Whether it is one of the common values that need no dropping.
     #[inline(always)]
     pub(crate) fn is_bare(&self) -> bool {
-        matches!(self, Value::None | Value::Bool(_) | Value::Int(_) | Value::Float(_))
+        Value::BARE_TAGS.wrapping_shr(self.tag() as u32) & 1 == 1
+    }
+
+    /// A bit for the tag of each of those.
+    pub(crate) const BARE_TAGS: u64 = {
+        let bare = [Value::None, Value::Bool(false), Value::Int(0), Value::Float(0.0)];
+        let tags = 1 << bare[0].tag() | 1 << bare[1].tag() | 1 << bare[2].tag() | 1 << bare[3].tag();
+        forget(bare);
+        tags
+    };
+
+    #[inline(always)]
+    const fn tag(&self) -> u64 {
+        // SAFETY: `BARE_TAGS` reads this word of `None`, which has nothing but a tag, and would not compile otherwise.
+        unsafe { tag_of(self) }
+    }
+
+    /// Drops what it holds, with no call if that is nothing.
+    #[inline(always)]
+    pub(crate) fn empty(&mut self) {
+        if !self.is_bare() {
+            *self = Value::None;
+        }
     }
 
     /// Does what cloning its parts does, short of copying them: a clone of each has the same bits.

@@ -48,12 +48,29 @@ impl Text {
         Ok(Text::long(text))
     }
 
+    /// The same for two strings of the program's.
+    #[inline]
+    pub(crate) fn followed_by(&self, other: &Text) -> Result<Text> {
+        match (&self.0, &other.0) {
+            (&Held::Short { length, bytes }, &Held::Short { length: more, bytes: others })
+                if usize::from(length + more) <= SHORT_BYTES =>
+            {
+                Ok(Text::packed(widened(bytes) | widened(others) << (8 * length), usize::from(length + more)))
+            }
+            _ => Text::joined(self, other),
+        }
+    }
+
     #[inline]
     fn short(first: &str, second: &str) -> Text {
-        let mut bytes = [0; SHORT_BYTES];
-        bytes[..first.len()].copy_from_slice(first.as_bytes());
-        bytes[first.len()..][..second.len()].copy_from_slice(second.as_bytes());
-        Text(Held::Short { length: (first.len() + second.len()) as u8, bytes })
+        Text::packed(bits_of(first) | bits_of(second) << (8 * first.len()), first.len() + second.len())
+    }
+
+    /// Short strings are put together in registers: bytes stored one by one would hold up the load of the whole value.
+    #[inline(always)]
+    fn packed(bits: u128, length: usize) -> Text {
+        let [bytes @ .., _, _] = bits.to_le_bytes();
+        Text(Held::Short { length: length as u8, bytes })
     }
 
     fn long(text: String) -> Text {
@@ -113,19 +130,28 @@ impl Text {
         if let [byte] = part.as_bytes() { self.as_bytes().contains(byte) } else { self.contains(part) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn hash_value(&self) -> i64 {
         match &self.0 {
-            Held::Short { .. } => mixed(&**self),
-            Held::Long(long) => long.hash.get().unwrap_or_else(|| {
-                long.hash.set(Some(mixed(&*long.text)));
-                self.hash_value()
-            }),
+            Held::Short { bytes, .. } => short_hash(widened(*bytes)),
+            Held::Long(long) => long.hash.get().unwrap_or_else(|| long.find_hash()),
         }
+    }
+
+    /// What `hash_value` gives for this string.
+    #[inline]
+    pub(super) fn hash_of(text: &str) -> i64 {
+        if text.len() <= SHORT_BYTES { short_hash(bits_of(text)) } else { mixed(text) }
     }
 }
 
 impl Long {
+    fn find_hash(&self) -> i64 {
+        let hash = Text::hash_of(&self.text);
+        self.hash.set(Some(hash));
+        hash
+    }
+
     /// The offset of character `MARK_SPACING * number`, for a number from 1 on.
     fn mark(&self, number: usize) -> usize {
         let marks = &mut *self.marks.borrow_mut();
@@ -134,6 +160,35 @@ impl Long {
         }
         marks[number - 1]
     }
+}
+
+/// The bytes of a short string, the first lowest.
+#[inline(always)]
+fn bits_of(text: &str) -> u128 {
+    let bytes = text.as_bytes();
+    // The two ends overlap, and agree where they do.
+    if let Some((&head, &tail)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+        u128::from(u64::from_le_bytes(head)) | u128::from(u64::from_le_bytes(tail)) << (8 * (bytes.len() - 8))
+    } else if let Some((&head, &tail)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+        (u64::from(u32::from_le_bytes(head)) | u64::from(u32::from_le_bytes(tail)) << (8 * (bytes.len() - 4))).into()
+    } else {
+        bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u32::from(byte)).into()
+    }
+}
+
+/// Never negative. It folds a full product, as `rustc-hash` does for bytes, with two of that crate's constants.
+#[inline(always)]
+fn short_hash(bits: u128) -> i64 {
+    let product =
+        u128::from(bits as u64 ^ 0x243f_6a88_85a3_08d3) * u128::from((bits >> 64) as u64 ^ 0x1319_8a2e_0370_7344);
+    ((product as u64 ^ (product >> 64) as u64) >> 1) as i64
+}
+
+#[inline(always)]
+fn widened(bytes: [u8; SHORT_BYTES]) -> u128 {
+    let mut wide = [0; 16];
+    wide[..SHORT_BYTES].copy_from_slice(&bytes);
+    u128::from_le_bytes(wide)
 }
 
 /// The offset that lies this many characters after `start`.
@@ -194,21 +249,24 @@ impl From<String> for Text {
 impl From<char> for Text {
     #[inline]
     fn from(character: char) -> Text {
-        let mut bytes = [0; SHORT_BYTES];
-        let length = character.encode_utf8(&mut bytes).len() as u8;
-        Text(Held::Short { length, bytes })
+        match u8::try_from(character) {
+            Ok(byte @ ..0x80) => Text::packed(byte.into(), 1),
+            _ => Text::short(character.encode_utf8(&mut [0; 4]), ""),
+        }
     }
 }
 
 /// Its decimal digits.
 impl From<i64> for Text {
     fn from(int: i64) -> Text {
-        let (mut written, mut start, mut rest) = ([b'-'; 20], 20, int.unsigned_abs());
-        while rest > 0 || start == written.len() {
-            start -= 1;
-            (written[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+        if int.unsigned_abs() >= 10_u64.pow(SHORT_BYTES as u32 - 1) {
+            return int.to_string().into();
         }
-        str::from_utf8(&written[start - usize::from(int < 0)..]).unwrap_or_default().into()
+        let (mut bits, mut length, mut rest) = (0_u128, 0, int.unsigned_abs());
+        while rest > 0 || length == 0 {
+            (bits, length, rest) = (bits << 8 | u128::from(b'0' + (rest % 10) as u8), length + 1, rest / 10);
+        }
+        if int < 0 { Text::packed(bits << 8 | u128::from(b'-'), length + 1) } else { Text::packed(bits, length) }
     }
 }
 
@@ -236,8 +294,21 @@ mod tests {
 
     #[test]
     fn an_integer_is_written_as_rust_writes_it() {
-        for int in [0, 7, -7, 10, 99_999_999_999_999, -99_999_999_999_999, i64::MAX, i64::MIN] {
+        for int in [0, 7, -7, 10, -9_999_999_999_999, 99_999_999_999_999, -99_999_999_999_999, i64::MAX, i64::MIN] {
             assert_eq!(Text::from(int), Text::from(int.to_string()));
+        }
+    }
+
+    #[test]
+    fn strings_of_any_two_lengths_join() {
+        let letters = "abcdefghijklmnopq";
+        for (first, second) in
+            (0..=16).flat_map(|first| (0..=16).map(move |second| (&letters[..first], &letters[1..][..second])))
+        {
+            let joined = Text::from(first).followed_by(&second.into()).unwrap();
+            assert_eq!(*joined, format!("{first}{second}"));
+            assert!(joined == Text::joined(first, second).unwrap() && joined == Text::from(&*joined));
+            assert_eq!(joined.hash_value(), Text::hash_of(&joined));
         }
     }
 

@@ -7,7 +7,7 @@ use super::operands::Cursor;
 use crate::code::{AttributeName, Operand, Place, Reg};
 use crate::registry::{Binding, Member};
 use crate::value::Moving;
-use crate::{CallArgs, Interpreter, Result, Value};
+use crate::{Interpreter, Result, Value};
 
 impl Interpreter {
     #[inline(never)]
@@ -18,6 +18,18 @@ impl Interpreter {
         object: Operand,
         name: &AttributeName,
     ) -> Result<()> {
+        if let Some(Value::Instance(instance)) = self.peek(at, object)
+            && let Some(field) = self.routed_storage(instance, name).and_then(|fields| fields.get_named(&name.name))
+        {
+            self.spend(object);
+            self.put(dst, field);
+            return Ok(());
+        }
+        self.get_other_attribute(at, dst, object, name)
+    }
+
+    #[inline(never)]
+    fn get_other_attribute(&mut self, at: Cursor<'_>, dst: Place, object: Operand, name: &AttributeName) -> Result<()> {
         let value = match self.peek(at, object).and_then(|held| self.known_member(held, name)) {
             Some((value, Binding::Static)) => {
                 self.spend(object);
@@ -27,7 +39,12 @@ impl Interpreter {
             None => {
                 let object = self.value(at, object)?;
                 self.blame(at.span());
-                Moving::new(self.cached_member(&object, name)?.bound_to(&object))
+                match object.as_instance().and_then(|instance| self.routed_getter(instance, name)) {
+                    Some(Value::Function(getter)) if getter.takes_exactly(1) && !getter.code.is_library => {
+                        self.call_with_one(&getter, Moving::new(object))?
+                    }
+                    _ => Moving::new(self.cached_member(&object, name)?.bound_to(&object)),
+                }
             }
         };
         self.put(dst, value);
@@ -40,13 +57,17 @@ impl Interpreter {
         if !matches!(binding, Binding::Property) {
             return Ok(Moving::new(Value::method(self.value(at, object)?, member)));
         }
-        let mut args = CallArgs::default();
-        args.push(self.fetch(at, object)?);
+        let object = [self.value(at, object)?];
         self.blame(at.span());
-        Moving::of(match &member {
-            Value::Native(native) => native.call(self, &mut args),
-            _ => self.call_with(&member, &mut args),
-        })
+        match &member {
+            Value::Native(native) => {
+                match native.parameters_for(&object).filter(|function| function.takes_exactly(1)) {
+                    Some(function) => native.run(self, function, &object),
+                    None => Moving::of(native.call(self, &mut object.into())),
+                }
+            }
+            _ => Moving::of(self.call(&member, object)),
+        }
     }
 
     #[inline(never)]
@@ -62,13 +83,14 @@ impl Interpreter {
         match held.and_then(|held| self.known_member(held, name)) {
             Some((callee, Binding::Method)) => {
                 // An operand that can be seen cannot fail.
-                self.fetch(at, object)?.put(self.register_mut(dst + 1).own());
-                callee.put(self.register_mut(dst).own());
+                let receiver = self.fetch(at, object)?;
+                self.register_mut(dst + 1).set(receiver);
+                self.register_mut(dst).set(callee);
             }
             Some((callee, _)) if is_module => {
                 self.spend(object);
                 self.register_mut(dst + 1).clear();
-                callee.put(self.register_mut(dst).own());
+                self.register_mut(dst).set(callee);
             }
             other => {
                 drop(other.map(|(member, _)| member.into_value()));
@@ -110,6 +132,17 @@ impl Interpreter {
             self.spend(object);
             return Ok(());
         }
+        self.set_other_attribute(at, value, object, name)
+    }
+
+    #[inline(never)]
+    fn set_other_attribute(
+        &mut self,
+        at: Cursor<'_>,
+        value: Operand,
+        object: Operand,
+        name: &AttributeName,
+    ) -> Result<()> {
         self.blame(at.span());
         let (value, object) = (self.value(at, value)?, self.value(at, object)?);
         if !object.is_numpy() {

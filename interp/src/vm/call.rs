@@ -1,15 +1,15 @@
 //! Makes and calls functions.
 //! Invariant: a call's frame, and so every array that only it holds, is dropped as the call returns.
 
-use std::mem::take;
+use std::mem::{ManuallyDrop, take};
 use std::rc::Rc;
 
 use super::frame::Register;
 use super::operands::Cursor;
 use crate::class::check_initialised;
 use crate::code::{Call, Code, Instr, Operand, Parameters, Place, Reg};
-use crate::value::{Moving, bind};
-use crate::{CallArgs, Error, Function, Instance, Interpreter, Result, Value, bail, error, limits};
+use crate::value::{Gathered, Moving, bind};
+use crate::{CallArgs, Error, Function, Instance, Interpreter, Native, Result, Value, bail, error, limits};
 
 impl Interpreter {
     #[inline]
@@ -57,9 +57,16 @@ impl Interpreter {
         bind(function, args)?;
         let base = self.push_frame(&function.code);
         for (register, argument) in self.registers[base..].iter_mut().zip(&mut args.positional) {
-            Moving::taken(argument).put(register.own());
+            register.fill(Moving::taken(argument).into_value());
         }
         self.run_function(function, base).map(|()| self.take_result().into_value())
+    }
+
+    /// Calls a function of one parameter, such as a property's getter.
+    pub(super) fn call_with_one(&mut self, function: &Function, argument: Moving) -> Result<Moving> {
+        let base = self.push_frame(&function.code);
+        self.registers[base].fill(argument.into_value());
+        self.run_function(function, base).map(|()| self.take_result())
     }
 
     /// Runs a function in the frame at `base`, which holds its arguments, and leaves the value in `self.result`.
@@ -108,27 +115,127 @@ impl Interpreter {
         error
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn run_call(&mut self, at: Cursor<'_>, dst: Place, call: &Call) -> Result<()> {
         self.close_abandoned()?;
-        self.blame(at.span());
-        let receiver = match call.callee {
-            Operand::Take(register) if call.is_method && !matches!(self.register(register + 1), Register::Empty) => {
-                Some(register + 1)
+        let receiver = Some(call.callee.number() + 1)
+            .filter(|&register| call.is_method && !matches!(self.register(register), Register::Empty));
+        if call.is_by_position {
+            let count = call.positional.len() + usize::from(receiver.is_some());
+            match self.peek(at, call.callee) {
+                Some(Value::Function(function))
+                    if function.code.is_library == self.in_library && function.takes_exactly(count) =>
+                {
+                    return self.call_alike(at, dst, receiver, call);
+                }
+                Some(Value::Native(_)) if count <= Gathered::MOST && !self.watches_for_subclass() => {
+                    return self.call_primitive(at, dst, receiver, call);
+                }
+                _ => {}
             }
-            _ => None,
+        }
+        self.call_any(at, dst, receiver, call)
+    }
+
+    /// The commonest call: one argument by position for each parameter, within the program or within the library.
+    #[inline(never)]
+    fn call_alike(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
+        self.check_interrupt()?;
+        let callee = ManuallyDrop::new(self.value(at, call.callee)?);
+        let Value::Function(function) = &*callee else { unreachable!("the caller saw a function") };
+        // SAFETY: the callee is not dropped, so this takes over its reference.
+        let function = unsafe { std::ptr::read(function) };
+        let (code, base) = (&function.code, self.push_frame(&function.code));
+        if let Some(receiver) = receiver {
+            let receiver = self.register_mut(receiver).take_value();
+            self.registers[base].fill(receiver.into_value());
+        }
+        self.pass_positional(at, call, base + usize::from(receiver.is_some()))
+            .inspect_err(|_| self.registers.truncate(base))?;
+        self.run_frame_alike(base, code, &function.captured).map_err(|error| self.leaving_function(error, code))?;
+        let result = self.take_result();
+        self.put(dst, result);
+        Ok(())
+    }
+
+    /// A call of a primitive, or of a built-in class, with a few arguments by position.
+    #[inline(never)]
+    fn call_primitive(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
+        self.blame(at.span());
+        let native = match self.peek(at, call.callee) {
+            Some(Value::Native(native)) => native.clone(),
+            Some(Value::Class(class)) if let Some(constructor) = class.constructor() => constructor.clone(),
+            _ => unreachable!("the caller saw a primitive"),
         };
+        self.spend(call.callee);
+        let result = {
+            let mut args = Gathered::default();
+            self.gather_few(at, receiver, call, &mut args)?;
+            match native.parameters_for(&args) {
+                Some(function) if args.bind(function, &mut self.no_keywords)? => native.run(self, function, &args)?,
+                _ => self.call_spilled(&native, &mut args)?,
+            }
+        };
+        self.put(dst, result);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn call_spilled(&mut self, native: &Native, gathered: &mut Gathered) -> Result<Moving> {
+        let mut args = CallArgs::default();
+        gathered.move_out(|_, value| args.push(value));
+        Moving::of(native.call(self, &mut args))
+    }
+
+    /// A call with a few arguments by position, of a function with `*args` or `**keywords`.
+    #[inline(never)]
+    fn call_with_stars(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
+        let Value::Function(function) = self.value(at, call.callee)? else { unreachable!("the caller saw a function") };
+        let mut args = Gathered::default();
+        self.gather_few(at, receiver, call, &mut args)?;
+        let result = if args.bind(&function, &mut None)? {
+            let base = self.push_frame(&function.code);
+            args.move_out(|position, value| self.registers[base + position].fill(value.into_value()));
+            self.run_function(&function, base)?;
+            self.take_result()
+        } else {
+            Moving::of(self.call_function(&function, &mut CallArgs::new(args.iter().cloned())))?
+        };
+        self.put(dst, result);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn gather_few(&mut self, at: Cursor<'_>, receiver: Option<Reg>, call: &Call, args: &mut Gathered) -> Result<()> {
+        if let Some(receiver) = receiver {
+            args.push(self.register_mut(receiver).take_value());
+        }
+        for argument in &call.positional {
+            args.push(self.fetch(at, argument.value)?);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn call_any(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
+        self.blame(at.span());
+        let is_few = call.is_by_position && call.positional.len() < Gathered::MOST && !self.watches_for_subclass();
+        if is_few && matches!(self.peek(at, call.callee), Some(Value::Class(class)) if class.constructor().is_some()) {
+            return self.call_primitive(at, dst, receiver, call);
+        }
         let Some(Value::Function(function)) = self.peek(at, call.callee) else {
             return self.call_other(at, dst, receiver, call);
         };
         if !self.fits_directly(call, receiver.is_some(), function) {
-            return self.call_other(at, dst, receiver, call);
+            let call_by = if is_few { Self::call_with_stars } else { Self::call_other };
+            return call_by(self, at, dst, receiver, call);
         }
         let function = function.clone();
         self.spend(call.callee);
         let base = self.push_frame(&function.code);
         if let Some(receiver) = receiver {
-            self.register_mut(receiver).take_value().put(self.registers[base].own());
+            let receiver = self.register_mut(receiver).take_value();
+            self.registers[base].fill(receiver.into_value());
         }
         self.call_directly(at, call, &function, base, usize::from(receiver.is_some()))?;
         let result = self.take_result();
@@ -140,10 +247,10 @@ impl Interpreter {
     #[inline(always)]
     fn fits_directly(&self, call: &Call, has_receiver: bool, function: &Function) -> bool {
         let (count, parameters) = (call.positional.len() + usize::from(has_receiver), &function.code.parameters);
-        let is_complete = count == parameters.list.len() && call.keywords.is_empty();
+        let is_complete = count == parameters.list.len() && call.is_by_position;
         count <= parameters.positional
             && !(function.code.is_library && self.watches_for_subclass())
-            && !call.positional.iter().any(|item| item.is_starred)
+            && (call.is_by_position || !call.positional.iter().any(|item| item.is_starred))
             && (is_complete || keywords_fit(call, count, function))
     }
 
@@ -166,17 +273,23 @@ impl Interpreter {
 
     #[inline(always)]
     fn pass_all(&mut self, at: Cursor<'_>, call: &Call, function: &Function, base: usize, had: usize) -> Result<()> {
-        for (argument, register) in call.positional.iter().zip(base + had..) {
-            self.pass(at, argument.value, register)?;
-        }
+        self.pass_positional(at, call, base + had)?;
         let count = had + call.positional.len();
         if count < function.defaults.len() { self.pass_by_name(at, call, function, base, count) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn pass_positional(&mut self, at: Cursor<'_>, call: &Call, first: usize) -> Result<()> {
+        for (argument, register) in call.positional.iter().zip(first..) {
+            self.pass(at, argument.value, register)?;
+        }
+        Ok(())
     }
 
     /// Gives an operand to an empty register of a new frame.
     #[inline(always)]
     fn pass(&mut self, at: Cursor<'_>, operand: Operand, register: usize) -> Result<()> {
-        self.fetch(at, operand).map(|value| value.put(self.registers[register].own()))
+        self.fetch(at, operand).map(|value| self.registers[register].fill(value.into_value()))
     }
 
     /// Fills the parameters from `first` on.
@@ -193,7 +306,7 @@ impl Interpreter {
         }
         for (register, default) in self.registers[base..].iter_mut().zip(&function.defaults).skip(first) {
             if let (Register::Empty, Some(default)) = (&register, default) {
-                Moving::cloned(default).put(register.own());
+                register.fill(default.clone());
             }
         }
         Ok(())
@@ -240,7 +353,7 @@ impl Interpreter {
     #[inline(never)]
     fn call_with_first(&mut self, at: Cursor<'_>, call: &Call, function: &Function, first: &Value) -> Result<()> {
         let base = self.push_frame(&function.code);
-        Moving::cloned(first).put(self.registers[base].own());
+        self.registers[base].fill(first.clone());
         self.call_directly(at, call, function, base, 1)
     }
 

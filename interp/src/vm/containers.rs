@@ -36,7 +36,7 @@ impl Interpreter {
                 items
                     .iter()
                     .zip(places)
-                    .try_for_each(|(item, place)| self.fetch(at, item.value).map(|value| value.put(place)))
+                    .try_for_each(|(item, place)| self.fetch(at, item.value).map(|value| value.fill(place)))
             }),
             false => self.items(at, items).map(Tuple::from_vec),
         })?;
@@ -47,6 +47,15 @@ impl Interpreter {
     pub(super) fn make_dict(&mut self, at: Cursor<'_>, items: &[(Option<Operand>, Operand)]) -> Result<Value> {
         let dict = Dict::default();
         for &(key, value) in items {
+            if let Some(key) = key
+                && let Some((Value::Str(name), item)) =
+                    self.peek_both(at, key, value).filter(|_| !dict.has_opaque_keys())
+            {
+                dict.copy_in(&name.into(), item)?;
+                self.spend(key);
+                self.spend(value);
+                continue;
+            }
             match (key.map(|key| self.value(at, key)).transpose()?, self.value(at, value)?) {
                 (Some(key), value) => dict.insert(self.key_in(&dict, &key)?, key, value)?,
                 (None, mapping) => {
@@ -110,7 +119,9 @@ impl Interpreter {
     pub(super) fn unpack(&mut self, at: Cursor<'_>, dsts: &[Place], star: Option<u32>, value: Operand) -> Result<()> {
         match self.value(at, value)? {
             Value::Tuple(items) if star.is_none() && items.len() == dsts.len() => {
-                dsts.iter().zip(items.iter()).for_each(|(&dst, item)| self.put(dst, Moving::cloned(item)));
+                for (&dst, item) in dsts.iter().zip(items.iter()) {
+                    self.put(dst, Moving::cloned(item));
+                }
             }
             Value::List(list) if star.is_none() && list.borrow().len() == dsts.len() => {
                 dsts.iter()

@@ -193,9 +193,9 @@ impl Interpreter {
 /// A comparison of two values that hold no memory, so that a temporary need not be emptied of them.
 #[inline(always)]
 fn plain_comparison(comparison: Comparison, left: &Value, right: &Value) -> Option<bool> {
-    match (comparison, left, right) {
-        (Comparison::Rich(op), Value::Int(a), Value::Int(b)) => Some(op.accepts(Some(a.cmp(b)))),
-        (Comparison::Rich(op), Value::Float(a), Value::Float(b)) => Some(op.accepts(a.partial_cmp(b))),
+    match (left, right, comparison) {
+        (Value::Int(a), Value::Int(b), Comparison::Rich(op)) => Some(op.accepts(Some(a.cmp(b)))),
+        (Value::Float(a), Value::Float(b), Comparison::Rich(op)) => Some(op.accepts(a.partial_cmp(b))),
         _ => None,
     }
 }

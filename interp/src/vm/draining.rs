@@ -8,9 +8,19 @@ use std::mem::take;
 use crate::{Interpreter, Iter, Result, Value};
 
 impl Interpreter {
-    pub fn drain(&mut self, iterable: &Value, mut each: impl FnMut(&mut Self, Value) -> Result<()>) -> Result<()> {
+    pub fn drain(&mut self, iterable: &Value, each: impl FnMut(&mut Self, Value) -> Result<()>) -> Result<()> {
+        self.for_each_item(iterable, true, each)
+    }
+
+    /// The same for any caller. Unless it `may_run_ahead`, a generator stops at each item.
+    pub fn for_each_item(
+        &mut self,
+        iterable: &Value,
+        may_run_ahead: bool,
+        mut each: impl FnMut(&mut Self, Value) -> Result<()>,
+    ) -> Result<()> {
         let mut items = self.iterate(iterable)?;
-        if !matches!(&items, Iter::Shared(shared) if shared.name == "generator") {
+        if !may_run_ahead || !matches!(&items, Iter::Shared(shared) if shared.name == "generator") {
             while let Some(item) = items.next(self)? {
                 each(self, item)?;
             }

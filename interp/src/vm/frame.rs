@@ -7,11 +7,15 @@ use std::rc::Rc;
 
 use super::dispatch::{RETURNED, Stop};
 use crate::code::{Code, Pc};
+use crate::tag::tag_of;
 use crate::value::Moving;
-use crate::{Error, Interpreter, Result, Value, Variable, error, limits};
+use crate::{Error, Interpreter, Result, Span, Value, Variable, error, limits};
 
 /// The stack is measured at one depth in this many. So few frames take a small part of what is kept in reserve.
 const FRAMES_PER_LOOK: usize = 8;
+
+/// Most functions have no more registers than this.
+const USUAL_REGISTERS: usize = 8;
 
 #[derive(Default)]
 pub(super) enum Register {
@@ -25,11 +29,22 @@ impl Register {
     /// Whether there is nothing to drop, and so no need for a call that finds that out.
     #[inline(always)]
     pub fn is_bare(&self) -> bool {
-        match self {
-            Register::Empty => true,
-            Register::Own(value) => value.is_bare(),
-            Register::Shared(_) => false,
-        }
+        const BARE_TAGS: u64 = {
+            let (empty, none) = (Register::Empty, Register::Own(Value::None));
+            // `Empty` and `Shared` take the two tags after those of the values, and each has a bit.
+            assert!(size_of::<Register>() == size_of::<Value>() && empty.tag() < 63);
+            assert!(Value::BARE_TAGS >> none.tag() & 1 == 1 && Value::BARE_TAGS >> empty.tag() == 0);
+            let tags = Value::BARE_TAGS | 1 << empty.tag();
+            forget((empty, none));
+            tags
+        };
+        BARE_TAGS.wrapping_shr(self.tag() as u32) & 1 == 1
+    }
+
+    #[inline(always)]
+    const fn tag(&self) -> u64 {
+        // SAFETY: `is_bare` reads this word of `Empty` in a constant, which would not compile if it were not the tag.
+        unsafe { tag_of(self) }
     }
 
     #[inline(always)]
@@ -50,19 +65,19 @@ impl Register {
     /// Empties a temporary.
     #[inline(always)]
     pub fn take_value(&mut self) -> Moving {
-        let value = Moving::taken(self.own());
+        let Register::Own(value) = self else {
+            self.clear();
+            return Moving::new(Value::None);
+        };
+        let value = Moving::taken(value);
         forget(take(self));
         value
     }
 
-    /// Leaves this one empty, as the other is.
     #[inline(always)]
-    pub fn move_to(&mut self, other: &mut Register) {
-        match self {
-            Register::Empty => {}
-            Register::Own(_) => self.take_value().put(other.own()),
-            Register::Shared(_) => std::mem::swap(self, other),
-        }
+    pub fn set(&mut self, value: Moving) {
+        self.clear();
+        self.fill(value.into_value());
     }
 
     /// For one that is bare.
@@ -72,12 +87,35 @@ impl Register {
     }
 }
 
+/// Moves the registers from `first` on to the end of another stack.
+#[inline(always)]
+pub(super) fn move_registers(from: &mut Vec<Register>, first: usize, to: &mut Vec<Register>) {
+    let moved = &from[first..];
+    to.reserve(moved.len());
+    // SAFETY: there is room for them, and each then counts in only one of the stacks.
+    unsafe {
+        to.as_mut_ptr().add(to.len()).copy_from_nonoverlapping(moved.as_ptr(), moved.len());
+        to.set_len(to.len() + moved.len());
+        from.set_len(first);
+    }
+}
+
 impl Interpreter {
     /// Adds an empty frame for `code` to the stack, and says where it starts.
     #[inline(always)]
     pub(super) fn push_frame(&mut self, code: &Code) -> usize {
         let base = self.registers.len();
-        self.registers.extend((0..code.registers).map(|_| Register::Empty));
+        self.registers.reserve(code.registers as usize);
+        // A few more than are wanted take less time than counting them.
+        let room = self.registers.spare_capacity_mut();
+        match room.first_chunk_mut::<USUAL_REGISTERS>() {
+            Some(usual) if code.registers as usize <= USUAL_REGISTERS => {
+                usual.iter_mut().for_each(|place| _ = place.write(Register::Empty))
+            }
+            _ => room[..code.registers as usize].iter_mut().for_each(|place| _ = place.write(Register::Empty)),
+        }
+        // SAFETY: these registers have just been filled.
+        unsafe { self.registers.set_len(base + code.registers as usize) };
         base
     }
 
@@ -85,8 +123,32 @@ impl Interpreter {
     /// generator's frame is only set aside.
     #[inline(always)]
     pub(super) fn run_frame(&mut self, base: usize, code: &Rc<Code>, captured: &[Variable]) -> Result<()> {
+        let caller = self.enter_side(code);
+        let outcome = self.run_frame_alike(base, code, captured);
+        self.leave_side(caller);
+        outcome
+    }
+
+    /// Crosses between the program and the library, if `code` is on the other side. Gives what `leave_side` restores.
+    #[inline(always)]
+    pub(super) fn enter_side(&mut self, code: &Code) -> (bool, Span) {
+        (replace(&mut self.in_library, code.is_library), self.origin)
+    }
+
+    #[inline(always)]
+    pub(super) fn leave_side(&mut self, (in_library, origin): (bool, Span)) {
+        self.in_library = in_library;
+        self.set_origin(origin);
+    }
+
+    /// `run_frame` for code on the side of the running instruction. The program's next instruction takes the blame
+    /// for itself, and the library's takes none, so the origin needs no restoring.
+    #[inline(always)]
+    pub(super) fn run_frame_alike(&mut self, base: usize, code: &Rc<Code>, captured: &[Variable]) -> Result<()> {
         for (capture, variable) in code.captures.iter().zip(captured) {
-            self.registers[base + capture.inner as usize] = Register::Shared(variable.clone());
+            let register = &mut self.registers[base + capture.inner as usize];
+            register.clear();
+            forget(replace(register, Register::Shared(variable.clone())));
         }
         if code.is_generator {
             self.result = self.new_generator(base, code);
@@ -114,15 +176,24 @@ impl Interpreter {
 
     #[inline(always)]
     pub(super) fn pop_frame(&mut self, base: usize, code: &Code) {
+        if !self.registers[base..].iter().all(Register::is_bare) {
+            return self.pop_full_frame(base, code);
+        }
+        // SAFETY: this only shortens the stack, by registers that hold nothing.
+        unsafe { self.registers.set_len(base) }
+    }
+
+    #[inline(never)]
+    fn pop_full_frame(&mut self, base: usize, code: &Code) {
         let mut shared = 0;
         for register in self.registers[base..].iter_mut().filter(|register| !register.is_bare()) {
             match register {
-                Register::Shared(_) => shared += 1,
-                own => *own = Register::Empty,
+                Register::Own(value) => *value = Value::None,
+                _ => shared += 1,
             }
         }
         if shared == 0 {
-            // SAFETY: this only shortens the stack, by registers that hold nothing.
+            // SAFETY: as in `pop_frame`.
             return unsafe { self.registers.set_len(base) };
         }
         if shared > code.captures.len() {
@@ -165,17 +236,16 @@ impl Interpreter {
         if self.call_depth > self.call_limit {
             return Err(self.too_deep());
         }
-        let caller = (self.base, self.in_library, self.origin, self.running.replace(code.clone()));
-        (self.base, self.in_library) = (base, code.is_library);
+        let caller = (replace(&mut self.base, base), self.running.replace(code.clone()));
         self.call_depth += 1;
         let is_low = self.call_depth % FRAMES_PER_LOOK == 1 && self.is_stack_low();
         let result = if is_low { self.on_own_stack(work) } else { work(self) };
         self.call_depth -= 1;
-        (self.base, self.in_library, self.running) = (caller.0, caller.1, caller.3);
-        self.set_origin(caller.2);
+        (self.base, self.running) = caller;
         result
     }
 
+    #[inline(never)]
     fn is_stack_low(&self) -> bool {
         let needed = match self.call_depth {
             _ if self.python.is_caller && self.in_library => limits::STACK_FOR_LIBRARY,

@@ -6,7 +6,7 @@ use std::mem::take;
 use std::rc::{Rc, Weak};
 
 use super::dispatch::{RETURNED, Stop};
-use super::frame::Register;
+use super::frame::{Register, move_registers};
 use crate::code::{Code, Flow, Instr, Pc, Place, Reg};
 use crate::{Error, ErrorKind, Interpreter, Iter, LazyIter, Result, Value, Variable, bail, error};
 
@@ -86,20 +86,20 @@ impl Interpreter {
         if !code.handlers.is_empty() {
             self.settle()?;
         }
-        self.push_frame(code);
-        frame.registers.iter_mut().zip(&mut self.registers[base..]).for_each(|(saved, own)| saved.move_to(own));
+        move_registers(&mut frame.registers, 0, &mut self.registers);
+        let caller = self.enter_side(code);
         let stop = self.in_frame(base, code, |this| this.run_resumed(code, pc, signal));
+        self.leave_side(caller);
         if let Ok(pc @ ..RETURNED) = stop {
             frame.pc = pc as Pc + 1;
-            frame.registers.iter_mut().zip(&mut self.registers[base..]).for_each(|(saved, own)| own.move_to(saved));
-            self.pop_frame(base, code);
+            move_registers(&mut self.registers, base, &mut frame.registers);
             return Ok(true);
         }
-        frame.registers.clear();
         self.pop_frame(base, code);
         self.generator_ended(stop, code).map(|()| false)
     }
 
+    #[inline(never)]
     fn generator_ended(&mut self, stop: Result<Stop>, code: &Code) -> Result<()> {
         match stop {
             Ok(_) => Ok(()),
@@ -115,13 +115,15 @@ impl Interpreter {
     #[inline(always)]
     fn run_resumed(&mut self, code: &Rc<Code>, pc: Pc, signal: Signal) -> Result<Stop> {
         match (code.instrs.get(pc.wrapping_sub(1) as usize), &signal) {
-            (None | Some(Instr::Yield { dst: None, .. }), Signal::Send(_)) => {
+            (None | Some(Instr::Yield { dst: None, .. }), Signal::Send(Value::None)) => {
+                std::mem::forget(signal);
                 self.run_code(code, pc, code.instrs.len() as Pc)
             }
             _ => self.run_signalled(code, pc, signal),
         }
     }
 
+    #[inline(never)]
     fn run_signalled(&mut self, code: &Rc<Code>, pc: Pc, signal: Signal) -> Result<Stop> {
         let (last, end) = (pc.saturating_sub(1), code.instrs.len() as Pc);
         let outcome = match (&code.instrs[last as usize], signal) {

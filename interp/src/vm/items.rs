@@ -2,13 +2,15 @@
 //! Invariant: a way round the general rules is taken only where it cannot fail, so each error is worded in one place.
 //! An iterator that has ended is dropped at once, with whatever it held.
 
+use std::rc::Rc;
+
 use smallvec::SmallVec;
 
 use super::frame::Register;
 use super::operands::Cursor;
 use crate::code::{Instr, Operand, Pc, Place, Reg, Subscript, Update};
 use crate::value::Moving;
-use crate::{Interpreter, Iter, Key, Result, Value, arrays};
+use crate::{Interpreter, Iter, Key, LazyIter, Result, Tuple, Value, arrays};
 
 impl Interpreter {
     #[inline(always)]
@@ -33,7 +35,19 @@ impl Interpreter {
             self.put(dst, item);
             return Ok(at.pc + 1);
         }
-        let live = live.clone();
+        self.run_computed_next(at, dst, live.clone(), iterator, exhausted, end)
+    }
+
+    #[inline(never)]
+    fn run_computed_next(
+        &mut self,
+        at: Cursor<'_>,
+        dst: Place,
+        live: Rc<LazyIter>,
+        iterator: Reg,
+        exhausted: Pc,
+        end: Pc,
+    ) -> Result<Pc> {
         self.blame(at.span());
         if let Instr::Unpack { dsts, star: None, value: Operand::Take(taken) } = &at.code.instrs[at.pc as usize + 1]
             && let (&[first, second], true) = (&dsts[..], dst == Place::Temp(*taken) && at.pc + 1 < end)
@@ -46,7 +60,7 @@ impl Interpreter {
                 self.put(second, Moving::taken(&mut pair[1]));
                 return Ok(at.pc + 2);
             }
-        } else if let Some(item) = Moving::of_next(live.next(self))? {
+        } else if let Some(item) = live.next_moving(self)? {
             self.put(dst, item);
             return Ok(at.pc + 1);
         }
@@ -73,6 +87,18 @@ impl Interpreter {
             self.put(dst, item);
             return Ok(at.pc + 1);
         }
+        self.get_other_item(at, dst, container, index, update)
+    }
+
+    #[inline(never)]
+    fn get_other_item(
+        &mut self,
+        at: Cursor<'_>,
+        dst: Place,
+        container: Operand,
+        index: &Subscript,
+        update: Option<Update>,
+    ) -> Result<Pc> {
         let container = self.value(at, container)?;
         self.blame(at.span());
         let item = if !container.is_numpy() {
@@ -105,9 +131,16 @@ impl Interpreter {
             && let Some(item) = self.peek(at, value)
             && set_at_hand(held, key, item)?
         {
-            [value, container, index].into_iter().for_each(|operand| self.spend(operand));
+            self.spend(value);
+            self.spend(container);
+            self.spend(index);
             return Ok(());
         }
+        self.set_other_item(at, value, container, index)
+    }
+
+    #[inline(never)]
+    fn set_other_item(&mut self, at: Cursor<'_>, value: Operand, container: Operand, index: &Subscript) -> Result<()> {
         let (value, container) = (self.side(at, value)?, self.value(at, container)?);
         self.blame(at.span());
         if container.is_numpy() {
@@ -125,6 +158,12 @@ impl Interpreter {
     fn index(&mut self, at: Cursor<'_>, index: &Subscript) -> Result<Value> {
         match index {
             &Subscript::One(only) => self.value(at, only),
+            Subscript::Tuple(items) if items.len() <= Tuple::SHORT => Tuple::short(items.len(), |places| {
+                items
+                    .iter()
+                    .zip(places)
+                    .try_for_each(|(&item, place)| self.fetch(at, item).map(|value| value.fill(place)))
+            }),
             Subscript::Tuple(_) => self.array_index(at, index).map(Value::tuple),
         }
     }
@@ -152,7 +191,7 @@ fn item_at_hand(container: &Value, index: &Value) -> Option<Moving> {
         (Value::Tuple(tuple), &Value::Int(index)) => among(tuple, index),
         (Value::Dict(dict), _) if dict.has_opaque_keys() => None,
         (Value::Dict(dict), &Value::Int(key)) => dict.fetch(&Key::Int(key)),
-        (Value::Dict(dict), Value::Str(key)) => dict.get_named(&key.into()),
+        (Value::Dict(dict), Value::Str(key)) => dict.get_text(key),
         _ => None,
     }
 }

@@ -46,6 +46,9 @@ use crate::{
     Display, Error, ErrorKind, Host, Output, PythonLink, Registry, Result, Sources, Span, Value, bail, limits,
 };
 
+/// The stack is measured at one level of nested data in this many.
+const LEVELS_PER_LOOK: usize = 4;
+
 pub struct Interpreter {
     /// The registers of all running calls; the innermost starts at `base`.
     registers: Vec<Register>,
@@ -80,6 +83,8 @@ pub struct Interpreter {
     lost: FxHashSet<(Place, Rc<str>)>,
     /// What a frame has returned or yielded, on its way out. Otherwise it holds no memory.
     result: Value,
+    /// An empty dict for the `**keywords` of primitives.
+    no_keywords: Option<Rc<crate::Dict>>,
     /// Counts the changes to classes that make routes to attributes stale.
     pub(crate) class_changes: u64,
     pub(crate) makers: Makers,
@@ -124,6 +129,7 @@ impl Interpreter {
             data_depth: 0,
             steps: 0,
             result: Value::None,
+            no_keywords: None,
             class_changes: 0,
             makers: Makers::default(),
             python: PythonLink::default(),
@@ -205,7 +211,13 @@ impl Interpreter {
     }
 
     /// Raises any array error that is outstanding, and passes on the runtime's notices.
+    #[inline]
     pub fn settle(&mut self) -> Result<()> {
+        if self.runtime.has_nothing_to_report() { Ok(()) } else { self.settle_and_report() }
+    }
+
+    #[inline(never)]
+    fn settle_and_report(&mut self) -> Result<()> {
         let settled = self.runtime.settle();
         self.runtime.take_notices().iter().for_each(|notice| self.output.notice(notice));
         Ok(settled?)
@@ -288,7 +300,9 @@ impl Interpreter {
             bail!(RecursionError, "values nest more than {} deep while {doing}", limits::DATA_DEPTH);
         }
         self.data_depth += 1;
-        let result = stacker::maybe_grow(1 << 20, limits::STACK_BYTES, || work(self));
+        let is_due = self.data_depth.is_multiple_of(LEVELS_PER_LOOK);
+        let is_low = is_due && stacker::remaining_stack().is_none_or(|left| left < 1 << 20);
+        let result = if is_low { stacker::grow(limits::STACK_BYTES, || work(self)) } else { work(self) };
         self.data_depth -= 1;
         result
     }

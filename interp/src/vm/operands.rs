@@ -37,14 +37,15 @@ impl Interpreter {
     /// An operand's value, where it can be borrowed as it is.
     #[inline(always)]
     pub(super) fn peek<'a>(&'a self, at: Cursor<'a>, operand: Operand) -> Option<&'a Value> {
-        match operand {
-            Operand::Read(Place::Local(register) | Place::Cell(register) | Place::Temp(register))
-            | Operand::Take(register) => match self.register(register) {
-                Register::Own(value) => Some(value),
-                _ => None,
-            },
-            Operand::Read(Place::Global(slot)) => self.globals.peek(slot),
-            Operand::Const(number) => Some(&at.code.constants[number as usize]),
+        let number = operand.number();
+        if operand.is_literal() {
+            Some(&at.code.constants[number as usize])
+        } else if operand.is_global() {
+            self.globals.peek(number)
+        } else if let Register::Own(value) = self.register(number) {
+            Some(value)
+        } else {
+            None
         }
     }
 
@@ -65,8 +66,8 @@ impl Interpreter {
 
     #[inline(always)]
     pub(super) fn fetch(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Moving> {
-        if let Operand::Take(register) = operand {
-            return Ok(self.register_mut(register).take_value());
+        if operand.is_taken() {
+            return Ok(self.register_mut(operand.number()).take_value());
         }
         match self.peek(at, operand) {
             Some(value) => Ok(Moving::cloned(value)),
@@ -80,7 +81,19 @@ impl Interpreter {
     }
 
     /// The value in a shared cell, or a built-in's on its first use.
+    #[inline(never)]
     fn value_elsewhere(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Value> {
+        if !operand.is_global()
+            && let Register::Shared(variable) = self.register(operand.number())
+            && let Some(value) = &*variable.borrow()
+        {
+            return Ok(value.clone());
+        }
+        self.value_anywhere(at, operand)
+    }
+
+    #[cold]
+    fn value_anywhere(&mut self, at: Cursor<'_>, operand: Operand) -> Result<Value> {
         let Operand::Read(place) = operand else { unreachable!("constants and temporaries are always at hand") };
         let value = match (self.try_read(place)?, place) {
             (None, Place::Global(slot)) => self.real_builtin(slot)?,
@@ -145,8 +158,8 @@ impl Interpreter {
     /// Empties an operand that was only looked at, if this was its last use.
     #[inline(always)]
     pub(super) fn spend(&mut self, operand: Operand) {
-        if let Operand::Take(register) = operand {
-            self.register_mut(register).clear();
+        if operand.is_taken() {
+            self.register_mut(operand.number()).clear();
         }
     }
 
@@ -166,17 +179,33 @@ impl Interpreter {
         self.put(place, Moving::new(value));
     }
 
+    /// The register of a place, if writing there drops nothing and never has to be taken back.
+    #[inline(always)]
+    fn free_register(&mut self, place: Place) -> Option<&mut Register> {
+        let is_temporary = matches!(place, Place::Temp(_));
+        if !is_temporary && (matches!(place, Place::Global(_)) || self.runtime.waiting_check().is_some()) {
+            return None;
+        }
+        Some(self.register_mut(place.number())).filter(|register| register.is_bare())
+    }
+
     #[inline(always)]
     pub(super) fn put(&mut self, place: Place, value: Moving) {
+        match self.free_register(place) {
+            Some(register) if !value.is_array() => register.fill(value.into_value()),
+            _ => self.put_over(place, value),
+        }
+    }
+
+    #[inline(never)]
+    fn put_over(&mut self, place: Place, value: Moving) {
         let in_library = self.in_library;
-        let held = match place {
-            Place::Local(_) | Place::Global(_) if self.runtime.waiting_check().is_some() => None,
-            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => match self.register_mut(register)
-            {
-                Register::Shared(_) => None,
-                own => Some(own.own()),
-            },
-            Place::Global(slot) => self.globals.value_mut(slot).as_mut(),
+        let held = if !matches!(place, Place::Temp(_)) && self.runtime.waiting_check().is_some() {
+            None
+        } else if let Place::Global(slot) = place {
+            self.globals.value_mut(slot).as_mut()
+        } else {
+            Some(self.register_mut(place.number())).filter(|own| !matches!(own, Register::Shared(_))).map(Register::own)
         };
         let Some(held) = held else { return self.write_any(place, value.into_value()) };
         value.put(held);
@@ -188,22 +217,15 @@ impl Interpreter {
     /// The same for a number, which is written by its fields.
     #[inline(always)]
     pub(super) fn write_bare(&mut self, place: Place, value: impl Fn() -> Value) {
-        match place {
-            Place::Local(_) | Place::Global(_) if self.runtime.waiting_check().is_some() => {}
-            Place::Local(register) | Place::Cell(register) | Place::Temp(register) => {
-                let register = self.register_mut(register);
-                if register.is_bare() {
-                    return register.fill(value());
-                }
-            }
-            Place::Global(slot) => {
-                let held = self.globals.value_mut(slot);
-                if held.as_ref().is_some_and(Value::is_bare) {
-                    return forget(held.replace(value()));
-                }
-            }
+        if let Some(register) = self.free_register(place) {
+            return register.fill(value());
         }
-        self.write_any(place, value());
+        if let (Place::Global(slot), None) = (place, self.runtime.waiting_check())
+            && let Some(held) = self.globals.value_mut(slot).as_mut().filter(|held| held.is_bare())
+        {
+            return forget(std::mem::replace(held, value()));
+        }
+        self.put_over(place, Moving::new(value()));
     }
 
     #[inline(never)]

@@ -6,7 +6,7 @@ use super::operands::Cursor;
 use crate::code::{Comparison, Instr, Operand, Pc, Place};
 use crate::number;
 use crate::value::Moving;
-use crate::{BinaryOp, CompareOp, Interpreter, Result, Text, Value, arrays, simple_order};
+use crate::{BinaryOp, CompareOp, Interpreter, Key, Result, Value, arrays, simple_order};
 
 impl Interpreter {
     #[inline(never)]
@@ -49,7 +49,7 @@ impl Interpreter {
             return Ok(true);
         }
         let Some(Value::Str(first)) = self.peek(at, left) else { return Ok(false) };
-        let sum = Text::joined(first, &more)?;
+        let sum = first.followed_by(&more)?;
         self.spend(left);
         self.spend(right);
         self.write(dst, sum.into());
@@ -121,6 +121,18 @@ impl Interpreter {
             self.spend(right);
             return Ok(Some(holds));
         }
+        self.compare_others(at, dst, op, [left, right], is_tested)
+    }
+
+    #[inline(never)]
+    fn compare_others(
+        &mut self,
+        at: Cursor<'_>,
+        dst: Place,
+        op: Comparison,
+        [left, right]: [Operand; 2],
+        is_tested: bool,
+    ) -> Result<Option<bool>> {
         let (mut left, mut right) = (self.side(at, left)?, self.side(at, right)?);
         self.blame(at.span());
         // When the host needs the answer, fetching a lazy scalar beats a kernel that compares it.
@@ -171,6 +183,10 @@ impl Interpreter {
 
     #[inline(never)]
     fn test_other(&mut self, at: Cursor<'_>, operand: Operand) -> Result<bool> {
+        if let Some(count) = self.peek(at, operand).and_then(Value::item_count) {
+            self.spend(operand);
+            return Ok(count != 0);
+        }
         let value = self.value(at, operand)?;
         self.blame(at.span());
         self.truth(&value)
@@ -196,6 +212,12 @@ fn comparison_at_hand(comparison: Comparison, left: &Value, right: &Value) -> Op
         (Comparison::Rich(op), ..) => Some(op.accepts(number::order(left, right)?)),
         (Comparison::In | Comparison::NotIn, Value::Str(part), Value::Str(text)) => {
             Some(text.has(part) == (comparison == Comparison::In))
+        }
+        (Comparison::In | Comparison::NotIn, &Value::Int(key), Value::Dict(dict)) if !dict.has_opaque_keys() => {
+            Some(dict.get(&Key::Int(key)).is_some() == (comparison == Comparison::In))
+        }
+        (Comparison::In | Comparison::NotIn, Value::Str(key), Value::Dict(dict)) if !dict.has_opaque_keys() => {
+            Some(dict.get_text(key).map(Moving::into_value).is_some() == (comparison == Comparison::In))
         }
         (Comparison::In | Comparison::NotIn, ..) => None,
     }

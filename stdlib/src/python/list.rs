@@ -71,6 +71,12 @@ const METHODS: &[Builtin] = &[
             bail!(IndexError, "pop from empty list");
         }
         let index = Value::Int(args.int(interp, 1)?);
+        if let Value::Int(-1) = index {
+            interp.before_change()?;
+            if let Some(last) = list(args)?.borrow_mut().pop() {
+                return Ok(last);
+            }
+        }
         let item = interp.get_item(&args[0], &index)?;
         interp.delete_item(&args[0], &index).map(|()| item)
     }),

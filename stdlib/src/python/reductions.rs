@@ -127,7 +127,7 @@ fn sum(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     }
     let mut total = args.given(1).cloned().unwrap_or(Value::Int(0));
     let is_plain = matches!(total, Value::Int(_) | Value::Float(_));
-    for_each_item(interp, &args[0], is_plain, |interp, item| {
+    interp.for_each_item(&args[0], is_plain, |interp, item| {
         total = match (std::mem::take(&mut total), item) {
             (Value::Float(a), Value::Float(b)) => Value::Float(a + b),
             (Value::Int(a), Value::Int(b)) => (i128::from(a) + i128::from(b)).into(),
@@ -136,23 +136,6 @@ fn sum(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         interp.back_edge()
     })?;
     Ok(total)
-}
-
-/// `is_plain` says that `each` calls none of the program's code for a number.
-fn for_each_item(
-    interp: &mut Interpreter,
-    iterable: &Value,
-    is_plain: bool,
-    mut each: impl FnMut(&mut Interpreter, Value) -> Result<()>,
-) -> Result<()> {
-    if is_plain {
-        return interp.drain(iterable, each);
-    }
-    let mut items = interp.iterate(iterable)?;
-    while let Some(item) = items.next(interp)? {
-        each(interp, item)?;
-    }
-    Ok(())
 }
 
 fn extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Value> {
@@ -177,7 +160,7 @@ fn extreme(interp: &mut Interpreter, args: &Args, beats: CompareOp) -> Result<Va
     };
     refuse_keywords(args)?;
     let mut best: Option<(Value, Option<Value>)> = None;
-    for_each_item(interp, iterable, key.is_none(), |interp, item| {
+    interp.for_each_item(iterable, key.is_none(), |interp, item| {
         interp.check_interrupt()?;
         let rank = key.map(|key| interp.call(key, [item.clone()])).transpose()?;
         let is_better = match &best {

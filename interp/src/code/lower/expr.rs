@@ -163,7 +163,11 @@ impl Lowering {
                 let callee = self
                     .computed(|this, dst| _ = this.emit(Instr::Function { dst, code, defaults: [].into() }, expr.span));
                 let positional = [Item { value: Operand::Take(iterator), is_starred: false }].into();
-                Instr::Call { dst, call: Call { callee, is_method: false, positional, keywords: [].into() }.into() }
+                Instr::Call {
+                    dst,
+                    call: Call { is_by_position: true, callee, is_method: false, positional, keywords: [].into() }
+                        .into(),
+                }
             }
             ExprKind::Yield(value) => Instr::Yield { dst: Some(dst), value: self.yielded(value) },
             ExprKind::YieldFrom(source) => {
@@ -193,10 +197,12 @@ impl Lowering {
             (operands.remove(0), operands)
         };
         let names = call.keywords.iter().map(|(name, _)| name.clone());
+        let positional = as_items(&call.positional, &values);
         Call {
             callee,
+            is_by_position: call.keywords.is_empty() && !positional.iter().any(|item| item.is_starred),
             is_method: matches!(call.callee.kind, ExprKind::Attribute(_)),
-            positional: as_items(&call.positional, &values),
+            positional,
             keywords: names.zip(values[call.positional.len()..].iter().copied()).collect(),
         }
     }

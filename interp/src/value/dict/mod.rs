@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use table::{Entry, Table};
 
-use super::key::{Key, mixed};
+use super::key::Key;
 use super::{Moving, Text, Tracked, Untracked, Value, holds_values, release};
 use crate::{Result, bail, limits};
 
@@ -26,24 +26,39 @@ pub struct Dict {
 pub struct Name {
     text: Text,
     hash: i64,
+    /// Where it was last found. The instances of a class mostly have each attribute in the same place.
+    place: Cell<usize>,
 }
 
 impl Name {
     #[inline]
     pub fn new(text: &str) -> Name {
-        Name { text: text.into(), hash: mixed(text) }
+        Name { text: text.into(), hash: Text::hash_of(text), place: Cell::new(0) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_key_of(&self, entry: &Entry) -> bool {
         matches!(&entry.key, Key::Str(text) if *text == self.text)
+    }
+
+    #[inline(always)]
+    fn place_in(&self, table: &Table) -> Option<usize> {
+        match table.at(self.place.get()) {
+            Some(entry) if entry.hash == self.hash && self.is_key_of(entry) => Some(self.place.get()),
+            _ => self.search(table),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, table: &Table) -> Option<usize> {
+        table.find(self.hash, |entry| self.is_key_of(entry)).inspect(|&place| self.place.set(place))
     }
 }
 
 impl From<&Text> for Name {
     #[inline(always)]
     fn from(text: &Text) -> Name {
-        Name { text: text.clone(), hash: text.hash_value() }
+        Name { text: text.clone(), hash: text.hash_value(), place: Cell::new(0) }
     }
 }
 
@@ -89,13 +104,13 @@ impl Dict {
 
     #[inline]
     pub fn get_str(&self, name: &str) -> Option<Value> {
-        self.get_hashed(mixed(name), name)
+        self.get_hashed(Text::hash_of(name), name)
     }
 
     /// For looking one string up in several dicts.
     #[inline]
     pub(crate) fn hash_of(name: &str) -> i64 {
-        mixed(name)
+        Text::hash_of(name)
     }
 
     #[inline]
@@ -105,7 +120,27 @@ impl Dict {
 
     #[inline(always)]
     pub(crate) fn get_named(&self, name: &Name) -> Option<Moving> {
-        self.value_where(name.hash, |entry| name.is_key_of(entry))
+        let table = self.table.borrow();
+        Some(Moving::cloned(&table.at(name.place_in(&table)?)?.value))
+    }
+
+    /// Lets `work` read and change the values under these names, if it has them all. It must store no container there.
+    #[inline(always)]
+    pub fn with_values<const N: usize, T>(
+        &self,
+        names: &[Name; N],
+        work: impl FnOnce([&mut Value; N]) -> T,
+    ) -> Option<T> {
+        let (table, mut places) = (&mut *self.table.borrow_mut(), [0; N]);
+        for (place, name) in places.iter_mut().zip(names) {
+            *place = name.place_in(table)?;
+        }
+        Some(work(table.values_at(places)?))
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_text(&self, key: &Text) -> Option<Moving> {
+        self.value_where(key.hash_value(), |entry| matches!(&entry.key, Key::Str(text) if text == key))
     }
 
     /// Whether it may have a `Key::Opaque`.
@@ -187,11 +222,10 @@ impl Dict {
     pub(crate) fn copy_in(&self, name: &Name, value: &Value) -> Result<()> {
         self.untracked.note(value);
         let table = &mut *self.table.borrow_mut();
-        let place = match table.find(name.hash, |entry| name.is_key_of(entry)) {
-            Some(place) => place,
-            None => add(table, name.entry(Value::None))?,
+        let Some(entry) = name.place_in(table).and_then(|place| table.at_mut(place)) else {
+            return name.add_to(table, value);
         };
-        table.at_mut(place).into_iter().for_each(|entry| Moving::cloned(value).put(&mut entry.value));
+        Moving::cloned(value).put(&mut entry.value);
         Ok(())
     }
 
@@ -225,6 +259,11 @@ impl Dict {
         self.take(key).map(|entry| self.table.borrow_mut().push_front(entry)).is_some()
     }
 
+    pub fn remove_first(&self) {
+        let first = self.table.borrow_mut().nth(0).map(|entry| entry.key.clone());
+        first.and_then(|key| self.take(&key));
+    }
+
     pub fn pop_last(&self) -> Option<(Value, Value)> {
         let entry = self.table.borrow_mut().pop()?;
         self.removals.update(|count| count.wrapping_add(1));
@@ -237,7 +276,12 @@ impl Dict {
 }
 
 impl Name {
-    #[inline]
+    #[inline(never)]
+    fn add_to(&self, table: &mut Table, value: &Value) -> Result<()> {
+        add(table, self.entry(value.clone())).map(drop)
+    }
+
+    #[inline(always)]
     fn entry(&self, value: Value) -> Entry {
         Entry { hash: self.hash, key: Key::Str(self.text.clone()), original: Value::Str(self.text.clone()), value }
     }

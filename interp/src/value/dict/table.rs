@@ -31,6 +31,23 @@ pub struct Table {
     cursor: (u32, u32),
 }
 
+impl Drop for Table {
+    /// Most items hold little or nothing, which `empty` finds out far sooner than dropping them would.
+    fn drop(&mut self) {
+        for entry in self.entries.iter_mut().flatten() {
+            entry.original.empty();
+            entry.value.empty();
+            match &mut entry.key {
+                Key::Int(_) => {}
+                Key::Str(text) => *text = "".into(),
+                other => *other = Key::None,
+            }
+        }
+        // SAFETY: the entries that this leaves out hold nothing.
+        unsafe { self.entries.set_len(0) };
+    }
+}
+
 /// A number is its own hash, and the index wants every bit to count.
 #[inline]
 fn spread(hash: i64) -> u64 {
@@ -59,6 +76,14 @@ impl Table {
     #[inline]
     pub fn at_mut(&mut self, place: usize) -> Option<&mut Entry> {
         self.entries.get_mut(place)?.as_mut()
+    }
+
+    /// `None` unless these are different places of items.
+    #[inline(always)]
+    pub fn values_at<const N: usize>(&mut self, places: [usize; N]) -> Option<[&mut Value; N]> {
+        let entries =
+            self.entries.get_disjoint_mut(places).ok().filter(|all| all.iter().all(|entry| entry.is_some()))?;
+        Some(entries.map(|entry| &mut entry.as_mut().expect("none is a hole").value))
     }
 
     /// The place of the first item with this hash that `is_wanted` accepts.
