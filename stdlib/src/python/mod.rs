@@ -3,13 +3,16 @@
 
 mod builtins;
 mod bytes;
+mod cache;
 mod classes;
 pub(crate) mod codecs;
+mod deque;
 mod dict;
 mod evaluation;
 mod exceptions;
 mod generators;
 mod iterators;
+mod itertools;
 mod list;
 mod math;
 mod modules;
@@ -29,6 +32,8 @@ use frit_interp::Registry;
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.pure(register_pure);
+    registry.functions("builtins", cache::FUNCTIONS);
+    registry.functions("builtins", deque::FUNCTIONS);
     evaluation::register(registry);
     generators::register(registry);
     system::register(registry);
@@ -40,6 +45,7 @@ fn register_pure(registry: &mut Registry) {
         builtins::FUNCTIONS,
         patterns::FUNCTIONS,
         iterators::FUNCTIONS,
+        itertools::FUNCTIONS,
         numbers::FUNCTIONS,
         reductions::FUNCTIONS,
         reflection::FUNCTIONS,

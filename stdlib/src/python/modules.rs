@@ -2,7 +2,7 @@
 //! Invariant: each is here because it must know frit's functions and classes, or because most scripts start with it.
 
 use frit_interp::arrays::Generator;
-use frit_interp::{Builtin, Doc, Object, Registry, Result, TupleField, Value, bail};
+use frit_interp::{BinaryOp, Builtin, Doc, Interpreter, Object, Registry, Result, TupleField, Value, bail};
 
 use crate::tables::{borrowed, library};
 
@@ -115,6 +115,20 @@ const PRIVATE: &[Builtin] = &[
         interp.before_change()?;
         let is_found = dict.move_to_front(&interp.key_in(dict, &args[1])?);
         if is_found { Ok(Value::None) } else { Err(interp.missing_key(&args[0], &args[1])) }
+    }),
+    // Adds `step` to the count of each item, in a dict whose class leaves its items to `dict`.
+    Builtin::private("_count_items(counts, items, step)", |interp, args| {
+        let Value::Dict(counts) = args[0].plain() else { return Err(args.wrong_type(0, "a dict")) };
+        let count = |interp: &mut Interpreter, item: Value| {
+            interp.back_edge().and_then(|()| interp.before_change())?;
+            let key = interp.key_in(counts, &item)?;
+            let total = match (counts.get(&key).unwrap_or(Value::Int(0)), &args[2]) {
+                (Value::Int(count), &Value::Int(step)) => (i128::from(count) + i128::from(step)).into(),
+                (count, step) => interp.binary(BinaryOp::Add, count, step.clone())?,
+            };
+            counts.insert(key, item, total)
+        };
+        interp.for_each_item(&args[1], false, count).map(Value::from)
     }),
     // The names of a function's parameters and a dict of their defaults, if all may be given by position.
     Builtin::private("_parameters_of(function)", |_, args| match &args[0] {
