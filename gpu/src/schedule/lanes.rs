@@ -4,7 +4,7 @@ use super::fused::{Fused, Place, Role, Slot, Term, TermKind};
 use super::is_small;
 use super::tiling::{div_up, power_of_two};
 use crate::device::Target;
-use crate::element::draws_per_block;
+use crate::element::{Reduction, draws_per_block};
 
 /// The widest access that a GPU thread can make.
 pub const RUN_BYTES: usize = 16;
@@ -78,6 +78,19 @@ impl LaneChooser<'_> {
             run /= 2;
         }
         self.lanes(axis, run, run, 1).filter(|lanes| lanes.speculates || !self.is_bounded(axis))
+    }
+
+    /// Twice these lanes across a wide array, if the CPU only adds them up. Finding a packet takes as many instructions
+    /// as summing it, and the sums of eight vectors still fit in registers.
+    pub fn doubled_for_a_sum(&self, lanes: Lanes) -> Lanes {
+        let (extent, count) = (self.fused.axes[lanes.axis].extent, 2 * i64::from(lanes.count));
+        let mut reductions = self.fused.terms.iter().filter_map(|term| match term.kind {
+            TermKind::Reduce { reducer, .. } => Some(reducer.reduction),
+            _ => None,
+        });
+        let is_one_sum = reductions.next() == Some(Reduction::Sum) && reductions.next().is_none();
+        let fits = extent >= 8 * count && (extent % count == 0 || self.may_overlap());
+        self.lanes(lanes.axis, count, count, 1).filter(|_| is_one_sum && fits).unwrap_or(lanes)
     }
 
     /// Whether a packet may start anywhere, and so compute and store again some elements of the one before.

@@ -12,8 +12,8 @@ use super::totals::Totals;
 use crate::element::{Partial, Reducer};
 use crate::kernel::{Format, Pointer, Special, Ty, Val};
 
-/// The most packets in a strip: 8 KiB of each row of memory, and as much of the level-one cache for each result.
-pub const STRIP_PACKETS: i64 = 128;
+/// The most packets in a strip: 6 or 12 KiB of each row of memory, and as much of the level-one cache for each result.
+pub const STRIP_PACKETS: i64 = 96;
 /// The rows of memory that one crossing reads, each a stream for the prefetcher to follow.
 pub const CROSSING_ROWS: i64 = 8;
 

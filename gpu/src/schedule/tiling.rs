@@ -69,9 +69,9 @@ const SHORTEST_BAND: i64 = 64;
 const MOST_BANDS: i64 = 1 << 18;
 
 /// Rows of memory of this many packets are read in strips. A strip is split into bands of no fewer rows than that, since
-/// merging a band's results costs as much as reading some tens of its rows.
+/// merging a band's results costs as much as reading a few of its rows.
 const NARROWEST_STRIP: i64 = 8;
-const SHORTEST_STRIP: i64 = 256;
+const SHORTEST_STRIP: i64 = 128;
 /// So that a grid's size fits 31 bits.
 const MOST_BLOCKS: i64 = 1 << 30;
 
@@ -321,7 +321,7 @@ impl Rows<'_> {
             self.outer.filter(|&outer| across > along || (awkward && fused.axes[outer].extent >= CPU_ROWS_ACROSS));
         tiling.across = outer.is_some();
         tiling.lanes = outer.map_or_else(|| self.chooser.along(self.inner), |outer| self.chooser.across(outer));
-        let (tiles, length) = (tiling.packets(fused, Role::Outer), fused.size_of(Role::Inner));
+        let length = fused.size_of(Role::Inner);
         // NumPy too adds the rows of memory to one another in single precision.
         let is_single_sum =
             |term: &Term| matches!(term.kind, TermKind::Reduce { reducer, .. } if reducer.widened().is_some());
@@ -330,11 +330,19 @@ impl Rows<'_> {
             && fused.terms.iter().any(is_single_sum);
         let is_wide = outer.is_some_and(|outer| tiling.steps(fused, outer) >= NARROWEST_STRIP);
         tiling.in_strips = self.passes == 1 && across > along && is_wide && length > 2 * CROSSING_ROWS;
+        // What is done once with a column's result, such as a division, takes none of a strip's time.
+        let inner = fused.axes_of(Role::Inner).fold(0, |mask, axis| mask | 1 << axis);
+        let crossing_cost = 1 + fused.cost_where(|axes| axes & inner != 0);
+        if tiling.in_strips && crossing_cost <= DEEP_COST {
+            tiling.lanes = tiling.lanes.map(|lanes| self.chooser.doubled_for_a_sum(lanes));
+        }
+        let tiles = tiling.packets(fused, Role::Outer);
         if self.passes > 1 {
             1
         } else if tiling.in_strips {
             // Costly elements are worth sharing out in shorter bands.
-            let shortest = (CPU_BLOCK_WORK / (fused.size_of(Role::Outer) * cost)).max(SHORTEST_STRIP * 4 / cost.max(4));
+            let shortest = (CPU_BLOCK_WORK / (fused.size_of(Role::Outer) * crossing_cost))
+                .max(SHORTEST_STRIP * 4 / crossing_cost.max(4));
             (length / shortest.max(CROSSING_ROWS)).min(CPU_SPLITS / div_up(tiles, STRIP_PACKETS))
         } else if across > along {
             // Each split is a band of whole rows of memory, which its tiles go through while it is in the cache.
