@@ -123,13 +123,11 @@ impl Interpreter {
         if call.is_by_position {
             let count = call.positional.len() + usize::from(receiver.is_some());
             match self.peek(at, call.callee) {
-                Some(Value::Function(function))
-                    if function.code.is_library == self.in_library && function.takes_exactly(count) =>
-                {
+                Some(Value::Function(function)) if self.is_alike(function, count) => {
                     return self.call_alike(at, dst, receiver, call);
                 }
-                Some(Value::Native(_)) if count <= Gathered::MOST && !self.watches_for_subclass() => {
-                    return self.call_primitive(at, dst, receiver, call);
+                Some(Value::Native(native)) if self.is_short(call) => {
+                    return self.call_primitive(at, dst, receiver, call, native.clone());
                 }
                 _ => {}
             }
@@ -137,7 +135,19 @@ impl Interpreter {
         self.call_any(at, dst, receiver, call)
     }
 
-    /// The commonest call: one argument by position for each parameter, within the program or within the library.
+    /// Whether this is the commonest call: one argument by position for each parameter, within the program or within
+    /// the library.
+    #[inline(always)]
+    fn is_alike(&self, function: &Function, count: usize) -> bool {
+        function.code.is_library == self.in_library && function.takes_exactly(count)
+    }
+
+    /// Whether a call has a few arguments by position, none of which can take it over.
+    #[inline(always)]
+    fn is_short(&self, call: &Call) -> bool {
+        call.is_by_position && call.positional.len() < Gathered::MOST && !self.watches_for_subclass()
+    }
+
     #[inline(never)]
     fn call_alike(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
         self.check_interrupt()?;
@@ -158,15 +168,17 @@ impl Interpreter {
         Ok(())
     }
 
-    /// A call of a primitive, or of a built-in class, with a few arguments by position.
+    /// A short call of a primitive, or of the constructor of a built-in class.
     #[inline(never)]
-    fn call_primitive(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
+    fn call_primitive(
+        &mut self,
+        at: Cursor<'_>,
+        dst: Place,
+        receiver: Option<Reg>,
+        call: &Call,
+        native: Rc<Native>,
+    ) -> Result<()> {
         self.blame(at.span());
-        let native = match self.peek(at, call.callee) {
-            Some(Value::Native(native)) => native.clone(),
-            Some(Value::Class(class)) if let Some(constructor) = class.constructor() => constructor.clone(),
-            _ => unreachable!("the caller saw a primitive"),
-        };
         self.spend(call.callee);
         let result = {
             let mut args = Gathered::default();
@@ -187,7 +199,7 @@ impl Interpreter {
         Moving::of(native.call(self, &mut args))
     }
 
-    /// A call with a few arguments by position, of a function with `*args` or `**keywords`.
+    /// A short call of a function with `*args` or `**keywords`.
     #[inline(never)]
     fn call_with_stars(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
         let Value::Function(function) = self.value(at, call.callee)? else { unreachable!("the caller saw a function") };
@@ -219,15 +231,26 @@ impl Interpreter {
     #[inline(never)]
     fn call_any(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
         self.blame(at.span());
-        let is_few = call.is_by_position && call.positional.len() < Gathered::MOST && !self.watches_for_subclass();
-        if is_few && matches!(self.peek(at, call.callee), Some(Value::Class(class)) if class.constructor().is_some()) {
-            return self.call_primitive(at, dst, receiver, call);
+        let is_short = self.is_short(call);
+        // A variable that closures share cannot be borrowed.
+        let shared =
+            (is_short && self.peek(at, call.callee).is_none()).then(|| self.value(at, call.callee)).transpose()?;
+        let count = call.positional.len() + usize::from(receiver.is_some());
+        match shared.as_ref().or_else(|| self.peek(at, call.callee)).filter(|_| is_short) {
+            Some(Value::Function(function)) if self.is_alike(function, count) => {
+                return self.call_alike(at, dst, receiver, call);
+            }
+            Some(Value::Native(native)) => return self.call_primitive(at, dst, receiver, call, native.clone()),
+            Some(Value::Class(class)) if let Some(constructor) = class.constructor() => {
+                return self.call_primitive(at, dst, receiver, call, constructor.clone());
+            }
+            _ => drop(shared),
         }
         let Some(Value::Function(function)) = self.peek(at, call.callee) else {
             return self.call_other(at, dst, receiver, call);
         };
         if !self.fits_directly(call, receiver.is_some(), function) {
-            let call_by = if is_few { Self::call_with_stars } else { Self::call_other };
+            let call_by = if is_short { Self::call_with_stars } else { Self::call_other };
             return call_by(self, at, dst, receiver, call);
         }
         let function = function.clone();
