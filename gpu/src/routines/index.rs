@@ -146,35 +146,19 @@ impl Runtime {
             return Ok(Positions { array, checks: Vec::new() });
         }
 
-        let (mut total, mut checks) = (None, Vec::new());
+        let (mut total, mut checks) = (self.full(&[], layout.offset.into())?, Vec::new());
         for (array, view_axis, unchecked_axis) in chosen {
             let (extent, stride) = (layout.shape[view_axis], layout.strides[view_axis]);
             let mut index = self.as_indices(&array)?;
             if let Some(axis) = unchecked_axis.filter(|_| !picked.contains(&0)) {
-                match self.least_if_in_bounds(&array, axis, extent)? {
-                    Some(0..) => {}
-                    Some(_) => index = self.counted_from_start(&index, extent)?,
-                    None => {
-                        // As unsigned numbers, the strays on both sides are too great.
-                        let place = self.cast(&self.counted_from_start(&index, extent)?, DType::UInt64)?;
-                        if access == Access::Checked {
-                            let is_stray = self.binary(Func::GreaterEqual, &place, extent as i64)?;
-                            checks.push(BoundsCheck {
-                                faults: self.choose(&is_stray, &index, literal(0))?,
-                                axis,
-                                extent,
-                            });
-                        }
-                        index = self.cast(&self.binary(Func::Minimum, &place, extent as i64 - 1)?, DType::Int64)?;
-                    }
+                if !self.is_known_in_bounds(&array, axis, extent)? && access == Access::Checked {
+                    let faults = self.faults_outside(&index, -(extent as i64), extent)?;
+                    checks.push(BoundsCheck { faults, axis, extent });
                 }
+                index = self.wrapped(&index, extent)?;
             }
-            total = Some(match total {
-                Some(total) => self.add_scaled(&total, &index, stride)?,
-                None => self.binary(Func::Add, &self.scaled(&index, stride)?, layout.offset)?,
-            });
+            total = self.add_scaled(&total, &index, stride)?;
         }
-        let mut total = total.map_or_else(|| self.full(&[], layout.offset.into()), Ok)?;
         total = with_trailing_axes(&total, after.len());
         let spans = before.iter().zip(0..).chain(after.iter().zip(before.len() + picked.len()..));
         for (&(extent, stride), axis) in spans {
@@ -192,25 +176,24 @@ impl Runtime {
         }
     }
 
-    /// Checks at once the indices that the host can see, and gives the least of them.
-    fn least_if_in_bounds(&self, indices: &Array, axis: usize, extent: usize) -> Result<Option<i128>> {
+    /// Checks at once the indices that the host can see.
+    fn is_known_in_bounds(&self, indices: &Array, axis: usize, extent: usize) -> Result<bool> {
         let bounds = -(extent as i128)..extent as i128;
-        if let Some((least, greatest)) = self.peek_extremes(indices)
-            && bounds.contains(&least.into())
-            && bounds.contains(&greatest.into())
-        {
-            return Ok(Some(least.into()));
+        let is_within =
+            |(least, greatest): (i64, i64)| bounds.contains(&least.into()) && bounds.contains(&greatest.into());
+        if self.peek_extremes(indices).is_some_and(is_within) {
+            return Ok(true);
         }
         let Some(known) = self.peek(indices) else {
             if extent == 0 {
                 let first = self.item(&indices.with_layout(Layout::from_axes([], indices.layout().offset)))?;
                 return Err(out_of_bounds(whole(first), axis, extent));
             }
-            return Ok(None);
+            return Ok(false);
         };
-        match known.iter().copied().map(whole).find(|index| !bounds.contains(index)) {
+        match known.into_iter().map(whole).find(|index| !bounds.contains(index)) {
             Some(index) => Err(out_of_bounds(index, axis, extent)),
-            None => Ok(known.into_iter().map(whole).min()),
+            None => Ok(true),
         }
     }
 
@@ -221,17 +204,16 @@ impl Runtime {
         self.choose(&outside, index, literal(0))
     }
 
-    fn counted_from_start(&self, index: &Array, extent: usize) -> Result<Array> {
+    /// Counts negative indices from the end, and clamps the strays, which as unsigned numbers are all too great.
+    fn wrapped(&self, index: &Array, extent: usize) -> Result<Array> {
         let from_end = self.binary(Func::Add, index, extent as i64)?;
-        self.choose(&self.binary(Func::Less, index, literal(0))?, &from_end, index)
-    }
-
-    fn scaled(&self, index: &Array, stride: i64) -> Result<Array> {
-        if stride == 1 { Ok(index.clone()) } else { self.binary(Func::Multiply, index, stride) }
+        let index = self.choose(&self.binary(Func::Less, index, literal(0))?, &from_end, index)?;
+        self.cast(&self.binary(Func::Minimum, &self.cast(&index, DType::UInt64)?, extent as i64 - 1)?, DType::Int64)
     }
 
     fn add_scaled(&self, total: &Array, index: &Array, stride: i64) -> Result<Array> {
-        self.binary(Func::Add, total, &self.scaled(index, stride)?)
+        let scaled = if stride == 1 { index.clone() } else { self.binary(Func::Multiply, index, stride)? };
+        self.binary(Func::Add, total, &scaled)
     }
 }
 

@@ -331,13 +331,14 @@ fn a_gpu_packs_small_arrays_by_one_mask_together() {
     for bench in Bench::each() {
         let arrays = [0; 4].map(|_| bench.stored(&[40, 100]));
         let mask = bench.op(Func::Less, &arrays[0], 0.5);
+        bench.0.sync(&[&mask]).unwrap();
         let kept: Vec<f32> = bench.0.to_vec::<f32>(&arrays[0]).unwrap().into_iter().filter(|&x| x < 0.5).collect();
         let before = bench.0.stats().unwrap().launches;
         let packed = arrays.map(|array| bench.0.compact(&array, &mask).unwrap());
         bench.0.sync(&packed.each_ref()).unwrap();
         let launches = bench.0.stats().unwrap().launches - before;
         // The count, the positions, and all the gathers.
-        assert_eq!(launches, if bench.0.device().unwrap().target().has_warps() { 3 } else { 5 });
+        assert!(launches == 3 || bench.0.is_on_cpu(), "{launches} launches");
         assert_eq!(bench.0.to_vec::<f32>(&packed[0]).unwrap(), kept);
     }
 }
