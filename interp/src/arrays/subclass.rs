@@ -34,6 +34,12 @@ impl Interpreter {
         (self.has_array_subclass || self.has_python()) && !self.in_library
     }
 
+    /// The same for a call of this.
+    #[inline]
+    pub(crate) fn is_watched(&self, callee: &Value) -> bool {
+        self.watches_for_subclass() && (self.has_array_subclass || self.is_numeric(callee))
+    }
+
     /// The result of a call, if an argument's class takes it over.
     #[cold]
     pub(crate) fn call_for_subclass(&mut self, callee: &Value, args: &CallArgs) -> Result<Option<Value>> {

@@ -62,7 +62,7 @@ impl Instance {
     pub(crate) fn exception(class: Rc<Class>, arguments: Value) -> Value {
         let (dict, slots) = (Dict::default().shared(), Dict::default().shared());
         slots.insert_str("args", arguments);
-        Value::Instance(Rc::new(Instance { class, dict: Some(dict), slots: Some(slots), payload: None }))
+        Value::Instance(Rc::new(Instance { class, dict: Some(dict), slots: Some(slots), payload: None, foreign: None }))
     }
 
     #[inline]

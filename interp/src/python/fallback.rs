@@ -57,7 +57,7 @@ impl Interpreter {
     }
 
     #[inline]
-    fn is_numeric(&self, callee: &Value) -> bool {
+    pub(crate) fn is_numeric(&self, callee: &Value) -> bool {
         match callee {
             Value::Native(native) => native.is_numeric(),
             Value::Function(function) => {

@@ -19,7 +19,7 @@ impl Interpreter {
 
     /// The arguments are large, so they stay where they were gathered. What is left of them is unspecified.
     pub(crate) fn call_with(&mut self, callee: &Value, args: &mut CallArgs) -> Result<Value> {
-        if self.watches_for_subclass() {
+        if self.is_watched(callee) {
             if self.has_array_subclass
                 && let Some(result) = self.call_for_subclass(callee, args)?
             {
@@ -126,7 +126,7 @@ impl Interpreter {
                 Some(Value::Function(function)) if self.is_alike(function, count) => {
                     return self.call_alike(at, dst, receiver, call);
                 }
-                Some(Value::Native(native)) if self.is_short(call) => {
+                Some(callee @ Value::Native(native)) if self.is_short(call, callee) => {
                     return self.call_primitive(at, dst, receiver, call, native.clone());
                 }
                 _ => {}
@@ -144,8 +144,8 @@ impl Interpreter {
 
     /// Whether a call has a few arguments by position, none of which can take it over.
     #[inline(always)]
-    fn is_short(&self, call: &Call) -> bool {
-        call.is_by_position && call.positional.len() < Gathered::MOST && !self.watches_for_subclass()
+    fn is_short(&self, call: &Call, callee: &Value) -> bool {
+        call.is_by_position && call.positional.len() < Gathered::MOST && !self.is_watched(callee)
     }
 
     #[inline(never)]
@@ -231,12 +231,14 @@ impl Interpreter {
     #[inline(never)]
     fn call_any(&mut self, at: Cursor<'_>, dst: Place, receiver: Option<Reg>, call: &Call) -> Result<()> {
         self.blame(at.span());
-        let is_short = self.is_short(call);
         // A variable that closures share cannot be borrowed.
-        let shared =
-            (is_short && self.peek(at, call.callee).is_none()).then(|| self.value(at, call.callee)).transpose()?;
+        let shared = (call.is_by_position && self.peek(at, call.callee).is_none())
+            .then(|| self.value(at, call.callee))
+            .transpose()?;
         let count = call.positional.len() + usize::from(receiver.is_some());
-        match shared.as_ref().or_else(|| self.peek(at, call.callee)).filter(|_| is_short) {
+        let short = shared.as_ref().or_else(|| self.peek(at, call.callee)).filter(|callee| self.is_short(call, callee));
+        let is_short = short.is_some();
+        match short {
             Some(Value::Function(function)) if self.is_alike(function, count) => {
                 return self.call_alike(at, dst, receiver, call);
             }
