@@ -52,7 +52,7 @@ class _Finder:
         if theirs and theirs.origin and not os.path.samefile(theirs.origin, file):
             return None
         spec = importlib.machinery.ModuleSpec(name, self, origin=str(file))  # type: ignore[arg-type]
-        spec.has_location, spec.submodule_search_locations = True, theirs and theirs.submodule_search_locations
+        spec.has_location, spec.submodule_search_locations = True, theirs.submodule_search_locations if theirs else None
         return spec
 
     def create_module(self, spec: importlib.machinery.ModuleSpec) -> UsersModule:

@@ -62,7 +62,7 @@ def members_for(module: str, name: str) -> dict[str, Any]:
     def reduce(self: Any) -> tuple[Any, ...]:
         return _reduce_member(self) if is_enum(type(self)) else _reduce(self)
 
-    is_enum = functools.cache(lambda cls: hasattr(cls, "_member_map_"))
+    is_enum: Callable[[type], bool] = functools.cache(lambda cls: hasattr(cls, "_member_map_"))
     return {
         "__reduce_ex__": lambda self, protocol: self.__reduce__(),
         "__reduce__": _STANDARD.get((module, name), reduce),
