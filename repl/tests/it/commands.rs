@@ -35,6 +35,37 @@ fn ptx_shows_a_loops_kernel_and_then_what_is_pending() {
     assert_has(&session(code), &[".entry", "sqrt.rn.f64", ".entry", "div.rn.f64"]);
 }
 
+const KERNEL: &str = "from numba import cuda
+@cuda.jit
+def reverse(x, waits, step):
+    tile, i = cuda.shared.array(64, float64), cuda.threadIdx.x
+    tile[i] = i
+    if waits: cuda.syncthreads()
+    x[step * cuda.blockIdx.x + i] = tile[63 - i]
+
+x = zeros(128)
+";
+
+#[test]
+fn racecheck_names_the_lines_and_threads_of_a_race() {
+    let check = |args: &str| session(&format!("{KERNEL}%racecheck reverse[2, 64](x, {args})"));
+    assert_eq!(check("True, 64"), "No race in 1 launch.\n");
+    let shared =
+        ["Race in shared memory, in reverse()", "thread 31 reads", ":6: x[", "thread 32 writes", ":4: tile[i] = i"];
+    assert_has(&check("False, 64"), &shared);
+    assert_has(&check("True, 63"), &["Race in global memory", "block 0, thread 63 writes", "block 1, thread 0 writes"]);
+}
+
+#[test]
+fn a_kernel_by_hand_shows_its_name_lines_and_resources() {
+    let code = format!("{KERNEL}%ptx reverse[2, 64](x, True, 64)\n%explain reverse[2, 64](x, True, 64)");
+    let shown = run(&mut emulated(&["--device", "cuda:0", "-"]), &code).stdout;
+    assert_has(
+        &shown,
+        &[".entry frit_reverse", "tile[i] = i", "2 blocks of 64 threads", "512 B of shared memory", "occupancy"],
+    );
+}
+
 #[test]
 fn explain_tells_what_fuses_and_what_moves() {
     let shown = session("x = rand(10**5); sync(x)\n%explain sum(x * x + 1)\n%explain x");
