@@ -97,7 +97,7 @@ def scatter(x: Any) -> None:
 def sample(rows: int, columns: int) -> Any:
     """Multiples of 1/1024 in [0, 1), made on the device. This also pays for the compiler's start."""
     x = cuda.device_array(rows * columns, np.float32)
-    scatter[64, 256](x)
+    scatter[512, 256](x)
     return x.reshape(rows, columns)
 
 

@@ -13,16 +13,23 @@ from typing import Any
 
 PROGRAM = Path(__file__).with_name("kernels.py")
 
+# numba-cuda still asks for a name that NumPy 2.5 has dropped.
+WITH_ROW_STACK = """
+import numpy, runpy, sys
+numpy.row_stack = numpy.vstack
+runpy.run_path(sys.argv.pop(), run_name="__main__")
+"""
 
-def figures(runner: str) -> Any:
+
+def figures(*runner: str) -> Any:
     # With the driver's cache, a second run would compile nothing.
     environment = os.environ | {"CUDA_CACHE_DISABLE": "1"}
-    done = subprocess.run([runner, PROGRAM], env=environment, stdout=subprocess.PIPE, check=True, text=True)
+    done = subprocess.run([*runner, PROGRAM], env=environment, stdout=subprocess.PIPE, check=True, text=True)
     return ast.literal_eval(done.stdout)
 
 
 def main(frit: str) -> None:
-    ours, theirs = figures(frit), figures(sys.executable)
+    ours, theirs = figures(frit), figures(sys.executable, "-c", WITH_ROW_STACK)
     print("| Kernel | frit, ms | numba-cuda, ms | Speed | frit compiles in, ms | numba-cuda, ms | Times sooner |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for name, own in ours.items():
