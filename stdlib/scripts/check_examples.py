@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 OWNERS = ("numpy.", "scipy.", "ndarray.", "dtype.", "ufunc.", "Generator.")
-FRIT_ONLY = ("numpy.bfloat16", "ndarray.get")
+FRIT_ONLY = ("numpy.bfloat16", "ndarray.get", "ndarray.copy_to_host", "ndarray.copy_to_device")
 LIST = "cargo test --quiet -p frit-stdlib --test it examples::list -- --ignored --nocapture"
 
 
