@@ -13,6 +13,9 @@ use rustc_hash::FxHashMap;
 /// Dead pairs are not looked for among fewer than this.
 const FEWEST_PAIRS: usize = 64;
 
+/// A keyword, and its argument on each side.
+type Given = (Rc<str>, Value, Py<PyAny>);
+
 type Pair = Rc<(WeakView, Py<PyWeakrefReference>)>;
 
 #[derive(Default)]
@@ -22,7 +25,7 @@ pub struct Namesakes {
     /// How many pairs have been added, less those found dead; and how many were alive then.
     counts: Cell<(usize, usize)>,
     /// The keyword arguments of the calls in that have yet to return. scikit-learn demands to get these very objects back.
-    pub given: RefCell<Vec<(Rc<str>, Value, Py<PyAny>)>>,
+    pub given: RefCell<Vec<Given>>,
 }
 
 impl Namesakes {
