@@ -147,7 +147,7 @@ impl Interpreter {
         let error = error!(ModuleNotFoundError, "No module named '{name}'");
         let help = match advice::for_module(name) {
             _ if self.has_python() => "install it with pip, in the environment that holds frit".to_owned(),
-            Some(advice) => format!("{advice}; {}", advice::FOR_PYTHON),
+            Some(advice) => return error.with_help(format!("{advice}; {}", advice::FOR_PYTHON)),
             None => format!("{}; {}", advice::modules_beside(&self.registry, name), advice::FOR_PYTHON),
         };
         error.with_help(help).suggesting(name, self.registry.modules())
