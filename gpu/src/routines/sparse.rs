@@ -7,6 +7,7 @@
 
 use super::block::{Block, Slot, WARP};
 use super::entry::{add, add_product};
+use super::sort::last_holding;
 use crate::array::{Array, DType};
 use crate::derive::Rule;
 use crate::device::Effort;
@@ -145,7 +146,8 @@ impl Variant {
         let piece_bounds = |piece: Val<'b>| {
             let (first, is_second) = (piece / 2 * span, (piece % 2).eq(1));
             let past = (first + span).min(entries);
-            let row @ [start, end] = bounds_of(last_at_most(rows, is_second.select(past - 1, first), start_of));
+            let entry = is_second.select(past - 1, first);
+            let row @ [start, end] = bounds_of(last_holding(rows, 1, |row| start_of(row).le(entry)));
             let counts = is_long(row) & (!is_second | start.gt(first));
             [start.max(first), counts.select(end.min(past), 0)]
         };
@@ -198,18 +200,4 @@ impl Variant {
             }));
         });
     }
-}
-
-/// The last of `count` rising values that is at most `limit`, or else the first.
-fn last_at_most<'b>(count: Val<'b>, limit: Val<'b>, value_at: impl Fn(Val<'b>) -> Val<'b>) -> Val<'b> {
-    let b = count.builder();
-    let (low, left) = (b.variable(count.lit(0)), b.variable(count));
-    b.repeat(|done| {
-        b.leave_if(left.get().le(1), done);
-        let half = left.get() / 2;
-        let middle = low.get() + half;
-        low.set(value_at(middle).le(limit).select(middle, low.get()));
-        left.set(left.get() - half);
-    });
-    low.get()
 }

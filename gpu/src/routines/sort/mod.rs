@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicBool;
 
 use frit_dense::{Rows, Stopped};
 use key::Key;
+pub(super) use search::last_holding;
 
 use super::compose::literal;
 use super::host::on_host;

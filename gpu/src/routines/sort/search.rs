@@ -4,7 +4,7 @@ use crate::array::{Array, DType, shape_text};
 use crate::element::{Elements, Num, comes_before};
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine};
-use crate::kernel::{Sharing, Ty};
+use crate::kernel::{Sharing, Ty, Val};
 use crate::routines::feed::Pass;
 use crate::runtime::Runtime;
 
@@ -22,6 +22,21 @@ impl Runtime {
         }
         self.routine(Search { right }, &[&self.contiguous(sorted)?, needles], needles.shape(), DType::Int64)
     }
+}
+
+/// For each lane, the last index below `count`, which is not 0, at which a test holds that fails from some index on.
+/// If it never holds, the first.
+pub fn last_holding<'b>(count: Val<'b>, lanes: u8, holds: impl Fn(Val<'b>) -> Val<'b>) -> Val<'b> {
+    let b = count.builder();
+    let (low, left) = (b.variable(count.lit(0).widen(lanes)), b.variable(count));
+    b.repeat(|done| {
+        b.leave_if(left.get().eq(1), done);
+        let half = left.get() / 2;
+        let middle = low.get() + half;
+        low.set(holds(middle).select(middle, low.get()));
+        left.set(left.get() - half);
+    });
+    low.get()
 }
 
 struct Search {
@@ -53,15 +68,8 @@ impl Routine for Search {
                     let element = sorted.load(index).cast(common);
                     if right { !comes_before(needle, element) } else { comes_before(element, needle) }
                 };
-                let (low, left) = (b.variable(length.lit(0).widen(inputs[0].re.lanes())), b.variable(length));
-                b.repeat(|done| {
-                    b.leave_if(left.get().eq(1), done);
-                    let half = left.get() / 2;
-                    let middle = low.get() + half;
-                    low.set(is_past(middle).select(middle, low.get()));
-                    left.set(left.get() - half);
-                });
-                output.store(at, Num::real(DType::Int64, (low.get() + is_past(low.get()).to(index)).to(Ty::I64)));
+                let low = last_holding(length, inputs[0].re.lanes(), is_past);
+                output.store(at, Num::real(DType::Int64, (low + is_past(low).to(index)).to(Ty::I64)));
             });
         })
     }
