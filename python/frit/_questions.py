@@ -46,10 +46,19 @@ def set_print_options(options: dict[str, Any]) -> None:
     _real.pass_on("print options", lambda numpy: numpy.set_printoptions(**options))
 
 
+_error_modes = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+
+
 @_answer
-def set_error_modes(modes: dict[str, str]) -> None:
-    usual = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
-    _real.pass_on("error modes", lambda numpy: numpy.seterr(**usual | modes))
+def error_modes() -> tuple[str, ...]:
+    return tuple(_error_modes.values())
+
+
+@_answer
+def set_error_modes(otherwise: str | None, modes: tuple[str | None, ...]) -> None:
+    for (name, before), mode in zip(_error_modes.items(), modes, strict=True):
+        _error_modes[name] = mode or otherwise or before
+    _real.pass_on("error modes", lambda numpy: numpy.seterr(**_error_modes))
 
 
 @_answer
