@@ -69,8 +69,7 @@ impl Interpreter {
             }
             _ => (owner, callee.clone()),
         };
-        let mut given = args.positional.iter().chain(args.keywords.iter().map(|(_, value)| value));
-        let Some(instance) = given.find_map(|value| find_subclass(value, DEPTH)) else { return Ok(None) };
+        let Some(instance) = args.values().find_map(|value| find_subclass(value, DEPTH)) else { return Ok(None) };
         let (positional, keywords) = (Value::tuple(args.positional.clone()), Value::dict(args.keywords.clone()));
         self.call_special(&instance, "_called", [owner.into(), name.into(), callee, positional, keywords])
     }
