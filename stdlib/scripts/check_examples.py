@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Run the examples of frit's NumPy and SciPy names in the real libraries, and report those whose output differs.
 
-    stdlib/scripts/check_examples.py [PART_OF_A_NAME]
+    stdlib/scripts/check_examples.py PATH/frit [PART_OF_A_NAME]
 
 frit's own tests check that it gives each example's stated output; this checks that the statement is right.
 """
@@ -12,24 +12,38 @@ import contextlib
 import importlib
 import io
 import math
+import re
 import subprocess
 import sys
 import tempfile
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 OWNERS = ("numpy.", "scipy.", "ndarray.", "dtype.", "ufunc.", "Generator.")
 FRIT_ONLY = ("numpy.bfloat16", "ndarray.get", "ndarray.copy_to_host", "ndarray.copy_to_device")
-LIST = "cargo test --quiet -p frit-stdlib --test it examples::list -- --ignored --nocapture"
 
 
-def examples() -> list[list[str]]:
-    """Each name, with its example's input and output."""
-    listing = subprocess.run(LIST.split(), cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE, text=True)
-    return [record.split("\x1f")[:3] for record in listing.stdout.split("\x1e")[1:]]
+def ask(frit: str, *arguments: str, script: str = "") -> str:
+    command = [frit, "--device", "cpu", *arguments]
+    return subprocess.run(command, input=script, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+def examples(frit: str, wanted: str) -> list[tuple[str, str, str]]:
+    """Each name in the reference that holds `wanted`, with the input and the output of the example in its help."""
+    names: list[str] = []
+    for section in ask(frit, "reference").split("\n## ")[1:]:
+        owner = section.partition("\n")[0]
+        names += [f"{owner}.{name}" for name in re.findall(r"^- `(\w+)", section, re.MULTILINE)]
+    names = [name for name in names if name.startswith(OWNERS) and wanted in name and name not in FRIT_ONLY]
+    helps = ask(frit, "-", script="".join(f"%help {name}\nprint('\\f')\n" for name in names)).split("\f\n")[:-1]
+    found = []
+    for name, text in zip(names, helps, strict=True):
+        if not (example := re.search(r"^((?:>>> .*\n)+)((?s:.*))", text, re.MULTILINE)):
+            sys.exit(f"the help for {name} has no example:\n{text}")
+        found.append((name, re.sub(r"(?m)^>>> ", "", example[1]), example[2]))
+    return found
 
 
 def either(name: str) -> Any:
@@ -60,8 +74,7 @@ def output_of(code: str) -> str:
 
 
 def main() -> int:
-    wanted = sys.argv[1] if len(sys.argv) > 1 else ""
-    chosen = [row for row in examples() if row[0].startswith(OWNERS) and wanted in row[0] and row[0] not in FRIT_ONLY]
+    chosen = examples(sys.argv[1], sys.argv[2] if len(sys.argv) > 2 else "")
     faults = 0
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for name, code, stated in chosen:

@@ -43,16 +43,3 @@ fn every_example_gives_its_output() {
     assert!(!seen.is_empty(), "no name contains {wanted:?}");
     assert!(faults.is_empty(), "{} faults:\n\n{}", faults.len(), faults.join("\n\n"));
 }
-
-#[test]
-#[ignore = "lists the examples for scripts/check_examples.py"]
-fn list() {
-    let registry = frit_stdlib::registry();
-    for owner in registry.modules().into_iter().chain(registry.types()) {
-        for (name, help) in
-            registry.members(owner).into_iter().filter_map(|name| Some((name, registry.help(owner, name)?)))
-        {
-            print!("\x1e{owner}.{name}\x1f{}\x1f{}\x1f", help.example_input, help.example_output);
-        }
-    }
-}
