@@ -93,7 +93,11 @@ impl Case {
                         return expected.check(&self.name, text, failure.as_ref());
                     }
                     failure.map_or(Ok(()), |failure| Err(compare::gist(&failure)))?;
-                    output.as_ref().map_or(Ok(()), |output| compare::outputs(&found, output))
+                    match output {
+                        Some(output) => compare::outputs(&found, output),
+                        None if found.is_empty() => Ok(()),
+                        None => Err("it prints, but has no .out file to compare that with".to_owned()),
+                    }
                 };
                 run(true)?;
                 if self.name.ends_with("_large.gpu") {
