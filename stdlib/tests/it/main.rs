@@ -43,6 +43,21 @@ impl Prompt {
         Prompt { interp: Interpreter::new(runtime, registry, Box::new(output.clone())), output }
     }
 
+    /// The error that the input raises, as shown. What it prints is dropped.
+    fn raised_by(&mut self, input: &str) -> Option<String> {
+        let error = self.interp.run_input("input", input).err();
+        self.output.take_stdout();
+        error.map(|error| self.interp.render_error(&error, false))
+    }
+
+    /// Runs input that must succeed, such as a test's set-up.
+    #[track_caller]
+    fn run(&mut self, input: &str) {
+        if let Some(error) = self.raised_by(input) {
+            panic!("{error}");
+        }
+    }
+
     /// What the input prints and echoes, or its error as shown.
     fn enter(&mut self, input: &str) -> String {
         let value = self.interp.run_input("input", input);

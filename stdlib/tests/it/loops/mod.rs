@@ -30,8 +30,18 @@ fn growth(prompt: &mut Prompt, total: &str, input: &str) -> u64 {
     read(prompt) - before
 }
 
+/// The class with which an error's text starts.
+fn class_of(error: &str) -> &str {
+    error.split([':', '\n']).next().unwrap()
+}
+
 /// Runs `program` both ways, and then `afterwards`, which sees what an error left behind.
+/// A program that is meant to fail ends in `# raises ErrorName`, so that the two ways cannot agree on a typo.
 fn outcomes(program: &str, afterwards: &str) -> [[String; 3]; 2] {
+    let mut reference = prompt(INTERPRETED);
+    let (raised, declared) = (reference.raised_by(program), program.split_once("# raises ").map(|(_, class)| class));
+    assert_eq!(raised.as_deref().map(class_of), declared, "in\n{program}");
+    reference.run(afterwards);
     [INTERPRETED, EAGER].map(|settings| {
         let mut prompt = prompt(settings);
         [prompt.enter(program), prompt.enter(afterwards), prompt.output.take_stderr()]
@@ -55,7 +65,12 @@ fn every_parallel_loop_of_the_suite_is_compiled() {
     assert!(!paths.is_empty());
     for path in paths.iter().filter(|path| path.extension().is_some_and(|extension| extension == "gpu")) {
         let mut prompt = Prompt::new();
-        prompt.enter(&std::fs::read_to_string(path).unwrap());
+        let program = std::fs::read_to_string(path).unwrap();
+        let raised = prompt.raised_by(&program);
+        // A program that stops early has not tried its later loops.
+        let is_declared = |error: &String| program.starts_with(&format!("# expect: {}", class_of(error)));
+        assert_eq!(raised.is_some(), program.starts_with("# expect: "), "in {}: {raised:?}", path.display());
+        assert!(raised.as_ref().is_none_or(is_declared), "in {}: {raised:?}", path.display());
         let notices = prompt.output.take_stderr();
         assert!(notices.lines().all(|notice| notice.contains("runs in order")), "in {}: {notices}", path.display());
     }
@@ -296,19 +311,19 @@ a, ball = arange(10), Ball(0)
 fn instances_keep_their_identity_and_their_fields_through_a_loop() {
     for program in [
         "x = ball\nfor i in range(9):\n    x.x += i\n    ball.x *= 2\nx = x.x",
-        "for i in range(9):\n    x = ball.bump(2)",
+        "for i in range(9):\n    x = ball.bump(2)  # raises ZeroDivisionError",
         "for i in range(9):\n    ball.x += 1 if i < 5 else 0.5\n    x = ball.x",
         "d = ball.__dict__\nx = 0\nfor i in range(9):\n    ball.x += 1\n    x += d['x']",
         "for i in range(9):\n    ball = ball + i\n    x = ball\n    x.x += 1\nx = x is ball",
         "x = ball\nfor i in range(9):\n    ball = ball + i if i % 3 else ball\n    ball.x += 1\nx = x.x",
-        "for i in range(9):\n    ball = Ball(i)\n    ball.bump(i)\n    x = ball.x",
+        "for i in range(9):\n    ball = Ball(i)\n    ball.bump(i)\n    x = ball.x  # raises ZeroDivisionError",
         "x = []\nfor i in range(9):\n    ball = Ball(i)\n    x.append(ball)\n    ball.x *= 2\nx = [each.x for each in x]",
         "x = 0\nfor i in range(9):\n    if i == 5: Ball.__add__ = lambda self, other: Ball(-other)\n    x += (ball + i).x",
         "x = 0\nfor i in range(9):\n    if i == 5: Ball.__bool__ = lambda self: False\n    x += 1 if ball else 100",
         "x = 0\nfor i in prange(10):\n    p = Ball(i); q = p if i % 2 else Ball(i)\n    q.x += 5\n    a[i] = p.x + (p is q)",
         "x = 0\nfor i in prange(10):\n    p = Ball(i); pair = (p, p)\n    if i % 2: pair[0].x = 7\n    a[i] = pair[1].x",
-        "x = 0\nfor i in prange(10):\n    a[i] = Ball(i).y",
-        "x = 0\nfor i in prange(10):\n    a[i] = Ball(i, 2).x",
+        "x = 0\nfor i in prange(10):\n    a[i] = Ball(i).y  # raises AttributeError",
+        "x = 0\nfor i in prange(10):\n    a[i] = Ball(i, 2).x  # raises TypeError",
         "x = 0\nfor i in prange(10):\n    ball.x = i",
         "x = 0\nfor i in prange(1):\n    ball.x += 3",
     ] {
@@ -339,14 +354,14 @@ fn a_hot_loop_that_changes_fields_or_makes_instances_is_one_launch() {
 fn the_interpreter_takes_over_in_the_middle_of_an_iteration() {
     for program in [
         // A statement that fails after it has written is undone, and run again.
-        "for i in range(9):\n    x, a[i], a[i + 3] = i, a[i] + 1, 7",
+        "for i in range(9):\n    x, a[i], a[i + 3] = i, a[i] + 1, 7  # raises IndexError",
         "def bump(k):\n    for j in range(4): a[j] += 1\n    return k * k\nx = 3\nfor i in range(6):\n    x = bump(x)",
         "x = 0\nfor i in range(4):\n    for j, v in enumerate(a[::-2]):\n        k = 0\n        while k < j:\n            \
          k += 1\n            if (i + k) % 3 == 0: print(i, j, v)\n        else:\n            x += k\n        if j == i: break",
         "x, y = a, a[::-1]\nfor i in range(7):\n    x, y = y, x\n    row = x[i:]\n    row[0] = i\nx = (x is a, y is a, row)",
         "x = [[0] * 3 for _ in range(3)]\nfor i in range(9):\n    x[i % 3][i // 3] = i if i < 7 else 0.5",
         "x = [[0] * 3] * 3\nfor i in range(9):\n    x[i % 3][0] += x[0][0] + 1",
-        "np.random.seed(1); x = 0\nfor i in range(9):\n    x += rand() + randn() / (7 - i)",
+        "np.random.seed(1); x = 0\nfor i in range(9):\n    x += rand() + randn() / (7 - i)  # raises ZeroDivisionError",
         "r, x = np.random.default_rng(4), 0\nfor i in range(9):\n    x += r.integers(-5, 9) + r.normal(1, 2) + r.poisson(30) + r.choice(a)",
         "x = ()\nfor i in range(9):\n    x = round(i * 0.335 + 0.005, 2), round(-i / 80, 2), x[0] if x else 0",
         "def seen(): return i\nx = 0\nfor i in range(9):\n    x += seen()",

@@ -1,6 +1,6 @@
 //! Seeded random loop bodies, run compiled and interpreted.
 
-use super::{EAGER, INTERPRETED, prompt};
+use super::{EAGER, INTERPRETED, class_of, prompt};
 
 const SETUP: &str = "
 def helper(p, q=2):
@@ -123,6 +123,8 @@ fn compare(is_sequential: bool, head: &str, shown: &str) {
             [&mut compiled, &mut interpreted].map(|prompt| [prompt.enter(&program), prompt.enter(shown)]);
         let notices = compiled.output.take_stderr();
         assert!(!notices.contains("in the interpreter"), "seed {seed}: {notices}\n{program}");
+        let is_mistyped = ["SyntaxError", "IndentationError", "NameError"].contains(&class_of(&expected[0]));
+        assert!(!is_mistyped, "seed {seed}: {}\n{program}", expected[0]);
         assert_eq!(found, expected, "seed {seed}:\n{program}");
     }
 }
