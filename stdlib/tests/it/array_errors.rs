@@ -86,7 +86,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
 #[test]
 fn each_mistake_is_explained_and_changes_nothing() {
     let mut prompt = Prompt::new();
-    prompt.enter("a = array([[0, 1, 2], [3, 4, 5]])");
+    prompt.run("a = array([[0, 1, 2], [3, 4, 5]])");
     let mut faults = Vec::new();
     for (input, kind, words) in MISTAKES {
         match prompt.interp.run_input("input", input) {

@@ -9,8 +9,8 @@ use crate::Prompt;
 #[test]
 fn a_union_tests_the_instance_and_not_only_its_class() {
     let mut prompt = Prompt::new();
-    prompt.enter("import typing\n@typing.runtime_checkable\nclass HasX(typing.Protocol): x: int");
-    prompt.enter("class A: pass\na = A()\na.x = 1");
+    prompt.run("import typing\n@typing.runtime_checkable\nclass HasX(typing.Protocol): x: int");
+    prompt.run("class A: pass\na = A()\na.x = 1");
     assert_eq!(prompt.enter("isinstance(a, int | HasX), isinstance(A(), int | HasX)"), "(True, False)");
 }
 
@@ -70,7 +70,7 @@ fn an_error_holds_its_exception() {
 #[test]
 fn help_and_completion_know_classes_and_run_none_of_their_code() {
     let mut prompt = Prompt::new();
-    prompt.enter(
+    prompt.run(
         "class Body:
             'A point mass.'
             def __init__(self, mass=1): self.mass, self._steps = mass, 0
@@ -97,12 +97,12 @@ fn help_and_completion_know_classes_and_run_none_of_their_code() {
 #[test]
 fn cycles_are_collected_by_counts() {
     let mut prompt = Prompt::new();
-    prompt.enter("class Node: pass\nfirst = Node()\nfirst.next = [first]\nkept = Node()\nkept.next = kept");
+    prompt.run("class Node: pass\nfirst = Node()\nfirst.next = [first]\nkept = Node()\nkept.next = kept");
     let Some(Value::Instance(first)) = prompt.interp.global("first") else { panic!("no instance") };
     let (weak, ()) = (Rc::downgrade(&first), drop(first));
-    prompt.enter("del first");
+    prompt.run("del first");
     assert!(weak.upgrade().is_some());
-    prompt.enter("for _ in range(3000):\n  other = Node()\n  other.next = other");
+    prompt.run("for _ in range(3000):\n  other = Node()\n  other.next = other");
     assert!(weak.upgrade().is_none());
     assert_eq!(prompt.enter("kept.next.next is kept"), "True");
 }

@@ -20,7 +20,7 @@ fn a_refused_read_names_the_built_in_that_the_user_called() {
 #[test]
 fn math_gives_the_same_values_under_a_derivative() {
     let mut prompt = Prompt::new();
-    prompt.enter("import math");
+    prompt.run("import math");
     for (body, at, expected) in [
         ("math.fsum([1e100, x, -1e100, x])", "0.25", "[0.5, 2.0]"),
         ("math.remainder(x, 4)", "7.0", "[-1.0, 1.0]"),
@@ -42,7 +42,7 @@ fn math_gives_the_same_values_under_a_derivative() {
 #[test]
 fn logarithms_and_distances_have_their_slopes() {
     let mut prompt = Prompt::new();
-    prompt.enter("import math");
+    prompt.run("import math");
     for (derivative, expected) in [
         ("grad(lambda b: math.log(8, b))(2.0)", "-1.5 / math.log(2)"),
         ("grad(lambda p: math.dist(p, (4, 5)))(ones(2))", "[-0.6, -0.8]"),
@@ -70,6 +70,6 @@ fn a_number_does_not_come_back_from_text_as_a_constant() {
         let error = prompt.enter(&format!("grad(lambda x: x * {read_back})(3.5)"));
         assert!(error.starts_with("ValueError") && error.contains("text"), "{read_back}: {error}");
     }
-    prompt.enter("def f(x):\n    print(x, f'{x:.3f}', '%g' % (2 * x))\n    return x * float('3.5e0') * float(str(stop_gradient(x)))");
+    prompt.run("def f(x):\n    print(x, f'{x:.3f}', '%g' % (2 * x))\n    return x * float('3.5e0') * float(str(stop_gradient(x)))");
     assert_eq!(prompt.enter("print(grad(f)(1.0))"), "1.0 1.000 2\n3.5");
 }

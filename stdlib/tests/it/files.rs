@@ -52,7 +52,7 @@ fn loadtxt_and_genfromtxt_read_what_numpy_reads() {
 fn text_is_packed_as_its_name_asks() {
     for (name, start) in [("a.gz", &b"\x1f\x8b"[..]), ("a.bz2", b"BZh"), ("a.xz", b"\xfd7zXZ")] {
         let (mut prompt, _directory, path) = workplace(name);
-        prompt.enter("savetxt(path, [[1, 2]])");
+        prompt.run("savetxt(path, [[1, 2]])");
         let packed = fs::read(&path).unwrap();
         assert!(packed.starts_with(start), "{name}");
         let padding = if name == "a.gz" { &[0; 700][..] } else { &[] };
@@ -75,12 +75,12 @@ fn a_save_loses_no_other_file_or_variable_unless_forced() {
     fs::write(&path, "a,b\n").unwrap();
     assert!(attempt(&mut prompt, false).unwrap_err().help().unwrap().contains("--force"));
     assert_eq!(fs::read(&path).unwrap(), b"a,b\n");
-    prompt.enter("x = y = 1");
+    prompt.run("x = y = 1");
     attempt(&mut prompt, true).unwrap();
-    prompt.enter("x = z = 2");
+    prompt.run("x = z = 2");
     attempt(&mut prompt, false).unwrap();
     let before = fs::read(&path).unwrap();
-    prompt.enter("del x\ny = zip([1])");
+    prompt.run("del x\ny = zip([1])");
     assert!(attempt(&mut prompt, false).unwrap_err().message().ends_with("x, y (this zip cannot be saved)"));
     assert_eq!(fs::read(&path).unwrap(), before);
 }
@@ -104,7 +104,7 @@ const OBJECTS_CHECKS: &str = include_str!("fixtures/objects_checks.gpu");
 fn a_workspace_keeps_classes_and_their_instances() {
     let (mut prompt, _directory, path) = workplace("all.frit");
     assert_eq!(prompt.enter(OBJECTS), "");
-    prompt.enter("class Loud:\n    def __hash__(self): return print('hashed') or 1\nkeyed = {Loud()}");
+    prompt.run("class Loud:\n    def __hash__(self): return print('hashed') or 1\nkeyed = {Loud()}");
     let (_, left_out) = save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
     assert_eq!(left_out, [("keyed".into(), "it cannot be read back without running its __hash__()".into())]);
     let mut later = Prompt::new();
@@ -121,7 +121,7 @@ fn an_instance_of_an_imported_class_comes_back_once_that_is_imported() {
     save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
     let mut later = Prompt::new();
     assert!(restore(&mut later.interp, path.to_str().unwrap()).unwrap_err().message().contains("imported first"));
-    later.enter(&import);
+    later.run(&import);
     restore(&mut later.interp, path.to_str().unwrap()).unwrap();
     assert_eq!(later.enter("box.area()"), "9");
 }
@@ -140,8 +140,8 @@ fn a_workspace_comes_back_without_what_cannot_be_saved() {
 #[test]
 fn an_array_that_cannot_be_computed_does_not_keep_the_others_from_being_saved() {
     let (mut prompt, _directory, path) = workplace("some.frit");
-    prompt.enter("vast = arange(10**15); part = vast[3:5]; rows = broadcast_to(arange(2), (10**12, 2))");
-    prompt.enter("flags = zeros(2, bool); raw = flags.view(uint8); raw[:] = 7");
+    prompt.run("vast = arange(10**15); part = vast[3:5]; rows = broadcast_to(arange(2), (10**12, 2))");
+    prompt.run("flags = zeros(2, bool); raw = flags.view(uint8); raw[:] = 7");
     let (_, left_out) = save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
     assert_eq!(left_out.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), ["vast"]);
     let mut later = Prompt::new();
@@ -153,7 +153,7 @@ fn an_array_that_cannot_be_computed_does_not_keep_the_others_from_being_saved() 
 #[test]
 fn a_workspace_keeps_text_and_its_views() {
     let (mut prompt, _directory, path) = workplace("text.frit");
-    prompt.enter("a = array([['x', 'yz'], ['é', 'x']])\nrow, kind = a[1], a.dtype");
+    prompt.run("a = array([['x', 'yz'], ['é', 'x']])\nrow, kind = a[1], a.dtype");
     save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
     let mut later = Prompt::new();
     restore(&mut later.interp, path.to_str().unwrap()).unwrap();
@@ -164,7 +164,7 @@ fn a_workspace_keeps_text_and_its_views() {
 fn a_workspace_keeps_the_random_state_once_it_has_been_used() {
     for (setup, is_kept) in [("", false), ("np.random.seed(1)", true), ("x = rand()", true)] {
         let ((mut prompt, _directory, path), mut later) = (workplace("random.frit"), Prompt::new());
-        prompt.enter(setup);
+        prompt.run(setup);
         save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
         restore(&mut later.interp, path.to_str().unwrap()).unwrap();
         let draws = "rand(), np.random.normal(size=2)";
@@ -176,7 +176,7 @@ fn a_workspace_keeps_the_random_state_once_it_has_been_used() {
 fn a_restored_function_keeps_the_meaning_of_its_bare_sum() {
     for (setup, total) in [("", "6.0"), ("import numpy", "[2. 2. 2.]")] {
         let ((mut prompt, _directory, path), mut later) = (workplace("sum.frit"), Prompt::new());
-        prompt.enter(&format!("{setup}\ndef total(rows): return sum(rows)"));
+        prompt.run(&format!("{setup}\ndef total(rows): return sum(rows)"));
         save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
         restore(&mut later.interp, path.to_str().unwrap()).unwrap();
         assert_eq!(later.enter("print(total(ones((2, 3))))"), total);
@@ -186,7 +186,7 @@ fn a_restored_function_keeps_the_meaning_of_its_bare_sum() {
 #[test]
 fn a_restored_generator_does_not_spawn_the_same_children_again() {
     let ((mut prompt, _directory, path), mut later) = (workplace("random.frit"), Prompt::new());
-    prompt.enter("rng = np.random.default_rng(1)\nfirst = rng.spawn(1)[0].random()");
+    prompt.run("rng = np.random.default_rng(1)\nfirst = rng.spawn(1)[0].random()");
     save(&mut prompt.interp, path.to_str().unwrap(), false).unwrap();
     restore(&mut later.interp, path.to_str().unwrap()).unwrap();
     assert_eq!(later.enter("rng.spawn(1)[0].random()"), prompt.enter("rng.spawn(1)[0].random()"));
@@ -266,7 +266,7 @@ fn a_failed_restore_changes_nothing() {
     for bytes in damaged_copies(include_bytes!("fixtures/version1.frit")).take(150) {
         fs::write(&path, bytes).unwrap();
         prompt.interp.clear_globals();
-        prompt.enter("a = 'mine'");
+        prompt.run("a = 'mine'");
         match restore(&mut prompt.interp, path.to_str().unwrap()) {
             Ok(_) => assert_eq!(prompt.enter(WORKSPACE_CHECKS), ""),
             Err(error) => {

@@ -49,7 +49,7 @@ fn a_value_goes_with_its_last_name() {
             "1",
         ),
     ] {
-        prompt.enter(program);
+        prompt.run(program);
         assert_eq!(prompt.enter("alive()"), alive, "after {program}");
     }
     assert_eq!(prompt.enter("g()"), "<Tracked object>");
@@ -98,7 +98,7 @@ fn with_library() -> Prompt {
         &[Builtin::private("_add(a, b)", |interp, args| Ok((args.float(interp, 0)? + args.float(interp, 1)?).into()))],
     );
     let mut prompt = Prompt::with(registry);
-    prompt.enter("import shapes.round as r");
+    prompt.run("import shapes.round as r");
     prompt
 }
 
@@ -255,7 +255,7 @@ fn imports_decide_what_a_bare_sum_makes_of_an_array() {
 #[test]
 fn the_clocks_of_time_finish_what_variables_hold() {
     let mut prompt = Prompt::new();
-    prompt.enter("import time\nx = rand(1000)\nsync(x)\ndef launches(): return stats()['launches']");
+    prompt.run("import time\nx = rand(1000)\nsync(x)\ndef launches(): return stats()['launches']");
     for work in ["y = sin(x)", "y = [{'outer': x[:, None] * x}]", "y = x[:, None] + x\nfor i in range(300): x = x + i"]
     {
         let program = format!("{work}\ntime.time()\nbefore = launches()\nsync(x, y)\nlaunches() - before");

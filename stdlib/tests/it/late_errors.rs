@@ -38,7 +38,7 @@ fn each_variable_holds_its_last_good_value() {
     for ((program, expression, wanted), on_host) in CASES.iter().flat_map(|case| [(case, false), (case, true)]) {
         let mut prompt = Prompt::new();
         prompt.interp.runtime().set_tiny_work_on_host(on_host);
-        prompt.enter(SETUP);
+        prompt.run(SETUP);
         let error = prompt.enter(program);
         assert!(error.contains("IndexError") || error.contains("LinAlgError"), "{program}\n{error}");
         assert_eq!(prompt.enter(expression), *wanted, "after\n{program}");
@@ -49,7 +49,7 @@ fn each_variable_holds_its_last_good_value() {
 fn a_name_that_the_failed_statement_would_have_bound_stays_unbound() {
     let mut prompt = Prompt::new();
     prompt.interp.runtime().set_tiny_work_on_host(false);
-    prompt.enter(SETUP);
+    prompt.run(SETUP);
     assert!(prompt.enter("y = x[at(3)]").contains("IndexError"));
     assert!(prompt.enter("y").contains("NameError"));
 }
@@ -57,7 +57,7 @@ fn a_name_that_the_failed_statement_would_have_bound_stays_unbound() {
 /// The launches and the peak of memory, in arrays of `n`, of a loop that is given an index array.
 fn cost_of(body: &str) -> (u64, f64) {
     let (mut prompt, n) = (Prompt::new(), 1 << 20);
-    prompt.enter(&format!("n = {n}\nx = rand(n)\nidx = arange(n) * 7 % n\nfew = idx[:100] + 0\nsync(x, idx, few)"));
+    prompt.run(&format!("n = {n}\nx = rand(n)\nidx = arange(n) * 7 % n\nfew = idx[:100] + 0\nsync(x, idx, few)"));
     let before = prompt.interp.runtime().stats().unwrap();
     assert_eq!(prompt.enter(&format!("for k in range(200):\n    {body}\nsync(x)")), "");
     let after = prompt.interp.runtime().stats().unwrap();

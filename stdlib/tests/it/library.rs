@@ -144,7 +144,7 @@ const COSTS: &[(&str, u32)] = &[
 #[test]
 fn functions_fuse_and_fetch_only_sizes_and_flags() {
     let mut prompt = Prompt::new();
-    prompt.enter(
+    prompt.run(
         "rng = np.random.default_rng(1)\nx, m, edges = rand(9000), rand(90, 90), sort(rand(99))\nsync(x, m, edges)",
     );
     for (input, most) in COSTS {

@@ -10,7 +10,7 @@ use crate::Prompt;
 #[track_caller]
 fn refuses(program: &str, start: &str) {
     let mut prompt = Prompt::new();
-    prompt.enter("kept = 7");
+    prompt.run("kept = 7");
     let shown = prompt.enter(program);
     assert!(shown.starts_with(start) && shown.len() < 3000, "{shown:.3000}");
     assert_eq!(prompt.enter("kept"), "7");
@@ -39,7 +39,7 @@ fn deep_source_is_refused() {
 #[test]
 fn source_within_the_limits_runs() {
     let mut prompt = Prompt::new();
-    prompt.enter("x = 1");
+    prompt.run("x = 1");
     assert_eq!(prompt.enter(&format!("len({}x{})", "[".repeat(199), "]".repeat(199))), "1");
     assert_eq!(prompt.enter(&format!("x{}", " + x".repeat(2900))), "2901");
     assert_eq!(prompt.enter(&format!("{}x", "-".repeat(2900))), "1");
@@ -51,7 +51,7 @@ fn source_within_the_limits_runs() {
 #[test]
 fn old_inputs_are_forgotten_unless_their_code_can_still_run() {
     let mut prompt = Prompt::new();
-    prompt.enter("def kept(x): return 1 // x");
+    prompt.run("def kept(x): return 1 // x");
     let noted = Rc::new(Cell::new(Span::default()));
     let origin = noted.clone();
     let note = Native::closure("note(value)", move |interp, args| {

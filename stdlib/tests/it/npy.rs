@@ -32,7 +32,7 @@ fn every_dtype_and_rank_comes_back() {
     let (mut prompt, _directory, _) = workplace();
     for dtype in frit_gpu::DType::ALL {
         for made in ["arange(6).reshape(2, 3)", "array(1)", "zeros((0, 2))"] {
-            prompt.enter(&format!("a = {made}.astype('{dtype}')\nsave(path, a)"));
+            prompt.run(&format!("a = {made}.astype('{dtype}')\nsave(path, a)"));
             assert_eq!(prompt.enter("load(path)"), prompt.enter("a"), "{made} of {dtype}");
         }
     }
@@ -83,7 +83,7 @@ fn a_bad_file_is_an_error_that_names_it() {
 #[test]
 fn a_failed_write_leaves_the_old_file() {
     let (mut prompt, directory, path) = workplace();
-    prompt.enter("save(path, arange(3))");
+    prompt.run("save(path, arange(3))");
     let before = fs::read(&path).unwrap();
     assert!(prompt.enter("save(path, arange(10**15) * 2)").starts_with("MemoryError"));
     assert_eq!(fs::read(&path).unwrap(), before);
@@ -103,19 +103,19 @@ fn a_write_follows_a_link_and_keeps_permissions() {
     assert!(path.is_symlink());
     assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
     fs::remove_file(&real).unwrap();
-    prompt.enter("save(path, [5])");
+    prompt.run("save(path, [5])");
     assert!(path.is_symlink() && real.is_file());
 }
 
 #[test]
 fn a_write_keeps_hard_links_and_the_owner() {
     let (mut prompt, directory, path) = workplace();
-    prompt.enter("save(path, arange(3))");
+    prompt.run("save(path, arange(3))");
     // Only root may give a file away.
     _ = std::os::unix::fs::chown(&path, Some(1234), Some(4321));
     let owner = || fs::metadata(&path).map(|facts| (facts.uid(), facts.gid())).unwrap();
     let (before, twin) = (owner(), directory.path().join("twin.npy"));
-    prompt.enter("save(path, arange(4))");
+    prompt.run("save(path, arange(4))");
     assert_eq!(owner(), before);
     fs::hard_link(&path, &twin).unwrap();
     for length in [1000, 2] {
@@ -131,7 +131,7 @@ fn a_write_keeps_hard_links_and_the_owner() {
 #[test]
 fn a_file_in_a_read_only_folder_is_written() {
     let (mut prompt, directory, _) = workplace();
-    prompt.enter("save(path, [1])");
+    prompt.run("save(path, [1])");
     let set_mode = |mode| fs::set_permissions(&directory, fs::Permissions::from_mode(mode)).unwrap();
     set_mode(0o555);
     let result = prompt.enter("save(path, [2])\nload(path)");
@@ -142,7 +142,7 @@ fn a_file_in_a_read_only_folder_is_written() {
 #[test]
 fn a_member_that_the_directory_misnames_is_an_error() {
     let (mut prompt, directory, _) = workplace();
-    prompt.enter("path = path[:-1] + 'z'\nsavez(path, x=[1], y=[2])");
+    prompt.run("path = path[:-1] + 'z'\nsavez(path, x=[1], y=[2])");
     let path = directory.path().join("data.npz");
     let mut bytes = fs::read(&path).unwrap();
     let name = bytes.windows(5).rposition(|text| text == b"y.npy").unwrap();

@@ -216,7 +216,7 @@ fn an_arrow_in_data_units_reaches_its_point() {
 #[test]
 fn a_twin_has_its_own_scale_in_the_same_frame() {
     let mut prompt = Prompt::new();
-    prompt.enter("a = plt.gca(); a.plot([0, 1], [0, 1]); b = a.twinx(); b.plot([0, 20], [0, 1000])");
+    prompt.run("a = plt.gca(); a.plot([0, 1], [0, 1]); b = a.twinx(); b.plot([0, 20], [0, 1000])");
     assert_eq!(
         prompt.enter("a.get_xlim(), a.get_ylim(), b.get_ylim()"),
         "((-1.0, 21.0), (-0.05, 1.05), (-50.0, 1050.0))"

@@ -72,8 +72,8 @@ fn a_call_that_sees_an_element_or_has_an_effect_always_runs() {
     for (effect, count) in
         [("seen.append(1)", "len(seen)"), ("counts[0] += 1", "int(counts[0])"), ("calls += 1", "calls")]
     {
-        prompt.enter(&format!("{START}counts, calls = zeros(500), 0"));
-        prompt.enter(&format!("def loss(w):\n  global calls\n  {effect}\n  return np.sum(data @ w)"));
+        prompt.run(&format!("{START}counts, calls = zeros(500), 0"));
+        prompt.run(&format!("def loss(w):\n  global calls\n  {effect}\n  return np.sum(data @ w)"));
         assert_eq!(prompt.enter(&format!("for i in range(20): w = w - grad(loss)(w)\n{count}")), "20", "{effect}");
     }
 }
@@ -83,7 +83,7 @@ fn a_recalled_call_checks_its_indices() {
     let loss = "z = x @ w\n  return np.sum(np.exp(z)[np.arange(400), labels])";
     assert!(is_recalled(loss, "w, data / 9", "labels = rng.integers(10, size=400)"));
     let mut prompt = Prompt::new();
-    prompt.enter(&format!("{START}def loss(w, x):\n  {loss}"));
+    prompt.run(&format!("{START}def loss(w, x):\n  {loss}"));
     let error = prompt.enter("for i in range(20):\n  labels[7] = i\n  w = w - 1e-9 * grad(loss)(w, data)");
     assert!(error.starts_with("IndexError: index 10 is out of bounds"), "{error}");
     assert_eq!(prompt.enter("i, np.isfinite(w).all()"), "(10, np.True_)");

@@ -5,8 +5,8 @@ use super::Prompt;
 /// The launches of a function's body, on arrays that are stored.
 fn launches(body: &str) -> String {
     let mut prompt = Prompt::new();
-    prompt.enter("a, b = linspace(-1, 1, 9000), linspace(1, 2, 9000)\nm = a > 0.5\nsync(a, b, m)");
-    prompt.enter(&format!("def damped(x, by): return x / (1 + by * x)\ndef work():\n  {body}"));
+    prompt.run("a, b = linspace(-1, 1, 9000), linspace(1, 2, 9000)\nm = a > 0.5\nsync(a, b, m)");
+    prompt.run(&format!("def damped(x, by): return x / (1 + by * x)\ndef work():\n  {body}"));
     prompt.enter("before = stats()['launches']\nsync(work(), a)\nstats()['launches'] - before")
 }
 
@@ -40,7 +40,7 @@ fn compactions_by_one_mask_share_its_count() {
 #[test]
 fn elements_outside_the_mask_have_no_part_in_a_gradient() {
     let mut prompt = Prompt::new();
-    prompt.enter(
+    prompt.run(
         "def f(x, w):\n  y = x.copy()\n  y[x > 0] = w * np.sqrt(y[x > 0])\n  return y.sum() + np.log(x[x > 0]).mean()",
     );
     let gradients = prompt.enter("grad(f, (0, 1))(array([-1.0, 0.0, 4.0, 1.0]), 2.0)");

@@ -55,7 +55,7 @@ fn a_steady_loop_builds_no_graph_for_most_of_its_turns() {
 #[test]
 fn effects_are_inferred_from_the_primitives() {
     let mut prompt = Prompt::new();
-    prompt.enter("def square(x): return x * x\ndef noisy(x): return x + rand()\ndef shifted(x): return x + offset");
+    prompt.run("def square(x): return x * x\ndef noisy(x): return x + rand()\ndef shifted(x): return x + offset");
     let mut is_pure = |name: &str| {
         let value = prompt.interp.run_input("input", name).unwrap();
         prompt.interp.is_pure(&value)
@@ -72,7 +72,7 @@ fn effects_are_inferred_from_the_primitives() {
 #[test]
 fn a_loop_with_an_effect_runs_every_iteration() {
     let mut prompt = Prompt::new();
-    prompt.enter("class Counter:\n  count = 0\n  def __radd__(self, x):\n    Counter.count += 1\n    return x");
+    prompt.run("class Counter:\n  count = 0\n  def __radd__(self, x):\n    Counter.count += 1\n    return x");
     for (effect, count) in [
         ("seen.append(1)", "len(seen)"),
         ("np.apply_along_axis(lambda row: seen.append(1) or row, 0, x)", "len(seen)"),
@@ -80,7 +80,7 @@ fn a_loop_with_an_effect_runs_every_iteration() {
         ("1 + counter", "Counter.count"),
         ("next(numbers)", "next(numbers)"),
     ] {
-        prompt.enter("x, seen, counter, Counter.count, numbers = ones(4), [], Counter(), 0, iter(range(999))");
+        prompt.run("x, seen, counter, Counter.count, numbers = ones(4), [], Counter(), 0, iter(range(999))");
         assert_eq!(
             prompt.enter(&format!("for i in range(300):\n  x = sin(x)\n  {effect}\n{count}")),
             "300",
@@ -111,7 +111,7 @@ fn generated_loops_give_what_they_give_when_interpreted() {
 #[test]
 fn an_interrupt_leaves_the_result_of_whole_turns() {
     let mut prompt = uncompiled();
-    prompt.enter("up, down = zeros(400), zeros((2, 300))");
+    prompt.run("up, down = zeros(400), zeros((2, 300))");
     let interrupt = prompt.interp.runtime().interrupt().clone();
     let raiser = std::thread::spawn(move || {
         std::thread::sleep(std::time::Duration::from_millis(500));

@@ -5,7 +5,7 @@ use crate::Prompt;
 #[test]
 fn what_is_only_for_numbers_refuses_text() {
     let mut prompt = Prompt::new();
-    prompt.enter("a = array(['1', '2', ''])");
+    prompt.run("a = array(['1', '2', ''])");
     for call in [
         "a * 2",
         "a + 1",

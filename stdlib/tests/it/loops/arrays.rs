@@ -182,7 +182,7 @@ fn draws_are_those_of_the_interpreter() {
 #[test]
 fn everyday_loops_are_a_few_launches() {
     let mut prompt = Prompt::new();
-    prompt.enter("u, a, w, out = rand(300), rand(3000, 100), rand(100, 100) / 100, []; sync(u, a, w)");
+    prompt.run("u, a, w, out = rand(300), rand(3000, 100), rand(100, 100) / 100, []; sync(u, a, w)");
     for program in [
         "for t in range(3000): u[1:-1] += 0.1 * (u[2:] - 2 * u[1:-1] + u[:-2]); u[0] = t",
         "for i in range(1, 3000): a[i, :i % 100] -= 0.5 * a[i - 1, :i % 100]",
@@ -198,14 +198,14 @@ fn everyday_loops_are_a_few_launches() {
         assert!((1..100).contains(&launches), "{launches} launches for\n{program}");
     }
     let program = "out = np.vectorize(lambda p, q: p if p > q else math.sin(q))(a, 0.5)";
-    prompt.enter("import math");
+    prompt.run("import math");
     assert!((1..8).contains(&growth(&mut prompt, "launches", program)));
 }
 
 #[test]
 fn a_rare_large_operation_is_left_to_the_interpreter_and_the_rest_is_compiled() {
     let mut prompt = Prompt::new();
-    prompt.enter("a, s = ones((500, 500)), 0; sync(a)");
+    prompt.run("a, s = ones((500, 500)), 0; sync(a)");
     let program = "for i in range(100_000):\n    s += i % 3\n    if i % 50_000 == 49_999: s += int((a @ a)[0, 0])";
     let (_, verdicts) = prompt.interp.watching_loops(|interp| interp.run_input("input", program).unwrap());
     assert!(verdicts[0].1.contains("left to the interpreter, because its arrays are quicker"), "{verdicts:?}");
@@ -215,7 +215,7 @@ fn a_rare_large_operation_is_left_to_the_interpreter_and_the_rest_is_compiled() 
 #[test]
 fn an_array_that_a_loop_leaves_takes_only_its_own_memory() {
     let mut prompt = Prompt::new();
-    prompt.enter("a, ends, out = rand(20_000), arange(0, 20_001, 5), []; sync(a, ends)");
+    prompt.run("a, ends, out = rand(20_000), arange(0, 20_001, 5), []; sync(a, ends)");
     for body in ["out.append(a[a > 0.9999])", "x = a[ends[i]:ends[i + 1]]; d = abs(x[:, None] - x)"] {
         let bytes = growth(&mut prompt, "peak_bytes", &format!("for i in range(1000): {body}"));
         assert!(bytes < 30 << 20, "{bytes} bytes for {body}");
@@ -225,7 +225,7 @@ fn an_array_that_a_loop_leaves_takes_only_its_own_memory() {
 #[test]
 fn a_loop_says_what_became_of_it() {
     let mut prompt = Prompt::new();
-    prompt.enter("a, d = rand(4000, 300), {}");
+    prompt.run("a, d = rand(4000, 300), {}");
     for (program, expected) in [
         ("for i in range(3): a[i] += 1", "not run long enough"),
         ("for i in range(1, 4000): a[i] += sin(a[i - 1])", "two may meet at a[i] += sin"),
@@ -241,7 +241,7 @@ fn a_loop_says_what_became_of_it() {
 #[test]
 fn an_interrupt_leaves_whole_statements() {
     let mut prompt = Prompt::new();
-    prompt.enter("a, k = zeros(5000), 0; sync(a)");
+    prompt.run("a, k = zeros(5000), 0; sync(a)");
     let interrupt = prompt.interp.runtime().interrupt().clone();
     let raiser = std::thread::spawn(move || {
         std::thread::sleep(std::time::Duration::from_millis(500));

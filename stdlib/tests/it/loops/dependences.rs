@@ -9,9 +9,9 @@ const SETUP: &str = "a, m, s, k, w = arange(1000.0), arange(3600.0).reshape(60, 
 fn compare(count: usize, body: &str) -> (String, u64) {
     let (mut compiled, mut interpreted) = (prompt(EAGER), prompt(INTERPRETED));
     let program = format!("for i in prange({count}):\n    {body}");
-    compiled.enter(SETUP);
+    compiled.run(SETUP);
     let read_back = growth(&mut compiled, "bytes_to_host", &program);
-    interpreted.enter(&format!("{SETUP}\n{program}"));
+    interpreted.run(&format!("{SETUP}\n{program}"));
     let [found, expected] = [&mut compiled, &mut interpreted].map(|prompt| prompt.enter("a.tolist(), m.tolist(), s"));
     assert!(found.starts_with("([") && found == expected, "{body}: {found:.200}");
     (compiled.output.take_stderr(), read_back)
@@ -19,7 +19,7 @@ fn compare(count: usize, body: &str) -> (String, u64) {
 
 fn is_checked(count: usize, body: &str, keywords: &str) -> bool {
     let mut prompt = prompt(EAGER);
-    prompt.enter(SETUP);
+    prompt.run(SETUP);
     let runtime = prompt.interp.runtime().clone();
     let (shown, steps) = runtime.profile(|| prompt.enter(&format!("for i in prange({count}{keywords}):\n    {body}")));
     assert!(shown.is_empty() && steps.iter().any(|step| step.reason.contains("prange")), "{body}: {shown}");
@@ -130,6 +130,6 @@ fn a_proved_loop_reads_nothing_back() {
 #[test]
 fn a_clash_is_seen_after_runs_that_had_none() {
     let mut prompt = prompt(EAGER);
-    prompt.enter("def move(a, k):\n    for i in prange(1, 50): a[i] = a[i + k] + 1\n    return int(a[49])");
+    prompt.run("def move(a, k):\n    for i in prange(1, 50): a[i] = a[i + k] + 1\n    return int(a[49])");
     assert_eq!(prompt.enter("[move(zeros(100), k) for k in (50, 50, -1, 50)]"), "[1, 1, 49, 1]");
 }

@@ -18,7 +18,7 @@ const EAGER: Settings =
 fn prompt(settings: Settings) -> Prompt {
     let mut prompt = Prompt::new();
     *prompt.interp.state() = settings;
-    prompt.enter("import math");
+    prompt.run("import math");
     prompt
 }
 
@@ -79,7 +79,7 @@ fn every_parallel_loop_of_the_suite_is_compiled() {
 #[test]
 fn other_sizes_and_values_take_one_launch_and_compile_nothing() {
     let mut prompt = Prompt::new();
-    prompt.enter(
+    prompt.run(
         "def smooth(y, weight, z):\n    work = zeros(len(y))\n    for k in range(1, len(y)):\n        \
          work[k] = weight * work[k - 1] + y[k]\n    z[:] = work\n    return work[-1]\n\
          def run(y, z, weight, first):\n    total = 0.0\n    for j in prange(first, y.shape[1]):\n        \
@@ -104,7 +104,7 @@ fn a_scratch_array_is_written_through_its_ravel_while_all_lie_in_c_order() {
 #[test]
 fn the_same_text_typed_again_compiles_nothing() {
     let (mut prompt, input) = (Prompt::new(), "for i in prange(8):\n    for j in prange(9):\n        a[i, j] = i - j");
-    prompt.enter("a = zeros((8, 9)); sync(a)");
+    prompt.run("a = zeros((8, 9)); sync(a)");
     assert_eq!(growth(&mut prompt, "launches", input), 1);
     assert_eq!(growth(&mut prompt, "compiles", input), 0);
 }
@@ -125,7 +125,7 @@ fn an_array_that_is_overwritten_whole_is_not_zeroed_first() {
         assert_eq!(growth(&mut prompt, "launches", &program), launches, "{body}");
         assert_eq!(prompt.enter("float(b.sum())"), total, "{body}");
     }
-    prompt.enter("def fill(a, n):\n    for i in prange(n): a[i] = 6 // (5000 - i)\n    return float(a.sum())");
+    prompt.run("def fill(a, n):\n    for i in prange(n): a[i] = 6 // (5000 - i)\n    return float(a.sum())");
     assert_eq!(
         prompt.enter("fill(ones(5000), 5000), fill(ones(5001), 5000), fill(ones(5010)[10:], 5000)"),
         "(14.0, 15.0, 14.0)"
@@ -137,7 +137,7 @@ fn an_array_that_is_overwritten_whole_is_not_zeroed_first() {
 #[test]
 fn a_loop_whose_checks_the_host_can_make_reads_nothing_back() {
     let mut prompt = Prompt::new();
-    prompt.enter(
+    prompt.run(
         "def ramp(a, n, m):\n    for i in prange(len(a)):\n        a[i] = (i * m + 1) / n\na = zeros(50); sync(a)",
     );
     assert_eq!(growth(&mut prompt, "bytes_to_host", "ramp(a, 4, 7)"), 0);
@@ -158,10 +158,10 @@ fn scratch_memory_does_not_grow_with_the_iterations() {
 #[test]
 fn an_assumption_that_stops_holding_brings_its_check_back() {
     let mut prompt = Prompt::new();
-    prompt.enter("def copy(a, b, shift):\n    for i in prange(len(a)):\n        b[i * shift] += a[i]\n    return b");
+    prompt.run("def copy(a, b, shift):\n    for i in prange(len(a)):\n        b[i * shift] += a[i]\n    return b");
     assert_eq!(prompt.enter("copy(arange(5), zeros(5, int), 1)"), "array([0, 1, 2, 3, 4])");
     assert_eq!(prompt.enter("copy(arange(5), zeros(5, int), 0)"), "array([10,  0,  0,  0,  0])");
-    prompt.enter("def fill(a, n):\n    for i in prange(n):\n        a[i] = 1\nfill(zeros(6), 6)");
+    prompt.run("def fill(a, n):\n    for i in prange(n):\n        a[i] = 1\nfill(zeros(6), 6)");
     assert!(
         prompt.enter("fill(zeros(6), 7)").starts_with("IndexError: index 6 is out of bounds for axis 0 with size 6")
     );
@@ -207,7 +207,7 @@ fn a_body_that_would_grow_without_bound_is_left_to_the_interpreter() {
 #[test]
 fn a_hot_loop_over_strings_and_a_small_dict_is_one_launch() {
     let mut prompt = Prompt::new();
-    prompt.enter("pair = {'A': 'T', 'T': 'A', 'C': 'G', 'G': 'C'}\ndef stems(s):\n    n = 0\n    for i in range(len(s)):\n        n += pair[s[i]] == s[-i]\n    return n");
+    prompt.run("pair = {'A': 'T', 'T': 'A', 'C': 'G', 'G': 'C'}\ndef stems(s):\n    n = 0\n    for i in range(len(s)):\n        n += pair[s[i]] == s[-i]\n    return n");
     assert_eq!(growth(&mut prompt, "launches", "n = stems('GATTACA' * 9000)"), 1);
     assert_eq!(growth(&mut prompt, "compiles", "m = stems('TTAGGG' * 9000)"), 0);
     assert_eq!(prompt.enter("n, m"), "(18000, 0)");
@@ -248,7 +248,7 @@ fn a_reduction_that_overflows_is_an_error() {
 #[test]
 fn indexed_float_sums_do_not_depend_on_the_order_of_the_terms() {
     let mut prompt = prompt(EAGER);
-    prompt.enter(
+    prompt.run(
         "def total(terms):\n    sums = zeros(30_000)\n    for i in prange(len(terms)):\n        sums[0] += terms[i]\n    \
          return float(sums[0])\nk = arange(5000)\nterms = sin(k) * 10.0 ** (k % 25)",
     );
@@ -263,7 +263,7 @@ fn an_interrupt_ends_an_endless_loop_and_the_next_line_runs() {
     let kernel = "from numba import cuda\ndef f(a):\n    while a[0] == 0: cuda.syncthreads()\ncuda.jit(f)[3, 64](a)";
     for program in ["for i in prange(9):\n    while a[i] == 0: pass", "while a[0] == 0: k += 1", kernel] {
         let mut prompt = prompt(EAGER);
-        prompt.enter("a, k = zeros(9), 0; sync(a)");
+        prompt.run("a, k = zeros(9), 0; sync(a)");
         let interrupt = prompt.interp.runtime().interrupt().clone();
         let raiser = std::thread::spawn(move || {
             std::thread::sleep(std::time::Duration::from_millis(200));
@@ -289,9 +289,9 @@ fn a_hot_loop_is_one_launch_and_one_that_cannot_be_compiled_is_none() {
 #[test]
 fn a_kernel_by_hand_is_compiled_again_for_a_global_but_not_for_a_size() {
     let mut prompt = Prompt::new();
-    prompt.enter("from numba import cuda\nSTEP, a, b = 1, zeros(5000), zeros(7001); sync(a, b)");
-    prompt.enter("@cuda.jit\ndef f(a):\n    if cuda.grid(1) < len(a): a[cuda.grid(1)] += STEP");
-    prompt.enter("f.forall(len(a))(a)");
+    prompt.run("from numba import cuda\nSTEP, a, b = 1, zeros(5000), zeros(7001); sync(a, b)");
+    prompt.run("@cuda.jit\ndef f(a):\n    if cuda.grid(1) < len(a): a[cuda.grid(1)] += STEP");
+    prompt.run("f.forall(len(a))(a)");
     assert_eq!(growth(&mut prompt, "compiles", "f.forall(len(b))(b)"), 0);
     assert_eq!(growth(&mut prompt, "compiles", "STEP = 2\nf.forall(len(b))(b)"), 1);
     assert_eq!(prompt.enter("a.sum(), b.sum()"), "(np.float64(5000.0), np.float64(21003.0))");
@@ -334,9 +334,9 @@ fn instances_keep_their_identity_and_their_fields_through_a_loop() {
 #[test]
 fn isinstance_in_a_hot_loop_sees_the_fields_that_decide_it() {
     let mut prompt = Prompt::new();
-    prompt.enter(BALL);
-    prompt.enter("import typing\n@typing.runtime_checkable\nclass HasX(typing.Protocol): x: int");
-    prompt.enter("class Proxy(Ball):\n    __class__ = property(lambda self: int if self.x else Proxy)");
+    prompt.run(BALL);
+    prompt.run("import typing\n@typing.runtime_checkable\nclass HasX(typing.Protocol): x: int");
+    prompt.run("class Proxy(Ball):\n    __class__ = property(lambda self: int if self.x else Proxy)");
     assert_eq!(prompt.enter("n = 0\nfor i in range(20_000): n += isinstance(Ball(i), HasX)\nn"), "20000");
     assert_eq!(prompt.enter("n = 0\nfor i in range(20_000): n += isinstance(Proxy(i % 2), int)\nn"), "10000");
 }
@@ -344,7 +344,7 @@ fn isinstance_in_a_hot_loop_sees_the_fields_that_decide_it() {
 #[test]
 fn a_hot_loop_that_changes_fields_or_makes_instances_is_one_launch() {
     let mut prompt = Prompt::new();
-    prompt.enter(BALL);
+    prompt.run(BALL);
     assert_eq!(growth(&mut prompt, "launches", "for i in range(10**6): ball.bump(5)"), 1);
     assert_eq!(growth(&mut prompt, "launches", "for i in range(10**6): ball = ball + 1"), 1);
     assert_eq!(prompt.enter("ball.x"), "6000000");

@@ -177,7 +177,7 @@ impl Tester {
         if !refusal.is_empty() {
             return Err(refusal);
         }
-        self.interpreted.enter(program);
+        self.interpreted.run(program);
         let mut outcome = Err(String::new());
         for row in 0..ROWS {
             let expected = self.interpreted.enter(&format!("parallel({row}, True)"));
