@@ -78,6 +78,8 @@ def run_reference(samples, runs):
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 yield names["parts"](eval(case.expression, names | names[f"{dtype}_{flavour}"]()))
+        except (NameError, AttributeError):
+            raise  # A typo in the case, and not an argument that NumPy refuses.
         except Exception:
             yield None
 
