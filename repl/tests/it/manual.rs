@@ -1,4 +1,4 @@
-//! The `python` blocks of the README and the manual, and the scripts in `examples/`, run as they stand.
+//! The `python` blocks of the README and the manual print what the page shows, and the scripts in `examples/` run.
 //! Their links lead somewhere, and the function reference is what the registry says.
 
 use std::fs;
@@ -11,23 +11,65 @@ fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some(extension.as_ref())).collect()
 }
 
+/// Each `python` block of a page, with the `text` block that follows it at once, or else with "".
+fn examples(page: &str) -> Vec<(&str, &str)> {
+    let mut examples = Vec::new();
+    for rest in page.split("```python\n").skip(1) {
+        let (code, after) = rest.split_once("```\n").unwrap();
+        let shown = after.strip_prefix("\n```text\n").map_or("", |text| text.split_once("```").unwrap().0);
+        examples.push((code, shown));
+    }
+    examples
+}
+
+/// Whether an output is the one shown, in which `…` stands for any text. Spaces at the ends of its lines do not count.
+fn is_shown(output: &str, shown: &str) -> bool {
+    let output = output.lines().flat_map(|line| [line.trim_end(), "\n"]).collect::<String>();
+    let mut pieces = shown.split('…');
+    let Some(rest) = output.strip_prefix(pieces.next().unwrap()) else { return false };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    let rest = pieces.try_fold(rest, |rest, piece| rest.split_once(piece).map(|(_, after)| after));
+    rest.is_some_and(|rest| rest.ends_with(last))
+}
+
 #[test]
-fn every_example_runs() {
+fn only_an_ellipsis_stands_for_other_output() {
+    assert!(is_shown("", "") && is_shown("a \n", "a\n") && is_shown("in 3 ms\nof 4\n", "in … ms…\n"));
+    for (output, shown) in [("a\n", ""), ("", "a\n"), ("a\nb\n", "a\n"), ("b a\n", "…a…b…"), ("a b\n", "…a\n")]
+    {
+        assert!(!is_shown(output, shown), "{output:?} {shown:?}");
+    }
+}
+
+#[test]
+fn every_block_prints_what_its_page_shows() {
     let (folder, mut faults, mut count) = (tempfile::tempdir().unwrap(), Vec::new(), 0);
-    let mut check = |file: &Path, arguments: &[&str], input: &str| {
-        let run = run(frit(arguments).current_dir(folder.path()), input);
-        faults.extend((run.status != 0).then(|| format!("{}: {}", file.display(), run.stderr)));
-        count += 1;
-    };
     for page in [files(".", "md"), files("docs", "md")].concat() {
-        for block in fs::read_to_string(&page).unwrap().split("```python\n").skip(1) {
-            check(&page, &["-"], block.split("```").next().unwrap());
+        let text = fs::read_to_string(&page).unwrap();
+        for (code, shown) in examples(&text) {
+            let run = run(frit(&["-"]).current_dir(folder.path()), code);
+            if run.status != 0 || !is_shown(&run.stdout, shown) {
+                faults.push(format!(
+                    "{}:\n{code}shows:\n{shown}but gives:\n{}{}",
+                    page.display(),
+                    run.stdout,
+                    run.stderr
+                ));
+            }
+            count += 1;
         }
     }
-    for script in files("examples", "gpu") {
-        check(&script, &[script.to_str().unwrap()], "");
-    }
     assert!(count > 0 && faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn every_example_runs() {
+    let (folder, scripts) = (tempfile::tempdir().unwrap(), files("examples", "gpu"));
+    assert!(!scripts.is_empty());
+    for script in scripts {
+        let run = run(frit(&[script.to_str().unwrap()]).current_dir(folder.path()), "");
+        assert!(run.status == 0, "{}: {}", script.display(), run.stderr);
+    }
 }
 
 /// The fragment that a Markdown viewer gives a heading.
