@@ -17,9 +17,14 @@ pub fn divmod<'b>(a: Val<'b>, b: Val<'b>) -> (Val<'b>, Val<'b>) {
     (b.eq(0.0).select(a / b, quotient), remainder)
 }
 
-/// Small whole exponents that are known take a few multiplications, which carry their rounding errors along.
+/// Small whole or half exponents that are known take a few multiplications, which carry their rounding errors along.
 pub fn power<'b>(base: Val<'b>, exponent: Val<'b>) -> Val<'b> {
     let known = exponent.constant().map(|known| known.as_float());
+    if let Some(half) =
+        known.filter(|half| half.abs().fract() == 0.5 && half.abs() < 4.0 && !base.builder().fast_math())
+    {
+        return maths::pow_of_root(base, (2.0 * half) as i32);
+    }
     let Some(count) = known.filter(|count| count.fract() == 0.0 && (3.0..=16.0).contains(count)) else {
         return maths::pow(base, exponent);
     };

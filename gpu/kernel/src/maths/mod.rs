@@ -27,5 +27,5 @@ pub use exp::{exp, exp2, expm1};
 pub use gamma::{digamma, gamma, gammaln};
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
 pub use log::{log, log1p, log2, log10, logaddexp, logaddexp2};
-pub use power::{cbrt, hypot, pow};
+pub use power::{cbrt, hypot, pow, pow_of_root};
 pub use trig::{cos, sin, sin_cos, sin_cos_turns, tan};

@@ -2,10 +2,10 @@
 
 use std::f64::consts::{E, FRAC_PI_2, FRAC_PI_4, LN_2, LN_10, PI, SQRT_2};
 
-use super::{FLOATS, Instance, SUBJECTS, argument_lists, round_to, same};
+use super::{FLOATS, Instance, SUBJECTS, argument_lists, error, round_to, same};
 use crate::ir::{Builder, Const, Ty};
 use crate::maths::float::{INF, NAN};
-use crate::maths::ldexp;
+use crate::maths::{ldexp, pow_of_root};
 
 /// Arguments and results are rounded to the type.
 fn check<const N: usize, const M: usize>(ty: Ty, name: &str, cases: impl IntoIterator<Item = ([f64; N], [f64; M])>) {
@@ -37,6 +37,24 @@ fn whole_answers_are_whole() {
         check_unary(ty, "cbrt", (-255..256).map(f64::from).map(|n| (n * n * n, n)));
         check(ty, "hypot", [([3.0, 4.0], [5.0]), ([-5.0, 12.0], [13.0]), ([0.1, 0.0], [0.1])]);
         check_unary(ty, "gamma", (1..=factorials).map(|n| (n as f64, (1..n).product::<u128>() as f64)));
+    }
+}
+
+#[test]
+fn a_power_of_a_root_is_as_good_as_pow() {
+    for (ty, halves) in FLOATS.into_iter().flat_map(|ty| (-7..=7).step_by(2).map(move |halves| (ty, halves))) {
+        let function = Builder::standalone("root", &[ty], |_, args| vec![pow_of_root(args[0], halves)]);
+        let at = |x: f64| function.eval(&[Const::float(ty, x)])[0].as_float();
+        let (pow, mut differing) = (Instance::new("pow", ty), 0);
+        for x in argument_lists(ty, 1, 2000).into_iter().flat_map(|x| [x[0], x[0].abs()]) {
+            let wanted = pow.eval(&[x, f64::from(halves) / 2.0])[0];
+            assert!(error(ty, at(x), wanted, 0.0) <= 1.0, "{x} ** ({halves} / 2) in {ty:?} is {}, not {wanted}", at(x));
+            differing += usize::from(!same(at(x), wanted));
+        }
+        assert!(differing < 200, "{differing} powers of {halves} / 2 in {ty:?} are not pow's");
+        for root in if halves > 0 { [3.0, 5.0, 7.0] } else { [0.25, 2.0, 8.0_f64] } {
+            assert_eq!(at(root * root), root.powi(halves));
+        }
     }
 }
 
