@@ -136,8 +136,13 @@ pub trait Backend: Any {
     /// As for `upload`.
     unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()>;
 
-    /// Compiles the kernels, several at a time.
+    /// Compiles the kernels, several at a time. It may return before they are ready, and hold their launches back.
     fn compile(&self, kernels: &[Kernel]) -> Result<Vec<Program>>;
+
+    /// All the seconds that other methods have spent waiting for kernels to be ready.
+    fn compile_delay(&self) -> f64 {
+        0.0
+    }
 
     /// Queues `blocks` blocks (1 to 2^31 - 1) of a program of this back end. They start in any order, so one may wait
     /// only for a block that it knows to have started, unless the kernel [is resident](Kernel::is_resident).
@@ -146,7 +151,7 @@ pub trait Backend: Any {
     /// With these arguments, the kernel stays within live allocations.
     unsafe fn launch(&self, program: &Program, blocks: u32, args: &[u64]) -> Result<()>;
 
-    /// `None` on a device with no multiprocessors.
+    /// `None` on a device with no multiprocessors, and for a kernel that is still compiling.
     fn resources(&self, _program: &Program) -> Option<Resources> {
         None
     }

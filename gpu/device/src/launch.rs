@@ -5,6 +5,7 @@
 //! On any device, slices also let an interrupt stop a kernel made by [`Device::long_kernel`].
 //! Invariant: a kernel cannot tell whether it ran in slices, and how it is sliced depends on sizes alone.
 
+use std::cell::Cell;
 use std::hash::Hash;
 use std::rc::Rc;
 use std::time::Instant;
@@ -22,8 +23,8 @@ pub struct Compiled {
     /// Whether it also takes the parameters of [`Kernel::in_slices`].
     takes_slices: bool,
     program: Program,
-    /// Only a kernel by hand is asked, since that takes the driver a while.
-    pub resources: Option<Resources>,
+    /// Kept, since asking takes the driver a while.
+    resources: Cell<Option<Resources>>,
 }
 
 /// How long a launch is.
@@ -57,6 +58,12 @@ impl Device {
         }
     }
 
+    /// See [`crate::Backend::resources`].
+    pub fn resources(&self, kernel: &Compiled) -> Option<Resources> {
+        kernel.resources.update(|known| known.or_else(|| self.backend.resources(&kernel.program)));
+        kernel.resources.get()
+    }
+
     /// Runs one block of a kernel for the CPU as a plain function, which counts as no launch.
     ///
     /// # Safety
@@ -85,7 +92,7 @@ impl Device {
         let finish = |(number, (key, program)): (usize, (Key, Program))| {
             let Kernel { ref name, threads, params, .. } = kernels[number];
             let takes_slices = given[number].params > params;
-            let resources = kernels[number].is_by_hand.then(|| self.backend.resources(&program)).flatten();
+            let resources = Cell::new(None);
             let compiled = Rc::new(Compiled { name: name.clone(), threads, params, takes_slices, program, resources });
             self.kernels.borrow_mut().insert(key, compiled.clone());
             compiled

@@ -265,7 +265,9 @@ impl Device {
     pub fn stats(&self) -> Stats {
         let pool = self.pool.borrow();
         let (bytes_in_use, bytes_cached, peak_bytes) = (pool.in_use as u64, pool.cached as u64, pool.peak as u64);
-        Stats { bytes_in_use, bytes_cached, peak_bytes, ..*self.shared.stats.borrow() }
+        let stats = *self.shared.stats.borrow();
+        let compile_seconds = stats.compile_seconds + self.backend.compile_delay();
+        Stats { bytes_in_use, bytes_cached, peak_bytes, compile_seconds, ..stats }
     }
 
     /// Gives cached memory back to the driver or the system.

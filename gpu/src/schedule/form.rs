@@ -32,7 +32,6 @@ pub struct Form {
     pub tiling: Tiling,
     /// Whether costly functions are called rather than inlined, since the work is too little to repay compiling them.
     pub outlines: bool,
-    pub is_brief: bool,
     /// As the [`Target`] answers.
     pub has_warps: bool,
     pub has_vectors: bool,
@@ -141,7 +140,6 @@ impl Form {
             bounds: fused.bounds.iter().map(|bound| bound.axis).collect(),
             index: index_type(fused, &tiling),
             tiling,
-            is_brief,
             outlines: is_brief && fused.terms.iter().filter(costly).count() > 2,
             has_warps: target.has_warps(),
             has_vectors: target.has_vectors(),

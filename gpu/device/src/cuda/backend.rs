@@ -2,28 +2,29 @@
 //!
 //! Invariant: a module is unloaded, and memory freed, only while the queue is empty.
 
-use std::cell::RefCell;
-use std::ffi::{CString, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use frit_kernel::{Builder, DType, Kernel, Result, bail};
-use rayon::prelude::*;
 
+use super::compiler::{Code, Workshop, lock};
 use super::devices::DeviceInfo;
 use super::diagnosis::Diagnosis;
-use super::driver::{Context, Event, Grid, Module, Outcome, Route, Status};
+use super::driver::{Context, Event, Outcome, Status};
 use super::libraries::{Library, Platform, Vendor};
 use super::mailbox::Mailbox;
 use super::peer::Peers;
-use super::ptx::{entry_name, launch_shared_bytes, ptx};
-use super::queue::Queue;
+use super::queue::{Queue, Work};
 use super::transfer::Transfers;
 use crate::{Backend, DeviceId, Interrupt, Program, Resources, Target};
 
 /// Dropped programs wait to be unloaded until there are this many, since unloading empties the queue.
 const RETIRED_LIMIT: usize = 32;
+
+/// With this much memory free, a kernel's code and its stacks are sure to find room.
+const ROOM_FOR_CODE: u64 = 512 << 20;
 
 pub struct Cuda {
     info: DeviceInfo,
@@ -31,28 +32,16 @@ pub struct Cuda {
     transfers: Transfers,
     /// `None` on a card that cannot reach the host's memory.
     mailbox: Option<Mailbox>,
-    retired: Retired,
+    workshop: Arc<Workshop>,
+    /// Whether the driver's compiler is known to work.
+    has_compiled: Cell<bool>,
+    /// Whether a kernel that polls, and so may run long, has been launched since the last compile.
+    has_polled: Cell<bool>,
     /// Spare pairs of timed events; timings may nest.
     timers: RefCell<Vec<[Event; 2]>>,
     pub(super) cache_problem: Option<Diagnosis>,
     pub(super) peers: Peers,
     pub(super) queue: Queue,
-}
-
-type Retired = Arc<Mutex<Vec<Module>>>;
-
-struct Loaded {
-    module: Module,
-    /// Of one block.
-    grid: Grid,
-    params: usize,
-    retired: Retired,
-}
-
-impl Drop for Loaded {
-    fn drop(&mut self) {
-        self.retired.lock().unwrap_or_else(PoisonError::into_inner).push(self.module);
-    }
 }
 
 impl Cuda {
@@ -63,9 +52,21 @@ impl Cuda {
         interrupt: Interrupt,
     ) -> Outcome<Cuda> {
         let queue = Queue::new(context, info.ordinal, interrupt)?;
-        let (retired, timers, peers) = Default::default();
+        let (workshop, timers, peers, has_compiled, has_polled) = Default::default();
         let (transfers, mailbox) = (Transfers::new(info.uses_host_pages), Mailbox::new(&queue.context).ok());
-        Ok(Cuda { info, driver_version, transfers, mailbox, retired, timers, cache_problem: None, peers, queue })
+        Ok(Cuda {
+            info,
+            driver_version,
+            transfers,
+            mailbox,
+            workshop,
+            has_compiled,
+            has_polled,
+            timers,
+            cache_problem: None,
+            peers,
+            queue,
+        })
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -74,6 +75,7 @@ impl Cuda {
 
     /// One of NVIDIA's libraries, and the stream in which it must work. Makes the device's context current.
     pub fn library(&self, vendor: Vendor) -> std::result::Result<(&'static Library, *mut c_void), Diagnosis> {
+        let _ = self.queue.release();
         let stream = self.queue.context.native_stream().ok_or_else(|| {
             let cause = format!("{} cannot run on {}.", vendor.name(), self.info.name);
             Diagnosis::new("library-missing", cause, "Use another device.")
@@ -112,21 +114,27 @@ impl Cuda {
         let _ = self.compile(&[builder.finish("warm_up", 32)]);
     }
 
+    fn own<'a>(&self, program: &'a Program) -> Option<&'a Arc<Code>> {
+        program.downcast_ref::<Arc<Code>>().filter(|code| Arc::ptr_eq(&code.workshop, &self.workshop))
+    }
+
     fn unload_retired(&self, at_least: usize) -> Result<()> {
-        let mut retired = self.retired.lock().unwrap_or_else(PoisonError::into_inner);
-        if retired.len() < at_least {
+        if lock(&self.workshop.retired).len() < at_least {
             return Ok(());
         }
+        // A module is retired only after its last launch has reached the driver.
+        let retired = std::mem::take(&mut *lock(&self.workshop.retired));
         self.queue.drain()?;
         // SAFETY: each module's program is gone, and no launch is queued.
         let unload = |module| self.queue.check("unload a kernel", unsafe { self.queue.context.unload(module) });
-        retired.drain(..).try_for_each(unload)
+        retired.into_iter().try_for_each(unload)
     }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
         self.queue.abandon();
+        self.workshop.finish();
         let _ = self.unload_retired(1);
     }
 }
@@ -150,6 +158,9 @@ impl Backend for Cuda {
         if bytes as u64 > self.info.memory_bytes {
             return Ok(None);
         }
+        if self.queue.is_holding() && self.free_bytes()? < bytes as u64 + ROOM_FOR_CODE {
+            self.queue.release()?;
+        }
         match self.queue.context.allocate(bytes) {
             Err(Status::OUT_OF_MEMORY) => Ok(None),
             outcome => self.queue.check("allocate memory", outcome).map(Some),
@@ -169,80 +180,64 @@ impl Backend for Cuda {
     }
 
     unsafe fn upload(&self, address: u64, source: &[u8]) -> Result<()> {
+        self.queue.release()?;
         // SAFETY: the caller's promise.
         unsafe { self.transfers.upload(&self.queue, address, source) }
     }
 
     unsafe fn download(&self, address: u64, destination: &mut [u8]) -> Result<()> {
+        self.queue.release()?;
         // SAFETY: the caller's promise.
         unsafe { self.transfers.download(&self.queue, address, destination) }
     }
 
     unsafe fn copy(&self, destination: u64, source: u64, bytes: usize) -> Result<()> {
-        self.queue.admit()?;
         // SAFETY: the caller's promise.
-        self.queue.check("copy memory", unsafe { self.queue.context.copy(destination, source, bytes) })
+        unsafe { self.queue.submit(Work::Copy { destination, source, bytes }) }
     }
 
     unsafe fn zero(&self, address: u64, bytes: usize) -> Result<()> {
-        self.queue.admit()?;
         // SAFETY: the caller's promise.
-        self.queue.check("clear memory", unsafe { self.queue.context.zero(address, bytes) })
+        unsafe { self.queue.submit(Work::Zero { address, bytes }) }
     }
 
     fn compile(&self, kernels: &[Kernel]) -> Result<Vec<Program>> {
         self.unload_retired(RETIRED_LIMIT)?;
-        // Loading a module may wait for running kernels, inside the driver.
-        self.queue.drain()?;
-        let (context, retired, capability) = (&self.queue.context, &self.retired, self.info.capability);
-        // Several runtimes in one process, as in the self-test, must not queue for the driver's lock.
-        static COMPILING: AtomicUsize = AtomicUsize::new(0);
-        let contended = COMPILING.fetch_add(1, Ordering::Relaxed) > 0;
-        let load = |kernel: &Kernel| {
-            let route = if contended || (kernel.is_brief && kernels.len() > 1) { Route::Linked } else { Route::Direct };
-            let [text, entry] = [ptx(kernel, capability), entry_name(kernel)]
-                .map(|text| CString::new(text).expect("the emitter writes only printable characters"));
-            let module = context.compile(&text, &entry, route)?;
-            let Kernel { threads, is_resident, params, .. } = *kernel;
-            let grid = Grid { blocks: 1, threads, shared_bytes: launch_shared_bytes(kernel), is_resident };
-            let loaded = Loaded { module, grid, params: params as usize, retired: retired.clone() };
-            if grid.shared_bytes > 0 {
-                // SAFETY: the module has just been loaded.
-                unsafe { context.allow_shared(module, grid.shared_bytes) }.map_err(|status| (status, String::new()))?;
-            }
-            Ok(loaded)
-        };
-        let outcomes: Vec<std::result::Result<Loaded, (Status, String)>> = match kernels {
-            [kernel] => vec![load(kernel)],
-            _ => kernels.par_iter().map(load).collect(),
-        };
-        COMPILING.fetch_sub(1, Ordering::Relaxed);
-        let programs = outcomes.into_iter().zip(kernels).map(|(outcome, kernel)| match outcome {
-            Ok(loaded) => Ok(Box::new(loaded) as Program),
-            Err((status, log)) => Err(self.queue.explain(status, || Diagnosis::at_compile(&kernel.name, status, &log))),
-        });
-        programs.collect()
+        // Loading a module may wait for running kernels, inside the driver, where no interrupt could reach them.
+        if self.has_polled.take() {
+            self.queue.drain()?;
+        }
+        let may_go_on = self.has_compiled.get() && self.free_bytes()? >= ROOM_FOR_CODE;
+        let start = |kernel| Code::start(&self.queue.context, kernel, self.info.capability, &self.workshop, may_go_on);
+        let codes: Vec<Arc<Code>> = kernels.iter().map(start).collect();
+        codes.iter().filter(|code| !code.is_dependable).try_for_each(|code| self.queue.module(code).map(drop))?;
+        self.has_compiled.set(true);
+        Ok(codes.into_iter().map(|code| Box::new(code) as Program).collect())
+    }
+
+    fn compile_delay(&self) -> f64 {
+        self.queue.delay.get().as_secs_f64()
     }
 
     unsafe fn launch(&self, program: &Program, blocks: u32, args: &[u64]) -> Result<()> {
-        match program.downcast_ref::<Loaded>() {
-            Some(loaded) if Arc::ptr_eq(&loaded.retired, &self.retired) && args.len() >= loaded.params => {
-                let grid = Grid { blocks, ..loaded.grid };
-                // SAFETY: the module is this context's and loaded, and `args` fills its parameter; the rest is the
-                // caller's promise.
-                unsafe { self.queue.launch(loaded.module, grid, &args[..loaded.params]) }
-            }
-            _ => bail!(Device, "a kernel was launched on the wrong device, or with too few arguments"),
+        match self.own(program).filter(|code| args.len() >= code.params) {
+            // SAFETY: the code is this context's, and `args` fills its parameter; the rest is the caller's promise.
+            Some(code) => unsafe { self.queue.launch(code, blocks, &args[..code.params]) },
+            None => bail!(Device, "a kernel was launched on the wrong device, or with too few arguments"),
         }
     }
 
     fn resources(&self, program: &Program) -> Option<Resources> {
-        let loaded = program.downcast_ref::<Loaded>().filter(|loaded| Arc::ptr_eq(&loaded.retired, &self.retired))?;
+        let code = self.own(program)?;
         // SAFETY: the module is this context's, and loaded.
-        unsafe { self.queue.context.resources(loaded.module, loaded.grid) }.ok()
+        unsafe { self.queue.context.resources(code.tuned()?, code.grid) }.ok()
     }
 
     fn cancel_flag(&self) -> Result<u64> {
+        if !self.has_polled.replace(true) {
+            self.queue.release()?;
+            self.workshop.finish();
+        }
         Ok(self.queue.cancel_flag)
     }
 

@@ -246,6 +246,12 @@ impl Diagnosis {
         }
     }
 
+    /// Work failed that the program had already gone on from.
+    pub(super) fn undone_work(ordinal: u32, error: &frit_kernel::Error) -> Diagnosis {
+        let cause = format!("cuda:{ordinal} could not start some work, so its arrays are lost: {}", error.message);
+        Diagnosis::new("context-lost", cause, REPORT)
+    }
+
     /// `None` unless the status is one after which the context can do nothing more.
     pub(super) fn lost_context(device: u32, status: Status, detail: Option<String>) -> Option<Diagnosis> {
         let (event, remedy) = match status {

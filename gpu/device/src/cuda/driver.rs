@@ -115,6 +115,8 @@ pub trait Driver: Send + Sync {
 pub struct Module {
     pub handle: usize,
     pub function: usize,
+    /// Whether the handle is that of a library, which holds the module.
+    pub is_library: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -175,7 +177,10 @@ pub trait Context: Send + Sync {
     unsafe fn zero(&self, address: u64, bytes: usize) -> Outcome<()>;
 
     /// A failure comes with the compiler's log.
-    fn compile(&self, ptx: &CStr, entry: &CStr, route: Route) -> Result<Module, (Status, String)>;
+    fn compile(&self, ptx: &CStr, entry: &CStr, polish: Polish) -> Result<Module, (Status, String)>;
+
+    /// Whether a compile holds up neither other compiles nor launches.
+    fn compiles_in_parallel(&self) -> bool;
 
     unsafe fn unload(&self, module: Module) -> Outcome<()>;
     /// Lets launches ask for this much shared memory, which is more than every card has.
@@ -239,11 +244,10 @@ pub trait Context: Send + Sync {
     }
 }
 
-/// The driver's two ways from PTX to a module.
-#[derive(Clone, Copy)]
-pub enum Route {
-    /// Holds a lock while it compiles.
-    Direct,
-    /// Compiles on as many threads as call it, to code that ran up to a fifth slower on an H200.
-    Linked,
+/// How hard the driver's compiler tries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Polish {
+    /// Not at all, which saves about a third of its time.
+    Quick,
+    Tuned,
 }

@@ -48,8 +48,12 @@ pub enum Call {
     Start,
     Open(u32),
     Compile,
+    /// Any compile but the first.
+    LaterCompile,
     Launch,
-    Pin { bytes: usize },
+    Pin {
+        bytes: usize,
+    },
     UploadUnpinned,
 }
 
@@ -305,9 +309,12 @@ impl Context for Card {
         self.push(Work::Zero { address, bytes })
     }
 
-    fn compile(&self, ptx: &CStr, entry: &CStr, _: super::driver::Route) -> Result<Module, (Status, String)> {
+    fn compile(&self, ptx: &CStr, entry: &CStr, _: super::driver::Polish) -> Result<Module, (Status, String)> {
         let state = inject(&self.failures, Call::Compile).and_then(|()| self.state());
         let (text, mut state) = (ptx.to_string_lossy(), state.map_err(|status| (status, String::new()))?);
+        if state.loaded_modules > 0 {
+            inject(&self.failures, Call::LaterCompile).map_err(|status| (status, String::new()))?;
+        }
         keep(&text, &entry.to_string_lossy());
         let module = frit_emulator::Module::load(&text, &mut state.memory).map_err(|log| (Status::INVALID_PTX, log))?;
         if module.entry().as_bytes() != entry.to_bytes() {
@@ -316,7 +323,11 @@ impl Context for Card {
         state.loaded_modules += 1;
         let handle = state.loaded_modules;
         state.modules.insert(handle, Arc::new(module));
-        Ok(Module { handle, function: handle })
+        Ok(Module { handle, function: handle, is_library: false })
+    }
+
+    fn compiles_in_parallel(&self) -> bool {
+        true
     }
 
     unsafe fn unload(&self, module: Module) -> Outcome<()> {

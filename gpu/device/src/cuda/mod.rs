@@ -4,6 +4,7 @@
 
 mod backend;
 mod cache;
+mod compiler;
 mod devices;
 mod diagnosis;
 mod driver;

@@ -9,13 +9,13 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{
-    self, CUcontext, CUevent, CUfunction, CUfunction_attribute as FunctionAttribute, CUjit_option, CUjitInputType,
-    CUlinkState, CUmodule, CUstream,
+    self, CUcontext, CUevent, CUfunction, CUfunction_attribute as FunctionAttribute, CUjit_option, CUlibrary,
+    CUlibraryOption, CUmodule, CUstream,
 };
 use libloading::Library;
 
 use super::diagnosis::Diagnosis;
-use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Peer, Route, Status, Stream};
+use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Peer, Polish, Status, Stream};
 use super::machine::Machine;
 use super::nvml;
 use crate::Resources;
@@ -25,18 +25,18 @@ const COMPILER_LIBRARY: &str = "libnvidia-ptxjitcompiler.so.1";
 const LOG_BYTES: usize = 4096;
 
 macro_rules! api {
-    ($($name:ident $(like $checked:ident)? ($($arg:ty),*);)*) => {
+    ($api:ident: $($name:ident $(like $checked:ident)? ($($arg:ty),*);)*) => {
         #[allow(non_snake_case)]
-        struct Api {
+        struct $api {
             $($name: unsafe extern "C" fn($($arg),*) -> u32,)*
             _library: Library,
         }
 
-        impl Api {
+        impl $api {
             /// Fails with the name of a missing function.
-            fn bind(library: Library) -> Result<Api, &'static str> {
+            fn bind(library: Library) -> Result<$api, &'static str> {
                 $(let _: unsafe fn($($arg),*) -> sys::CUresult = api!(@cudarc $($checked)? $name);)*
-                Ok(Api {
+                Ok($api {
                     // SAFETY: the signature is the one in cudarc's bindings, and the library is kept with the pointer.
                     $($name: *unsafe { library.get(stringify!($name)) }.map_err(|_| stringify!($name))?,)*
                     _library: library,
@@ -48,6 +48,7 @@ macro_rules! api {
 }
 
 api! {
+    Api:
     cuInit(c_uint);
     cuDriverGetVersion(*mut c_int);
     cuDeviceGetCount(*mut c_int);
@@ -78,13 +79,7 @@ api! {
     cuCtxEnablePeerAccess(CUcontext, c_uint);
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuMemsetD8Async(u64, u8, usize, CUstream);
-    cuLinkCreate_v2(c_uint, *mut CUjit_option, *mut *mut c_void, *mut CUlinkState);
-    cuLinkAddData_v2(CUlinkState, CUjitInputType, *mut c_void, usize, *const c_char, c_uint, *mut CUjit_option,
-        *mut *mut c_void);
-    cuLinkComplete(CUlinkState, *mut *mut c_void, *mut usize);
-    cuLinkDestroy(CUlinkState);
     cuModuleLoadDataEx(*mut CUmodule, *const c_void, c_uint, *mut CUjit_option, *mut *mut c_void);
-    cuModuleLoadData(*mut CUmodule, *const c_void);
     cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
     cuModuleUnload(CUmodule);
     cuFuncGetAttribute(*mut c_int, FunctionAttribute, CUfunction);
@@ -98,6 +93,21 @@ api! {
     cuEventRecord(CUevent, CUstream);
     cuEventQuery(CUevent);
     cuEventElapsedTime like cuEventElapsedTime_v2(*mut f32, CUevent, CUevent);
+}
+
+// Since CUDA 12. A module compiles under the driver's lock, and a library does not.
+api! {
+    LibraryApi:
+    cuLibraryLoadData(*mut CUlibrary, *const c_void, *mut CUjit_option, *mut *mut c_void, c_uint, *mut CUlibraryOption,
+        *mut *mut c_void, c_uint);
+    cuLibraryGetModule(*mut CUmodule, CUlibrary);
+    cuLibraryUnload(CUlibrary);
+}
+
+fn library_api() -> Option<&'static LibraryApi> {
+    static API: OnceLock<Option<LibraryApi>> = OnceLock::new();
+    // SAFETY: the driver is loaded already.
+    API.get_or_init(|| LibraryApi::bind(unsafe { Library::new(LIBRARY) }.ok()?).ok()).as_ref()
 }
 
 /// Calls the driver, and turns its code into an [`Outcome`].
@@ -222,6 +232,26 @@ impl NativeContext {
         Ok(self.api)
     }
 
+    fn load_library(
+        &self,
+        libraries: &LibraryApi,
+        ptx: &CStr,
+        entry: &CStr,
+        options: &mut [CUjit_option],
+        values: &mut [*mut c_void],
+    ) -> Outcome<Module> {
+        let (api, count, options, values) =
+            (self.enter()?, options.len() as c_uint, options.as_mut_ptr(), values.as_mut_ptr());
+        let library = query!(
+            libraries,
+            cuLibraryLoadData(ptx.as_ptr().cast(), options, values, count, null_mut(), null_mut(), 0)
+        )?;
+        let function = query!(libraries, cuLibraryGetModule(library))
+            .and_then(|module| query!(api, cuModuleGetFunction(module, entry.as_ptr())))
+            .inspect_err(|_| _ = call!(libraries, cuLibraryUnload(library)))?;
+        Ok(Module { handle: library as usize, function: function as usize, is_library: true })
+    }
+
     fn main(&self) -> CUstream {
         self.streams[Stream::Main as usize]
     }
@@ -273,44 +303,45 @@ impl Context for NativeContext {
         call!(self.enter()?, cuMemsetD8Async(address, 0, bytes, self.main()))
     }
 
-    fn compile(&self, ptx: &CStr, entry: &CStr, route: Route) -> Result<Module, (Status, String)> {
-        let mut log = [0u8; LOG_BYTES];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-            CUjit_option::CU_JIT_GENERATE_LINE_INFO,
-        ];
-        let count = if crate::profiler::is_attached() { 3 } else { 2 };
+    fn compile(&self, ptx: &CStr, entry: &CStr, polish: Polish) -> Result<Module, (Status, String)> {
         // An option's value is passed in place of a pointer.
         let number = std::ptr::without_provenance_mut;
-        let mut values = [log.as_mut_ptr().cast(), number(LOG_BYTES - 1), number(1)];
+        let (mut options, mut values): (Vec<CUjit_option>, Vec<*mut c_void>) = [
+            (polish == Polish::Quick).then_some((CUjit_option::CU_JIT_OPTIMIZATION_LEVEL, number(0))),
+            crate::profiler::is_attached().then_some((CUjit_option::CU_JIT_GENERATE_LINE_INFO, number(1))),
+        ]
+        .into_iter()
+        .flatten()
+        .unzip();
+        // A library keeps its options, and so gets no log to write to. If it fails, a module says why.
+        if let Some(Ok(module)) = library_api().map(|api| self.load_library(api, ptx, entry, &mut options, &mut values))
+        {
+            return Ok(module);
+        }
+        let mut log = [0u8; LOG_BYTES];
+        options.extend([CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]);
+        values.extend([log.as_mut_ptr().cast(), number(LOG_BYTES - 1)]);
         let loaded = self.enter().and_then(|api| {
-            let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
-            let module = match route {
-                Route::Direct => query!(api, cuModuleLoadDataEx(ptx.as_ptr().cast(), count, options, values))?,
-                Route::Linked => {
-                    let (mut link, mut image) = (null_mut(), null_mut());
-                    call!(api, cuLinkCreate_v2(count, options, values, &raw mut link))?;
-                    let (kind, name) = (CUjitInputType::CU_JIT_INPUT_PTX, c"frit".as_ptr());
-                    let (source, bytes) = (ptx.as_ptr().cast_mut().cast(), ptx.count_bytes() + 1);
-                    let module =
-                        call!(api, cuLinkAddData_v2(link, kind, source, bytes, name, 0, null_mut(), null_mut()))
-                            .and_then(|()| call!(api, cuLinkComplete(link, &raw mut image, &mut 0)))
-                            .and_then(|()| query!(api, cuModuleLoadData(image)));
-                    let _ = call!(api, cuLinkDestroy(link));
-                    module?
-                }
-            };
+            let (count, options, values) = (options.len() as c_uint, options.as_mut_ptr(), values.as_mut_ptr());
+            let module = query!(api, cuModuleLoadDataEx(ptx.as_ptr().cast(), count, options, values))?;
             let function = query!(api, cuModuleGetFunction(module, entry.as_ptr())).inspect_err(|_| {
                 let _ = call!(api, cuModuleUnload(module));
             })?;
-            Ok(Module { handle: module as usize, function: function as usize })
+            Ok(Module { handle: module as usize, function: function as usize, is_library: false })
         });
         loaded.map_err(|status| (status, text(&log)))
     }
 
+    fn compiles_in_parallel(&self) -> bool {
+        library_api().is_some()
+    }
+
     unsafe fn unload(&self, module: Module) -> Outcome<()> {
-        call!(self.enter()?, cuModuleUnload(module.handle as CUmodule))
+        let api = self.enter()?;
+        match library_api().filter(|_| module.is_library) {
+            Some(libraries) => call!(libraries, cuLibraryUnload(module.handle as CUlibrary)),
+            None => call!(api, cuModuleUnload(module.handle as CUmodule)),
+        }
     }
 
     unsafe fn allow_shared(&self, module: Module, bytes: u32) -> Outcome<()> {

@@ -12,6 +12,7 @@ impl Cuda {
 
     /// frit's stream. `None` on an emulated card, which no other library can use.
     pub fn stream(&self) -> Option<usize> {
+        self.queue.release().ok()?;
         self.queue.context.native_stream().map(|stream| stream.addr())
     }
 
@@ -35,6 +36,7 @@ impl Cuda {
 
     /// Waits on the host for every stream, for when the one that matters may be gone.
     pub fn wait_for_all_streams(&self) -> Result<()> {
+        self.queue.release()?;
         self.queue.check("wait for another library", self.queue.context.synchronize())
     }
 

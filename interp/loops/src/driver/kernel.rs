@@ -112,7 +112,7 @@ fn check_shared_memory(device: &Device, bytes: u32) -> Result<()> {
 }
 
 fn check_residence(launch: &Launch<'_>, device: &Device, grid: Grid) -> Result<()> {
-    let each = launch.kernel(device)?.resources.map(|resources| resources.resident_blocks);
+    let each = device.resources(&*launch.kernel(device)?).map(|resources| resources.resident_blocks);
     let most = each.map_or(MOST_RESIDENT_BLOCKS, |each| u64::from(each * device.target().processors));
     if grid.block_count() > most {
         let (blocks, id) = (grid.block_count(), device.id());

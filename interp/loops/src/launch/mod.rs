@@ -173,7 +173,9 @@ impl Launch<'_> {
             }
         } else {
             let step = match self.grid {
-                Some(grid) => describe::hand_step(self, &grid, self.kernel(device)?.resources, runtime.origin()),
+                Some(grid) => {
+                    describe::hand_step(self, &grid, device.resources(&*self.kernel(device)?), runtime.origin())
+                }
                 None => describe::step(self, blocks, runtime.origin()),
             };
             device.begin_step(|| step.clone());

@@ -86,9 +86,16 @@ fn dropped_programs_are_unloaded() {
     let data = b.pointer_param(Format::Full(Ty::U32), Sharing::Plain);
     data.store(0, data.load(0).look_up(&TABLE));
     let (cuda, kernels) = (card(Emulated::new(1)), [b.finish("look_up", 32)]);
+    let address = cuda.allocate(4).unwrap().unwrap();
     let free = cuda.free_bytes().unwrap();
-    (0..200).for_each(|_| drop(cuda.compile(&kernels).unwrap()));
-    assert!((1..=32).contains(&((free - cuda.free_bytes().unwrap()) / 100)));
+    for _ in 0..200 {
+        // SAFETY: the emulator checks every address.
+        unsafe {
+            cuda.zero(address, 4).and_then(|()| cuda.launch(&cuda.compile(&kernels)?[0], 1, &[address])).unwrap()
+        };
+        cuda.wait().unwrap();
+    }
+    assert!((1..=34).contains(&((free - cuda.free_bytes().unwrap()) / 100)));
 }
 
 #[test]

@@ -158,3 +158,13 @@ fn a_lost_context_is_recognised_by_everything_after() {
         assert_diagnosis(cuda.lost().cloned(), "context-lost", word);
     }
 }
+
+#[test]
+fn a_kernel_that_fails_after_the_program_has_gone_on_gives_no_result() {
+    let cuda = card(failing(Call::LaterCompile, Status::INVALID_PTX));
+    assert!(run(&cuda, store_at(0), &[0]).is_ok());
+    let error = run(&cuda, store_at(0), &[0]).unwrap_err();
+    assert!(error.message.contains("rejected"), "{error}");
+    // If the compiler failed before the launch was asked for, nothing had been left undone.
+    assert_eq!(cuda.wait().is_err(), cuda.lost().is_some());
+}
