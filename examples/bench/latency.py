@@ -22,17 +22,16 @@ def seconds(rounds):
 seconds(100)
 print(seconds(20000))
 """
-# Arrays of different lengths cannot share a kernel, so each operation is a launch, and a hundred share one wait.
+# A hundred operations share one wait, and some share a launch.
 SMALL_LAUNCH = """
 arrays = [rand(1000 + 8 * i) for i in range(100)]
 sync(arrays)
 def seconds(rounds):
-    start, before = clock(), stats()["launches"]
+    start = clock()
     for _ in range(rounds):
         sync([x * 2 + 1 for x in arrays])
-    assert stats()["launches"] - before == rounds * len(arrays)
     return (clock() - start) / rounds / len(arrays)
-seconds(2)
+seconds(20)
 print(seconds(200))
 """
 DRIVER_ALONE = """
@@ -72,7 +71,7 @@ def main() -> None:
         print(f"the driver alone              {driver:8.3f} s")
     print(f"first result and exit         {wall([*frit, FIRST_RESULT]):8.3f} s")
     print(f"a new expression              {printed(NEW_EXPRESSION) * 1e3:8.1f} ms")
-    print(f"a small operation's launch    {printed(SMALL_LAUNCH) * 1e6:8.1f} us")
+    print(f"a small operation of many     {printed(SMALL_LAUNCH) * 1e6:8.1f} us")
     print(f"a small operation and a wait  {printed(SMALL_OPERATION) * 1e6:8.1f} us")
 
 
