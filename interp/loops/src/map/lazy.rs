@@ -14,6 +14,8 @@ const ACCESS: f64 = 60.0;
 /// Building, planning and starting one operation.
 const HOST_OPERATION: f64 = 3000.0;
 const CARD_OPERATION: f64 = 5000.0;
+/// From the end of one kernel to the start of the next.
+const CARD_GAP: f64 = 2000.0;
 
 /// A multiprocessor's time for one element's instruction, and for one byte.
 const CARD_INSTRUCTION: f64 = 0.006;
@@ -37,7 +39,8 @@ impl Outline {
         let is_tuned = self.has_tuned_rival && (self.role == Role::Form || self.depth() > 2);
         let (share, processors) = (if is_tuned { TUNED } else { FUSED }, f64::from(target.processors));
         if target.has_warps() {
-            return CARD_OPERATION + share * self.on_one_multiprocessor(sizes) / processors;
+            // The host builds the next operations while the card works.
+            return CARD_OPERATION.max(CARD_GAP + share * self.on_one_multiprocessor(sizes) / processors);
         }
         let work = share * self.on_one_thread(sizes, None, true).nanoseconds;
         HOST_OPERATION + work / (work / THREAD_SHARE).clamp(1.0, processors)

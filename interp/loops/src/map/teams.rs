@@ -16,6 +16,9 @@ use crate::program::WARP;
 /// What a thread waits for.
 const INSTRUCTION_WAIT: f64 = 2.0;
 const LOAD_WAIT: f64 = 300.0;
+/// A resident grid has few threads, which wait this much longer for a pass over more bytes than the cache keeps.
+const MISS_WAIT: f64 = 450.0;
+const CACHED_BYTES: f64 = 32e6;
 /// The assembler overlaps the loads of this many terms.
 const OVERLAPPED_TERMS: f64 = 4.0;
 const LAUNCH: f64 = 30_000.0;
@@ -244,6 +247,11 @@ impl Chooser<'_> {
             Team::Thread => self.in_lanes(innermost, innermost.id),
             _ => self.iteration(innermost, members, true),
         };
+        if team == Team::Grid && each.id != self.sizes.root.0 {
+            // Further accesses are most likely to neighbours in the same arrays.
+            let bytes = count * innermost.accesses.iter().take(3).map(|reach| reach.bytes as f64).sum::<f64>();
+            one.wait += MISS_WAIT * (bytes / CACHED_BYTES).min(1.0);
+        }
         let around: f64 = joined[..depth - 1].iter().map(|each| each.instructions + JOINING_INSTRUCTIONS).sum();
         one.wait += around * INSTRUCTION_WAIT;
         one.issue += around * INSTRUCTION_ISSUE * (self.size(members) / WARP as f64).ceil();
