@@ -73,6 +73,7 @@ pub fn estimates(items: &[Item], target: &Target) -> Vec<Estimate> {
 /// Whether a reader can compute this item an element at a time.
 pub fn is_elementwise(item: &Item) -> bool {
     match &item.op {
+        _ if item.is_swept => false,
         None | Some(Op::Reduce(_) | Op::Routine(_) | Op::Reinterpret) => false,
         Some(Op::Update(_)) => item.rebuilt.is_some(),
         Some(_) => true,

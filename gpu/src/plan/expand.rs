@@ -4,22 +4,22 @@ use smallvec::SmallVec;
 
 use super::fuse::Planner;
 use super::group::{Region, Use, access_along, axes_in, words_for};
-use super::items::{Arg, Item};
+use super::items::{Arg, Item, Patch};
 use crate::array::{DType, Layout};
 use crate::graph::Op;
-use crate::schedule::{Access, Bound, Place, Role, TermKind};
+use crate::schedule::{Access, Bound, Place, Ranges, Role, TermKind};
 
 /// The inputs that one use of an item reads. Finding them can fail, and changes nothing.
 pub struct Expansion {
     reads: SmallVec<[Read; 3]>,
 }
 
-struct Read {
-    arg: usize,
+pub struct Read {
+    pub arg: usize,
     /// `None` for a scalar.
-    access: Option<Access>,
+    pub access: Option<Access>,
     /// Where it applies, for an item made of pieces. The last piece applies wherever no other does.
-    bounds: Region,
+    pub bounds: Region,
 }
 
 impl Expansion {
@@ -28,89 +28,100 @@ impl Expansion {
     }
 }
 
+/// What an item reads to compute its elements at `access`, over these ranges of some axes. An update brings its patch.
+/// `None` if an input's positions are not affine in those axes.
+pub fn reads(
+    item: &Item,
+    patch: Option<&Patch>,
+    access: &Access,
+    ranges: &[(i64, i64)],
+) -> Option<SmallVec<[Read; 3]>> {
+    let read = |arg: usize, extend: &dyn Fn(&Layout) -> Layout, bounds: Region| {
+        let mut ranges = Ranges::from_slice(ranges);
+        bounds.iter().for_each(|bound| ranges[bound.axis] = (bound.low, bound.high));
+        let access = match &item.args[arg] {
+            Arg::View(_, view) => Some(access.through(&extend(view), &ranges)?),
+            _ => None,
+        };
+        Some(Read { arg, access, bounds })
+    };
+    let plain = |arg: usize| read(arg, &Layout::clone, Region::new());
+    let mut reads = SmallVec::new();
+    match (item.op.as_ref()?, patch) {
+        (Op::Gather, _) => reads.push(plain(1)?),
+        (Op::Reduce(_), _) => {
+            let kept = |view: &Layout| Layout::from_axes(view.axes().take(item.layout.shape.len()), view.offset);
+            reads.push(read(0, &kept, Region::new())?);
+        }
+        (&Op::Concat(axis), _) => {
+            let mut end = 0;
+            for (arg, piece) in item.args.iter().enumerate() {
+                let Arg::View(_, piece) = piece else { return None };
+                let start = end;
+                end += piece.shape[axis] as i64;
+                let extend = |view: &Layout| Layout {
+                    shape: item.layout.shape.clone(),
+                    strides: view.strides.clone(),
+                    offset: view.offset - start * view.strides[axis],
+                };
+                if let Some(bounds) = narrow(access, ranges, &item.layout.shape, [(axis, (start, end))])? {
+                    reads.push(read(arg, &extend, bounds)?);
+                }
+            }
+        }
+        (Op::Update(_), Some(patch)) => {
+            let inside = narrow(access, ranges, &patch.frame, patch.bounds.iter().copied().enumerate())?;
+            if let Some(bounds) = inside.clone() {
+                reads.push(read(1, &|view| patch.extend(view), bounds)?);
+            }
+            if inside.is_none_or(|bounds| !bounds.is_empty()) {
+                reads.push(plain(0)?);
+            }
+        }
+        _ => reads = (0..item.args.len()).map(plain).collect::<Option<_>>()?,
+    }
+    Some(reads)
+}
+
+/// The bounds on the axes within which an access falls inside a box of `shape`. The inner `None` means that it
+/// never does; the outer one, that bounds on single axes cannot say.
+fn narrow(
+    access: &Access,
+    ranges: &[(i64, i64)],
+    shape: &[usize],
+    sides: impl IntoIterator<Item = (usize, (i64, i64))>,
+) -> Option<Option<Region>> {
+    let mut ranges = Ranges::from_slice(ranges);
+    let mut bounds = Region::new();
+    for (dim, (low, high)) in sides.into_iter().filter(|&(dim, side)| side != (0, shape[dim] as i64)) {
+        let along = Layout::from_axes(shape.iter().enumerate().map(|(k, &extent)| (extent, i64::from(k == dim))), 0);
+        let coordinate = access.through(&along, &ranges)?;
+        let (least, greatest) = coordinate.span(&ranges);
+        if least >= low && greatest < high {
+            continue;
+        } else if greatest < low || least >= high {
+            return Some(None);
+        }
+        let &[(axis, step)] = &coordinate.steps().collect::<SmallVec<[_; 2]>>()[..] else { return None };
+        let (from, to) = if step > 0 { (low, high - 1) } else { (high - 1, low) };
+        let steps_to = |side: i64| (side - coordinate.offset) * step.signum();
+        let first = (steps_to(from) + step.abs() - 1).div_euclid(step.abs());
+        let range = (first.max(ranges[axis].0), (steps_to(to).div_euclid(step.abs()) + 1).min(ranges[axis].1));
+        if range.0 >= range.1 {
+            return Some(None);
+        }
+        ranges[axis] = range;
+        bounds.retain(|bound| bound.axis != axis);
+        bounds.push(Bound { axis, low: range.0, high: range.1 });
+    }
+    Some(Some(bounds))
+}
+
 impl Planner<'_> {
     /// `None` if an input's positions are not affine in the group's axes.
     pub(super) fn expansion(&self, item: &Item, usage: &Use) -> Option<Expansion> {
-        let group = &self.groups[usage.group];
-        let read = |arg: usize, extend: &dyn Fn(&Layout) -> Layout, bounds: Region| {
-            let region: Region = usage.region.iter().chain(&bounds).copied().collect();
-            let access = match &item.args[arg] {
-                Arg::View(_, view) => Some(usage.access.through(&extend(view), &group.ranges(&region))?),
-                _ => None,
-            };
-            Some(Read { arg, access, bounds })
-        };
-        let plain = |arg: usize| read(arg, &Layout::clone, Region::new());
-        let mut reads = SmallVec::new();
-        match (item.op.as_ref()?, &item.rebuilt) {
-            (Op::Gather, _) => reads.push(plain(1)?),
-            (Op::Reduce(_), _) => {
-                let kept = |view: &Layout| Layout::from_axes(view.axes().take(item.layout.shape.len()), view.offset);
-                reads.push(read(0, &kept, Region::new())?);
-            }
-            (&Op::Concat(axis), _) => {
-                let mut end = 0;
-                for (arg, piece) in item.args.iter().enumerate() {
-                    let Arg::View(_, piece) = piece else { return None };
-                    let start = end;
-                    end += piece.shape[axis] as i64;
-                    let extend = |view: &Layout| Layout {
-                        shape: item.layout.shape.clone(),
-                        strides: view.strides.clone(),
-                        offset: view.offset - start * view.strides[axis],
-                    };
-                    if let Some(bounds) = self.narrow(usage, &item.layout.shape, [(axis, (start, end))])? {
-                        reads.push(read(arg, &extend, bounds)?);
-                    }
-                }
-            }
-            (Op::Update(_), Some(patch)) => {
-                let inside = self.narrow(usage, &patch.frame, patch.bounds.iter().copied().enumerate())?;
-                if let Some(bounds) = inside.clone() {
-                    reads.push(read(1, &|view| patch.extend(view), bounds)?);
-                }
-                if inside.is_none_or(|bounds| !bounds.is_empty()) {
-                    reads.push(plain(0)?);
-                }
-            }
-            _ => reads = (0..item.args.len()).map(plain).collect::<Option<_>>()?,
-        }
-        Some(Expansion { reads })
-    }
-
-    /// The bounds on the group's axes within which a use falls inside a box of `shape`. The inner `None` means that it
-    /// never does; the outer one, that bounds on single axes cannot say.
-    fn narrow(
-        &self,
-        usage: &Use,
-        shape: &[usize],
-        sides: impl IntoIterator<Item = (usize, (i64, i64))>,
-    ) -> Option<Option<Region>> {
-        let mut ranges = self.groups[usage.group].ranges(&usage.region);
-        let mut bounds = Region::new();
-        for (dim, (low, high)) in sides.into_iter().filter(|&(dim, side)| side != (0, shape[dim] as i64)) {
-            let along =
-                Layout::from_axes(shape.iter().enumerate().map(|(k, &extent)| (extent, i64::from(k == dim))), 0);
-            let coordinate = usage.access.through(&along, &ranges)?;
-            let (least, greatest) = coordinate.span(&ranges);
-            if least >= low && greatest < high {
-                continue;
-            } else if greatest < low || least >= high {
-                return Some(None);
-            }
-            let &[(axis, step)] = &coordinate.steps().collect::<SmallVec<[_; 2]>>()[..] else { return None };
-            let (from, to) = if step > 0 { (low, high - 1) } else { (high - 1, low) };
-            let steps_to = |side: i64| (side - coordinate.offset) * step.signum();
-            let first = (steps_to(from) + step.abs() - 1).div_euclid(step.abs());
-            let range = (first.max(ranges[axis].0), (steps_to(to).div_euclid(step.abs()) + 1).min(ranges[axis].1));
-            if range.0 >= range.1 {
-                return Some(None);
-            }
-            ranges[axis] = range;
-            bounds.retain(|bound| bound.axis != axis);
-            bounds.push(Bound { axis, low: range.0, high: range.1 });
-        }
-        Some(Some(bounds))
+        let ranges = self.groups[usage.group].ranges(&usage.region);
+        reads(item, item.rebuilt.as_ref(), &usage.access, &ranges).map(|reads| Expansion { reads })
     }
 
     /// Fills in the use's term. A reduction runs over the axes in `reduced`.
@@ -200,6 +211,7 @@ impl Planner<'_> {
                 }
                 let usage = self.open_use(self.items[item].dtype, group, access, region, looped);
                 self.uses[item].push(usage.clone());
+                self.groups[group].frontier += usize::from(self.may_fuse(item));
                 usage.term
             }
         }

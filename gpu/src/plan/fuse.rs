@@ -10,6 +10,7 @@ use super::estimate::{Estimate, estimates, is_elementwise, is_huge, own_cost};
 use super::expand::Expansion;
 use super::group::{Group, Region, Use, access_along, axes_in};
 use super::items::{Arg, Item};
+use super::sweeps::Swept;
 use crate::array::Layout;
 use crate::device::{Costs, Target};
 use crate::graph::Op;
@@ -17,6 +18,11 @@ use crate::schedule::{OUTLINED_COST, Place, Role, is_small};
 
 /// A kernel's text, in instructions for one element. Compile time grows with it, and registers run out.
 const COST_LIMIT: u32 = 480;
+
+/// A kernel over many points may go on to this, rather than end where so many arrays would go through memory.
+const WIDE_COST_LIMIT: u32 = 2400;
+const MANY_POINTS: f64 = 262_144.0;
+const WIDE_FRONTIER: usize = 6;
 
 /// Launch arguments for loads, stores and scalars. The rest of the 512 are for the schedule, or for a routine.
 const WORD_LIMIT: usize = 380;
@@ -55,8 +61,8 @@ pub(super) struct Planner<'a> {
     pub gathered: Vec<Vec<usize>>,
 }
 
-/// Returns the groups in the order they run.
-pub fn fuse(items: &[Item], target: &Target) -> Vec<Group> {
+/// Takes the sweeps oldest first, and returns the groups in the order they run.
+pub fn fuse(items: &[Item], mut sweeps: Vec<Swept>, target: &Target) -> Vec<Group> {
     let mut planner = Planner {
         items,
         estimates: estimates(items, target),
@@ -65,7 +71,12 @@ pub fn fuse(items: &[Item], target: &Target) -> Vec<Group> {
         uses: vec![Vec::new(); items.len()],
         gathered: vec![Vec::new(); items.len()],
     };
-    (0..items.len()).rev().for_each(|index| planner.place(index));
+    for index in (0..items.len()).rev() {
+        if let Some(swept) = sweeps.pop_if(|swept| swept.items.last() == Some(&index)) {
+            planner.place_sweep(index, swept);
+        }
+        planner.place(index);
+    }
     planner.groups.reverse();
     planner.groups
 }
@@ -73,11 +84,14 @@ pub fn fuse(items: &[Item], target: &Target) -> Vec<Group> {
 impl Planner<'_> {
     fn place(&mut self, index: usize) {
         let (item, mut uses) = (&self.items[index], std::mem::take(&mut self.uses[index]));
+        if self.may_fuse(index) {
+            uses.iter().for_each(|usage| self.groups[usage.group].frontier -= 1);
+        }
         let stored =
             self.estimates[index].stored.or((!self.gathered[index].is_empty()).then_some(Reason::BufferNeeded));
         match &item.op {
             None => {}
-            Some(_) if stored.is_none() && uses.is_empty() => {}
+            Some(_) if item.is_swept || (stored.is_none() && uses.is_empty()) => {}
             Some(Op::Reduce(_)) => self.place_reduction(index, &mut uses, stored),
             Some(Op::Empty) if stored.is_some() => self.place_solo(index, stored),
             Some(Op::Update(region)) if item.rebuilt.is_none() => self.place_update(index, region),
@@ -85,6 +99,10 @@ impl Planner<'_> {
             Some(_) => self.place_solo(index, stored),
         }
         uses.into_iter().for_each(|usage| self.load(index, usage));
+    }
+
+    pub(super) fn may_fuse(&self, index: usize) -> bool {
+        is_elementwise(&self.items[index]) && self.estimates[index].stored.is_none()
     }
 
     /// Removes the uses that get the value without loading it.
@@ -164,7 +182,9 @@ impl Planner<'_> {
 
     pub(super) fn has_room(&self, group: usize, cost: u32, words: usize) -> bool {
         let group = &self.groups[group];
-        group.cost + cost <= COST_LIMIT && group.words + words + WORDS_PER_AXIS * group.fused.axes.len() <= WORD_LIMIT
+        let is_wide = group.frontier >= WIDE_FRONTIER && group.points() >= MANY_POINTS;
+        group.cost + cost <= if is_wide { WIDE_COST_LIMIT } else { COST_LIMIT }
+            && group.words + words + WORDS_PER_AXIS * group.fused.axes.len() <= WORD_LIMIT
     }
 
     pub(super) fn text_cost(&self, index: usize, usage: &Use) -> u32 {
@@ -261,7 +281,7 @@ impl Planner<'_> {
             let Some(&input) = nearby.get(next) else { break };
             if self.uses[input].iter().any(|usage| usage.group == group) {
                 return true;
-            } else if is_elementwise(&self.items[input]) && self.estimates[input].stored.is_none() {
+            } else if self.may_fuse(input) {
                 nearby.extend(self.items[input].inputs());
             }
         }
@@ -306,6 +326,13 @@ impl Planner<'_> {
         }
         self.groups[number].solo = Some(index);
         self.groups[number].outputs.push((index, stored.unwrap_or(Reason::Routine)));
+    }
+
+    fn place_sweep(&mut self, last: usize, swept: Swept) {
+        let number = self.groups.len();
+        swept.sweep.reads().for_each(|input| self.gathered[input].push(number));
+        let outputs = swept.sweep.outputs.iter().map(|&item| (item, Reason::Sweep)).collect();
+        self.groups.push(Group { outputs, solo: Some(last), swept: Some(swept), ..Group::new() });
     }
 
     fn open_group(&mut self, index: usize, shape: &[usize]) -> usize {

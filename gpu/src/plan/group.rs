@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Reason;
+use super::sweeps::Swept;
 use crate::array::{DType, Layout};
 use crate::schedule::{Access, Axis, Bound, Fused, Place, Ranges, Role, Sink, Term, TermKind};
 
@@ -10,13 +11,16 @@ pub struct Group {
     pub fused: Fused,
     /// The items that it stores, and why.
     pub outputs: Vec<(usize, Reason)>,
-    /// The item, if this step is a routine or needs no kernel. Nothing else joins such a step.
+    /// The item, if this step is a routine or a sweep, or needs no kernel. Nothing else joins such a step.
     pub solo: Option<usize>,
+    pub swept: Option<Swept>,
     /// Whether it writes into part of an existing buffer.
     pub in_place: bool,
     /// Instructions in its text so far, and launch arguments, counting each open use as a load.
     pub cost: u32,
     pub words: usize,
+    /// Its open uses of items that could still fuse, each of which would go through memory if it ended here.
+    pub frontier: usize,
     pub reductions: usize,
     /// Whether its reductions go down the columns of a large array, or else along its rows, if any of them reads one.
     pub goes_down_columns: Option<bool>,
@@ -44,9 +48,11 @@ impl Group {
             fused: Fused::default(),
             outputs: Vec::new(),
             solo: None,
+            swept: None,
             in_place: false,
             cost: 0,
             words: 0,
+            frontier: 0,
             reductions: 0,
             goes_down_columns: None,
         }

@@ -28,6 +28,8 @@ pub struct Item {
     pub rebuilt: Option<Patch>,
     /// Whether it must be stored by a kernel of its own, ahead of a write to something it reads.
     pub early: bool,
+    /// Whether a sweep computes it.
+    pub is_swept: bool,
 }
 
 #[derive(Clone, Hash)]
@@ -70,11 +72,16 @@ impl Item {
         self.args.iter().filter_map(Arg::item)
     }
 
+    /// Whether anything but other items has a claim on it.
+    pub fn is_wanted(&self) -> bool {
+        self.interest.needed || self.interest.live || self.interest.kept || self.early
+    }
+
     /// The item whose buffer this one takes over.
     pub fn base(&self) -> Option<usize> {
         self.op
             .as_ref()
-            .filter(|op| op.updates_first_input() && self.rebuilt.is_none())
+            .filter(|op| op.updates_first_input() && self.rebuilt.is_none() && !self.is_swept)
             .and_then(|_| self.args[0].item())
     }
 
@@ -94,15 +101,11 @@ impl Arg {
 }
 
 impl Patch {
-    fn of(region: &Layout, size: usize) -> Option<Patch> {
-        let mut order: Shape = (0..region.shape.len()).filter(|&axis| region.shape[axis] > 1).collect();
-        order.sort_by_key(|&axis| -region.strides[axis]);
-        let mut axes: SmallVec<[Option<usize>; 4]> = order.iter().copied().map(Some).collect();
-        let mut strides: Strides = order.iter().map(|&axis| region.strides[axis]).collect();
-        if strides.last() != Some(&1) {
-            axes.push(None);
-            strides.push(1);
-        }
+    /// In the simplest frame that the region's strides allow.
+    pub fn of(region: &Layout, size: usize) -> Option<Patch> {
+        let mut strides: Strides = region.axes().filter(|&(extent, _)| extent > 1).map(|(_, stride)| stride).collect();
+        strides.sort_by_key(|stride| -stride);
+        strides.extend((strides.last() != Some(&1)).then_some(1));
         let (mut frame, mut enclosing) = (Shape::new(), size as i64);
         for &stride in &strides {
             if stride <= 0 || enclosing % stride != 0 {
@@ -111,14 +114,18 @@ impl Patch {
             frame.push((enclosing / stride) as usize);
             enclosing = stride;
         }
+        Patch::within(region, frame)
+    }
+
+    pub fn within(region: &Layout, frame: Shape) -> Option<Patch> {
+        let moving = || (0..region.shape.len()).filter(|&axis| region.shape[axis] > 1);
+        let along = |(extent, stride)| moving().find(|&axis| extent > 1 && region.strides[axis] == stride);
+        let axes: SmallVec<[Option<usize>; 4]> = Layout::dense(&frame).axes().map(along).collect();
         let extents = axes.iter().map(|axis| axis.map_or(1, |axis| region.shape[axis] as i64));
         let bounds: SmallVec<[(i64, i64); 4]> =
             unravel(region.offset, &frame).into_iter().zip(extents).map(|(start, n)| (start, start + n)).collect();
-        bounds.iter().zip(&frame).all(|(bound, &extent)| bound.1 <= extent as i64).then_some(Patch {
-            frame,
-            bounds,
-            axes,
-        })
+        let fits = bounds.iter().zip(&frame).all(|(bound, &extent)| bound.1 <= extent as i64);
+        (fits && axes.iter().flatten().count() == moving().count()).then_some(Patch { frame, bounds, axes })
     }
 
     /// A view of the region's shape, extended to the whole frame. Only the part within the box may be read.
@@ -127,6 +134,13 @@ impl Patch {
         let start: i64 = strides.iter().zip(&self.bounds).map(|(stride, bound)| stride * bound.0).sum();
         Layout { shape: self.frame.clone(), strides, offset: view.offset - start }
     }
+}
+
+/// For each item, those that read it, with repeats.
+pub fn readers_of(items: &[Item]) -> Vec<Vec<usize>> {
+    let mut readers = vec![Vec::new(); items.len()];
+    items.iter().enumerate().for_each(|(index, item)| item.inputs().for_each(|input| readers[input].push(index)));
+    readers
 }
 
 /// Inputs come before their readers.
@@ -154,6 +168,7 @@ pub fn items_of(snapshot: &Snapshot, precautions: &[Precautions]) -> Vec<Item> {
             source: index,
             rebuilt: None,
             early: precautions[index].early,
+            is_swept: false,
         };
         take_precautions(&mut item, precautions[index], &mut items);
         let twin = identity(&item).map_or(items.len(), |key| *seen.entry(key).or_insert(items.len()));
@@ -225,6 +240,7 @@ fn take_precautions(item: &mut Item, precautions: Precautions, items: &mut Vec<I
                 routine: 0,
                 rebuilt: None,
                 early: true,
+                is_swept: false,
             });
             *arg = Arg::View(items.len() - 1, staged);
         }

@@ -3,6 +3,7 @@
 //! Invariant: planning never touches a device, and a plan holds no buffer, so it can be cached and tested without one.
 
 mod bundles;
+mod components;
 mod estimate;
 mod expand;
 mod fuse;
@@ -10,12 +11,14 @@ mod group;
 mod items;
 mod reduce;
 mod reuse;
+mod sweeps;
 
 pub(crate) use estimate::HUGE_SHARE;
 use std::fmt;
 use std::rc::Rc;
 
 pub use bundles::Bundled;
+pub use components::is_component;
 use group::Group;
 use items::{Arg, Item, Precautions};
 pub use reduce::ALWAYS_NESTED;
@@ -24,6 +27,7 @@ use reuse::Lifetimes;
 use crate::array::Layout;
 use crate::device::Target;
 use crate::graph::{Op, Snapshot};
+use crate::schedule::stencil::Sweep;
 use crate::schedule::{Fused, Schedule, Slot};
 
 /// Steps refer to buffers by slot, and to the snapshot's nodes by number.
@@ -53,6 +57,8 @@ pub enum Work {
         inputs: Vec<(usize, Rc<Layout>)>,
         fused_size: usize,
     },
+    /// With the operations of one of its steps, each with its node.
+    Sweep(Sweep, Vec<(usize, &'static str)>),
     /// The output's buffer is all there is to it.
     Nothing,
 }
@@ -80,6 +86,7 @@ pub enum Reason {
     Write,
     BeforeWrite,
     Routine,
+    Sweep,
     Check,
 }
 
@@ -101,6 +108,7 @@ impl fmt::Display for Reason {
             Reason::Write => "it is written in place",
             Reason::BeforeWrite => "a write would otherwise change it before it is read",
             Reason::Routine => "it is the output of a routine, which later work cannot fuse with",
+            Reason::Sweep => "something else needs this step, or more steps would not fit in one pass",
             Reason::Check => "it checks indices or exponents",
         })
     }
@@ -110,8 +118,10 @@ pub fn plan(snapshot: &Snapshot, target: &Target) -> Plan {
     let mut precautions = vec![Precautions::default(); snapshot.nodes.len()];
     // Each round adds a precaution that was not there, and a write with all of them is safe, so this ends.
     loop {
-        let items = items::items_of(snapshot, &precautions);
-        let groups = fuse::fuse(&items, target);
+        let mut items = items::items_of(snapshot, &precautions);
+        components::join(&mut items, target);
+        let sweeps = sweeps::find(&mut items, target);
+        let groups = fuse::fuse(&items, sweeps, target);
         if !Lifetimes::new(&items, &groups).add_precautions(&mut precautions) {
             return assemble(&items, groups, target);
         }
@@ -155,6 +165,10 @@ fn step(items: &[Item], group: Group, donors: Vec<Option<usize>>, slots: &[Slot]
     };
     let work = match group.solo.map(|solo| &items[solo]) {
         None => Work::Kernel,
+        Some(_) if let Some(swept) = group.swept => {
+            let operations = swept.operations(items);
+            Work::Sweep(swept.sweep, operations)
+        }
         Some(item @ Item { op: Some(Op::Routine(_)), .. }) => {
             let (whole, fused) = item.args.split_at(item.args.len() - group.fused.results.len());
             let fused_size = views(fused).first().map_or(0, |(_, view)| view.size());

@@ -141,9 +141,8 @@ fn buffers_read<'a>(items: &'a [Item], group: &'a Group) -> impl Iterator<Item =
         TermKind::Load(place) | TermKind::Gather(place, _) => group.fused.places[place].item,
         _ => None,
     });
-    let whole = group
-        .solo
-        .into_iter()
-        .flat_map(|solo| items[solo].inputs().take(items[solo].args.len() - group.fused.results.len()));
-    loaded.chain(whole).chain(items[group.outputs[0].0].base())
+    let routine = group.solo.filter(|_| group.swept.is_none()).map(|solo| &items[solo]);
+    let whole = routine.into_iter().flat_map(|item| item.inputs().take(item.args.len() - group.fused.results.len()));
+    let swept = group.swept.iter().flat_map(|swept| swept.sweep.reads());
+    loaded.chain(whole).chain(swept).chain(items[group.outputs[0].0].base())
 }

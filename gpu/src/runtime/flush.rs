@@ -17,6 +17,11 @@ pub(super) const BATCH_NODES: usize = 96;
 /// Or after this many bytes were allocated, since pending nodes may be keeping them alive.
 const BATCH_BYTES: u64 = 32 << 20;
 
+/// A loop in a library's function, or over an array's components, is most likely a short part of the program's own
+/// iteration, which fuses better whole. So its back edges end only a larger batch.
+const LIBRARY_BATCH_NODES: usize = 3 * BATCH_NODES;
+const COMPONENT_BATCH_NODES: usize = 8 * BATCH_NODES;
+
 /// Code with no loop gets this many nodes to a batch.
 const STRAIGHT_LINE_NODES: usize = 2048;
 
@@ -45,6 +50,8 @@ pub(super) struct Backlog {
     /// How many batches in a row have compiled something.
     novel_batches: Cell<u32>,
     single_iterations_left: Cell<u32>,
+    /// Whether one component of an array has been written since the program's last back edge.
+    pub has_written_component: Cell<bool>,
 }
 
 impl Backlog {
@@ -100,18 +107,30 @@ impl Runtime {
     /// Marks the end of a loop's iteration, which is the best place for pending work to be started.
     #[inline(always)]
     pub fn back_edge(&self) -> Result<()> {
-        self.bound_journal()?;
-        if self.backlog.batch_size() == 0 { Ok(()) } else { self.end_batch_if_due() }
+        self.back_edge_of(false)
     }
 
-    fn end_batch_if_due(&self) -> Result<()> {
-        match self.backlog.batch_size() {
+    /// The same, for a host that knows whether the loop is a library's.
+    #[inline(always)]
+    pub fn back_edge_of(&self, is_in_library: bool) -> Result<()> {
+        self.bound_journal()?;
+        if self.backlog.batch_size() == 0 { Ok(()) } else { self.end_batch_if_due(is_in_library) }
+    }
+
+    fn end_batch_if_due(&self, is_in_library: bool) -> Result<()> {
+        let nodes = match is_in_library {
+            true if !self.backlog.has_written_component.get() => LIBRARY_BATCH_NODES,
+            true => COMPONENT_BATCH_NODES,
+            false if self.backlog.has_written_component.take() => COMPONENT_BATCH_NODES,
+            false => BATCH_NODES,
+        };
+        match () {
             _ if self.is_recording.get() => Ok(()),
             _ if self.backlog.single_iterations_left.get() > 0 => {
                 self.backlog.single_iterations_left.update(|left| left - 1);
                 self.end_batch()
             }
-            _ if self.is_batch_full() => self.end_batch(),
+            _ if self.is_batch_full(nodes) => self.end_batch(),
             _ => Ok(()),
         }
     }
@@ -119,13 +138,13 @@ impl Runtime {
     /// Whether [`Runtime::back_edge`] has anything to do, for a host to which finding a loop's end costs something.
     #[inline]
     pub fn awaits_back_edge(&self) -> bool {
-        self.backlog.batch_size() > 0 && (self.backlog.single_iterations_left.get() > 0 || self.is_batch_full())
+        self.backlog.batch_size() > 0
+            && (self.backlog.single_iterations_left.get() > 0 || self.is_batch_full(BATCH_NODES))
     }
 
     #[inline]
-    fn is_batch_full(&self) -> bool {
-        self.backlog.batch_size() >= BATCH_NODES
-            || self.allocated() - self.backlog.allocated_before.get() >= BATCH_BYTES
+    fn is_batch_full(&self, nodes: usize) -> bool {
+        self.backlog.batch_size() >= nodes || self.allocated() - self.backlog.allocated_before.get() >= BATCH_BYTES
     }
 
     /// Starts the work for every live array that is better stored than kept as an expression.
@@ -176,6 +195,7 @@ impl Runtime {
         };
         let compiles = || self.shared.stats.borrow().compiles;
         let (before, flushed) = (compiles(), self.run(&[], batch.iter().filter_map(Weak::upgrade).collect()));
+        self.backlog.has_written_component.set(false);
         self.backlog.pass_over(batch);
         self.backlog.novel_batches.update(|count| if compiles() > before { count + 1 } else { 0 });
         if self.backlog.novel_batches.get() >= IRREGULAR_BATCHES {

@@ -1,5 +1,7 @@
 //! Describes a plan's step for `%explain` and `%profile`.
 
+use std::collections::BTreeSet;
+
 use crate::array::shape_text;
 use crate::device;
 use crate::graph::Bindings;
@@ -20,6 +22,13 @@ pub fn describe(plan: &Plan, step: &Step, schedule: Option<&Schedule>, bindings:
             .sum::<usize>() as u64;
         bytes_written += (last.layout.size() * last.dtype.size()) as u64;
         how = format!("the {name} routine");
+    }
+    if let Work::Sweep(sweep, each_step) = &step.work {
+        let bytes = |slot: usize| (plan.slots[slot].layout.size() * plan.slots[slot].dtype.size()) as u64;
+        operations.extend(each_step);
+        bytes_read += sweep.reads().collect::<BTreeSet<_>>().into_iter().map(bytes).sum::<u64>();
+        bytes_written += sweep.outputs.iter().copied().map(bytes).sum::<u64>();
+        how = sweep.to_string();
     }
     let outputs = step.outputs.iter().rev().map(|output| &plan.slots[output.slot]);
     device::StepReport {

@@ -143,6 +143,12 @@ impl<'a> Run<'a> {
                 self.publish(step);
                 return self.device.pace(work);
             }
+            (Work::Sweep(sweep, _), _) => {
+                describe();
+                sweep.launch(self.device, &self.bindings.scalars, |slot| self.address(slot))?;
+                self.publish(step);
+                return self.device.pace(sweep.work());
+            }
             _ => {}
         }
         self.publish(step);

@@ -9,6 +9,7 @@ use super::build::dense_like;
 use crate::array::{Array, AxisOrder, Layout, Operand};
 use crate::error::{Result, bail};
 use crate::graph::{Expression, Input, Node, Op};
+use crate::plan::is_component;
 
 impl Runtime {
     /// `target[...] = value`, with broadcasting and any cast. The whole value is read before anything is written.
@@ -69,6 +70,9 @@ impl Runtime {
                 Expression { op: Op::Cast, inputs: smallvec![value] },
             )?,
             value => {
+                if is_component(region, base.layout.size()) {
+                    self.backlog.has_written_component.set(true);
+                }
                 let update = Expression { op: Op::Update(region.clone()), inputs: smallvec![base.whole(), value] };
                 self.guarded_node(dtype, base.layout.clone(), guard, update)?
             }

@@ -13,6 +13,7 @@ mod producer;
 mod rows;
 mod simplify;
 mod sparing;
+pub mod stencil;
 mod strips;
 mod tiling;
 mod totals;
@@ -22,7 +23,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::{Rc, Weak};
 
-pub use access::{Access, Ranges, unravel};
+pub use access::{Access, Ranges, dot, unravel};
 pub use bundle::{Bundle, Manner};
 use form::{Form, Word};
 pub use fused::{Axis, Bound, Fused, Place, Role, Sink, Slot, Term, TermKind};
@@ -39,6 +40,9 @@ use crate::kernel::{Builder, Kernel};
 
 /// A function of at least this many instructions is worth a call, where compile time matters most.
 pub const OUTLINED_COST: u32 = 16;
+
+/// Even unoptimised, a kernel of this many instructions takes a GPU far less time to run than to optimise.
+const BRIEF_WORK: u64 = 1 << 35;
 
 /// For each term, a comment for the generated code. May be empty.
 pub type Notes = Vec<Option<String>>;
@@ -129,7 +133,7 @@ impl Schedule {
             false => maps::build(&context),
         }
         let name = if reduces { "fused_reduce" } else { "fused_map" };
-        Kernel { is_brief: self.form.is_brief, ..b.finish(name, self.form.tiling.threads) }
+        Kernel { is_brief: self.effort.work < BRIEF_WORK, ..b.finish(name, self.form.tiling.threads) }
     }
 
     /// Takes the address of its scratch memory, and the number of its first counter.

@@ -290,7 +290,7 @@ impl Interpreter {
     #[inline(always)]
     pub fn back_edge(&mut self) -> Result<()> {
         self.check_interrupt()?;
-        Ok(self.runtime.back_edge()?)
+        Ok(self.runtime.back_edge_of(self.in_library)?)
     }
 
     /// Runs `work` one level deeper inside a container, within `limits::DATA_DEPTH`.

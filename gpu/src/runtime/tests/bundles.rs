@@ -36,12 +36,13 @@ fn boundary_rows_that_meet_at_the_corners_are_one_launch() {
 
 #[test]
 fn slices_share_a_launch_unless_one_reads_another() {
-    let every_third = |grid: &Array, start| grid.slice(1, Slice { start: Some(start), stop: None, step: Some(3) });
+    // Together they are too little of the grid to fuse as its components.
+    let every_tenth = |grid: &Array, start| grid.slice(1, Slice { start: Some(start), stop: None, step: Some(10) });
     for (sources, expected) in [([0, 1, 2], 1), ([0, 0, 2], 2), ([1, 2, 0], 3)] {
         let launches = launches_of(1, |runtime, grid| {
             for (target, source) in (0..).zip(sources) {
-                let value = runtime.apply(Func::Add, &[(&every_third(grid, source)?).into(), (target + 1).into()])?;
-                runtime.assign(&every_third(grid, target)?, (&value).into())?;
+                let value = runtime.apply(Func::Add, &[(&every_tenth(grid, source)?).into(), (target + 1).into()])?;
+                runtime.assign(&every_tenth(grid, target)?, (&value).into())?;
             }
             Ok(vec![grid.clone()])
         });

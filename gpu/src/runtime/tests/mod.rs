@@ -6,6 +6,7 @@ mod plans;
 mod programs;
 mod reference;
 mod routines;
+mod sweeps;
 mod tiny;
 
 use crate::cuda::Emulated;

@@ -149,7 +149,7 @@ fn a_long_scan_takes_one_pass_on_a_gpu() {
 }
 
 #[test]
-fn a_stencil_takes_one_pass_a_step_and_one_more_grid() {
+fn a_stencil_takes_one_pass_for_eight_steps_and_one_more_grid() {
     for bench in Bench::each() {
         let u = bench.stored(&[512, 512]);
         let steps = || {
@@ -161,7 +161,7 @@ fn a_stencil_takes_one_pass_a_step_and_one_more_grid() {
             }
             u.clone()
         };
-        assert_eq!(bench.cost(steps).launches, 40);
+        assert_eq!(bench.cost(steps).launches, 5);
         assert_eq!(bench.0.stats().unwrap().peak_bytes >> 20, 2);
         assert_eq!(bench.0.stats().unwrap().compiles, 2);
     }
@@ -341,4 +341,49 @@ fn a_gpu_packs_small_arrays_by_one_mask_together() {
         assert!(launches == 3 || bench.0.is_on_cpu(), "{launches} launches");
         assert_eq!(bench.0.to_vec::<f32>(&packed[0]).unwrap(), kept);
     }
+}
+
+#[test]
+fn steps_of_a_stencil_share_a_pass_until_something_wants_one() {
+    for bench in Bench::each() {
+        let start = bench.stored(&[520, 520]);
+        let run = |kept_step: usize| {
+            let (grid, mut kept) = (bench.0.copy(&start).unwrap(), Vec::new());
+            for step in 1..=6 {
+                let sum = bench.op(Func::Add, &window(&grid, [0, 1], 518), &window(&grid, [1, 2], 518));
+                bench.0.assign(&window(&grid, [1, 1], 518), (&sum).into()).unwrap();
+                kept.extend((step == kept_step).then(|| bench.0.copy(&grid).unwrap()));
+            }
+            bench.cost(|| grid).launches
+        };
+        assert_eq!([run(0), run(3)], [1, 2]);
+    }
+}
+
+#[test]
+fn writes_to_each_component_in_turn_are_one_pass() {
+    for bench in Bench::each() {
+        let cells = bench.stored(&[20_000, 4]);
+        let write_all = || {
+            for component in (0..4).chain(0..4) {
+                let reversed = cells.pick(1, component).unwrap().slice(0, Slice { step: Some(-1), ..Slice::default() });
+                let value = bench.op(Func::Add, &reversed.unwrap(), 1.0);
+                bench.0.assign(&cells.pick(1, component).unwrap(), (&value).into()).unwrap();
+            }
+            cells.clone()
+        };
+        assert_eq!(bench.cost(write_all).launches, 1);
+    }
+}
+
+#[test]
+fn a_long_formula_is_not_cut_where_many_terms_are_open() {
+    let [bench, _] = Bench::each();
+    let x = bench.stored(&[1 << 18]);
+    let formula = || {
+        let terms: Vec<Array> = (2..22).map(|k| bench.op(Func::Exp, &bench.op(Func::Divide, &x, k), 0)).collect();
+        let product = terms.iter().fold(x.clone(), |product, term| bench.op(Func::Multiply, &product, term));
+        terms.iter().fold(product, |sum, term| bench.op(Func::Tanh, &bench.op(Func::Add, &sum, term), 0))
+    };
+    assert!(bench.cost(formula).allocated <= 8);
 }

@@ -212,7 +212,7 @@ fn run(runtime: &Runtime, seed: u64, shape: &[usize], statements: usize) -> Resu
 }
 
 /// `FRIT_SEEDS=FROM..TO` runs other seeds.
-fn seeds(default: u64) -> std::ops::Range<u64> {
+pub fn seeds(default: u64) -> std::ops::Range<u64> {
     let chosen = std::env::var("FRIT_SEEDS").ok();
     chosen
         .as_deref()
