@@ -3,7 +3,7 @@
 //! Invariant: every thread of the block runs each of them. Copies and shared products run in the background, in batches,
 //! and until its batch is awaited nothing else may touch what one of them writes, nor write what it reads.
 
-use super::{Builder, Place, Pointer, Stmt, Ty, Type, Val, Value, Var, Variable};
+use super::{Builder, Place, Pointer, Stmt, Ty, Val, Value, Var};
 
 /// What tensor cores multiply. Halves go two to a `U32`, and are summed in `F32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,13 +62,6 @@ impl Tile {
 impl Builder {
     pub fn tile(&self, tile: Tile) {
         self.push(Stmt::Tile(tile));
-    }
-
-    /// Four sums for [`Tile::Multiply`], which start at zero.
-    pub fn tile_sums(&self, factor: Factor) -> Variable<'_> {
-        let sums = self.unset_variable(Type { ty: factor.sum(), lanes: 4 });
-        sums.set(0);
-        sums
     }
 }
 

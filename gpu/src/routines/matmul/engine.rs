@@ -105,18 +105,20 @@ pub struct Sums<'b> {
 impl<'b> Sums<'b> {
     pub fn new(engine: Engine, block: Block<'b>) -> Sums<'b> {
         let ([height, width], Block { thread, warp, .. }) = (engine.lines(), block);
-        let (factor, corner, [down, across]) = match engine {
+        let (sum, corner, [down, across]) = match engine {
             Engine::Threads => {
                 let corner = [thread / ACROSS * RUN, thread % ACROSS * RUN];
-                (Factor::Half, corner, [height * ACROSS / block.threads, width / ACROSS / RUN])
+                (Ty::F32, corner, [height * ACROSS / block.threads, width / ACROSS / RUN])
             }
             Engine::Warps(factor) => {
                 let columns = 2 * width / block.warps();
-                (factor, [warp % 2 * (height / 2), warp / 2 * columns], [height / 2 / 16, columns / 8])
+                (factor.sum(), [warp % 2 * (height / 2), warp / 2 * columns], [height / 2 / 16, columns / 8])
             }
-            Engine::Groups(factor) => (factor, [warp * 16, warp.lit(0)], [1, width / 8]),
+            Engine::Groups(factor) => (factor.sum(), [warp * 16, warp.lit(0)], [1, width / 8]),
         };
-        let rows = (0..down).map(|_| (0..across).map(|_| block.b.tile_sums(factor)).collect()).collect();
+        let rows = (0..down)
+            .map(|_| (0..across).map(|_| block.b.variable(block.b.float(sum, 0.0).widen(4))).collect())
+            .collect();
         Sums { engine, block, corner, rows }
     }
 
