@@ -1,9 +1,11 @@
 //! What the `.gpu` library needs beyond the public names.
 //! Invariant: every name here starts with `_`, so no program can see it.
 
+use std::rc::Rc;
+
 use frit_gpu::{AxisOrder, DType, Func, Kind, Order};
 use frit_interp::arrays::{apply, as_number, store, to_array, to_array_as};
-use frit_interp::{Args, Builtin, ErrorKind, Interpreter, Registry, Result, Value};
+use frit_interp::{Args, Builtin, CallArgs, Dict, ErrorKind, Interpreter, Registry, Result, Value};
 
 use super::args::{self, tuple_of};
 
@@ -70,9 +72,30 @@ const FUNCTIONS: &[Builtin] = &[
     Builtin::private("_as_strided(a, shape, strides)", strided),
     // The same for any strides that stay within a's buffer.
     Builtin::private("_view_buffer(a, shape, strides)", strided),
+    // `function(*args)`, for a pure function of plain data whose result nobody changes.
+    Builtin::private("_remembered(function, *args)", remembered),
     // True in a compiled loop. It only chooses between methods that give the same result.
     Builtin::private("_in_one_thread()", |_, _| Ok(false.into())),
 ];
+
+/// The results of the latest calls through `_remembered`.
+#[derive(Default)]
+struct Remembered(Rc<Dict>);
+
+const MOST_REMEMBERED: usize = 1024;
+
+fn remembered(interp: &mut Interpreter, args: &Args) -> Result<Value> {
+    let (results, call) = (interp.state::<Remembered>().0.clone(), Value::tuple([args[0].clone(), args[1].clone()]));
+    let key = interp.key_in(&results, &call)?;
+    if let Some(result) = results.get(&key) {
+        return Ok(result);
+    }
+    let result = interp.call(&args[0], CallArgs::new(args.rest(1).iter().cloned()))?;
+    if results.len() >= MOST_REMEMBERED {
+        results.remove_first();
+    }
+    results.insert(key, call, result.clone()).map(|()| result)
+}
 
 fn strided(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     let (array, shape) = (to_array(interp, &args[0])?, args::shape(interp, &args[1])?);
