@@ -8,7 +8,7 @@ mod tiles;
 use columns::ColumnScan;
 use segments::{SegmentScan, Segments};
 
-use super::compose::literal;
+use super::compose::{literal, with_trailing_axes};
 use super::fold::Fold;
 use crate::array::{Array, DType, Slice, normalize_axis};
 use crate::derive::Rule;
@@ -44,6 +44,13 @@ impl Runtime {
         let columns: usize = array.shape()[axis + 1..].iter().product();
         let (narrow, long) = if fold.needs_scaling() { NARROW_AND_LONG_PRODUCT } else { NARROW_AND_LONG };
         let is_narrow = length > long && array.size() / length < narrow;
+        if func == Func::Subtract && is_narrow && self.has_warps()? {
+            // Adding the negatives has the same effect, and sums can be regrouped.
+            let (terms, places) = (self.as_dtype(array, dtype)?, self.arange(length)?);
+            let is_later = with_trailing_axes(&self.cast(&places, DType::Bool)?, array.rank() - 1 - axis);
+            let terms = self.choose(&is_later, &self.apply(Func::Negative, &[(&terms).into()])?, &terms)?;
+            return self.accumulate(Func::Add, &terms, axis, dtype);
+        }
         // Only a GPU gains enough from regrouping to pay for scaling.
         let is_in_order = fold.identity.is_none() || (fold.needs_scaling() && !self.has_warps()?);
         if is_in_order || (columns > 1 && !is_narrow) {

@@ -3,10 +3,11 @@
 use super::chunks::Chunk;
 use super::tiles;
 use crate::array::DType;
-use crate::element::Num;
+use crate::element::{Elements, Num};
 use crate::error::Result;
 use crate::graph::{Invocation, Routine};
-use crate::kernel::Val;
+use crate::kernel::{Sharing, Val};
+use crate::routines::block::Slot;
 use crate::routines::feed::{Feed, Pass};
 use crate::routines::fold::Fold;
 
@@ -43,8 +44,12 @@ impl Routine for SegmentScan {
             let args = [length, records.address(), pass.blocks() as u64, call.output.address()];
             return pass.launch("scan", (fold, dtype), &args, |feed| tiles::build(&Scan::declare(feed, fold, dtype)));
         }
-        let pass =
-            if fold.identity.is_some() && !fold.needs_scaling() { pass.with_runs_of(pass.chunk) } else { pass.alone() };
+        if fold.identity.is_none() || fold.needs_scaling() {
+            let (pass, args) = (pass.with_runs_of(pass.producer.size()), [length, call.output.address()]);
+            return pass
+                .launch("scan_in_order", (fold, dtype), &args, |feed| Scan::declare(feed, fold, dtype).in_order());
+        }
+        let pass = pass.with_runs_of(pass.chunk);
         let blocks = pass.blocks();
         let (totals, keys) = (call.device.allocate(blocks * fold.dtype.size())?, call.device.allocate(blocks * 8)?);
         let args = [length, totals.address(), keys.address(), call.output.address()];
@@ -69,6 +74,25 @@ pub struct Scan<'f, 'b> {
 impl<'f, 'b> Scan<'f, 'b> {
     fn declare(feed: &'f Feed<'b>, fold: Fold, dtype: DType) -> Scan<'f, 'b> {
         Scan { feed, fold, dtype, row_length: feed.index_param() }
+    }
+
+    /// The thread that has the first element of a segment works through all of it.
+    fn in_order(&self) {
+        let (Scan { feed, fold, dtype, .. }, b) = (*self, self.feed.block.b);
+        let output = Elements::param(b, dtype, Sharing::Plain);
+        feed.block.spread(feed.end - feed.start, |offset| {
+            let (first, key) = (feed.start + offset, self.key_at(feed.start + offset));
+            b.block(|done| {
+                b.leave_if(self.key_before(first).eq(key), done);
+                let running = Slot::new(self.value(&feed.at(first, 1)));
+                output.store(first, running.get().cast(dtype));
+                feed.range(first + 1, feed.size, 1, |index| {
+                    b.leave_if(self.key_at(index).ne(key), done);
+                    running.set(fold.merge(running.get(), self.value(&feed.at(index, 1))));
+                    output.store(index, running.get().cast(dtype));
+                });
+            });
+        });
     }
 
     pub fn is_keyed(&self) -> bool {
