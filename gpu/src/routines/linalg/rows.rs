@@ -1,9 +1,11 @@
-//! Solves many small systems at once, each in the registers of part of a warp, a row to a thread.
+//! Factors or solves many small systems at once, each in the registers of part of a warp, a row to a thread.
 //!
 //! Invariant: it chooses the pivots, and rounds, as `elimination.rs` does. Rows stay in their threads, and trade places
 //! only in name.
 
 use std::rc::Rc;
+
+use frit_dense::{Operation, Problem};
 
 use super::Stack;
 use crate::array::DType;
@@ -23,15 +25,21 @@ const ROW_BYTES: usize = 320;
 const FEWEST_SYSTEMS: usize = 16;
 
 pub(super) fn suits(device: &Device, Stack { problem, dtype, count, .. }: Stack) -> bool {
-    let fits = (2..=WARP as usize).contains(&problem.n) && (problem.n + problem.k) * dtype.size() <= ROW_BYTES;
-    fits && problem.k > 0 && count >= FEWEST_SYSTEMS * device.target().processors as usize
+    let Problem { m, n, .. } = problem;
+    let fits = m == n && (2..=WARP as usize).contains(&n) && (n + sides_of(problem)) * dtype.size() <= ROW_BYTES;
+    fits && count >= FEWEST_SYSTEMS * device.target().processors as usize
 }
 
-pub(super) fn solve(device: &Rc<Device>, stack: Stack) -> Result<()> {
-    let (n, k) = (stack.problem.n as u32, stack.problem.k as u32);
-    let kernel = device.long_kernel(&("solve_by_rows", stack.dtype, n, k), |b| {
+fn sides_of(problem: Problem) -> usize {
+    if problem.operation == Operation::Lu { 0 } else { problem.k }
+}
+
+pub(super) fn eliminate(device: &Rc<Device>, stack: Stack) -> Result<()> {
+    let (n, k) = (stack.problem.n as u32, sides_of(stack.problem) as u32);
+    let name = if k == 0 { "lu_by_rows" } else { "solve_by_rows" };
+    let kernel = device.long_kernel(&(name, stack.dtype, n, k), |b| {
         build(&b, stack.dtype, n, k);
-        b.finish("solve_by_rows", THREADS)
+        b.finish(name, THREADS)
     })?;
     let blocks = stack.count.div_ceil((THREADS / n.next_power_of_two()) as usize);
     device.launch_long(
@@ -42,6 +50,7 @@ pub(super) fn solve(device: &Rc<Device>, stack: Stack) -> Result<()> {
     )
 }
 
+/// With no right sides, it gives the factors.
 fn build<'b>(b: &'b Builder, dtype: DType, n: u32, k: u32) {
     let [matrices, sides, records] =
         [Sharing::ReadOnly, Sharing::ReadOnly, Sharing::Plain].map(|sharing| Elements::param(b, dtype, sharing));
@@ -56,6 +65,8 @@ fn build<'b>(b: &'b Builder, dtype: DType, n: u32, k: u32) {
     let from = |lane: Val<'b>, value: Num<'b>| value.map(|part| part.shuffle(Shuffle::Index, lane));
 
     let (mut place, mut is_singular, mut pivots) = (member, b.bool(false), Vec::new());
+    // The row that changed places with this thread's number.
+    let mut exchanged = member;
     for j in 0..n {
         let (own, at) = (size(row[j as usize]), j as usize);
         // The first of the largest wins. A NaN wins only if it is there already.
@@ -73,7 +84,19 @@ fn build<'b>(b: &'b Builder, dtype: DType, n: u32, k: u32) {
         for entry in &mut row[at + 1..] {
             *entry = Num::select(is_below, subtract_product(*entry, factor, from(pivot, *entry)), *entry);
         }
+        if k == 0 {
+            row[at] = Num::select(is_below, factor, row[at]);
+            exchanged = member.eq(j).select(best.1 / WARP, exchanged);
+        }
         pivots.push(pivot);
+    }
+    let is_own = which.lt(count) & member.lt(n);
+    if k == 0 {
+        return b.when(is_own, || {
+            let record = records.offset(which * (n * n + n + 1));
+            (0_u32..).zip(&row).for_each(|(column, &entry)| record.store(place + column * n, entry));
+            record.store(member + n * n, from_real(dtype, exchanged));
+        });
     }
 
     let (matrix, unknowns) = row.split_at_mut(n as usize);
@@ -84,7 +107,7 @@ fn build<'b>(b: &'b Builder, dtype: DType, n: u32, k: u32) {
                 Num::select(place.lt(j), subtract_product(*rest, entry, known), Num::select(place.eq(j), known, *rest));
         }
     }
-    b.when(which.lt(count) & member.lt(n), || {
+    b.when(is_own, || {
         let record = records.offset(which * (n * k + 1));
         (0_u32..).zip(&*unknowns).for_each(|(side, &value)| record.store(place + side * n, value));
         b.when(member.eq(0), || record.store(member.lit(n * k), from_real(dtype, is_singular)));

@@ -18,12 +18,17 @@ const SOLO_SIDE: usize = 8;
 const MULTIPLY_ADD_COST: usize = 32;
 
 /// The size of a block in which each thread is a team.
-pub const SOLO_THREADS: u32 = 64;
+const SOLO_THREADS: u32 = 64;
+
+/// The size of a block, for teams of this size.
+pub fn block_threads(size: u32) -> u32 {
+    if size == 1 { SOLO_THREADS } else { size }
+}
 
 #[derive(Clone, Copy)]
 pub struct Team<'b> {
     pub b: &'b Builder,
-    size: u32,
+    pub size: u32,
     member: Val<'b>,
 }
 
@@ -59,7 +64,7 @@ impl Stack {
     /// Runs `body` on each matrix, by teams of `size` threads.
     pub(super) fn launch(self, device: &Rc<Device>, size: u32, scratch: u64, body: fn(Job<'_>)) -> Result<()> {
         let (dtype, name) = (self.dtype, super::name(self.problem.operation));
-        let threads = if size == 1 { SOLO_THREADS } else { size };
+        let threads = block_threads(size);
         let kernel = device.long_kernel(&("small matrices", name, dtype, size), |b| {
             build(&b, self, size, body);
             b.finish(name, threads)
@@ -80,8 +85,7 @@ fn build<'b>(b: &'b Builder, stack: Stack, size: u32, body: fn(Job<'_>)) {
         [Sharing::ReadOnly, Sharing::Plain, Sharing::Plain].map(|sharing| Elements::param(b, stack.dtype, sharing));
     let [count, length, m, n] = [(); 4].map(|()| b.param(Ty::I32));
     let parts = [(); 4].map(|()| [b.param(Ty::I32), b.param(Ty::I32)]);
-    let (block, thread) = (b.special(Special::Block), b.special(Special::Thread));
-    let (which, member) = if size == 1 { (block * SOLO_THREADS + thread, thread.lit(0)) } else { (block, thread) };
+    let (team, which) = Team::new(b, size);
     b.when(which.lt(count.to(Ty::U32)), || {
         let own = |all: Elements<'b>, length: Val<'b>| all.offset(which.to(Ty::I64) * length.to(Ty::I64));
         let [input, scratch] = [inputs, scratch].map(|all| Matrix { elements: own(all, m * n), rows: m, columns: n });
@@ -90,12 +94,18 @@ fn build<'b>(b: &'b Builder, stack: Stack, size: u32, body: fn(Job<'_>)) {
             let after = next.offset(rows * columns);
             Matrix { elements: std::mem::replace(&mut next, after), rows, columns }
         });
-        let team = Team { b, size, member: member.to(Ty::I32) };
         body(Job { team, input, first, second, values, failed, scratch });
     });
 }
 
 impl<'b> Team<'b> {
+    /// This thread's team, and its number in the grid.
+    pub fn new(b: &'b Builder, size: u32) -> (Team<'b>, Val<'b>) {
+        let (block, thread) = (b.special(Special::Block), b.special(Special::Thread));
+        let (which, member) = if size == 1 { (block * SOLO_THREADS + thread, thread.lit(0)) } else { (block, thread) };
+        (Team { b, size, member: member.to(Ty::I32) }, which)
+    }
+
     /// Every thread counts from `start` up to `end`.
     pub fn count(self, start: impl Like<'b>, end: Val<'b>, body: impl FnOnce(Val<'b>)) {
         self.b.range(end.lit(start), end, 1, body);

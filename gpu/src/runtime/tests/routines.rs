@@ -77,6 +77,14 @@ fn many_small_systems_are_solved_by_rows() {
             solution
         };
         assert_as_on_the_cpu(90, "a solve", solve);
+        for part in [0, 2] {
+            let factors = |runtime: &Runtime| {
+                let a =
+                    runtime.random(&mut RandomStream::seeded(&[2]), Distribution::Normal, &[65, n, n], DType::Float64);
+                runtime.factor(Operation::Lu, &a.unwrap(), None, 0).unwrap()[part].clone()
+            };
+            assert_as_on_the_cpu(90, "the factors and pivots", factors);
+        }
     }
 }
 
