@@ -18,6 +18,9 @@ const WORTH_TILES: usize = 1 << 20;
 /// With either axis shorter than this, tiles would be mostly empty, and a plain copy reuses its lines soon enough.
 const SHORTEST_AXIS: usize = 16;
 
+/// So would they be with fewer elements than this on the two axes together.
+const SMALLEST_SHEET: usize = 1024;
+
 const GPU_THREADS: u32 = 256;
 
 impl Runtime {
@@ -42,6 +45,7 @@ fn has_buffer(array: &Array) -> bool {
 fn inner_axis(layout: &Layout) -> Option<usize> {
     let (length, stride) = layout.axes().next_back()?;
     let inner = layout.axes().position(|(extent, stride)| stride.abs() == 1 && extent >= SHORTEST_AXIS);
+    let inner = inner.filter(|&inner| layout.shape[inner] * length >= SMALLEST_SHEET);
     inner.filter(|_| length >= SHORTEST_AXIS && stride.unsigned_abs() >= SHORTEST_AXIS as u64)
 }
 
