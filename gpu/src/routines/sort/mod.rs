@@ -1,5 +1,6 @@
 //! Stable sorts along an axis, in NumPy's order: -0.0 equals 0.0, and every NaN comes last.
 
+mod guide;
 mod key;
 mod network;
 mod radix;
