@@ -43,6 +43,27 @@ impl<'b> Block<'b> {
         self.threads / WARP
     }
 
+    /// A lone thread is a warp of its own, here and in the methods that work on a warp.
+    pub fn warp_width(self) -> u32 {
+        self.threads.min(WARP)
+    }
+
+    /// A bit for each thread of the warp in which this holds.
+    pub fn ballot(self, holds: Val<'b>) -> Val<'b> {
+        if self.threads == 1 { holds.to(Ty::U32) } else { holds.ballot() }
+    }
+
+    pub fn meet_in_warp(self) {
+        if self.threads > 1 {
+            self.b.warp_barrier();
+        }
+    }
+
+    /// This thread's number among those of all the blocks.
+    pub fn in_grid(self) -> Val<'b> {
+        self.number * self.threads + self.thread
+    }
+
     pub fn shared(self, dtype: DType, count: u32) -> Elements<'b> {
         Elements { dtype, pointer: self.b.shared(dtype.format(), count * dtype.parts() as u32) }
     }
@@ -82,12 +103,16 @@ impl<'b> Block<'b> {
         total.get()
     }
 
+    /// The sum of this thread's integer and those of the warp's earlier threads.
+    pub fn sum_in_warp(self, value: Val<'b>) -> Val<'b> {
+        (0..self.warp_width().ilog2())
+            .map(|step| 1_u32 << step)
+            .fold(value, |sum, distance| self.lane.ge(distance).select(sum + sum.shuffle(Shuffle::Up, distance), sum))
+    }
+
     /// The sum of the earlier threads' integers, and of all. In a loop, another barrier must come before its next use.
     pub fn sum_before(self, value: Val<'b>) -> (Val<'b>, Val<'b>) {
-        let mut sum = value;
-        for distance in (0..WARP.ilog2()).map(|step| 1_u32 << step) {
-            sum = self.lane.ge(distance).select(sum + sum.shuffle(Shuffle::Up, distance), sum);
-        }
+        let sum = self.sum_in_warp(value);
         let of_warps = self.b.shared(Format::Full(value.ty()), self.warps());
         self.b.when(self.lane.eq(WARP - 1), || of_warps.store(self.warp, sum));
         self.b.barrier();

@@ -36,6 +36,7 @@ impl Index {
 }
 
 /// An index with its basic entries applied.
+#[derive(Clone)]
 pub(super) struct Selection {
     /// Still has the axes that the pickers choose from.
     pub view: Array,
@@ -44,6 +45,7 @@ pub(super) struct Selection {
     pub leading: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Picker {
     /// Integers for one axis, or booleans for as many axes as they have.
     pub array: Array,
@@ -218,22 +220,25 @@ impl Runtime {
 }
 
 impl Selection {
+    /// Whether a picker chooses from this axis of the view.
+    pub fn is_picked(&self, axis: usize) -> bool {
+        self.pickers.iter().any(|picker| (picker.view_axis..picker.view_axis + picker.axes()).contains(&axis))
+    }
+
     /// How NumPy lays out the result, unless in C order: the pickers' axes are the slowest, wherever they stand.
     fn result_order(&self, rank: usize) -> Option<AxisOrder> {
         if rank < 2 {
             return None;
         }
-        let is_picked = |axis: usize| {
-            self.pickers.iter().any(|picker| (picker.view_axis..picker.view_axis + picker.axes()).contains(&axis))
-        };
         let strides = self.view.layout().strides.iter().enumerate();
-        let steps: Vec<i64> = strides.filter(|&(axis, _)| !is_picked(axis)).map(|(_, stride)| stride.abs()).collect();
+        let steps: Vec<i64> =
+            strides.filter(|&(axis, _)| !self.is_picked(axis)).map(|(_, stride)| stride.abs()).collect();
         let mut others: Shape = (0..steps.len()).collect();
         others.sort_by_key(|&other| -steps[other]);
         let count = rank - others.len();
         let integers = self.pickers.iter().map(|picker| &picker.array).filter(|array| array.dtype() != DType::Bool);
         // The index arrays have a say only when each picks single elements.
-        let picks_elements = (0..self.view.rank()).all(|axis| is_picked(axis) || self.view.shape()[axis] == 1);
+        let picks_elements = (0..self.view.rank()).all(|axis| self.is_picked(axis) || self.view.shape()[axis] == 1);
         let picked = AxisOrder::of_operands(integers.filter(|_| picks_elements).map(|array| &**array.layout()));
         let picked = picked.unwrap_or(AxisOrder::new(0..count));
         let others = others.into_iter().map(|other| if other < self.leading { other } else { other + count });

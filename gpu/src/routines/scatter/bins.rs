@@ -1,25 +1,22 @@
-//! Merges many updates of a small target without atomics: each warp, or CPU thread, keeps bins of its own.
-//!
-//! Invariant: threads of a warp that meet in a bin take their turns in order, so even float sums are reproducible.
+//! Merges many updates of a small target: each block has a [`Table`] of all the places.
 
+use super::table::{self, Entry, ITEMS, Table};
 use crate::array::DType;
-use crate::element::{Elements, Func, Num};
+use crate::element::{Elements, Num};
 use crate::error::Result;
 use crate::graph::{Invocation, Routine};
-use crate::kernel::{Sharing, Ty, Unary, Val};
-use crate::routines::block::{Slot, WARP};
+use crate::kernel::{Sharing, Ty, Val};
 use crate::routines::feed::{CHUNK_UNIT, Feed, LONGEST_CHUNK, Pass};
 use crate::routines::fold::Fold;
 
-/// The bytes of a warp's bins, and how many warps a block then has.
-const SIZES: [(usize, u32); 3] = [(2 << 10, 8), (8 << 10, 4), (48 << 10, 1)];
+/// The sizes of a table. In a smaller one, fewer bits tell the bins apart.
+const TABLE_BYTES: [usize; 3] = [2 << 10, 8 << 10, 48 << 10];
 
-/// Each warp has bins of its own to clear and merge, which is worth it if the block has this many updates for each.
-const UPDATES_PER_BIN: usize = 16;
-const MOST_BLOCKS: usize = 2048;
+/// A block has bins of its own to clear and merge, which is worth it if it has this many updates for each.
+const UPDATES_PER_BIN: usize = 4;
 
-/// Updates that a GPU thread loads at once.
-const ITEMS: u8 = 8;
+/// About as many as the largest cards run at once.
+const MOST_BLOCKS: usize = 512;
 
 /// Takes positions and values, and gives each block's row of totals, one for each place.
 #[derive(Clone, Copy)]
@@ -27,24 +24,19 @@ pub struct Bins {
     fold: Fold,
     places: usize,
     chunk: usize,
-    size: (usize, u32),
+    capacity: u32,
 }
 
 impl Bins {
     /// For `count` updates in chunks of at least `least`, if there are few enough places.
     pub fn new(fold: Fold, places: usize, count: usize, least: usize) -> Option<Bins> {
-        // Places with no update get the identity, which these would not leave as they are.
-        if matches!(fold.func(), Func::Gcd | Func::Hypot) || (fold.func() == Func::Multiply && fold.dtype.is_complex())
-        {
-            return None;
-        }
-        let size = SIZES.into_iter().find(|size| (1..=size.0).contains(&(places * fold.dtype.size())))?;
+        let bytes = TABLE_BYTES.into_iter().find(|&bytes| (1..=bytes).contains(&(places * fold.dtype.size())))?;
         let chunk = count
             .div_ceil(MOST_BLOCKS)
             .max(places * UPDATES_PER_BIN)
             .clamp(least, LONGEST_CHUNK)
             .next_multiple_of(CHUNK_UNIT);
-        Some(Bins { fold, places, chunk, size })
+        Some(Bins { fold, places, chunk, capacity: (bytes / fold.dtype.size()) as u32 })
     }
 
     pub fn blocks(&self, count: usize) -> usize {
@@ -62,55 +54,30 @@ impl Routine for Bins {
     }
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
-        let (Bins { fold, places, chunk, size: (bytes, warps) }, pass) = (*self, Pass::new(call));
-        let slots = bytes / fold.dtype.size();
-        // With room for several copies of each bin, fewer threads meet in one.
-        let copies = (1 << (slots / places).ilog2()).min(if pass.has_warps() { WARP } else { 1 });
-        let pass = Pass { chunk, threads: if pass.has_warps() { warps * WARP } else { 1 }, ..pass };
-        let args = [call.output.address(), places as u64, copies.into()];
-        pass.launch("scatter_bins", (fold, slots), &args, |feed| build(feed, fold, slots as u32))
+        let Bins { fold, places, chunk, capacity } = *self;
+        let pass = Pass { chunk, threads: call.device.target().block_threads(table::THREADS), ..Pass::new(call) };
+        let args = [call.output.address(), places as u64];
+        pass.launch("scatter_bins", (fold, capacity), &args, |feed| build(feed, fold, capacity))
     }
 }
 
-fn build<'b>(feed: &Feed<'b>, fold: Fold, slots: u32) {
+fn build<'b>(feed: &Feed<'b>, fold: Fold, capacity: u32) {
     let (block, b) = (feed.block, feed.block.b);
-    let output = Elements::param(b, fold.dtype, Sharing::Plain);
-    let (places, copies, sets) = (b.param(Ty::U32), b.param(Ty::U32), block.warps().max(1));
-    let (all, identity) = (block.shared(fold.dtype, sets * slots), fold.start(b));
-    block.spread(places.lit(sets * slots), |slot| all.store(slot, identity));
-    b.barrier();
-
-    let own = all.offset(block.warp * slots);
-    let update = |slot: Val<'b>, value: Num<'b>| own.store(slot, fold.merge(own.load(slot), value.cast(fold.dtype)));
-    let is_within = |position: Num<'b>| position.cast(DType::UInt64).re.lt(places.to(Ty::U64));
+    let (output, places) = (Elements::param(b, fold.dtype, Sharing::Plain), b.param(Ty::U32));
+    let table = Table::new(block, fold, capacity, places);
+    let entry = |exists: Val<'b>, inputs: &[Num<'b>]| {
+        let position = inputs[0].cast(DType::UInt64).re;
+        Entry { exists: exists & position.lt(places.to(Ty::U64)), bin: position.to(Ty::U32), value: inputs[1] }
+    };
     if block.threads == 1 {
-        feed.each(|_, inputs| b.when(is_within(inputs[0]), || update(inputs[0].re.to(Ty::U32), inputs[1])));
+        feed.each(|_, inputs| table.update(entry(b.bool(true), inputs)));
     } else {
         b.range(feed.start, feed.end, block.threads * u32::from(ITEMS), |tile| {
             let first = tile + block.thread.to(tile.ty()) * ITEMS;
-            for (item, inputs) in feed.run(first, ITEMS).iter().enumerate() {
-                let counts = is_within(inputs[0]) & (first + item).lt(feed.size);
-                let slot = inputs[0].re.to(Ty::U32) * copies + (block.lane & (copies - 1));
-                let rivals = block.alike(slot, slots.next_power_of_two().ilog2()) & counts.ballot();
-                let turn =
-                    b.variable(counts.select((rivals & block.lanes_below()).unary(Unary::CountOnes).to(Ty::I32), -1));
-                b.repeat(|done| {
-                    b.when(turn.get().eq(0), || update(slot, inputs[1]));
-                    b.warp_barrier();
-                    b.leave_if(turn.get().gt(0).ballot().eq(0), done);
-                    turn.set(turn.get() - 1);
-                });
-            }
+            let run = feed.run(first, ITEMS);
+            let entries = run.iter().enumerate().map(|(item, inputs)| entry((first + item).lt(feed.size), inputs));
+            table.update_together(&entries.collect::<Vec<_>>());
         });
     }
-    b.barrier();
-
-    let output = output.offset(block.number * places);
-    block.spread(places, |place| {
-        let total = Slot::new(identity);
-        b.range(place * copies, sets * slots, slots, |first| {
-            b.range(first, first + copies, 1, |slot| total.set(fold.merge(total.get(), all.load(slot))));
-        });
-        output.store(place, total.get());
-    });
+    table.copy_to(output.offset(block.number * places), places);
 }

@@ -18,6 +18,9 @@ const BIN_BYTES: [usize; 2] = [8 << 10, 48 << 10];
 /// The one set of bins that a block's atomics share is worth clearing and adding in if it has this many updates for each.
 const UPDATES_PER_SHARED_BIN: usize = 8;
 
+/// How many places a block keeps in shared memory if it cannot keep them all. It is a power of two.
+const CACHED_PLACES: u32 = 512;
+
 /// More claims than this leave the cache. Then every update is made at once, and only those that met make claims.
 const CACHED_CLAIMS_PER_PROCESSOR: usize = 1 << 16;
 
@@ -219,11 +222,7 @@ impl Launch<'_> {
                 })
             }
             None if pass.has_warps() => self.launch("scatter_atomic", pass, 0, &[], |feed, target| {
-                feed.each(|_, inputs| {
-                    target.if_within(inputs[0], |place| {
-                        target.elements.pointer.atomic(op, place, update.operand(inputs, dtype));
-                    });
-                });
+                through_cache(feed, target, feed.block.shared(bin_dtype, CACHED_PLACES), op, func);
             }),
             None => self.in_order(),
         }
@@ -321,5 +320,36 @@ fn through_bins<'b>(feed: &Feed<'b>, target: &Destination<'b>, bins: Elements<'b
         b.when(value.re.ne(empty.re), || {
             _ = target.elements.pointer.atomic(op, bin, value.cast(target.elements.dtype).re)
         });
+    });
+}
+
+/// Each of the block's bins goes to the first place that asks for it, and other places are updated directly. A crowded
+/// place most likely asks first, and its updates then do not queue up in memory.
+fn through_cache<'b>(feed: &Feed<'b>, target: &Destination<'b>, bins: Elements<'b>, op: Atomic, func: Func) {
+    let (block, b, Elements { dtype, pointer: elements }) = (feed.block, feed.block.b, target.elements);
+    let (owners, nobody) = (b.shared(Format::Full(Ty::U32), CACHED_PLACES), b.int(Ty::U32, u32::MAX));
+    let empty = Num::constant(b, identity(func, bins.dtype).expect("an atomic function has an identity"));
+    block.spread(nobody.lit(CACHED_PLACES), |bin| {
+        owners.store(bin, nobody);
+        bins.store(bin, empty);
+    });
+    b.barrier();
+    feed.each(|_, inputs| {
+        target.if_within(inputs[0], |place| {
+            // The golden ratio spreads out places that are evenly spaced.
+            let own = place.min(u32::MAX).to(Ty::U32);
+            let bin = (own * 0x9E37_79B9_u32) >> (32 - CACHED_PLACES.ilog2());
+            let owner = owners.atomic(Atomic::ExchangeIf(nobody.id()), bin, own);
+            b.if_else(
+                (owner.eq(own) | owner.eq(nobody)) & own.ne(nobody),
+                || _ = bins.pointer.atomic(op, bin, target.update.operand(inputs, bins.dtype)),
+                || _ = elements.atomic(op, place, target.update.operand(inputs, dtype)),
+            );
+        });
+    });
+    b.barrier();
+    block.spread(nobody.lit(CACHED_PLACES), |bin| {
+        let owner = owners.load(bin);
+        b.when(owner.ne(nobody), || _ = elements.atomic(op, owner, bins.load(bin).cast(dtype).re));
     });
 }

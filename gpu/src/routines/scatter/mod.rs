@@ -4,10 +4,14 @@
 //! grouped, in a way that timing has no part in.
 
 mod bins;
+mod buckets;
 mod kernels;
 mod marks;
+mod slabs;
+mod table;
 
 use bins::Bins;
+use buckets::Buckets;
 use kernels::{Method, Scatter, Update};
 
 use super::compose::{literal, with_trailing_axes};
@@ -137,7 +141,7 @@ impl Runtime {
         };
         let add = Update::Apply(Func::Add.resolve(&[OperandType::Strong(DType::Float64); 2])?);
         let sums = self.full(&[length], 0.0_f64.into())?;
-        self.scatter(&sums, add, bins, weights)?;
+        self.scatter(&sums, add, bins, weights, None)?;
         Ok(sums)
     }
 
@@ -152,22 +156,46 @@ impl Runtime {
         let (target, positions) = (&selection.view, self.positions(selection, Access::Checked)?);
         let mut values = fitted(value, positions.array.shape())?;
         positions.checks.iter().try_for_each(|check| self.check(&check.faults, check.describe()))?;
+        let is_traced = self.is_traced(target) || self.is_traced(value);
+        let mut is_any_order = selection.pickers.iter().all(|picker| picker.array.dtype() == DType::Bool)
+            || (update == Update::Assign && value.size() == 1);
+        let mut only = only.cloned();
+        if !(is_traced || is_any_order || only.is_some())
+            && let Some(slabs) = self.slabs(selection, values.shape())?
+        {
+            match update {
+                Update::Assign => (only, is_any_order) = (Some(self.last_updates(&slabs)?), true),
+                Update::Apply(signature @ Signature { func: Func::Add, .. })
+                    if let Some(fold) = grouped(signature, target.dtype())?
+                        && fold.dtype.is_float() =>
+                {
+                    return self.add_slabs(&slabs, signature, &values, fold.dtype);
+                }
+                _ => {}
+            }
+        }
         // A position outside the buffer is skipped.
-        let mut positions =
-            only.map_or(Ok(positions.array.clone()), |only| self.choose(only, &positions.array, literal(-1)))?;
-        if let Some(failure) = self.failure_before_write(target)? {
-            positions = self.without_guard(&self.choose(&failure, literal(-1), &positions)?)?;
+        let positions =
+            only.map_or(Ok(positions.array.clone()), |only| self.choose(&only, &positions.array, literal(-1)))?;
+        let failure = self.failure_before_write(target)?;
+        if failure.is_some() {
             values = fitted(&self.without_guard(value)?, positions.shape())?;
         }
-        let is_distinct = selection.pickers.iter().all(|picker| picker.array.dtype() == DType::Bool);
-        let is_traced = self.is_traced(target) || self.is_traced(value);
-        if !is_traced && (is_distinct || (update == Update::Assign && value.size() == 1)) {
-            if self.tiny_scatter(target, update.signature(), &positions, &values)? {
-                return Ok(());
-            }
-            self.update_by(Scatter { update, method: Method::AnyOrder }, target, &[&positions, &values])
-        } else {
-            self.scatter(target, update, &positions, &values)
+        if is_traced || !is_any_order {
+            return self.scatter(target, update, &positions, &values, failure.as_ref());
+        }
+        let positions = self.skipped_after(failure.as_ref(), &positions)?;
+        if self.tiny_scatter(target, update.signature(), &positions, &values)? {
+            return Ok(());
+        }
+        self.update_by(Scatter { update, method: Method::AnyOrder }, target, &[&positions, &values])
+    }
+
+    /// The positions, which are all skipped if `failure` is not zero.
+    fn skipped_after(&self, failure: Option<&Array>, positions: &Array) -> Result<Array> {
+        match failure {
+            Some(failure) => self.without_guard(&self.choose(failure, literal(-1), positions)?),
+            None => Ok(positions.clone()),
         }
     }
 
@@ -180,15 +208,23 @@ impl Runtime {
         values: &Array,
     ) -> Result<()> {
         let signature = func.map(|func| func.resolve(&[OperandType::Strong(target.dtype()); 2])).transpose()?;
-        self.scatter(target, signature.map_or(Update::Assign, Update::Apply), positions, values)
+        self.scatter(target, signature.map_or(Update::Assign, Update::Apply), positions, values, None)
     }
 
-    /// Updates `target`'s buffer at these positions, but for those outside it.
-    fn scatter(&self, target: &Array, update: Update, positions: &Array, values: &Array) -> Result<()> {
+    /// Updates `target`'s buffer at these positions, but for those outside it, and unless `failure` is not zero.
+    fn scatter(
+        &self,
+        target: &Array,
+        update: Update,
+        given: &Array,
+        values: &Array,
+        failure: Option<&Array>,
+    ) -> Result<()> {
+        let positions = &self.skipped_after(failure, given)?;
         if self.is_traced(target) || self.is_traced(values) {
             let rule = Rule::Scatter(update.signature().map(|signature| signature.func));
             return self.update_by_rule(rule, target, &[positions, values], || {
-                self.scatter(target, update, positions, values)
+                self.scatter(target, update, positions, values, None)
             });
         }
         if self.tiny_scatter(target, update.signature(), positions, values)? {
@@ -197,26 +233,59 @@ impl Runtime {
         let (count, places) = (positions.size(), target.buffer_bytes() / target.dtype().size());
         let device = self.device_for([target, positions, values])?;
         let has_warps = device.target().has_warps();
-        // What one thread does about as soon as many.
-        let (few, chunk) = if has_warps { (FEW_UPDATES, CHUNK_UNIT) } else { (CPU_CHUNK, CPU_CHUNK) };
         let method = match update {
             _ if update.atomic(target.dtype(), device.fast_math()).is_some() => Method::Atomic,
-            _ if count <= few => Method::InOrder,
+            _ if count <= if has_warps { FEW_UPDATES } else { CPU_CHUNK } => Method::InOrder,
             Update::Apply(signature)
                 if let Some(fold) = grouped(signature, target.dtype())?
-                    && let Some(bins) = Bins::new(fold, places, count, chunk) =>
+                    && let operands = self.as_dtype(values, signature.inputs[1])?
+                    && let Some(totals) = self.totals(fold, places, given, &operands, has_warps)? =>
             {
-                let (shape, operands) = ([bins.blocks(count), places], self.as_dtype(values, signature.inputs[1])?);
-                let by_block = self.routine(bins, &[positions, &operands], &shape, fold.dtype)?;
-                let totals = self.accumulate(fold.func(), &by_block, 0, fold.dtype)?.pick(0, -1)?;
-                let scatter = Scatter { update, method: Method::AnyOrder };
-                return self.update_by(scatter, target, &[&self.arange(places)?, &totals]);
+                // Only this last step waits for a check, which can then share a pass over the indices with the first.
+                let totals = if failure.is_some() { self.without_guard(&totals)? } else { totals };
+                let all = self.skipped_after(failure, &self.arange(places)?)?;
+                return self.update_by(Scatter { update, method: Method::AnyOrder }, target, &[&all, &totals]);
             }
             _ if !has_warps => Method::InOrder,
             Update::Assign if places <= most_claims(count) => Method::Claim,
             _ => return self.scatter_sorted(target, update, positions, values, places),
         };
         self.update_by(Scatter { update, method }, target, &[positions, values])
+    }
+
+    /// What the values come to at each of `places`, if there are enough of them to repay a total for every one.
+    fn totals(
+        &self,
+        fold: Fold,
+        places: usize,
+        positions: &Array,
+        values: &Array,
+        has_warps: bool,
+    ) -> Result<Option<Array>> {
+        let (count, func) = (positions.size(), fold.func());
+        // Places with no update get the identity, which these would not leave as they are.
+        if matches!(func, Func::Gcd | Func::Hypot) || (func == Func::Multiply && fold.dtype.is_complex()) {
+            return Ok(None);
+        }
+        if let Some(bins) = Bins::new(fold, places, count, if has_warps { CHUNK_UNIT } else { CPU_CHUNK }) {
+            let by_block = self.routine(bins, &[positions, values], &[bins.blocks(count), places], fold.dtype)?;
+            return self.accumulate(func, &by_block, 0, fold.dtype)?.pick(0, -1).map(Some);
+        }
+        let is_by_parts = values.dtype() == DType::Complex128;
+        if !has_warps || !buckets::suit(places, count) || (is_by_parts && func != Func::Add) {
+            return Ok(None);
+        }
+        let keys = self.binary(Func::Minimum, &self.cast(positions, DType::UInt64)?, places as i64)?;
+        let keys = self.reshape(&self.cast(&keys, DType::UInt32)?, &[count])?;
+        let total = |fold: Fold, values: &Array| {
+            let values = self.contiguous(&self.reshape(values, &[count])?)?;
+            self.routine(Buckets { fold, dtype: values.dtype() }, &[&keys, &values], &[places], fold.dtype)
+        };
+        if !is_by_parts {
+            return total(fold, values).map(Some);
+        }
+        let part = |func| total(Fold::new(Func::Add, DType::Float64)?, &self.apply(func, &[values.into()])?);
+        self.binary(Func::Complex, &part(Func::Real)?, &part(Func::Imag)?).map(Some)
     }
 
     /// A stable sort brings each place's updates together, in order.

@@ -11,7 +11,8 @@ use std::sync::atomic::AtomicBool;
 
 use frit_dense::{Rows, Stopped};
 use key::Key;
-pub(super) use search::last_holding;
+pub(super) use radix::sort_pairs;
+pub(super) use search::{count_holding, last_holding};
 
 use super::compose::literal;
 use super::host::on_host;

@@ -4,8 +4,12 @@
 //! it where its share of each digit goes, and writes the shares out whole. A byte that all keys share is skipped.
 //! Blocks take tiles by ticket, so the earlier ones have always started.
 
+use std::ops::Range;
+use std::rc::Rc;
+
 use super::Sort;
 use super::key::Key;
+use crate::array::DType;
 use crate::device::{Device, Memory};
 use crate::error::Result;
 use crate::graph::Invocation;
@@ -31,92 +35,134 @@ const LOOK_BACK: u32 = 4;
 const OWN_COUNT: u32 = 1;
 const COUNT_SO_FAR: u32 = 2;
 
+/// What moves along with each key.
+#[derive(Clone, Copy, PartialEq, Hash)]
+enum Carried {
+    Nothing,
+    /// Where it was at first. The last sweep writes these as `int64`, and no keys.
+    Indices,
+    Values(Format),
+}
+
 #[derive(Clone, Copy, Hash)]
 struct Sweep {
     key: Key,
-    has_indices: bool,
+    carried: Carried,
     /// The unsigned type of counts and indices within a row.
     count: Ty,
     /// Keys for each thread; a multiple of 4.
     items: u32,
 }
 
+/// The launches for one array. A key's *digits* are its rank's bytes, from the bit `lowest` up.
+struct Sorter<'a> {
+    device: &'a Rc<Device>,
+    sweep: Sweep,
+    rows: usize,
+    length: usize,
+    lowest: u32,
+}
+
 pub fn sort(sort: Sort, call: &Invocation<'_>) -> Result<()> {
     let (Sort { key, length, gives_indices }, device) = (sort, call.device);
     let (size, input, output) = (call.output.layout.size(), call.inputs[0].address(), call.output.address());
-    let (rows, count) = (size / length, if length < 1 << 30 { Ty::U32 } else { Ty::U64 });
-    let (key_bytes, count_bytes) = (key.0.size(), count.bits() as usize / 8);
-    // As many as leave a thread within 64 registers or so.
-    let items = match key.format().ty().bits() + if gives_indices { count.bits() } else { 0 } {
-        _ if size < LARGE => 4,
-        32 => 20,
-        64 => 12,
-        _ => 8,
-    };
-    let sweep = Sweep { key, has_indices: gives_indices, count, items };
-    let kernel = device.kernel(&sweep, |b| {
-        sweep.build(&b);
-        b.finish("sort_sweep", DIGITS)
-    })?;
-
-    let digit_bytes = DIGITS as usize * count_bytes;
-    let counts = device.allocate_zeroed(8 + rows * key_bytes * digit_bytes)?;
-    let bytes = count_digits(device, sweep, [input, rows as u64, length as u64], &counts)?;
+    let carried = if gives_indices { Carried::Indices } else { Carried::Nothing };
+    let sorter = Sorter::new(device, key, carried, [size / length, length], 0);
+    let (key_bytes, mut differing) = (key.0.size(), [0; 8]);
+    let counts = sorter.count_digits(input, key_bytes as u32)?;
+    counts.read(0, &mut differing)?;
+    let mut bytes: Vec<usize> = (0..key_bytes).filter(|&byte| differing[byte] != 0 || device.is_recording()).collect();
+    bytes.resize(bytes.len().max(1), 0);
 
     // Sweeps alternate between two buffers. The last one writes the output, which until then serves as one of the two.
     let spare = |needed: bool, bytes| device.allocate(if needed { size * bytes } else { 0 });
     let spare_keys = [spare(bytes.len() > 1, key_bytes)?, spare(gives_indices && bytes.len() > 2, key_bytes)?];
-    let spare_indices = spare(gives_indices && bytes.len() > 1, count_bytes)?;
-    let tiles = length.div_ceil((DIGITS * items) as usize);
-    let (mut keys, mut indices) = (input, 0);
+    let spare_indices = spare(gives_indices && bytes.len() > 1, sorter.sweep.count.bits() as usize / 8)?;
+    let mut from = [input, 0];
     for (&byte, left) in bytes.iter().zip((0..bytes.len()).rev()) {
-        let (to_keys, to_indices) = match (left % 2, gives_indices) {
-            (1, _) => (spare_keys[0].address(), spare_indices.address()),
-            (_, true) => (spare_keys[1].address(), output),
-            (_, false) => (output, 0),
+        let to = match (left % 2, gives_indices) {
+            (1, _) => [spare_keys[0].address(), spare_indices.address()],
+            (_, true) => [spare_keys[1].address(), output],
+            (_, false) => [output, 0],
         };
-        // The counter of tickets follows the status words.
-        let status_bytes = rows * tiles * digit_bytes;
-        let status = device.allocate_zeroed(status_bytes + 4)?;
-        let digit_counts = counts.address() + 8 + byte * digit_bytes as u64;
-        let places = [
-            keys,
-            to_keys,
-            indices,
-            to_indices,
-            digit_counts,
-            status.address(),
-            status.address() + status_bytes as u64,
-        ];
-        let ahead = u64::from(device.target().processors);
-        let sizes = [ahead, size as u64, length as u64, tiles as u64, 8 * byte, u64::from(left == 0)];
-        device.launch(&kernel, rows * tiles, &[&places[..], &sizes].concat())?;
-        (keys, indices) = (to_keys, to_indices);
+        sorter.sweep(&counts, byte, std::mem::replace(&mut from, to), to, left == 0)?;
     }
     Ok(())
 }
 
-/// Fills `counts` with a word of the bits in which ranks differ, then each row's count of each digit of each byte.
-/// Returns the bytes to sort by, of which there is at least one.
-fn count_digits(device: &Device, sweep: Sweep, [input, rows, length]: [u64; 3], counts: &Memory) -> Result<Vec<u64>> {
-    let Sweep { key, count, .. } = sweep;
-    let kernel = device.kernel(&("sort_count", key, count), |b| {
-        build_count(&b, key, count);
-        b.finish("sort_count", DIGITS)
-    })?;
-    let step = u64::from(DIGITS * COUNTED_AT_ONCE);
-    let chunk =
-        (rows * length).div_ceil(16 * u64::from(device.target().processors)).next_multiple_of(step).min(1 << 30);
-    let chunks = length.div_ceil(chunk);
-    device.launch(&kernel, (rows * chunks) as usize, &[input, counts.address(), length, chunk, chunks])?;
-    let mut differing = [0; 8];
-    counts.read(0, &mut differing)?;
-    let is_needed = |&byte: &u64| differing[byte as usize] != 0 || device.is_recording();
-    let bytes: Vec<u64> = (0..key.0.size() as u64).filter(is_needed).collect();
-    Ok(if bytes.is_empty() { vec![0] } else { bytes })
+/// Copies of `uint32` keys and of values of up to 8 bytes, stably sorted by these bits of the keys, which have none
+/// higher. It does not wait for the device.
+pub fn sort_pairs(
+    device: &Rc<Device>,
+    pairs: [u64; 2],
+    dtype: DType,
+    length: usize,
+    bits: Range<u32>,
+) -> Result<[Memory; 2]> {
+    let sorter = Sorter::new(device, Key(DType::UInt32), Carried::Values(Key(dtype).format()), [1, length], bits.start);
+    let digits = bits.len().div_ceil(8).max(1);
+    let counts = sorter.count_digits(pairs[0], digits as u32)?;
+    let sweep = |digit: usize, from: [u64; 2]| -> Result<[Memory; 2]> {
+        let to = [device.allocate(4 * length)?, device.allocate(dtype.size() * length)?];
+        sorter.sweep(&counts, digit, from, to.each_ref().map(Memory::address), false).map(|()| to)
+    };
+    (1..digits).try_fold(sweep(0, pairs)?, |sorted, digit| sweep(digit, sorted.each_ref().map(Memory::address)))
 }
 
-fn build_count(b: &Builder, key: Key, count: Ty) {
+impl<'a> Sorter<'a> {
+    fn new(device: &'a Rc<Device>, key: Key, carried: Carried, [rows, length]: [usize; 2], lowest: u32) -> Sorter<'a> {
+        let count = if length < 1 << 30 { Ty::U32 } else { Ty::U64 };
+        // As many as leave a thread within 64 registers or so, and a tile within shared memory.
+        let items = match carried {
+            _ if rows * length < LARGE => 4,
+            Carried::Nothing if key.bits() <= 32 => 20,
+            Carried::Indices if count == Ty::U64 => 8,
+            _ => 12,
+        };
+        Sorter { device, sweep: Sweep { key, carried, count, items }, rows, length, lowest }
+    }
+
+    /// How many bytes a count of each value of a digit takes.
+    fn digit_bytes(&self) -> usize {
+        (DIGITS * self.sweep.count.bits() / 8) as usize
+    }
+
+    /// A word of the bits in which ranks differ, then each row's count of each value of its first `digits`.
+    fn count_digits(&self, keys: u64, digits: u32) -> Result<Memory> {
+        let Sorter { device, sweep: Sweep { key, count, .. }, rows, length, lowest } = *self;
+        let kernel = device.kernel(&("sort_count", key, count, lowest, digits), |b| {
+            build_count(&b, key, count, lowest, digits);
+            b.finish("sort_count", DIGITS)
+        })?;
+        let counts = device.allocate_zeroed(8 + rows * key.0.size() * self.digit_bytes())?;
+        let (blocks, step) = (16 * device.target().processors as usize, (DIGITS * COUNTED_AT_ONCE) as usize);
+        let chunk = (rows * length).div_ceil(blocks).next_multiple_of(step).min(1 << 30);
+        let chunks = length.div_ceil(chunk);
+        let args = [keys, counts.address(), length as u64, chunk as u64, chunks as u64];
+        device.launch(&kernel, rows * chunks, &args).map(|()| counts)
+    }
+
+    /// Orders the keys, and what they carry, by one digit.
+    fn sweep(&self, counts: &Memory, digit: usize, from: [u64; 2], to: [u64; 2], is_last: bool) -> Result<()> {
+        let Sorter { device, sweep, rows, length, lowest } = *self;
+        let kernel = device.kernel(&sweep, |b| {
+            sweep.build(&b);
+            b.finish("sort_sweep", DIGITS)
+        })?;
+        let tiles = length.div_ceil((DIGITS * sweep.items) as usize);
+        // The counter of tickets follows the status words.
+        let status_bytes = rows * tiles * self.digit_bytes();
+        let status = device.allocate_zeroed(status_bytes + 4)?;
+        let digit_counts = counts.address() + (8 + digit * self.digit_bytes()) as u64;
+        let tickets = status.address() + status_bytes as u64;
+        let places = [from[0], to[0], from[1], to[1], digit_counts, status.address(), tickets];
+        let (ahead, shift) = (device.target().processors as usize, lowest as usize + 8 * digit);
+        let sizes = [ahead, rows * length, length, tiles, shift, is_last.into()].map(|size| size as u64);
+        device.launch(&kernel, rows * tiles, &[&places[..], &sizes].concat())
+    }
+}
+
+fn build_count(b: &Builder, key: Key, count: Ty, lowest: u32, digits: u32) {
     let (block, bytes) = (Block::new(b, DIGITS), key.bits() / 8);
     let keys = b.pointer_param(key.format(), Sharing::ReadOnly);
     let differing = b.pointer_param(Format::Full(Ty::U64), Sharing::Plain);
@@ -126,7 +172,7 @@ fn build_count(b: &Builder, key: Key, count: Ty) {
     let (keys, counts) = (keys.offset(row * length), counts.offset(row * (bytes * DIGITS)));
     let size = chunk.min(length - start).to(Ty::U32);
 
-    let (bins, all_bins) = (b.shared(Format::Full(Ty::U32), bytes * DIGITS), size.lit(bytes * DIGITS));
+    let (bins, all_bins) = (b.shared(Format::Full(Ty::U32), digits * DIGITS), size.lit(digits * DIGITS));
     block.spread(all_bins, |bin| bins.store(bin, 0));
     b.barrier();
     let (first, keys) = (key.rank(keys.load(0)), keys.offset(start));
@@ -138,8 +184,8 @@ fn build_count(b: &Builder, key: Key, count: Ty) {
             let rank = key.rank(bits);
             differences.set(differences.get() | (rank ^ first));
             b.when(exists, || {
-                for byte in 0..bytes {
-                    bins.atomic(Atomic::Add, digit(rank, size.lit(8 * byte)) + byte * DIGITS, 1);
+                for which in 0..digits {
+                    bins.atomic(Atomic::Add, digit(rank, size.lit(lowest + 8 * which)) + which * DIGITS, 1);
                 }
             });
         }
@@ -171,11 +217,13 @@ struct Tile<'b> {
 
 impl Sweep {
     fn build<'b>(self, b: &'b Builder) {
-        let Sweep { key, has_indices, count, items } = self;
+        let Sweep { key, carried, count, items } = self;
         let (block, capacity, counted) = (Block::new(b, DIGITS), DIGITS * items, Format::Full(count));
         // Told that the keys are read-only, the compiler would put off each load until its use, and wait for it there.
         let [keys, to_keys] = [(); 2].map(|()| b.pointer_param(key.format(), Sharing::Plain));
-        let [indices, to_indices, digit_counts] = [(); 3].map(|()| b.pointer_param(counted, Sharing::Plain));
+        let format = if let Carried::Values(format) = carried { format } else { counted };
+        let [values, to_values, digit_counts] =
+            [format, format, counted].map(|format| b.pointer_param(format, Sharing::Plain));
         let status = b.pointer_param(counted, Sharing::Volatile);
         let counters = b.shared(Format::Full(Ty::U32), block.warps() * DIGITS);
         let clear = || (0..block.warps()).for_each(|warp| counters.store(block.thread + warp * DIGITS, 0));
@@ -213,11 +261,12 @@ impl Sweep {
         let staged = b.shared(key.format(), capacity);
         let slots: Vec<Val<'b>> = ranks.iter().map(|&rank| own_counters.load(rank % DIGITS) + rank / DIGITS).collect();
         slots.iter().zip(bits).for_each(|(&slot, bits)| staged.store(slot, bits));
-        let staged_indices = has_indices.then(|| {
-            let (staged, is_later) = (b.shared(counted, capacity), indices.base.ne(0));
+        let staged_values = (carried != Carried::Nothing).then(|| {
+            // The first sweep of an argsort has no indices to read.
+            let (staged, are_stored) = (b.shared(format, capacity), values.base.ne(0));
             let own = |item| start + (tile.first + item * WARP).to(count);
-            let loaded = tile.load(indices.offset(row_start).offset(start), is_later, own);
-            slots.iter().zip(loaded).for_each(|(&slot, index)| staged.store(slot, index));
+            let loaded = tile.load(values.offset(row_start).offset(start), are_stored, own);
+            slots.iter().zip(loaded).for_each(|(&slot, value)| staged.store(slot, value));
             staged
         });
 
@@ -227,23 +276,24 @@ impl Sweep {
         shifts.store(block.thread, before - share_start.to(count));
         b.barrier();
 
-        let results = Pointer { format: Format::Full(Ty::U64), ..to_indices }.offset(row_start);
-        let (to_keys, to_indices) = (to_keys.offset(row_start), to_indices.offset(row_start));
+        let results = Pointer { format: Format::Full(Ty::U64), ..to_values }.offset(row_start);
+        let (to_keys, to_values) = (to_keys.offset(row_start), to_values.offset(row_start));
+        let gives_indices = is_last & (carried == Carried::Indices);
         let fetch = |slot: Val<'b>| {
-            let (bits, index) = (staged.load(slot), staged_indices.map(|staged| staged.load(slot)));
-            (slot.lt(size), shifts.load(digit_of(bits)) + slot.to(count), bits, index)
+            let (bits, value) = (staged.load(slot), staged_values.map(|staged| staged.load(slot)));
+            (slot.lt(size), shifts.load(digit_of(bits)) + slot.to(count), bits, value)
         };
-        let write = |place: Val<'b>, bits: Val<'b>, index: Option<Val<'b>>| {
-            let Some(index) = index else { return to_keys.store(place, bits) };
-            b.when(is_last, || results.store(place, index.to(Ty::U64)));
-            b.when(!is_last, || {
+        let write = |place: Val<'b>, bits: Val<'b>, value: Option<Val<'b>>| {
+            let Some(value) = value else { return to_keys.store(place, bits) };
+            b.when(gives_indices, || results.store(place, value.to(Ty::U64)));
+            b.when(!gives_indices, || {
                 to_keys.store(place, bits);
-                to_indices.store(place, index);
+                to_values.store(place, value);
             });
         };
         b.range(block.thread, size, 4 * DIGITS, |slot| {
-            for (exists, place, bits, index) in [0, 1, 2, 3].map(|round| fetch(slot + round * DIGITS)) {
-                b.when(exists, || write(place, bits, index));
+            for (exists, place, bits, value) in [0, 1, 2, 3].map(|round| fetch(slot + round * DIGITS)) {
+                b.when(exists, || write(place, bits, value));
             }
         });
     }
