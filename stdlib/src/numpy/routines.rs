@@ -44,6 +44,18 @@ const FUNCTIONS: &[Builtin] = &[
         let (array, axes, rank) = (to_array(interp, &args[0])?, args.int(interp, 1)?, args.int(interp, 2)?);
         Ok(interp.runtime().element_of_rank(&array, axes as usize, rank as usize)?.into())
     }),
+    // None if a sort is the better way.
+    Builtin::private("_elements_of_ranks(lines, ranks)", |interp, args| {
+        let (lines, ranks) = (to_array(interp, &args[0])?, to_array(interp, &args[1])?);
+        Ok(interp.runtime().elements_of_ranks(&lines, &ranks)?.map(Value::from).into())
+    }),
+    Builtin::private("_partition(a, axis, rank, gives_indices)", |interp, args| {
+        let (array, axis) = along(interp, &args[0], &args[1])?;
+        let (rank, gives_indices) = (args.int(interp, 2)? as usize, args.bool(interp, 3)?);
+        let order = AxisOrder::like(array.layout(), Order::Keep, array.rank()).unless_c().filter(|_| !gives_indices);
+        let partition = |array: &Array, axis| interp.runtime().partition(array, axis, rank, gives_indices);
+        Ok(args::along_in_order(order, &array, axis, partition)?.into())
+    }),
     Builtin::private("_argsort(a, axis)", |interp, args| {
         let (array, axis) = along(interp, &args[0], &args[1])?;
         Ok(interp.runtime().argsort(&array, axis)?.into())

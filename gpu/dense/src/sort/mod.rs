@@ -36,6 +36,8 @@ pub struct Rows<'a> {
     pub order: Order,
     /// Elements in a row; not 0.
     pub length: usize,
+    /// If given, only these places of a row need be right, with nothing greater before each and nothing less after it.
+    pub places: Option<&'a [usize]>,
     pub threads: usize,
     /// Raising this abandons the work.
     pub stop: &'a AtomicBool,
@@ -107,7 +109,10 @@ fn sort_row<W: Word>(rows: Rows<'_>, row: &[W], sorted: &mut [W]) -> Outcome {
         Ok(())
     })?;
     quick::sort(rows, sorted)?;
-    let ranked = |rank: W| sorted.partition_point(|&word| word < rank)..sorted.partition_point(|&word| word <= rank);
+    let ranked = |rank: W| match rows.places {
+        None => sorted.partition_point(|&word| word < rank)..sorted.partition_point(|&word| word <= rank),
+        Some(_) => 0..sorted.len(),
+    };
     // Zeros and NaNs are the only elements that tie with others unlike them.
     let ties = ranking.is_float.then(|| [W::SIGN, W::MAX].map(|rank| (rank, ranked(rank))));
     rows.in_pieces(sorted, 0, 1, &move |_, piece| {
@@ -116,16 +121,19 @@ fn sort_row<W: Word>(rows: Rows<'_>, row: &[W], sorted: &mut [W]) -> Outcome {
     })?;
     for (rank, places) in ties.into_iter().flatten() {
         // Looking a few at a time lets the search be vectorised.
-        let few = row.chunks(64).filter(|few| few.iter().fold(false, |any, &bits| any | (ranking.rank(bits) == rank)));
-        let tied = few.flatten().filter(|&&bits| ranking.rank(bits) == rank);
-        sorted[places].iter_mut().zip(tied).for_each(|(place, &bits)| *place = bits);
+        let is_tied = |bits: W| ranking.rank(bits) == rank;
+        let has_tied = |few: &[W]| few.iter().fold(false, |any, &bits| any | is_tied(bits));
+        let tied = row.chunks(64).filter(|few| has_tied(few)).flatten().filter(|bits| is_tied(**bits));
+        let places = sorted[places].chunks_mut(64).filter(|few| has_tied(few)).flatten();
+        places.filter(|bits| is_tied(**bits)).zip(tied).for_each(|(place, &bits)| *place = bits);
     }
     Ok(())
 }
 
 fn argsort_row<W: Word>(rows: Rows<'_>, row: &[W], indices: &mut [u64]) -> Outcome {
     indices.iter_mut().zip(0..).for_each(|(index, at)| *index = at);
-    sort_indices(rows, row, indices, 8 * size_of::<W>() as u32)
+    let places = rows.places.filter(|places| places.len() == 1);
+    sort_indices(Rows { places, ..rows }, row, indices, 8 * size_of::<W>() as u32)
 }
 
 /// Sorts the indices of elements whose ranks differ only in the low `bits`. As many of those as fit go above each index,
@@ -138,10 +146,21 @@ fn sort_indices<W: Word>(rows: Rows<'_>, row: &[W], indices: &mut [u64], bits: u
         Ok(())
     })?;
     quick::sort(rows, indices)?;
+    if let Some(&[place]) = rows.places
+        && left > 0
+    {
+        // Those that tie with the one place that is wanted must adjoin it.
+        let least = indices[place] >> index_bits << index_bits;
+        let (before, after) = indices.split_at_mut(place);
+        portable::partition(before, least);
+        if let Some(next) = least.checked_add(1 << index_bits) {
+            portable::partition(after, next);
+        }
+    }
     for tied in indices.chunk_by_mut(|a, b| left == 0 || (a ^ b) >> index_bits == 0) {
         tied.iter_mut().for_each(|word| *word &= (1 << index_bits) - 1);
         if left > 0 && tied.len() > 1 {
-            sort_indices(rows, row, tied, left)?;
+            sort_indices(Rows { places: None, ..rows }, row, tied, left)?;
         }
     }
     Ok(())
@@ -194,7 +213,7 @@ mod tests {
         let scramble = |i: u64| (i.wrapping_mul(0x9E37_79B9_7F4A_7C15) ^ i >> 3).wrapping_mul(0xBF58_476D_1CE4_E5B9);
         let values: Vec<f64> = (0..count as u64).map(|i| shape(scramble(i))).collect();
         let (order, stop) = (Order::Float { infinity: f64::INFINITY.to_bits() }, &AtomicBool::new(false));
-        let rows = Rows { bytes: cast_slice(&values), width: 8, order, length, threads: 3, stop };
+        let rows = Rows { bytes: cast_slice(&values), width: 8, order, length, places: None, threads: 3, stop };
         let (mut sorted, mut indices) = (vec![0_u64; count], vec![0_u64; count]);
         assert_eq!(sort(rows, cast_slice_mut(&mut sorted)).and(argsort(rows, cast_slice_mut(&mut indices))), Ok(()));
         for (row, (sorted, indices)) in values.chunks(length).zip(sorted.chunks(length).zip(indices.chunks(length))) {
@@ -202,6 +221,21 @@ mod tests {
             expected.sort_by(|&a, &b| row[a].partial_cmp(&row[b]).unwrap_or(row[a].is_nan().cmp(&row[b].is_nan())));
             assert!(expected.iter().map(|&at| at as u64).eq(indices.iter().copied()));
             assert!(expected.iter().map(|&at| row[at].to_bits()).eq(sorted.iter().copied()));
+        }
+
+        let (place, rank) = (length / 3, |bits| Ranking::of(order).rank(bits));
+        let (partly, mut split) = (Rows { places: Some(&[place]), ..rows }, vec![0_u64; count]);
+        assert_eq!(sort(partly, cast_slice_mut(&mut split)).and(argsort(partly, cast_slice_mut(&mut indices))), Ok(()));
+        let picked = (0..count).map(|at| values[at - at % length + indices[at] as usize].to_bits()).collect();
+        for mut all in [split, picked] {
+            for (row, sorted) in all.chunks_mut(length).zip(sorted.chunks_mut(length)) {
+                let pivot = rank(row[place]);
+                assert!(row[..place].iter().all(|&bits| rank(bits) <= pivot));
+                assert!(row[place..].iter().all(|&bits| rank(bits) >= pivot));
+                row.sort();
+                sorted.sort();
+                assert!(row == sorted);
+            }
         }
     }
 

@@ -14,7 +14,7 @@ pub fn steps<W: Word>() -> Steps<W> {
 }
 
 /// Swaps every word, since a branch on the comparison would be mispredicted.
-fn partition<W: Word>(words: &mut [W], pivot: W) -> usize {
+pub fn partition<W: Word>(words: &mut [W], pivot: W) -> usize {
     (0..words.len()).fold(0, |below, at| {
         let is_below = words[at] < pivot;
         words.swap(below, at);

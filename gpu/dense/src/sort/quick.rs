@@ -64,7 +64,7 @@ macro_rules! words {
 words!(u8, u16, u32 by narrow, u64 by wide);
 
 pub fn sort<W: Word>(rows: Rows<'_>, words: &mut [W]) -> Outcome {
-    Sorter { rows, steps: W::steps(), share: words.len() / rows.threads }.sort(words, 2 * words.len().ilog2())
+    Sorter { rows, steps: W::steps(), share: words.len() / rows.threads }.sort(words, 0, 2 * words.len().ilog2())
 }
 
 struct Sorter<'a, W> {
@@ -75,10 +75,13 @@ struct Sorter<'a, W> {
 }
 
 impl<W: Word> Sorter<'_, W> {
-    /// When `patience` runs out the pivots have been bad, and a sort that has no bad cases takes over.
-    fn sort(&self, words: &mut [W], patience: u32) -> Outcome {
+    /// Sorts the words from place `first` on. When `patience` runs out the pivots have been bad, and a sort that has no
+    /// bad cases takes over.
+    fn sort(&self, words: &mut [W], first: usize, patience: u32) -> Outcome {
         let count = words.len();
-        if count <= self.steps.short {
+        if self.rows.places.is_some_and(|places| !places.iter().any(|place| (first..first + count).contains(place))) {
+            return Ok(());
+        } else if count <= self.steps.short {
             (self.steps.finish)(words);
             return Ok(());
         } else if patience == 0 {
@@ -92,11 +95,12 @@ impl<W: Word> Sorter<'_, W> {
             // The pivot is the least word, so its equals can be set aside, however many they are.
             0 => {
                 let equal = self.partition(words, W::narrow(pivot.into() + 1));
-                self.sort(&mut words[equal..], patience - 1)
+                self.sort(&mut words[equal..], first + equal, patience - 1)
             }
             below => {
                 let (low, high) = words.split_at_mut(below);
-                self.rows.both(count, &mut || self.sort(low, patience - 1), &mut || self.sort(high, patience - 1))
+                let mut sort_low = || self.sort(low, first, patience - 1);
+                self.rows.both(count, &mut sort_low, &mut || self.sort(high, first + below, patience - 1))
             }
         }
     }
@@ -129,7 +133,15 @@ mod tests {
 
     fn check<W: Word>() {
         let stop = &AtomicBool::new(false);
-        let rows = Rows { bytes: &[], width: size_of::<W>(), order: Order::Unsigned, length: 1, threads: 3, stop };
+        let rows = Rows {
+            bytes: &[],
+            width: size_of::<W>(),
+            order: Order::Unsigned,
+            length: 1,
+            places: None,
+            threads: 3,
+            stop,
+        };
         for (steps, count) in
             [W::steps(), portable::steps()].iter().flat_map(|&s| (0..600).chain([5 * SHARED]).map(move |n| (s, n)))
         {
@@ -140,7 +152,7 @@ mod tests {
                 let mut words: Vec<W> = (0..count).map(word).collect();
                 let mut expected = words.clone();
                 expected.sort();
-                assert_eq!(Sorter { rows, steps, share: count / 3 }.sort(&mut words, 40), Ok(()));
+                assert_eq!(Sorter { rows, steps, share: count / 3 }.sort(&mut words, 0, 40), Ok(()));
                 assert!(words == expected, "{count} words");
             }
         }

@@ -3,9 +3,11 @@
 mod guide;
 mod key;
 mod network;
+mod partition;
 mod radix;
 mod ranks;
 mod search;
+mod select;
 
 use std::sync::atomic::AtomicBool;
 
@@ -43,11 +45,12 @@ impl Runtime {
     }
 
     fn sort_rows(&self, rows: &Array, gives_indices: bool) -> Result<Array> {
-        let sort = Sort { key: Key(rows.dtype()), length: rows.shape()[rows.rank() - 1], gives_indices };
+        let sort = Sort::new(rows, gives_indices);
         let dtype = if gives_indices { DType::Int64 } else { rows.dtype() };
         self.by_rule(Rule::Sort, &[rows], || {
-            let on_host =
-                |inputs: &[&[u8]], output: &mut [u8]| sort.on_bytes(inputs[0], output, 1, self.interrupt().flag());
+            let on_host = |inputs: &[&[u8]], output: &mut [u8]| {
+                sort.on_bytes(inputs[0], output, None, 1, self.interrupt().flag())
+            };
             match self.tiny_routine(&[rows], rows.shape(), dtype, on_host)? {
                 Some(sorted) => Ok(sorted),
                 None => self.routine(sort, &[&self.contiguous(rows)?], rows.shape(), dtype),
@@ -87,23 +90,59 @@ impl Routine for Sort {
     }
 
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
-        match call.device.target().has_warps() {
-            true if self.length <= network::LONGEST_ROW => network::sort(*self, call),
-            true => radix::sort(*self, call),
-            false => self.run_on_host(call),
-        }
+        self.run_for(call, None)
+    }
+}
+
+/// A sort of which only some places need be right, with nothing greater before each and nothing less after it.
+struct PartialSort {
+    sort: Sort,
+    places: Vec<usize>,
+}
+
+impl PartialSort {
+    fn new(rows: &Array, places: Vec<usize>, gives_indices: bool) -> PartialSort {
+        PartialSort { sort: Sort::new(rows, gives_indices), places }
+    }
+}
+
+impl Routine for PartialSort {
+    fn name(&self) -> &'static str {
+        "partition"
+    }
+
+    fn run(&self, call: &Invocation<'_>) -> Result<()> {
+        self.sort.run_for(call, Some(&self.places))
     }
 }
 
 impl Sort {
-    fn run_on_host(&self, call: &Invocation<'_>) -> Result<()> {
-        let (threads, stop) = (call.device.target().processors as usize, call.device.shared().interrupt.flag());
-        on_host(call, self.name(), |inputs, output| self.on_bytes(inputs[0].bytes, output, threads, stop))
+    fn new(rows: &Array, gives_indices: bool) -> Sort {
+        Sort { key: Key(rows.dtype()), length: rows.shape()[rows.rank() - 1], gives_indices }
     }
 
-    fn on_bytes(&self, bytes: &[u8], output: &mut [u8], threads: usize, stop: &AtomicBool) -> Result<()> {
-        let rows =
-            Rows { bytes, width: self.key.0.size(), order: self.key.order(), length: self.length, threads, stop };
+    /// Only the CPU gains by knowing that just some `places` are wanted.
+    fn run_for(self, call: &Invocation<'_>, places: Option<&[usize]>) -> Result<()> {
+        let (threads, stop) = (call.device.target().processors as usize, call.device.shared().interrupt.flag());
+        match call.device.target().has_warps() {
+            true if self.length <= network::LONGEST_ROW => network::sort(self, call),
+            true => radix::sort(self, call),
+            false => on_host(call, self.name(), |inputs, output| {
+                self.on_bytes(inputs[0].bytes, output, places, threads, stop)
+            }),
+        }
+    }
+
+    fn on_bytes(
+        &self,
+        bytes: &[u8],
+        output: &mut [u8],
+        places: Option<&[usize]>,
+        threads: usize,
+        stop: &AtomicBool,
+    ) -> Result<()> {
+        let (width, order) = (self.key.0.size(), self.key.order());
+        let rows = Rows { bytes, width, order, length: self.length, places, threads, stop };
         let sort = if self.gives_indices { frit_dense::argsort } else { frit_dense::sort };
         sort(rows, output).map_err(|Stopped| Error::interrupted())
     }
