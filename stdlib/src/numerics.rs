@@ -1,7 +1,7 @@
 //! Linear algebra, Fourier transforms, sparse matrices, contractions, convolution, and the rest of SciPy.
 //! Invariant: Rust holds a few primitives; every public name is in `library/numerics/`.
 
-use frit_gpu::{Array, Operation, Transform};
+use frit_gpu::{Array, Func, Operation, Transform};
 use frit_interp::arrays::to_array;
 use frit_interp::{Args, Builtin, Interpreter, Registry, Result, Value};
 
@@ -76,6 +76,17 @@ const FUNCTIONS: &[Builtin] = &[
         let lengths = args.rest(3).iter().map(|length| Ok(interp.to_index(length)?.max(0) as usize));
         let (lengths, array) = (lengths.collect::<Result<Vec<_>>>()?, to_array(interp, &args[0])?);
         Ok(interp.runtime().fourier(&array, transform, &lengths)?.into())
+    }),
+    // These two give None if a reduction is the better way.
+    Builtin::private("_correlate(x, weights, skips_zeros)", |interp, args| {
+        let (array, weights, skips_zeros) =
+            (to_array(interp, &args[0])?, to_array(interp, &args[1])?, args.bool(interp, 2)?);
+        Ok(interp.runtime().correlate(&array, &weights, skips_zeros)?.map(Value::from).into())
+    }),
+    Builtin::private("_window_extremes(x, axis, extent, is_greatest)", |interp, args| {
+        let (array, axis, extent) = (to_array(interp, &args[0])?, args.int(interp, 1)?, args.int(interp, 2)?);
+        let func = if args.bool(interp, 3)? { Func::Maximum } else { Func::Minimum };
+        Ok(interp.runtime().fold_windows(func, &array, axis as usize, extent as usize)?.map(Value::from).into())
     }),
     Builtin::private("_sparse_product(indptr, indices, data, dense, longest)", |interp, args| {
         let arrays = (0..4).map(|at| to_array(interp, &args[at])).collect::<Result<Vec<Array>>>()?;

@@ -19,6 +19,7 @@ mod scatter;
 mod sort;
 mod sparse;
 mod transpose;
+mod windows;
 
 pub(crate) use compact::Counted;
 pub use index::Index;
