@@ -148,6 +148,15 @@ impl Runtime {
             return Ok(Positions { array, checks: Vec::new() });
         }
 
+        if let ([(array, axis, _)], [], 0, Access::Trusted) = (&chosen[..], &others[..], layout.offset, access)
+            && (array.dtype(), layout.strides[*axis]) == (DType::UInt32, 1)
+            && let Ok(last) = u32::try_from(layout.shape[*axis] as i64 - 1)
+        {
+            // These are positions already, but for the strays.
+            let array = self.cast(&self.binary(Func::Minimum, array, literal(last.into()))?, DType::Int64)?;
+            return Ok(Positions { array, checks: Vec::new() });
+        }
+
         let (mut total, mut checks) = (self.full(&[], layout.offset.into())?, Vec::new());
         for (array, view_axis, unchecked_axis) in chosen {
             let (extent, stride) = (layout.shape[view_axis], layout.strides[view_axis]);
