@@ -9,6 +9,9 @@ use crate::element::Func;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::Runtime;
 
+/// Picking one in this many of an axis reads about as much memory as copying all of it.
+const PICKED_SHARE: usize = 4;
+
 /// One entry between the brackets of `array[...]`.
 #[derive(Clone, Debug)]
 pub enum Index {
@@ -108,21 +111,39 @@ impl Runtime {
         if is_part && is_gather() { self.copy(array) } else { Ok(array.clone()) }
     }
 
-    fn read_selection(&self, selection: Selection, access: Access) -> Result<Array> {
+    fn read_selection(&self, mut selection: Selection, access: Access) -> Result<Array> {
         if selection.pickers.is_empty() {
             return Ok(selection.view);
         }
         if let Some(mask) = selection.whole_mask() {
             return self.compact(&selection.view, mask);
         }
-        let positions = self.positions(&selection, access)?;
+        let mut positions = self.positions(&selection, access)?;
         let order = (access == Access::Checked).then(|| selection.result_order(positions.array.rank())).flatten();
+        if order.is_some()
+            && let Some(view) = self.with_picked_axis_slowest(&selection)?
+        {
+            selection.view = view;
+            positions = self.positions(&selection, access)?;
+        }
         let sorted = order.as_ref().map_or(positions.array.clone(), |order| order.sorted(&positions.array));
         let mut gathered = self.gather(&selection.view, &sorted)?;
         for check in &positions.checks {
             gathered = self.checked(&gathered, &check.faults, check.describe())?;
         }
         Ok(order.map_or(gathered.clone(), |order| order.restored(&gathered)))
+    }
+
+    /// A copy of a large view, if much of its fastest axis is picked. That axis is the result's slowest, so a gather from
+    /// the view itself would use one element of each line that it brings into the cache.
+    fn with_picked_axis_slowest(&self, Selection { view, pickers, .. }: &Selection) -> Result<Option<Array>> {
+        let [Picker { array, view_axis: axis, .. }] = &pickers[..] else { return Ok(None) };
+        let is_fastest = view.layout().strides[*axis].abs() == 1;
+        if !is_fastest || array.dtype() == DType::Bool || array.size() < view.shape()[*axis] / PICKED_SHARE {
+            return Ok(None);
+        }
+        let order = AxisOrder::new([*axis].into_iter().chain((0..view.rank()).filter(|other| other != axis)));
+        Ok(self.transposed_copy(&order.sorted(view))?.map(|copy| order.restored(&copy)))
     }
 
     pub(super) fn positions(&self, selection: &Selection, access: Access) -> Result<Positions> {
