@@ -3,17 +3,19 @@
 mod chunks;
 mod columns;
 mod segments;
+mod short;
 mod tiles;
 
 use columns::ColumnScan;
 use segments::{SegmentScan, Segments};
+use short::ShortSegments;
 
 use super::compose::{literal, with_trailing_axes};
 use super::fold::Fold;
 use crate::array::{Array, DType, Slice, normalize_axis};
 use crate::derive::Rule;
 use crate::device::DeviceId;
-use crate::element::Func;
+use crate::element::{Func, Reduction};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::Runtime;
 
@@ -78,6 +80,11 @@ impl Runtime {
         let stops = [starts.slice(0, Slice::range(1, count))?, self.full(&[1], (length as i64).into())?];
         let lengths = self.binary(Func::Subtract, &self.concatenate(&stops, 0)?, &starts)?;
         let lengths = self.binary(Func::Maximum, &lengths, literal(1))?;
+        let longest = self.count_in(&self.reduce(Reduction::Max, &lengths, &[0], DType::Int64)?)?;
+        if !self.is_traced(array) && short::suit(self.device_for([array])?.target(), longest, array.size()) {
+            let segments = ShortSegments { fold, longest, length, columns: shape[axis + 1..].iter().product() };
+            return self.routine(segments, &[&self.contiguous(&starts)?, &lengths, array], &shape, dtype);
+        }
         // Segments may overlap, so they are laid end to end, and each element finds the one it belongs to.
         let ends = self.accumulate(Func::Add, &lengths, 0, DType::Int64)?;
         let laid_out = self.arange(self.count_in(&ends.pick(0, -1)?)?)?;
