@@ -9,6 +9,9 @@ use super::{Outcome, Rows, SHARED, portable};
 /// How many words a pivot is the median of. Long slices can afford to split more evenly.
 const SAMPLES: [usize; 2] = [8, 64];
 
+/// Fewer words than this are sorted as soon as one of them is selected.
+const WORTH_SELECTING: usize = 256;
+
 pub trait Word:
     Pod
     + Ord
@@ -79,8 +82,14 @@ impl<W: Word> Sorter<'_, W> {
     /// bad cases takes over.
     fn sort(&self, words: &mut [W], first: usize, patience: u32) -> Outcome {
         let count = words.len();
-        if self.rows.places.is_some_and(|places| !places.iter().any(|place| (first..first + count).contains(place))) {
+        let wanted = self.rows.places.map(|places| places.iter().find(|place| (first..first + count).contains(place)));
+        if wanted == Some(None) {
             return Ok(());
+        } else if let Some(Some(&place)) = wanted
+            && (WORTH_SELECTING..=self.steps.short).contains(&count)
+        {
+            let (low, _, high) = words.select_nth_unstable(place - first);
+            return self.sort(low, first, patience).and(self.sort(high, place + 1, patience));
         } else if count <= self.steps.short {
             (self.steps.finish)(words);
             return Ok(());
