@@ -130,10 +130,17 @@ impl Haystack {
 
     fn fill_guide(self, block: Block<'_>) {
         let (element, length, Some(guide)) = self.declare(block.b, true) else { return };
+        // A lone thread takes several cells at once, since each step of a search waits for the one before.
+        let (b, lanes) = (block.b, if block.threads == 1 { 8_u8 } else { 1 });
         let first = block.number * GUIDE_CELLS;
-        block.spread((guide.cells + 1 - first).min(GUIDE_CELLS), |offset| {
-            let cell = first + offset;
-            guide.starts.store(cell, count_holding(length, 1, |index| guide.cell(element(index)).lt(cell)));
-        });
+        b.range(
+            first + block.thread,
+            (first + GUIDE_CELLS).min(guide.cells + 1),
+            block.threads * u32::from(lanes),
+            |cell| {
+                let cells = b.pack(&(0..lanes).map(|lane| cell + lane).collect::<Vec<_>>()).min(guide.cells);
+                guide.starts.store(cells, count_holding(length, lanes, |index| guide.cell(element(index)).lt(cells)));
+            },
+        );
     }
 }
