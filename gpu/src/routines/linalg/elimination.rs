@@ -27,17 +27,11 @@ pub(super) fn lu(device: &Rc<Device>, stack: Stack) -> Result<()> {
     stack.launch(device, stack.team_size(), 0, |Job { team, input, first: a, values: pivots, .. }| {
         team.copy(input, a);
         team.count(0, pivots.rows, |j| {
-            let (pivot, largest) = (team.b.variable(j), team.b.variable(size(a.get(j, j))));
-            team.count(j + 1, a.rows, |row| {
-                let (candidate, so_far) = (size(a.get(row, j)), largest.get());
-                pivot.set(candidate.gt(so_far).select(row, pivot.get()));
-                largest.set(candidate.gt(so_far).select(candidate, so_far));
-            });
-            let pivot = pivot.get();
+            let (pivot, largest) = team.first_largest(j, a.rows, |row| size(a.get(row, j)));
             team.once(|| pivots.set_real(j, 0, pivot));
             team.meet();
             team.share(0, a.columns, |column| a.swap((j, column), (pivot, column)));
-            team.b.when(largest.get().ne(0), || {
+            team.b.when(largest.ne(0), || {
                 let head = a.get(j, j);
                 team.share(j + 1, a.rows, |row| a.set(row, j, divide(a.get(row, j), head)));
                 team.share_entries(a, j + 1, |row, column| {

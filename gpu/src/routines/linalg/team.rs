@@ -8,7 +8,7 @@ use super::Stack;
 use crate::device::{Device, Effort};
 use crate::element::{Elements, Num};
 use crate::error::Result;
-use crate::kernel::{Builder, Like, Sharing, Special, Ty, Val};
+use crate::kernel::{Builder, Like, Sharing, Shuffle, Special, Ty, Val, WARP};
 use crate::routines::entry::from_real;
 
 /// Up to this side, a matrix has too little work to share.
@@ -124,6 +124,23 @@ impl<'b> Team<'b> {
         }
         let (rows, columns) = (matrix.rows - start, matrix.columns - start);
         self.share(0, rows * columns, |at| body(at % rows + start, at / rows + start));
+    }
+
+    /// Where in a range a value is first at its largest, and that value. A NaN wins only at the start.
+    pub fn first_largest(self, start: Val<'b>, end: Val<'b>, value: impl Fn(Val<'b>) -> Val<'b>) -> (Val<'b>, Val<'b>) {
+        let (b, width) = (self.b, self.size.min(WARP));
+        let (place, largest) = (b.variable(start), b.variable(value(start)));
+        let offer = |at: Val<'b>, candidate: Val<'b>| {
+            let wins = candidate.gt(largest.get()) | (candidate.eq(largest.get()) & at.lt(place.get()));
+            place.set(wins.select(at, place.get()));
+            largest.set(wins.select(candidate, largest.get()));
+        };
+        b.range(start + 1 + self.member % width, end, width, |at| offer(at, value(at)));
+        for distance in (0..width.ilog2()).map(|step| 1_u32 << step) {
+            offer(place.get().shuffle(Shuffle::Down, distance), largest.get().shuffle(Shuffle::Down, distance));
+        }
+        let of_first = |own: Val<'b>| if width > 1 { own.shuffle(Shuffle::Index, 0) } else { own };
+        (of_first(place.get()), of_first(largest.get()))
     }
 
     /// One thread does this, and none waits for it.
