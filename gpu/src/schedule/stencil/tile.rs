@@ -28,6 +28,8 @@ const WIDEST_LINE: usize = 2048;
 const SOLID_LINES: usize = 32;
 /// What a byte of those rows costs, in instructions.
 const HELD_BYTE: f64 = 0.6;
+/// With fewer cores than this, most of the wait for memory hides behind the arithmetic.
+const CORES_TO_FILL_MEMORY: f64 = 4.0;
 /// With several blocks each, a thread that starts late does not hold the others up.
 const BLOCKS_PER_THREAD: i64 = 3;
 
@@ -129,7 +131,12 @@ impl Tile {
         };
         let repeats: f64 =
             (0..3).map(|axis| (cover.counts[axis] * side(axis)) as f64 / geometry.extents[axis] as f64).product();
-        let (memory, cost) = (geometry.bytes_alone as f64 * target.costs().byte, stencil.cost(false) as f64);
+        let crowding = if target.has_warps() {
+            1.0
+        } else {
+            (f64::from(target.processors) / CORES_TO_FILL_MEMORY).clamp(0.5, 2.0)
+        };
+        let (memory, cost) = (geometry.bytes_alone as f64 * target.costs().byte * crowding, stencil.cost(false) as f64);
         // The CPU stores each stage, and loads it again.
         let bytes: usize = stencil.stages.iter().map(|stage| stage.dtype.size()).sum();
         let holding = if target.has_warps() { stencil.stages.len() as f64 } else { bytes as f64 * HELD_BYTE };
