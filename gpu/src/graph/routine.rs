@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::array::{DType, Layout};
 use crate::device::Device;
 use crate::error::Result;
-use crate::schedule::Producer;
+use crate::schedule::{Epilogue, Producer};
 
 /// The planner stores a routine's inputs, or fuses them into a [`Producer`], and runs it when its output is needed.
 /// A routine is never run for an output with no elements.
@@ -25,6 +25,11 @@ pub trait Routine: Any {
         false
     }
 
+    /// Whether it can hand each element of its result to an [`Epilogue`], rather than store it.
+    fn takes_epilogue(&self) -> bool {
+        false
+    }
+
     /// Queues the work. Under `%ptx` and `%explain` it runs on a device that only [records](Device::is_recording).
     fn run(&self, call: &Invocation<'_>) -> Result<()>;
 }
@@ -37,6 +42,8 @@ pub struct Invocation<'a> {
     pub inputs: &'a [Strided],
     /// Computes the fused inputs.
     pub producer: Option<Producer<'a>>,
+    /// Takes the result, if the routine [allows](Routine::takes_epilogue) that. The output then has no buffer.
+    pub epilogue: Option<Epilogue<'a>>,
     /// Dense, and not initialised unless the routine updates its first input.
     pub output: Strided,
 }

@@ -179,7 +179,9 @@ impl KeyWriter {
             Op::Reduce(reducer) => reducer.hash(&mut self.key),
             Op::Concat(axis) => axis.hash(&mut self.key),
             Op::Update(region) => self.layout(region),
-            Op::Routine(routine) => (routine.fused_inputs(), routine.updates_first_input()).hash(&mut self.key),
+            Op::Routine(routine) => {
+                (routine.fused_inputs(), routine.updates_first_input(), routine.takes_epilogue()).hash(&mut self.key)
+            }
         }
     }
 }

@@ -14,6 +14,8 @@ pub struct Group {
     /// The item, if this step is a routine or a sweep, or needs no kernel. Nothing else joins such a step.
     pub solo: Option<usize>,
     pub swept: Option<Swept>,
+    /// What a routine does with its result, which is then not among the outputs.
+    pub epilogue: Option<Fused>,
     /// Whether it writes into part of an existing buffer.
     pub in_place: bool,
     /// Instructions in its text so far, and launch arguments, counting each open use as a load.
@@ -49,6 +51,7 @@ impl Group {
             outputs: Vec::new(),
             solo: None,
             swept: None,
+            epilogue: None,
             in_place: false,
             cost: 0,
             words: 0,

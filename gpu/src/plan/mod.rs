@@ -4,6 +4,7 @@
 
 mod bundles;
 mod components;
+mod epilogues;
 mod estimate;
 mod expand;
 mod fuse;
@@ -56,6 +57,9 @@ pub enum Work {
         routine: usize,
         inputs: Vec<(usize, Rc<Layout>)>,
         fused_size: usize,
+        /// The slot of its result, which has no buffer if there is an epilogue.
+        result: usize,
+        epilogue: Option<Box<(Fused, Schedule)>>,
     },
     /// With the operations of one of its steps, each with its node.
     Sweep(Sweep, Vec<(usize, &'static str)>),
@@ -123,7 +127,7 @@ pub fn plan(snapshot: &Snapshot, target: &Target) -> Plan {
         let sweeps = sweeps::find(&mut items, target);
         let groups = fuse::fuse(&items, sweeps, target);
         if !Lifetimes::new(&items, &groups).add_precautions(&mut precautions) {
-            return assemble(&items, groups, target);
+            return assemble(&items, epilogues::join(&items, groups), target);
         }
     }
 }
@@ -144,7 +148,8 @@ fn assemble(items: &[Item], groups: Vec<Group>, target: &Target) -> Plan {
     let mut steps = Vec::with_capacity(groups.len());
     for (number, (group, donors)) in groups.into_iter().zip(donors).enumerate() {
         group.outputs.iter().for_each(|&(item, _)| last_use[item] = last_use[item].or(Some(number)));
-        group.fused.sources.iter().flatten().for_each(|&source| fused_in[source] = true);
+        let sources = group.fused.sources.iter().chain(group.epilogue.iter().flat_map(|epilogue| &epilogue.sources));
+        sources.flatten().for_each(|&source| fused_in[source] = true);
         steps.push(step(items, group, donors, &slots, target));
     }
     last_use.iter().enumerate().for_each(|(slot, last)| last.iter().for_each(|&last| steps[last].releases.push(slot)));
@@ -163,16 +168,22 @@ fn step(items: &[Item], group: Group, donors: Vec<Option<usize>>, slots: &[Slot]
             .filter_map(|arg| if let Arg::View(item, view) = arg { Some((*item, view.clone())) } else { None })
             .collect()
     };
-    let work = match group.solo.map(|solo| &items[solo]) {
+    let work = match group.solo.map(|solo| (solo, &items[solo])) {
         None => Work::Kernel,
         Some(_) if let Some(swept) = group.swept => {
             let operations = swept.operations(items);
             Work::Sweep(swept.sweep, operations)
         }
-        Some(item @ Item { op: Some(Op::Routine(_)), .. }) => {
+        Some((result, item @ Item { op: Some(Op::Routine(_)), .. })) => {
             let (whole, fused) = item.args.split_at(item.args.len() - group.fused.results.len());
             let fused_size = views(fused).first().map_or(0, |(_, view)| view.size());
-            Work::Routine { routine: item.routine, inputs: views(&whole[usize::from(group.in_place)..]), fused_size }
+            let epilogue = group.epilogue.map(|mut fused| {
+                fused.simplify();
+                let schedule = Schedule::new(&fused, slots, target);
+                Box::new((fused, schedule))
+            });
+            let inputs = views(&whole[usize::from(group.in_place)..]);
+            Work::Routine { routine: item.routine, inputs, fused_size, result, epilogue }
         }
         Some(_) => Work::Nothing,
     };

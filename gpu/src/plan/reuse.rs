@@ -137,8 +137,12 @@ fn reads_of(group: &Group, item: usize) -> impl Iterator<Item = Option<&Place>> 
 
 /// Every item whose buffer a group needs, with repeats.
 fn buffers_read<'a>(items: &'a [Item], group: &'a Group) -> impl Iterator<Item = usize> {
-    let loaded = group.fused.terms.iter().filter_map(|term| match term.kind {
-        TermKind::Load(place) | TermKind::Gather(place, _) => group.fused.places[place].item,
+    let terms = [&group.fused]
+        .into_iter()
+        .chain(&group.epilogue)
+        .flat_map(|fused| fused.terms.iter().map(move |term| (fused, term)));
+    let loaded = terms.filter_map(|(fused, term)| match term.kind {
+        TermKind::Load(place) | TermKind::Gather(place, _) => fused.places[place].item,
         _ => None,
     });
     let routine = group.solo.filter(|_| group.swept.is_none()).map(|solo| &items[solo]);

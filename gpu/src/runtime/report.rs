@@ -13,14 +13,21 @@ pub fn describe(plan: &Plan, step: &Step, schedule: Option<&Schedule>, bindings:
     let mut operations = step.fused.operations();
     let (mut bytes_read, mut bytes_written) = step.fused.traffic(&plan.slots);
     let mut how = schedule.map(Schedule::to_string).unwrap_or_default();
-    if let Work::Routine { routine, inputs, .. } = &step.work {
+    if let Work::Routine { routine, inputs, result, epilogue, .. } = &step.work {
         let name = bindings.routines[*routine].name();
-        operations.push((last.source, name));
+        operations.push((plan.slots[*result].source, name));
         bytes_read += inputs
             .iter()
             .map(|(slot, view)| view.size().min(plan.slots[*slot].layout.size()) * plan.slots[*slot].dtype.size())
             .sum::<usize>() as u64;
-        bytes_written += (last.layout.size() * last.dtype.size()) as u64;
+        let (read, written) = match epilogue.as_deref() {
+            Some((fused, _)) => {
+                operations.extend(fused.operations());
+                fused.traffic(&plan.slots)
+            }
+            None => (0, (last.layout.size() * last.dtype.size()) as u64),
+        };
+        (bytes_read, bytes_written) = (bytes_read + read, bytes_written + written);
         how = format!("the {name} routine");
     }
     if let Work::Sweep(sweep, each_step) = &step.work {

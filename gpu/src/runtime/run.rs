@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Bindings, Invocation, Node, Snapshot, Strided};
 use crate::kernel::Builder;
 use crate::plan::{Bundled, Output, Plan, Step, Work};
-use crate::schedule::{Bundle, Notes, Producer, Schedule};
+use crate::schedule::{Bundle, Epilogue, Fused, Notes, Producer, Schedule};
 
 pub(super) struct Run<'a> {
     runtime: &'a Runtime,
@@ -104,10 +104,13 @@ impl<'a> Run<'a> {
         if keys.is_empty() { Ok(()) } else { self.device.compile(keys, &built).map(drop) }
     }
 
+    /// A plan may be shown as another kind of device would run it.
+    fn rescheduled(&self, fused: &Fused) -> Option<Schedule> {
+        self.device.is_recording().then(|| Schedule::new(fused, &self.plan.slots, &self.device.target()))
+    }
+
     fn step(&mut self, step: &Step) -> Result<()> {
-        // A plan may be shown as another kind of device would run it.
-        let rescheduled = (self.device.is_recording() && step.schedule.is_some())
-            .then(|| Schedule::new(&step.fused, &self.plan.slots, &self.device.target()));
+        let rescheduled = step.schedule.as_ref().and_then(|_| self.rescheduled(&step.fused));
         let schedule = rescheduled.as_ref().or(step.schedule.as_ref());
         let mailed = self.mailed.filter(|(slot, _)| step.outputs.iter().any(|output| output.slot == *slot));
         let mut stored = step.outputs.iter().filter(|output| mailed.is_none_or(|(slot, _)| slot != output.slot));
@@ -121,7 +124,7 @@ impl<'a> Run<'a> {
                     None => self.launch(step, schedule, |slot| self.address(slot))?,
                 }
             }
-            (Work::Routine { routine, inputs, fused_size }, _) => {
+            (Work::Routine { routine, inputs, fused_size, result, epilogue }, _) => {
                 describe();
                 let arguments = |schedule: &Schedule| {
                     schedule.arguments(self.device, &self.bindings.scalars, (0, 0), |slot| self.address(slot))
@@ -131,13 +134,18 @@ impl<'a> Run<'a> {
                     schedule.zip(args.as_deref()).map(|(schedule, args)| Producer::new(schedule, *fused_size, args));
                 let inputs: Vec<Strided> =
                     inputs.iter().map(|(slot, view)| self.strided(*slot, view)).collect::<Result<_>>()?;
-                let slot = step.outputs[0].slot;
-                let output = self.strided(slot, &self.plan.slots[slot].layout)?;
+                let output = self.strided(*result, &self.plan.slots[*result].layout)?;
+                let rescheduled = epilogue.as_ref().and_then(|epilogue| self.rescheduled(&epilogue.0));
+                let ending = rescheduled.as_ref().or(epilogue.as_ref().map(|epilogue| &epilogue.1));
+                let ending_args = ending.map(arguments).transpose()?;
+                let epilogue = (ending.zip(ending_args.as_deref()))
+                    .map(|(schedule, args)| Epilogue(Producer::new(schedule, output.layout.size(), args)));
                 let work = (output.layout.size() + fused_size) as u64 * 64;
                 self.bindings.routines[*routine].run(&Invocation {
                     device: self.device,
                     inputs: &inputs,
                     producer,
+                    epilogue,
                     output,
                 })?;
                 self.publish(step);

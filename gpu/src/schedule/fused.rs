@@ -28,7 +28,7 @@ pub struct Fused {
     /// For each scalar term, which of the plan's scalars it is.
     pub scalars: Vec<usize>,
     pub sinks: Vec<Sink>,
-    /// Terms that a routine consumes, in C order. There are no sinks beside them.
+    /// Terms that a routine consumes, in C order, with no sinks beside them; or the one that it gives to an epilogue.
     pub results: Vec<usize>,
     /// The slots whose buffers the kernel both reads and writes.
     pub overwritten: Vec<usize>,
@@ -86,6 +86,8 @@ pub enum TermKind {
     Load(usize),
     /// A place's position itself.
     Position(usize),
+    /// The element at a place's position of a routine's result, which that routine supplies.
+    Given(usize),
     /// The draw at a place's position, given the key and the first block.
     Random(Distribution, usize, [usize; 2]),
     /// An element of a place's buffer, at a computed position.
@@ -130,7 +132,12 @@ pub struct Sink {
 impl TermKind {
     pub fn operands(&self) -> SmallVec<[usize; 3]> {
         match *self {
-            TermKind::Open | TermKind::Literal(_) | TermKind::Scalar(_) | TermKind::Load(_) | TermKind::Position(_) => {
+            TermKind::Open
+            | TermKind::Literal(_)
+            | TermKind::Scalar(_)
+            | TermKind::Load(_)
+            | TermKind::Position(_)
+            | TermKind::Given(_) => {
                 smallvec![]
             }
             TermKind::Gather(_, a) | TermKind::Cast(a) | TermKind::Bitcast(a) | TermKind::Reduce { value: a, .. } => {
@@ -192,9 +199,10 @@ impl Fused {
         fold_terms(&self.terms, |kind, operands: &[u64]| {
             let inherited = operands.iter().fold(0, |all, mask| all | mask);
             match kind {
-                TermKind::Load(place) | TermKind::Position(place) | TermKind::Random(_, place, _) => {
-                    self.places[*place].access.axes()
-                }
+                TermKind::Load(place)
+                | TermKind::Position(place)
+                | TermKind::Given(place)
+                | TermKind::Random(_, place, _) => self.places[*place].access.axes(),
                 TermKind::Within(bounds, ..) => {
                     self.bounds[bounds.clone()].iter().fold(inherited, |all, bound| all | 1 << bound.axis)
                 }
@@ -263,7 +271,9 @@ impl Fused {
             TermKind::Apply(signature, _) => Some(signature.func.name()),
             TermKind::Within(..) => Some("join"),
             TermKind::Reduce { reducer, .. } => Some(reducer.reduction.name()),
-            TermKind::Open | TermKind::Literal(_) | TermKind::Scalar(_) | TermKind::Load(_) => None,
+            TermKind::Open | TermKind::Literal(_) | TermKind::Scalar(_) | TermKind::Load(_) | TermKind::Given(_) => {
+                None
+            }
         };
         let mut operations: Vec<_> =
             self.terms.iter().zip(&self.sources).filter_map(|(term, node)| node.zip(name(term))).collect();

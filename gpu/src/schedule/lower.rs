@@ -26,6 +26,7 @@ impl<'b> Context<'b> {
         let dtype = self.form.terms[term].dtype;
         let value = match self.form.terms[term].kind {
             TermKind::Open => unreachable!("the planner leaves no term open"),
+            TermKind::Given(_) => unreachable!("an epilogue starts with this known"),
             TermKind::Literal(scalar) => Num::constant(self.b, scalar),
             TermKind::Scalar(_) => Num::from_parts(dtype, |part| self.param(Param::Scalar(term, part))),
             TermKind::Load(place) => self.load(point, place, dtype),

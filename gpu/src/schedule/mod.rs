@@ -28,7 +28,7 @@ pub use bundle::{Bundle, Manner};
 use form::{Form, Word};
 pub use fused::{Axis, Bound, Fused, Place, Role, Sink, Slot, Term, TermKind};
 use point::Context;
-pub use producer::{Producer, Source};
+pub use producer::{Epilogue, Producer, Source};
 use smallvec::SmallVec;
 use tiling::Grid;
 pub use tiling::keeps_rows_whole;

@@ -1,6 +1,7 @@
 //! Matrix products: NumPy's rules for their shapes, and who computes them.
 
 mod engine;
+mod fusion;
 mod host;
 mod packed;
 mod parts;
@@ -10,11 +11,12 @@ use crate::array::{Array, DType, Kind, Layout, MAX_RANK, Shape, broadcast_shapes
 use crate::cuda::Cuda;
 use crate::cuda::libraries::{Cublas, Gemm, Matrices};
 use crate::derive::Rule;
-use crate::device::Device;
+use crate::device::{Device, Memory};
 use crate::element::{Func, Reduction};
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine, Strided};
 use crate::runtime::Runtime;
+use fusion::Computed;
 
 const SIGNATURE: &str = "(n?,k),(k,m?)->(n?,m?)";
 
@@ -26,6 +28,8 @@ const FEW_RESULTS: usize = 16;
 const NARROW_SIDE: usize = 4;
 /// With fewer multiply-adds than this, frit's own kernel is about as quick, and saves loading cuBLAS.
 const WORTH_CUBLAS: usize = 1 << 25;
+/// An epilogue makes a kernel to compile, which is repaid from this many results for each multiprocessor.
+const WORTH_AN_EPILOGUE: usize = 1 << 15;
 
 impl Runtime {
     /// `a @ b`.
@@ -111,10 +115,17 @@ impl Runtime {
         }
         let shape = [a.shape()[0], a.shape()[1], b.shape()[2]];
         let work = shape.iter().fold(a.shape()[2], |work, &extent| work.saturating_mul(extent));
-        let by_cublas =
-            work >= WORTH_CUBLAS && a.dtype().kind() >= Kind::Float && has_cublas(&*self.device_for([&a, &b])?);
+        let (device, dtype) = (self.device_for([&a, &b])?, a.dtype());
+        let (by_cublas, target) =
+            (work >= WORTH_CUBLAS && dtype.kind() >= Kind::Float && has_cublas(&device), device.target());
+        let is_packed =
+            !by_cublas && packed::engine(&target, dtype, [shape[0], shape[1], shape[2], a.shape()[2]]).is_some();
+        let takes_epilogue = is_packed && work / a.shape()[2] >= WORTH_AN_EPILOGUE * target.processors as usize;
         self.by_rule(Rule::Product, &[&a, &b], || {
-            self.routine(Product { work, by_cublas }, &[&a, &b], &shape, a.dtype())
+            let fused = if is_packed { Computed::choose([&a, &b])? } else { None };
+            let inputs = fused.as_ref().map_or([&a, &b], |(computed, view)| [[&b, &a][computed.side], view]);
+            let computed = fused.as_ref().map(|fused| fused.0);
+            self.routine(Product { work, by_cublas, computed, takes_epilogue }, &inputs, &shape, dtype)
         })
     }
 }
@@ -152,6 +163,9 @@ struct Product {
     work: usize,
     /// Settled beforehand, so that an explanation, which has no device to ask, says what will run.
     by_cublas: bool,
+    /// An operand that is fused, and so comes last.
+    computed: Option<Computed>,
+    takes_epilogue: bool,
 }
 
 impl Routine for Product {
@@ -159,20 +173,67 @@ impl Routine for Product {
         "matmul"
     }
 
+    fn fused_inputs(&self) -> usize {
+        self.computed.is_some().into()
+    }
+
+    fn takes_epilogue(&self) -> bool {
+        self.takes_epilogue
+    }
+
     fn run(&self, call: &Invocation<'_>) -> Result<()> {
-        let matrices = |array: &Strided| Matrices {
-            address: array.address(),
-            strides: [0, 1, 2].map(|axis| array.layout.strides[axis] as isize),
-        };
-        let [a, b, c] = [&call.inputs[0], &call.inputs[1], &call.output].map(matrices);
-        let ([batch, m, n], k) = ([0, 1, 2].map(|axis| call.output.layout.shape[axis]), call.inputs[0].layout.shape[2]);
-        let gemm = Gemm { dtype: call.output.dtype, batch, m, n, k, a, b, c, fast_math: call.device.fast_math() };
-        let is_done = host::multiply(call, &gemm)? || (self.by_cublas && by_cublas(call.device, &gemm)?);
-        if !(is_done || packed::multiply(call.device, &gemm)?) {
-            tiled::multiply(call.device, &gemm)?;
+        if self.computed.is_none() && call.epilogue.is_none() {
+            self.multiply(call)?;
+        } else {
+            let computed = self.computed.map(|computed| computed.side).zip(call.producer);
+            let gemm = gemm(call, &self.operands(call, 0));
+            if !packed::multiply(call.device, &gemm, computed, call.epilogue)? {
+                self.multiply_unfused(call)?;
+            }
         }
         call.device.pace(self.work as u64 / 8)
     }
+}
+
+impl Product {
+    /// Takes the buffer of the one that is computed.
+    fn operands(&self, call: &Invocation<'_>, buffer: u64) -> [Strided; 2] {
+        self.computed.map_or_else(
+            || [0, 1].map(|side| call.inputs[side].clone()),
+            |computed| computed.operands(&call.inputs[0], buffer),
+        )
+    }
+
+    fn multiply(&self, call: &Invocation<'_>) -> Result<()> {
+        let gemm = gemm(call, call.inputs);
+        let is_done = host::multiply(call, &gemm)? || (self.by_cublas && by_cublas(call.device, &gemm)?);
+        if is_done || packed::multiply(call.device, &gemm, None, None)? {
+            Ok(())
+        } else {
+            tiled::multiply(call.device, &gemm)
+        }
+    }
+
+    fn multiply_unfused(&self, call: &Invocation<'_>) -> Result<()> {
+        let (device, bytes) = (call.device, call.output.layout.size() * call.output.dtype.size());
+        let operand = call.producer.map(|_| fusion::store_operand(call)).transpose()?;
+        let product = call.epilogue.map(|_| device.allocate(bytes)).transpose()?;
+        let inputs = self.operands(call, operand.as_ref().map_or(0, Memory::address));
+        let output =
+            Strided { buffer: product.as_ref().map_or(call.output.buffer, Memory::address), ..call.output.clone() };
+        self.multiply(&Invocation { device, inputs: &inputs, producer: None, epilogue: None, output })?;
+        call.epilogue.zip(product).map_or(Ok(()), |(epilogue, product)| fusion::finish(call, &epilogue, &product))
+    }
+}
+
+fn gemm(call: &Invocation<'_>, operands: &[Strided]) -> Gemm {
+    let matrices = |array: &Strided| Matrices {
+        address: array.address(),
+        strides: [0, 1, 2].map(|axis| array.layout.strides[axis] as isize),
+    };
+    let [a, b, c] = [&operands[0], &operands[1], &call.output].map(matrices);
+    let ([batch, m, n], k) = ([0, 1, 2].map(|axis| call.output.layout.shape[axis]), operands[0].layout.shape[2]);
+    Gemm { dtype: call.output.dtype, batch, m, n, k, a, b, c, fast_math: call.device.fast_math() }
 }
 
 /// Loads cuBLAS for a card, or says once why that cannot be done.

@@ -8,11 +8,12 @@ use super::engine::{Engine, Run, Sums};
 use super::parts::Parts;
 use crate::array::DType;
 use crate::cuda::libraries::{Gemm, Matrices};
-use crate::device::{Device, Effort, Memory};
-use crate::element::{Elements, Num};
+use crate::device::{Device, Effort, Memory, Target};
+use crate::element::{Elements, Num, encode};
 use crate::error::Result;
 use crate::kernel::{Builder, Format, Pointer, Sharing, Tile, Ty, Val};
 use crate::routines::block::{Block, lane_of};
+use crate::schedule::{Epilogue, Producer};
 
 const CHUNK: u32 = Tile::CHUNK_BYTES;
 const PACKING_THREADS: u32 = 256;
@@ -23,14 +24,24 @@ const WORTH_PACKING: usize = 1 << 20;
 /// Blocks go down a band of this many tiles before they go across, so that those which run together share panels.
 const BAND: u32 = 16;
 
-/// Returns whether it has done the product.
-pub fn multiply(device: &Rc<Device>, gemm: &Gemm) -> Result<bool> {
-    let (Gemm { dtype, batch, m, n, k, .. }, target) = (*gemm, device.target());
+/// The engine for a product of these sizes, if it is worth packing.
+pub fn engine(target: &Target, dtype: DType, [batch, m, n, k]: [usize; 4]) -> Option<Engine> {
     // Without tensor cores there is less to gain, so each packed element must be used more often.
     let (least_side, work) =
         (if dtype == DType::Float32 { 192 } else { 96 }, [m, n, k].into_iter().fold(batch, usize::saturating_mul));
     let is_worth = m.min(n) >= least_side && k >= 32 && work >= WORTH_PACKING * target.processors as usize;
-    let Some(engine) = Engine::choose(&target, dtype, n).filter(|_| is_worth) else { return Ok(false) };
+    Engine::choose(target, dtype, n).filter(|_| is_worth)
+}
+
+/// Returns whether it has done the product. The operand on one side may be `computed`, in the order of its strides.
+pub fn multiply(
+    device: &Rc<Device>,
+    gemm: &Gemm,
+    computed: Option<(usize, Producer<'_>)>,
+    epilogue: Option<Epilogue<'_>>,
+) -> Result<bool> {
+    let (Gemm { dtype, batch, m, n, k, .. }, target) = (*gemm, device.target());
+    let Some(engine) = engine(&target, dtype, [batch, m, n, k]) else { return Ok(false) };
     let depth = (engine.chunks() * CHUNK) as usize / dtype.size();
     let steps = k.div_ceil(depth);
     let operands = [Operand::new(gemm, 0, engine, steps), Operand::new(gemm, 1, engine, steps)];
@@ -39,20 +50,29 @@ pub fn multiply(device: &Rc<Device>, gemm: &Gemm) -> Result<bool> {
     else {
         return Ok(false);
     };
-    operands[0].pack(device, &a)?;
-    operands[1].pack(device, &b)?;
-
     let [down, across] = operands.each_ref().map(|operand| operand.tiles);
     let parts = Parts::new(device, gemm, batch * down * across, target.processors as usize)?;
-    let product =
-        Product { engine, output: parts.dtype, is_aligned: n % engine.run() as usize == 0 && parts.address % 16 == 0 };
+    if parts.count > 1 && epilogue.is_some() {
+        return Ok(false);
+    }
+    for (side, panels) in [&a, &b].into_iter().enumerate() {
+        operands[side].pack(
+            device,
+            panels,
+            computed.filter(|computed| computed.0 == side).map(|computed| computed.1),
+        )?;
+    }
+    let is_aligned = n % engine.run() as usize == 0 && parts.address % 16 == 0;
+    let product = Product { engine, output: parts.dtype, is_aligned, epilogue };
     let kernel = device.long_kernel(&product, |b| {
         product.build(&b);
         b.finish("matmul_packed", engine.threads())
     })?;
     let [a_step, b_step] = operands.map(|operand| if operand.count > 1 { operand.matrix_bytes() } else { 0 });
     let sizes = [a_step, b_step, m, n, steps, parts.length / depth, down, across, batch].map(|size| size as u64);
-    let args = [&[a.address(), b.address(), parts.address], &sizes[..]].concat();
+    let args =
+        [&[a.address(), b.address(), parts.address][..], &sizes, epilogue.map_or(&[][..], |epilogue| epilogue.args())]
+            .concat();
     device.launch_long(&kernel, parts.count * batch * down * across, &args, Effort::stoppable(gemm.work()))?;
     parts.add_up(device, gemm).map(|()| true)
 }
@@ -103,25 +123,40 @@ impl Operand {
         self.tiles * self.steps * panel_bytes(self.packing.engine, self.packing.side) as usize
     }
 
-    fn pack(&self, device: &Device, panels: &Memory) -> Result<()> {
-        let kernel = device.kernel(&self.packing, |b| {
-            self.packing.build(&b);
+    fn pack(&self, device: &Device, panels: &Memory, producer: Option<Producer<'_>>) -> Result<()> {
+        let kernel = device.kernel(&(self.packing, producer), |b| {
+            self.packing.build(&b, producer.as_ref());
             b.finish("matmul_pack", PACKING_THREADS)
         })?;
         let sizes = [self.lines, self.terms, self.tiles, self.steps].map(|size| size as u64);
-        let args = [&[self.address, panels.address()], &self.strides.map(|stride| stride as u64)[..], &sizes].concat();
+        let args = [
+            &[self.address, panels.address()][..],
+            &self.strides.map(|stride| stride as u64)[..],
+            &sizes,
+            producer.map_or(&[][..], |producer| producer.args()),
+        ]
+        .concat();
         device.launch(&kernel, self.count * self.tiles * self.steps, &args)
     }
 }
 
 impl Packing {
     /// A block makes one panel.
-    fn build<'b>(self, b: &'b Builder) {
+    fn build<'b>(self, b: &'b Builder, producer: Option<&'b Producer<'b>>) {
         let (Packing { engine, side, dtype, .. }, block) = (self, Block::new(b, PACKING_THREADS));
         let (source, panels) =
             (b.pointer_param(dtype.format(), Sharing::ReadOnly), b.pointer_param(Format::U8, Sharing::Plain));
         let [matrix_stride, line_stride, term_stride, lines, terms] = [(); 5].map(|()| b.param(Ty::I64));
         let [tiles, steps] = [(); 2].map(|()| b.param(Ty::U32));
+        let producer = producer.map(|producer| (producer, producer.declare(b)));
+        let read = |position: Val<'b>, count: u8| {
+            let Some((producer, expression)) = &producer else { return source.load_run(position, count) };
+            let (lanes, position) = (producer.run_lanes().min(count), position.to(producer.index_type()));
+            let runs = (0..count)
+                .step_by(lanes.into())
+                .map(|first| encode(dtype, expression.at(position + first, lanes)[0].re));
+            b.pack(&runs.flat_map(|run| (0..lanes).map(move |lane| run.lane(lane))).collect::<Vec<_>>())
+        };
         let (height, chunks, per_chunk) = (engine.lines()[side], engine.chunks(), CHUNK / dtype.size() as u32);
         let [matrix, tile, step] =
             [block.number / steps / tiles, block.number / steps % tiles, block.number % steps].map(|at| at.to(Ty::I64));
@@ -131,13 +166,12 @@ impl Packing {
             let at = block.thread + item * PACKING_THREADS;
             let (line, chunk) = if self.is_along_sum { (at / chunks, at % chunks) } else { (at % height, at / height) };
             // Lines past the edge repeat the last one, and their sums are never stored.
-            let source =
-                source.offset(matrix * matrix_stride + (tile * height + line.to(Ty::I64)).min(lines - 1) * line_stride);
+            let start = matrix * matrix_stride + (tile * height + line.to(Ty::I64)).min(lines - 1) * line_stride;
             let first = (step * chunks + chunk.to(Ty::I64)) * per_chunk;
             let or_zero = |term: Val<'b>, value: Val<'b>| term.lt(terms).select(value, 0);
-            let element = |at: u32| or_zero(first + at, source.load((first + at).min(terms - 1) * term_stride));
+            let element = |at: u32| or_zero(first + at, read(start + (first + at).min(terms - 1) * term_stride, 1));
             let elements = match self.is_chunked {
-                true => or_zero(first, source.load_run(first.min(terms - per_chunk), per_chunk as u8)),
+                true => or_zero(first, read(start + first.min(terms - per_chunk), per_chunk as u8)),
                 false => b.pack(&(0..per_chunk).map(element).collect::<Vec<_>>()),
             };
             (engine.place(side, line, chunk), elements)
@@ -154,20 +188,22 @@ impl Packing {
 }
 
 #[derive(Clone, Copy, Hash)]
-struct Product {
+struct Product<'a> {
     engine: Engine,
     output: DType,
     /// Whether each run of sums can be stored at once.
     is_aligned: bool,
+    epilogue: Option<Epilogue<'a>>,
 }
 
-impl Product {
-    fn build<'b>(self, b: &'b Builder) {
+impl Product<'_> {
+    fn build<'b>(&'b self, b: &'b Builder) {
         let (engine, block) = (self.engine, Block::new(b, self.engine.threads()));
         let panels = [(); 2].map(|()| b.pointer_param(Format::U8, Sharing::ReadOnly));
         let output = Elements::param(b, self.output, Sharing::Plain);
         let (matrix_bytes, [m, n]) = ([(); 2].map(|()| b.param(Ty::I64)), [(); 2].map(|()| b.param(Ty::I64)));
         let [steps, part_steps, down, across, batch] = [(); 5].map(|()| b.param(Ty::U32));
+        let ending = self.epilogue.as_ref().map(|epilogue| epilogue.declare(b));
         let (sheet, within) = (block.number / (down * across), block.number % (down * across));
         let (band, within) = (within / (across * BAND) * BAND, within % (across * BAND));
         let height = (down - band).min(BAND);
@@ -207,12 +243,17 @@ impl Product {
         sums.settle(0);
 
         let [top, left] = [0, 1].map(|side| tiles[side] * engine.lines()[side]);
-        let output = output.offset((sheet.to(Ty::I64) * m + top) * n + left);
+        let corner = (sheet.to(Ty::I64) * m + top) * n + left;
         let [rows, columns] = [m - top, n - left].map(|room| room.min(1 << 16).to(Ty::U32));
         for Run { row, column, sums } in sums.runs() {
             let sums = Num::real(if sums.ty() == Ty::F64 { DType::Float64 } else { DType::Float32 }, sums);
-            let (line, sums) = (output.offset(row.to(Ty::I64) * n), sums.cast(self.output));
-            let store = |column: Val<'b>, sums| b.when(row.lt(rows) & column.lt(columns), || line.store(column, sums));
+            let (line, sums) = (corner + row.to(Ty::I64) * n, sums.cast(self.output));
+            let store = |column: Val<'b>, sums| {
+                b.when(row.lt(rows) & column.lt(columns), || match &ending {
+                    Some(ending) => ending.take(line + column.to(Ty::I64), sums),
+                    None => output.offset(line).store(column, sums),
+                });
+            };
             match self.is_aligned {
                 true => store(column, sums),
                 false => (0..sums.re.lanes()).for_each(|lane| store(column + lane, lane_of(sums, lane))),

@@ -3,6 +3,7 @@
 mod bundles;
 mod cards;
 mod plans;
+mod products;
 mod programs;
 mod reference;
 mod routines;

@@ -349,14 +349,14 @@ fn steps_of_a_stencil_share_a_pass_until_something_wants_one() {
         let start = bench.stored(&[520, 520]);
         let run = |kept_step: usize| {
             let (grid, mut kept) = (bench.0.copy(&start).unwrap(), Vec::new());
-            for step in 1..=6 {
+            for step in 1..=16 {
                 let sum = bench.op(Func::Add, &window(&grid, [0, 1], 518), &window(&grid, [1, 2], 518));
                 bench.0.assign(&window(&grid, [1, 1], 518), (&sum).into()).unwrap();
                 kept.extend((step == kept_step).then(|| bench.0.copy(&grid).unwrap()));
             }
             bench.cost(|| grid).launches
         };
-        assert_eq!([run(0), run(3)], [1, 2]);
+        assert_eq!([run(0), run(10)], [2, 3]);
     }
 }
 
