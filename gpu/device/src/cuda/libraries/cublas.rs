@@ -16,24 +16,6 @@ use crate::cuda::{Cuda, Diagnosis};
 type Handle = *mut c_void;
 type Scalar = *const c_void;
 
-/// `cublasGemmEx`. A matrix is its address, type and leading dimension.
-#[rustfmt::skip]
-type Single = unsafe extern "C" fn(
-    Handle, c_int, c_int, c_int, c_int, c_int,
-    Scalar, u64, c_int, c_int, u64, c_int, c_int,
-    Scalar, u64, c_int, c_int,
-    c_int, c_int,
-) -> u32;
-
-/// `cublasGemmStridedBatchedEx`, which adds a stride to each matrix, and a count.
-#[rustfmt::skip]
-type Batched = unsafe extern "C" fn(
-    Handle, c_int, c_int, c_int, c_int, c_int,
-    Scalar, u64, c_int, c_int, i64, u64, c_int, c_int, i64,
-    Scalar, u64, c_int, c_int, i64,
-    c_int, c_int, c_int,
-) -> u32;
-
 /// The oldest card on which `cublasGemmEx` runs.
 const GEMM_EX_CAPABILITY: u32 = 50;
 
@@ -52,8 +34,6 @@ pub struct Cublas {
     handle: Handle,
     library: &'static Library,
     /// Looked up once, since a small product is quick.
-    single: Single,
-    batched: Batched,
     context: Arc<dyn Context>,
 }
 
@@ -72,13 +52,11 @@ impl Cublas {
         let (library, stream) = cuda.library(Vendor::Cublas)?;
         // SAFETY: the signatures are those of cublas_api.h from CUDA 11 on, and the device's context is current.
         unsafe {
-            let (single, batched) =
-                (library.function("cublasGemmEx")?, library.function("cublasGemmStridedBatchedEx")?);
             let mut handle: Handle = std::ptr::null_mut();
-            library.started(call!(library, "cublasCreate_v2", &raw mut handle)?)?;
-            let cublas = Cublas { handle, library, single, batched, context: cuda.queue.context.clone() };
-            library.started(call!(library, "cublasSetStream_v2", handle, stream)?)?;
-            library.started(call!(library, "cublasSetMathMode", handle, DISALLOW_REDUCED_PRECISION_REDUCTION)?)?;
+            library.started(call!(library, cublasCreate_v2, &raw mut handle)?)?;
+            let cublas = Cublas { handle, library, context: cuda.queue.context.clone() };
+            library.started(call!(library, cublasSetStream_v2, handle, stream)?)?;
+            library.started(call!(library, cublasSetMathMode, handle, DISALLOW_REDUCED_PRECISION_REDUCTION)?)?;
             Ok(cublas)
         }
     }
@@ -100,23 +78,24 @@ impl Cublas {
         let zero: Scalar = (&raw const zero).cast();
         cuda.queue.admit()?;
         self.context.native_stream();
-        let (op_a, op_b) = (a.is_transposed.into(), b.is_transposed.into());
+        let (op_a, op_b): (c_int, c_int) = (a.is_transposed.into(), b.is_transposed.into());
+        // A matrix is its address, type and leading dimension, and in a stack also its stride.
         // SAFETY: the caller's promise; the context is current; the two scalars are read before the call returns.
         #[rustfmt::skip]
         let status = unsafe {
             match batch {
-                1 => (self.single)(
-                    self.handle, op_a, op_b, m, n, k,
+                1 => call!(
+                    self.library, cublasGemmEx, self.handle, op_a, op_b, m, n, k,
                     one, a.address, ty, a.leading, b.address, ty, b.leading,
                     zero, c.address, ty, c.leading,
-                    compute, DEFAULT_ALGORITHM,
-                ),
-                _ => (self.batched)(
-                    self.handle, op_a, op_b, m, n, k,
+                    compute, DEFAULT_ALGORITHM
+                )?,
+                _ => call!(
+                    self.library, cublasGemmStridedBatchedEx, self.handle, op_a, op_b, m, n, k,
                     one, a.address, ty, a.leading, a.step, b.address, ty, b.leading, b.step,
                     zero, c.address, ty, c.leading, c.step,
-                    batch, compute, DEFAULT_ALGORITHM,
-                ),
+                    batch, compute, DEFAULT_ALGORITHM
+                )?,
             }
         };
         self.accepted(cuda, "cublasGemmEx", status)
@@ -145,7 +124,9 @@ impl Cublas {
         cuda.queue.admit()?;
         self.context.native_stream();
         // SAFETY: the caller's promise; the context is current; the scalar is read before the call returns.
-        let status = unsafe { call!(library, &name, self.handle, left, fill, plain, diagonal, n, k, one, a, n, x, n) }?;
+        let status = unsafe {
+            call!(library, (&name) like cublasDtrsm_v2, self.handle, left, fill, plain, diagonal, n, k, one, a, n, x, n)
+        }?;
         self.accepted(cuda, &name, status)
     }
 
@@ -162,7 +143,7 @@ impl Drop for Cublas {
     fn drop(&mut self) {
         if self.context.native_stream().is_some() {
             // SAFETY: the handle is live, and its context is current.
-            let _ = unsafe { call!(self.library, "cublasDestroy_v2", self.handle) };
+            let _ = unsafe { call!(self.library, cublasDestroy_v2, self.handle) };
         }
     }
 }

@@ -81,10 +81,10 @@ impl Cufft {
         let work = device.allocate(work_bytes.max(1))?;
         // SAFETY: the arguments are those of cufft.h, the context is current, and the caller vouches for the arrays.
         let status = unsafe {
-            match (call!(self.library, "cufftSetWorkArea", plan, work.address())?, transform) {
-                (0, Transform::Forward) => call!(self.library, name, plan, input, output, FORWARD)?,
-                (0, Transform::Inverse) => call!(self.library, name, plan, input, output, INVERSE)?,
-                (0, _) => call!(self.library, name, plan, input, output)?,
+            match (call!(self.library, cufftSetWorkArea, plan, work.address())?, transform) {
+                (0, Transform::Forward) => call!(self.library, (name) like cufftExecZ2Z, plan, input, output, FORWARD)?,
+                (0, Transform::Inverse) => call!(self.library, (name) like cufftExecZ2Z, plan, input, output, INVERSE)?,
+                (0, _) => call!(self.library, (name) like cufftExecD2Z, plan, input, output)?,
                 (status, _) => status,
             }
         };
@@ -121,18 +121,18 @@ impl Cufft {
         // SAFETY: the arguments are those of cufft.h, and the context is current.
         #[rustfmt::skip]
         let status = unsafe {
-            let mut status = call!(library, "cufftCreate", &raw mut handle)?;
+            let mut status = call!(library, cufftCreate, &raw mut handle)?;
             if status != 0 {
                 return Ok(Err(status));
             }
-            status = call!(library, "cufftSetAutoAllocation", handle, 0 as c_int)?;
+            status = call!(library, cufftSetAutoAllocation, handle, 0 as c_int)?;
             if status == 0 {
                 status = call!(
-                    library, "cufftMakePlanMany64", handle, rank, shape.as_mut_ptr(),
+                    library, cufftMakePlanMany64, handle, rank, shape.as_mut_ptr(),
                     plain, stride, distance, plain, stride, distance, *ty, *batch, &raw mut work_bytes
                 )?;
             }
-            if status == 0 { call!(library, "cufftSetStream", handle, self.stream)? } else { status }
+            if status == 0 { call!(library, cufftSetStream, handle, self.stream)? } else { status }
         };
         if status != 0 {
             self.destroy(handle);
@@ -143,7 +143,7 @@ impl Cufft {
 
     fn destroy(&self, plan: c_int) {
         // SAFETY: the plan is live and is not used again, and its context is current.
-        let _ = unsafe { call!(self.library, "cufftDestroy", plan) };
+        let _ = unsafe { call!(self.library, cufftDestroy, plan) };
     }
 }
 

@@ -42,9 +42,9 @@ impl Cusolver {
         let mut handle: Handle = std::ptr::null_mut();
         // SAFETY: the arguments are those of cusolverDn.h, and the device's context is current.
         unsafe {
-            library.started(call!(library, "cusolverDnCreate", &raw mut handle)?)?;
+            library.started(call!(library, cusolverDnCreate, &raw mut handle)?)?;
             let cusolver = Cusolver { handle, library, context: cuda.queue.context.clone() };
-            library.started(call!(library, "cusolverDnSetStream", handle, stream)?)?;
+            library.started(call!(library, cusolverDnSetStream, handle, stream)?)?;
             Ok(cusolver)
         }
     }
@@ -60,7 +60,7 @@ impl Drop for Cusolver {
     fn drop(&mut self) {
         if self.context.native_stream().is_some() {
             // SAFETY: the handle is live, and its context is current.
-            let _ = unsafe { call!(self.library, "cusolverDnDestroy", self.handle) };
+            let _ = unsafe { call!(self.library, cusolverDnDestroy, self.handle) };
         }
     }
 }
@@ -75,13 +75,13 @@ pub struct Solver<'a> {
 
 /// Calls the routine for the solver's dtype, and returns false from the caller if it declines.
 macro_rules! routine {
-    ($solver:expr, $name:expr, $($argument:expr),*) => {{
+    ($solver:expr, ($name:expr) like $binding:ident, $($argument:expr),*) => {{
         let (name, Cusolver { handle, library, .. }) = ($solver.symbol($name), $solver.cusolver);
         $solver.cuda.queue.admit()?;
         let (symbol, handle, library) = (name.clone(), handle.expose_provenance(), *library);
         // SAFETY: the arguments are those of cusolverDn.h, `run` makes the context current, and the caller vouches for
         // the rest.
-        let status = $solver.run(move || unsafe { call!(library, &symbol, handle as Handle, $($argument),*) })??;
+        let status = $solver.run(move || unsafe { call!(library, (&symbol) like $binding, handle as Handle, $($argument),*) })??;
         if !$solver.accepted(&name, status)? {
             return Ok(false);
         }
@@ -90,13 +90,13 @@ macro_rules! routine {
 
 /// Asks how many elements of workspace a routine needs, and gives its address, that number and the memory.
 macro_rules! workspace {
-    ($solver:expr, $name:expr, $($argument:expr),*) => {{
+    ($solver:expr, ($name:expr) like $binding:ident, $($argument:expr),*) => {{
         let name = $solver.symbol(&format!("{}_bufferSize", $name));
         let Cusolver { handle, library, context } = $solver.cusolver;
         let mut length: c_int = 0;
         context.native_stream();
         // SAFETY: the arguments are those of cusolverDn.h, and the context is current.
-        if !$solver.accepted(&name, unsafe { call!(library, &name, *handle, $($argument),*, &raw mut length) }?)? {
+        if !$solver.accepted(&name, unsafe { call!(library, (&name) like $binding, *handle, $($argument),*, &raw mut length) }?)? {
             return Ok(false);
         }
         // The count overflows for some of the largest matrices.
@@ -113,28 +113,28 @@ impl Solver<'_> {
     /// `pivots` are `int32`, counted from 1.
     pub unsafe fn getrf(&self, sizes: [usize; 2], a: u64, pivots: u64, status: u64) -> Result<bool> {
         let [m, n] = sizes.map(|size| size as c_int);
-        let (work, _, _memory) = workspace!(self, "getrf", m, n, a, m);
-        routine!(self, "getrf", m, n, a, m, work, pivots, status);
+        let (work, _, _memory) = workspace!(self, ("getrf") like cusolverDnDgetrf_bufferSize, m, n, a, m);
+        routine!(self, ("getrf") like cusolverDnDgetrf, m, n, a, m, work, pivots, status);
         Ok(true)
     }
 
     pub unsafe fn getrs(&self, sizes: [usize; 2], factors: u64, pivots: u64, sides: u64, status: u64) -> Result<bool> {
         let [n, k] = sizes.map(|size| size as c_int);
-        routine!(self, "getrs", NOT_TRANSPOSED, n, k, factors, n, pivots, sides, n, status);
+        routine!(self, ("getrs") like cusolverDnDgetrs, NOT_TRANSPOSED, n, k, factors, n, pivots, sides, n, status);
         Ok(true)
     }
 
     pub unsafe fn potrf(&self, n: usize, a: u64, status: u64) -> Result<bool> {
         let n = n as c_int;
-        let (work, length, _memory) = workspace!(self, "potrf", LOWER, n, a, n);
-        routine!(self, "potrf", LOWER, n, a, n, work, length, status);
+        let (work, length, _memory) = workspace!(self, ("potrf") like cusolverDnDpotrf_bufferSize, LOWER, n, a, n);
+        routine!(self, ("potrf") like cusolverDnDpotrf, LOWER, n, a, n, work, length, status);
         Ok(true)
     }
 
     pub unsafe fn geqrf(&self, sizes: [usize; 2], a: u64, factors: u64, status: u64) -> Result<bool> {
         let [m, n] = sizes.map(|size| size as c_int);
-        let (work, length, _memory) = workspace!(self, "geqrf", m, n, a, m);
-        routine!(self, "geqrf", m, n, a, m, factors, work, length, status);
+        let (work, length, _memory) = workspace!(self, ("geqrf") like cusolverDnDgeqrf_bufferSize, m, n, a, m);
+        routine!(self, ("geqrf") like cusolverDnDgeqrf, m, n, a, m, factors, work, length, status);
         Ok(true)
     }
 
@@ -142,8 +142,8 @@ impl Solver<'_> {
     pub unsafe fn orgqr(&self, sizes: [usize; 3], q: u64, factors: u64, status: u64) -> Result<bool> {
         let ([m, n, k], name) =
             (sizes.map(|size| size as c_int), if self.dtype.is_complex() { "ungqr" } else { "orgqr" });
-        let (work, length, _memory) = workspace!(self, name, m, n, k, q, m, factors);
-        routine!(self, name, m, n, k, q, m, factors, work, length, status);
+        let (work, length, _memory) = workspace!(self, (name) like cusolverDnDorgqr_bufferSize, m, n, k, q, m, factors);
+        routine!(self, (name) like cusolverDnDorgqr, m, n, k, q, m, factors, work, length, status);
         Ok(true)
     }
 
@@ -154,10 +154,10 @@ impl Solver<'_> {
             0 => (b'N' as c_schar, [0; 2]),
             _ => ((if k == m { b'A' } else { b'S' }) as c_schar, vectors),
         };
-        let (work, length, _memory) = workspace!(self, "gesvd", m, n);
+        let (work, length, _memory) = workspace!(self, ("gesvd") like cusolverDnDgesvd_bufferSize, m, n);
         let room = self.device.allocate(5 * sizes[1] * self.dtype.size())?;
         let unconverged = room.address();
-        routine!(self, "gesvd", job, job, m, n, a, m, values, u, m, v, n, work, length, unconverged, status);
+        routine!(self, ("gesvd") like cusolverDnDgesvd, job, job, m, n, a, m, values, u, m, v, n, work, length, unconverged, status);
         Ok(true)
     }
 
@@ -165,8 +165,9 @@ impl Solver<'_> {
     pub unsafe fn syevd(&self, n: usize, wants_vectors: bool, a: u64, values: u64, status: u64) -> Result<bool> {
         let (n, job) = (n as c_int, c_int::from(wants_vectors));
         let name = if self.dtype.is_complex() { "heevd" } else { "syevd" };
-        let (work, length, _memory) = workspace!(self, name, job, LOWER, n, a, n, values);
-        routine!(self, name, job, LOWER, n, a, n, values, work, length, status);
+        let (work, length, _memory) =
+            workspace!(self, (name) like cusolverDnDsyevd_bufferSize, job, LOWER, n, a, n, values);
+        routine!(self, (name) like cusolverDnDsyevd, job, LOWER, n, a, n, values, work, length, status);
         Ok(true)
     }
 

@@ -72,14 +72,22 @@ impl Library {
     }
 }
 
-/// Calls a library's function by name, and gives its status. The arguments' types must be exactly its parameters'.
+/// Calls a library's function, and gives its status. The arguments' types must be exactly its parameters'. A name that
+/// is made at run time comes with that of one function which is `like` it.
 macro_rules! call {
     (@any $argument:expr) => { _ };
-    ($library:expr, $name:expr, $($argument:expr),*) => {
+    ($library:expr, $name:ident $(, $argument:expr)*) => {
+        call!($library, (stringify!($name)) like $name $(, $argument)*)
+    };
+    ($library:expr, ($name:expr) like $binding:ident $(, $argument:expr)*) => {{
+        #[cfg(feature = "check-signatures")]
+        if false {
+            super::signatures::$binding($(super::signatures::as_wide($argument)),*);
+        }
         $library
             .function::<unsafe extern "C" fn($(call!(@any $argument)),*) -> u32>($name)
             .map(|function| function($($argument),*))
-    };
+    }};
 }
 pub(super) use call;
 

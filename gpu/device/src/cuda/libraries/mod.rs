@@ -8,6 +8,8 @@ mod cusolver;
 mod gemm;
 mod library;
 mod search;
+#[cfg(feature = "check-signatures")]
+mod signatures;
 mod vendor;
 
 use std::path::PathBuf;
