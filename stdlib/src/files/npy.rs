@@ -114,8 +114,7 @@ impl Header {
     /// Reads `{'descr': '<f8', 'fortran_order': False, 'shape': (3, 4), }`, in any order and spacing.
     fn parse(text: &str) -> Result<Header> {
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default());
-        // Python 2 may mark a string as Unicode.
-        let text = lines.flat_map(str::split_whitespace).collect::<String>().replace('"', "'").replace(":u'", ":'");
+        let text = lines.flat_map(str::split_whitespace).collect::<String>().replace('"', "'");
         if !(text.starts_with('{') && text.ends_with('}')) {
             return Err(damaged());
         }
@@ -144,10 +143,7 @@ impl Header {
             rest if rest.starts_with("False") => false,
             _ => return Err(damaged()),
         };
-        // Python 2 wrote an `L` after each extent.
-        let extents = between("shape", '(', ')')?
-            .split_terminator(',')
-            .map(|extent| extent.trim_end_matches('L').replace('_', "").parse());
+        let extents = between("shape", '(', ')')?.split_terminator(',').map(|extent| extent.replace('_', "").parse());
         let shape: Vec<usize> = extents.collect::<Result<_, _>>().map_err(|_| damaged())?;
         check_shape(&shape).map_err(|error| error!(ValueError, "{}", error.message))?;
         Ok(Header { dtype, is_big_endian: descr.starts_with('>'), is_fortran, shape })

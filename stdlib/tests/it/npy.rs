@@ -43,7 +43,7 @@ fn other_byte_orders_and_layouts_are_read() {
     let (mut prompt, _directory, path) = workplace();
     for (bytes, expected) in [
         (file("'>i2'", "True", "(2, 3)", &[0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 1, 0]), "[[1, 3, 5], [2, 4, 256]]"),
-        (file("'>c8'", "False", "(1L,)", &[0x3f, 0x80, 0, 0, 0xc0, 0, 0, 0]), "[(1-2j)]"),
+        (file("'>c8'", "False", "(1,)", &[0x3f, 0x80, 0, 0, 0xc0, 0, 0, 0]), "[(1-2j)]"),
         (file("\"|b1\"", "False", "(2,)", &[0, 7]), "[False, True]"),
         (file("'>U2'", "False", "(2,)", b"\0\0\0a\0\0\0\0\0\0\0b\0\0\0\xe9"), "['a', 'bé']"),
         (file("'?'", "False", "(1,)", &[1]), "[True]"),
