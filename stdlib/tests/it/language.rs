@@ -49,7 +49,10 @@ fn a_value_goes_with_its_last_name() {
             "1",
         ),
     ] {
-        prompt.run(program);
+        match program {
+            "f(0)" => assert!(prompt.enter(program).starts_with("ZeroDivisionError")),
+            _ => prompt.run(program),
+        }
         assert_eq!(prompt.enter("alive()"), alive, "after {program}");
     }
     assert_eq!(prompt.enter("g()"), "<Tracked object>");
