@@ -5,12 +5,10 @@
 
 use std::rc::Rc;
 
-use super::estimate::is_huge;
 use super::expand::reads;
 use super::group::access_along;
 use super::items::{Arg, Item, Patch, readers_of};
 use crate::array::Layout;
-use crate::device::Target;
 use crate::graph::Op;
 use crate::schedule::{Ranges, is_small};
 
@@ -23,16 +21,18 @@ pub fn is_component(region: &Layout, size: usize) -> bool {
     !is_small(size as f64) && region.size() * MOST_COMPONENTS >= size && region.merged().strides.last() > Some(&1)
 }
 
-pub fn join(items: &mut [Item], target: &Target) {
+/// Says whether it has joined any.
+pub fn join(items: &mut [Item]) -> bool {
     let is_write = |item: &Item| matches!(&item.op, Some(Op::Update(region)) if is_component(region, item.size()));
     if items.iter().filter(|item| is_write(item)).count() < 2 {
-        return;
+        return false;
     }
     let mut readers = readers_of(items);
     let mut patches: Vec<Option<Patch>> = vec![None; items.len()];
-    for (item, patch) in items.iter().zip(&mut patches).filter(|(item, _)| is_write(item) && !is_huge(item, target)) {
+    for (item, patch) in items.iter().zip(&mut patches).filter(|(item, _)| is_write(item)) {
         *patch = region(item).and_then(|region| Patch::of(region, item.size()));
     }
+    let mut has_joined = false;
     for last in (0..items.len()).rev() {
         let chain = chain(items, &patches, &readers, last);
         // Of several writes to one region, the last is all that shows.
@@ -51,18 +51,21 @@ pub fn join(items: &mut [Item], target: &Target) {
                         continue;
                     };
                     source.item().into_iter().for_each(|source| readers[source].push(reader));
-                    items[reader].args[arg] = source;
+                    items[reader].redirect(arg, source);
                 }
             }
         }
         let bases = showing.iter().skip(1).copied().chain(items[chain[chain.len() - 1]].args[0].item());
         for (&write, base) in showing.iter().zip(bases) {
-            items[write].args[0] = Arg::View(base, items[base].layout.clone());
+            let whole = Arg::View(base, items[base].layout.clone());
+            items[write].redirect(0, whole);
             items[write].rebuilt = patches[write].take();
             readers[base].push(write);
         }
         chain.iter().for_each(|&write| patches[write] = None);
+        has_joined = true;
     }
+    has_joined
 }
 
 fn region(item: &Item) -> Option<&Layout> {

@@ -28,6 +28,8 @@ pub struct Item {
     pub rebuilt: Option<Patch>,
     /// Whether it must be stored by a kernel of its own, ahead of a write to something it reads.
     pub early: bool,
+    /// Inputs that its node still has, though this plan does without them.
+    pub bypassed: SmallVec<[usize; 1]>,
     /// Whether a sweep computes it.
     pub is_swept: bool,
 }
@@ -70,6 +72,11 @@ impl Item {
 
     pub fn inputs(&self) -> impl Iterator<Item = usize> {
         self.args.iter().filter_map(Arg::item)
+    }
+
+    /// Has it read an equal value from elsewhere.
+    pub fn redirect(&mut self, arg: usize, source: Arg) {
+        self.bypassed.extend(std::mem::replace(&mut self.args[arg], source).item());
     }
 
     /// Whether anything but other items has a claim on it.
@@ -168,6 +175,7 @@ pub fn items_of(snapshot: &Snapshot, precautions: &[Precautions]) -> Vec<Item> {
             source: index,
             rebuilt: None,
             early: precautions[index].early,
+            bypassed: SmallVec::new(),
             is_swept: false,
         };
         take_precautions(&mut item, precautions[index], &mut items);
@@ -240,6 +248,7 @@ fn take_precautions(item: &mut Item, precautions: Precautions, items: &mut Vec<I
                 routine: 0,
                 rebuilt: None,
                 early: true,
+                bypassed: SmallVec::new(),
                 is_swept: false,
             });
             *arg = Arg::View(items.len() - 1, staged);

@@ -37,6 +37,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Nodes that live on as expressions, though a step computes them.
     pub computed: Vec<usize>,
+    /// Whether it makes new arrays, for speed, where it could have written in place.
+    pub is_lavish: bool,
     bundles: bundles::Bundles,
 }
 
@@ -118,16 +120,17 @@ impl fmt::Display for Reason {
     }
 }
 
-pub fn plan(snapshot: &Snapshot, target: &Target) -> Plan {
+pub fn plan(snapshot: &Snapshot, target: &Target, may_be_lavish: bool) -> Plan {
     let mut precautions = vec![Precautions::default(); snapshot.nodes.len()];
     // Each round adds a precaution that was not there, and a write with all of them is safe, so this ends.
     loop {
         let mut items = items::items_of(snapshot, &precautions);
-        components::join(&mut items, target);
-        let sweeps = sweeps::find(&mut items, target);
+        let has_joined = may_be_lavish && components::join(&mut items);
+        let sweeps = if may_be_lavish { sweeps::find(&mut items, target) } else { Vec::new() };
+        let is_lavish = has_joined || !sweeps.is_empty();
         let groups = fuse::fuse(&items, sweeps, target);
         if !Lifetimes::new(&items, &groups).add_precautions(&mut precautions) {
-            return assemble(&items, epilogues::join(&items, groups), target);
+            return Plan { is_lavish, ..assemble(&items, epilogues::join(&items, groups), target) };
         }
     }
 }
@@ -158,6 +161,7 @@ fn assemble(items: &[Item], groups: Vec<Group>, target: &Target) -> Plan {
         computed: repeated.flat_map(|(item, _)| item.nodes.iter().copied()).collect(),
         slots,
         steps,
+        is_lavish: false,
         bundles: Default::default(),
     }
 }

@@ -31,7 +31,7 @@ impl<'a> Lifetimes<'a> {
             items.iter().map(|item| item.interest.live || item.interest.kept || item.interest.needed).collect();
         for (index, item) in items.iter().enumerate().rev() {
             if survives[index] && !stored[index] {
-                item.inputs().for_each(|input| survives[input] = true);
+                item.inputs().chain(item.bypassed.iter().copied()).for_each(|input| survives[input] = true);
             }
         }
         Lifetimes { items, groups, survives, last_reader }

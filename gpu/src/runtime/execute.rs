@@ -55,6 +55,9 @@ impl Runtime {
         // Only the nodes to be stored are held from here on, so that each buffer is freed after its last reader.
         drop(snapshot);
         let outcome = run.all_steps();
+        if plan.is_lavish && outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Memory) {
+            self.crowded_at.set(Some(device.stats().bytes_in_use));
+        }
         self.remember_plan(plan, bindings);
         outcome
     }
@@ -92,10 +95,11 @@ impl Runtime {
 
     fn plan_for(&self, snapshot: &Snapshot, device: &Device) -> (Rc<Plan>, Bindings) {
         let (mut key, bindings) = snapshot.describe();
-        device.target().hash(&mut key);
+        let has_room = self.crowded_at.get().is_none_or(|bytes| device.stats().bytes_in_use < bytes / 2);
+        (device.target(), has_room).hash(&mut key);
         let cached = self.plans.borrow_mut().get(&key);
         let plan = cached.unwrap_or_else(|| {
-            let plan = Rc::new(plan(snapshot, &device.target()));
+            let plan = Rc::new(plan(snapshot, &device.target(), has_room));
             self.plans.borrow_mut().insert(key, plan.clone());
             plan
         });

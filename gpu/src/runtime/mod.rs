@@ -63,6 +63,8 @@ pub struct Runtime {
     tiny: tiny::Tiny,
     /// Whether any array has been tied to a device.
     has_placed: Cell<bool>,
+    /// The bytes that were in use when a lavish plan last ran out of memory.
+    crowded_at: Cell<Option<u64>>,
     /// Whether a template is being recorded.
     pub(crate) is_recording: Cell<bool>,
     pub(crate) tracer: Tracer,
@@ -100,6 +102,7 @@ impl Runtime {
             devices: devices::Devices::start(card, &shared),
             tiny: tiny::Tiny::default(),
             has_placed: Cell::new(false),
+            crowded_at: Cell::new(None),
             is_recording: Cell::new(false),
             tracer: Tracer::default(),
             shared,

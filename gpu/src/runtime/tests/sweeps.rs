@@ -96,3 +96,32 @@ fn random_stencils_give_the_same_bits_in_sweeps() {
         assert!(3 * swept >= seeds.count(), "only {swept} of the stencils were swept");
     }
 }
+
+#[test]
+fn steps_that_fit_in_memory_only_in_place_run_so() {
+    let [_, runtime] = each_backend();
+    let run = |is_crowded: bool| -> Result<(Vec<f64>, u64)> {
+        let mut stream = RandomStream::seeded(&[1]);
+        let grids =
+            [(); 2].map(|()| runtime.random(&mut stream, Distribution::Uniform, &[200, 220], DType::Float64).unwrap());
+        runtime.sync(&grids.each_ref())?;
+        runtime.trim();
+        let (device, before) = (runtime.device()?, runtime.stats()?.launches);
+        let mut ballast = Vec::new();
+        for bytes in (16..30).rev().map(|bits| 1 << bits).filter(|_| is_crowded) {
+            ballast.extend(std::iter::from_fn(|| device.allocate(bytes).ok()));
+        }
+        for (target, source) in [(0, 1), (1, 0)].repeat(6) {
+            let change = runtime.apply(
+                Func::Subtract,
+                &[(&part(&grids[source], 0, 1, 199)).into(), (&part(&grids[source], 0, 0, 199)).into()],
+            )?;
+            let rows = part(&grids[target], 0, source, 199);
+            runtime.assign(&rows, (&runtime.apply(Func::Add, &[(&rows).into(), (&change).into()])?).into())?;
+        }
+        runtime.sync(&grids.each_ref())?;
+        Ok((runtime.to_vec(&grids[1])?, runtime.stats()?.launches - before))
+    };
+    let [(swept, sweeps), (in_place, steps)] = [false, true].map(|is_crowded| run(is_crowded).unwrap());
+    assert!(swept == in_place && sweeps <= 2 && steps == 12, "{sweeps} launches, then {steps}");
+}
