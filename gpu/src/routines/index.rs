@@ -174,7 +174,7 @@ impl Runtime {
             && let Ok(last) = u32::try_from(layout.shape[*axis] as i64 - 1)
         {
             // These are positions already, but for the strays.
-            let array = self.cast(&self.binary(Func::Minimum, array, literal(last.into()))?, DType::Int64)?;
+            let array = self.cast(&self.binary(Func::Minimum, array, i64::from(last))?, DType::Int64)?;
             return Ok(Positions { array, checks: Vec::new() });
         }
 
