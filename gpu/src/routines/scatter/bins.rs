@@ -27,10 +27,15 @@ pub struct Bins {
     capacity: u32,
 }
 
+/// The size of the table that holds this many places, if one does.
+pub fn table_bytes(fold: Fold, places: usize) -> Option<usize> {
+    TABLE_BYTES.into_iter().find(|&bytes| (1..=bytes).contains(&(places * fold.dtype.size())))
+}
+
 impl Bins {
     /// For `count` updates in chunks of at least `least`, if there are few enough places.
     pub fn new(fold: Fold, places: usize, count: usize, least: usize) -> Option<Bins> {
-        let bytes = TABLE_BYTES.into_iter().find(|&bytes| (1..=bytes).contains(&(places * fold.dtype.size())))?;
+        let bytes = table_bytes(fold, places)?;
         let chunk = count
             .div_ceil(MOST_BLOCKS)
             .max(places * UPDATES_PER_BIN)

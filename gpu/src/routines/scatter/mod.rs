@@ -54,7 +54,7 @@ impl Runtime {
     /// `target[i[mask], j[mask]] = value[mask]` with nothing packed, for one index array of the mask's shape on each
     /// axis. False, with nothing done, where packing is the better way: it leaves the CPU less to do, and a sort too.
     pub fn assign_selected(&self, target: &Array, indices: &[Array], value: Operand<'_>, mask: &Array) -> Result<bool> {
-        let may_claim = target.buffer_bytes() / target.dtype().size() <= most_claims(mask.size());
+        let may_claim = places_in(target) <= most_claims(mask.size());
         if !self.has_warps()? || self.is_tracing() || target.size() == 0 || !(may_claim || value.shape().is_empty()) {
             return Ok(false);
         }
@@ -167,7 +167,8 @@ impl Runtime {
                 Update::Assign => (only, is_any_order) = (Some(self.last_updates(&slabs)?), true),
                 Update::Apply(signature @ Signature { func: Func::Add, .. })
                     if let Some(fold) = grouped(signature, target.dtype())?
-                        && fold.dtype.is_float() =>
+                        && fold.dtype.is_float()
+                        && bins::table_bytes(fold, places_in(target)).is_none() =>
                 {
                     return self.add_slabs(&slabs, signature, &values, fold.dtype);
                 }
@@ -230,7 +231,7 @@ impl Runtime {
         if self.tiny_scatter(target, update.signature(), positions, values)? {
             return Ok(());
         }
-        let (count, places) = (positions.size(), target.buffer_bytes() / target.dtype().size());
+        let (count, places) = (positions.size(), places_in(target));
         let device = self.device_for([target, positions, values])?;
         let has_warps = device.target().has_warps();
         let method = match update {
@@ -320,6 +321,11 @@ impl Runtime {
     fn as_array(&self, value: Operand<'_>, dtype: DType) -> Result<Array> {
         if let Operand::Array(array) = value { Ok(array.clone()) } else { self.full(&[], value.scalar_as(dtype)?) }
     }
+}
+
+/// How many elements the buffer of `target` has room for.
+fn places_in(target: &Array) -> usize {
+    target.buffer_bytes() / target.dtype().size()
 }
 
 fn most_claims(updates: usize) -> usize {

@@ -10,7 +10,7 @@ use crate::routines::index::{Access, Selection};
 use crate::runtime::Runtime;
 
 /// Narrower slabs save too little, and so do fewer elements than this for each multiprocessor.
-const NARROWEST: usize = 3;
+const NARROWEST: usize = 4;
 const FEWEST_ELEMENTS: usize = 1 << 10;
 
 /// Each of the target's slabs costs something, so there may be only this many for each update.
