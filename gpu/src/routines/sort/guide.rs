@@ -7,16 +7,18 @@ use crate::array::DType;
 use crate::element::Num;
 use crate::kernel::{Pointer, Ty, Val};
 
-/// A shorter array takes few steps anyway, and fewer needles for each processor do not repay another launch.
+/// A shorter array takes few steps anyway, and fewer needles than these do not repay another launch.
 const SHORTEST: usize = 64;
-const FEWEST_NEEDLES: usize = 1 << 11;
+const FEWEST_NEEDLES: usize = 1 << 14;
+const NEEDLES_PER_PROCESSOR: usize = 1 << 11;
 
 /// Each cell takes a whole search to find, so there are this many needles for each.
 const NEEDLES_PER_CELL: usize = 16;
 
 /// How many cells suit a search, if any do.
 pub fn cells_for(length: usize, needles: usize, processors: u32) -> Option<usize> {
-    let suits = (SHORTEST..1 << 30).contains(&length) && needles >= FEWEST_NEEDLES * processors as usize;
+    let suits = (SHORTEST..1 << 30).contains(&length)
+        && needles >= FEWEST_NEEDLES.max(NEEDLES_PER_PROCESSOR * processors as usize);
     suits.then(|| (needles / NEEDLES_PER_CELL).min(2 * length))
 }
 
