@@ -103,6 +103,35 @@ fn a_large_scatter_claims_only_where_updates_meet() {
 }
 
 #[test]
+fn many_scattered_sums_need_no_wait() {
+    let runtime = Runtime::on(Emulated::new(1));
+    let places = apply(&runtime, Func::Multiply, &scrambled(&runtime, &[5000]), 19);
+    let weights = small(&runtime, &[5000], DType::Float64);
+    let before = runtime.stats().unwrap();
+    runtime.sync(&[&runtime.bincount_within(&places, Some(&weights), 20_000).unwrap()]).unwrap();
+    let after = runtime.stats().unwrap();
+    assert_eq!(after.bytes_to_host, before.bytes_to_host);
+    assert!(after.launches - before.launches <= 8);
+}
+
+#[test]
+fn a_selection_takes_one_launch_and_no_room() {
+    for shape in [[60, 300], [4100, 5]] {
+        let runtime = Runtime::on(Emulated::new(1));
+        let (lines, ranks) =
+            (scrambled(&runtime, &shape), runtime.array_from_scalars(&[1], DType::Int64, &[2_i64.into()]));
+        let (before, ranks) = (runtime.stats().unwrap(), ranks.unwrap());
+        let found = runtime.elements_of_ranks(&lines, &ranks).unwrap().unwrap();
+        runtime.sync(&[&found]).unwrap();
+        let after = runtime.stats().unwrap();
+        assert_eq!(after.launches - before.launches, 1);
+        assert!(after.peak_bytes - before.peak_bytes < lines.buffer_bytes() as u64 / 2);
+        let wanted = runtime.sort(&lines, 1).unwrap().slice(1, Slice::range(2, 3)).unwrap();
+        assert!(runtime.to_scalars(&found).unwrap() == runtime.to_scalars(&wanted).unwrap());
+    }
+}
+
+#[test]
 fn a_rank_of_short_lines_is_that_of_a_sort() {
     for runtime in super::each_backend() {
         for (dtype, rank) in [(DType::Float32, 4), (DType::Int8, 0), (DType::Float16, 8), (DType::Int64, 3)] {
