@@ -33,6 +33,9 @@ const FREE_COMPILATIONS: u32 = 8;
 /// A `while` loop is taken to have this many iterations left.
 const WHILE_ITERATIONS: i128 = 1000;
 
+/// A loop this short in the library is over axes or operands. Even trying to compile it takes longer than it does.
+const FEW_ITERATIONS: i128 = 8;
+
 /// How deep iterators may nest, as in `enumerate(zip(a, reversed(b)))`.
 const DEEPEST_SOURCE: u32 = 8;
 
@@ -74,6 +77,10 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
         Ok(None)
     };
     let Some((rest, kind)) = kind else { return decline("its iterator is not over a range, a sequence or an array") };
+
+    if code.is_library && rest.left <= FEW_ITERATIONS && !interp.state::<Settings>().is_eager() {
+        return decline("it has few iterations");
+    }
 
     interp.blame(each.span);
     let (root, cpu) = (Root { code, id, kind, leaves_arrays: false }, interp.runtime().open_device(DeviceId::Cpu)?);
