@@ -128,7 +128,9 @@ impl Blocked {
         blocked.form = blocked.form_for(target);
         let fits = blocked.form.params().len() + 2 <= Kernel::MAX_PARAMS as usize
             && blocked.geometry.extents.iter().all(|&extent| extent < 1 << 29);
-        (fits && blocked.gains(deepest, target)).then_some(blocked)
+        // The CPU waits for each array's rows as it copies them in and out. With several arrays, that took what was gained.
+        let suits = target.has_warps() || blocked.stencil().state().count() == 1;
+        (fits && suits && blocked.gains(deepest, target)).then_some(blocked)
     }
 
     pub fn stencil(&self) -> &Stencil {

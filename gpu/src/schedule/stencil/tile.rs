@@ -134,7 +134,7 @@ impl Tile {
         let crowding = if target.has_warps() {
             1.0
         } else {
-            (f64::from(target.processors) / CORES_TO_FILL_MEMORY).clamp(0.5, 2.0)
+            (f64::from(target.processors) / CORES_TO_FILL_MEMORY).clamp(0.5, 1.0)
         };
         let (memory, cost) = (geometry.bytes_alone as f64 * target.costs().byte * crowding, stencil.cost(false) as f64);
         // The CPU stores each stage, and loads it again.
