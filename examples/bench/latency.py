@@ -11,7 +11,10 @@ import time
 
 SETUP = "x = arange(10**6, dtype=float32)\n"
 FIRST_RESULT = SETUP + "print(float(sum(sin(x) * 2 + 1)))\n"
-NEW_EXPRESSION = FIRST_RESULT + "start = clock()\nfloat(sum(exp(-x) * tanh(x) + sqrt(x)))\nprint(clock() - start)\n"
+# `sync` lets the first expression's kernel finish compiling, as it would while a user typed the second.
+NEW_EXPRESSION = (
+    FIRST_RESULT + "sync(0)\nstart = clock()\nfloat(sum(exp(-x) * tanh(x) + sqrt(x)))\nprint(clock() - start)\n"
+)
 SMALL_OPERATION = """
 x = rand(1000)
 def seconds(rounds):
