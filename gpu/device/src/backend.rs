@@ -139,6 +139,9 @@ pub trait Backend: Any {
     /// Compiles the kernels, several at a time. It may return before they are ready, and hold their launches back.
     fn compile(&self, kernels: &[Kernel]) -> Result<Vec<Program>>;
 
+    /// Waits until every kernel is there in its final form.
+    fn finish_compiling(&self) {}
+
     /// All the seconds that other methods have spent waiting for kernels to be ready.
     fn compile_delay(&self) -> f64 {
         0.0

@@ -155,9 +155,13 @@ impl Runtime {
         self.devices.open.borrow().iter().for_each(|device| device.trim());
     }
 
-    /// Waits for the work queued on every device.
+    /// Waits for the work queued on every device, and for its compiler, so that a timing which follows counts neither.
     pub fn wait(&self) -> Result<()> {
-        self.devices.open.borrow().iter().try_for_each(|device| device.wait())
+        self.devices
+            .open
+            .borrow()
+            .iter()
+            .try_for_each(|device| device.wait().map(|()| device.backend().finish_compiling()))
     }
 
     /// The current device. Waits for the driver, if that is still starting.

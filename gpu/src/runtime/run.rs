@@ -11,9 +11,12 @@ use crate::cuda::Cuda;
 use crate::device::{Buffer, Compiled, Device, Key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Bindings, Invocation, Node, Snapshot, Strided};
-use crate::kernel::Builder;
+use crate::kernel::{Builder, Kernel};
 use crate::plan::{Bundled, Output, Plan, Step, Work};
 use crate::schedule::{Bundle, Epilogue, Fused, Notes, Producer, Schedule};
+
+/// Even unoptimised, a kernel of this many instructions takes a GPU far less time to run than to optimise.
+const BRIEF_WORK: u64 = 1 << 35;
 
 pub(super) struct Run<'a> {
     runtime: &'a Runtime,
@@ -98,7 +101,8 @@ impl<'a> Run<'a> {
             let key = schedule.key(self.device);
             if self.device.cached(&key).is_none() && !keys.contains(&key) {
                 keys.push(key);
-                built.push(schedule.build(Builder::new(self.device.fast_math()), &Notes::new()));
+                let is_brief = self.runtime.awaited.get().is_some() && schedule.effort().work < BRIEF_WORK;
+                built.push(Kernel { is_brief, ..schedule.build(Builder::new(self.device.fast_math()), &Notes::new()) });
             }
         }
         if keys.is_empty() { Ok(()) } else { self.device.compile(keys, &built).map(drop) }

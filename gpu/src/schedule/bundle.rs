@@ -109,7 +109,7 @@ impl Bundle<'_> {
             Manner::SideBySide => side_by_side(&b, &parts),
             Manner::InTurn => in_turn(&b, &parts),
         };
-        Kernel { is_brief: true, ..b.finish("fused_bundle", threads) }
+        b.finish("fused_bundle", threads)
     }
 }
 

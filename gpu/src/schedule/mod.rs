@@ -41,9 +41,6 @@ use crate::kernel::{Builder, Kernel};
 /// A function of at least this many instructions is worth a call, where compile time matters most.
 pub const OUTLINED_COST: u32 = 16;
 
-/// Even unoptimised, a kernel of this many instructions takes a GPU far less time to run than to optimise.
-const BRIEF_WORK: u64 = 1 << 35;
-
 /// For each term, a comment for the generated code. May be empty.
 pub type Notes = Vec<Option<String>>;
 
@@ -133,7 +130,7 @@ impl Schedule {
             false => maps::build(&context),
         }
         let name = if reduces { "fused_reduce" } else { "fused_map" };
-        Kernel { is_brief: self.effort.work < BRIEF_WORK, ..b.finish(name, self.form.tiling.threads) }
+        b.finish(name, self.form.tiling.threads)
     }
 
     /// Takes the address of its scratch memory, and the number of its first counter.

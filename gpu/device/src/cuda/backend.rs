@@ -5,7 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use frit_kernel::{Builder, DType, Kernel, Result, bail};
 
@@ -215,6 +215,14 @@ impl Backend for Cuda {
         Ok(codes.into_iter().map(|code| Box::new(code) as Program).collect())
     }
 
+    fn finish_compiling(&self) {
+        if self.workshop.is_busy() {
+            let start = Instant::now();
+            self.workshop.finish();
+            self.queue.delay.update(|delay| delay + start.elapsed());
+        }
+    }
+
     fn compile_delay(&self) -> f64 {
         self.queue.delay.get().as_secs_f64()
     }
@@ -236,7 +244,7 @@ impl Backend for Cuda {
     fn cancel_flag(&self) -> Result<u64> {
         if !self.has_polled.replace(true) {
             self.queue.release()?;
-            self.workshop.finish();
+            self.finish_compiling();
         }
         Ok(self.queue.cancel_flag)
     }

@@ -1,6 +1,6 @@
 //! Has the driver compile kernels on other threads, while the program goes on to find more of them.
 //!
-//! A kernel whose first launch is brief is compiled twice: quickly for that launch, and well for the others.
+//! A kernel that [is brief](Kernel::is_brief) is compiled twice: quickly for its first launch, and then well for the others.
 //! Invariant: the two give the same bits, since the PTX spells out every rounding.
 
 use std::ffi::CString;
@@ -32,9 +32,14 @@ pub struct Workshop {
 }
 
 impl Workshop {
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        self.under_way.load(Ordering::Acquire) > 0
+    }
+
     /// Waits until the device has no compile under way.
     pub fn finish(&self) {
-        drop(ONE_ENDED.wait_while(under_way(), |_| self.under_way.load(Ordering::Relaxed) > 0));
+        drop(ONE_ENDED.wait_while(under_way(), |_| self.is_busy()));
     }
 }
 
@@ -71,29 +76,30 @@ impl Code {
         let is_dependable = may_go_on && !asks_much;
         let code =
             Arc::new(Code { name, grid, params: params as usize, is_dependable, workshop, quick, tuned, has_run });
-        let texts = Arc::new(
-            [ptx(kernel, capability), entry_name(kernel)]
-                .map(|text| CString::new(text).expect("the emitter writes only printable characters")),
-        );
+        let texts = [ptx(kernel, capability), entry_name(kernel)]
+            .map(|text| CString::new(text).expect("the emitter writes only printable characters"));
         let pool = pool().filter(|_| context.compiles_in_parallel());
-        let has_spare_thread = pool.is_some_and(|pool| *under_way() + 2 <= pool.current_num_threads());
-        let hurries = !asks_much && kernel.is_brief && !kernel.fast_math && has_spare_thread;
-        for polish in [Polish::Tuned].into_iter().chain(hurries.then_some(Polish::Quick)) {
-            code.workshop.under_way.fetch_add(1, Ordering::Relaxed);
-            let (context, code, texts) = (context.clone(), code.clone(), texts.clone());
-            let job = move || {
-                code.build(&*context, &texts, polish);
-                let workshop = code.workshop.clone();
-                drop((code, context));
-                workshop.under_way.fetch_sub(1, Ordering::Relaxed);
-                *under_way() -= 1;
+        let hurries = kernel.is_brief && !asks_much && !kernel.fast_math && pool.is_some();
+        let (context, own) = (context.clone(), code.clone());
+        let job = move || {
+            // Side by side, each of the two took a third longer.
+            if hurries {
+                own.build(&*context, &texts, Polish::Quick);
+                drop(under_way());
                 ONE_ENDED.notify_all();
-            };
-            *under_way() += 1;
-            match pool {
-                Some(pool) => pool.spawn_fifo(job),
-                None => job(),
             }
+            own.build(&*context, &texts, Polish::Tuned);
+            let workshop = own.workshop.clone();
+            drop((own, context));
+            workshop.under_way.fetch_sub(1, Ordering::Release);
+            *under_way() -= 1;
+            ONE_ENDED.notify_all();
+        };
+        code.workshop.under_way.fetch_add(1, Ordering::Relaxed);
+        *under_way() += 1;
+        match pool {
+            Some(pool) => pool.spawn_fifo(job),
+            None => job(),
         }
         code
     }

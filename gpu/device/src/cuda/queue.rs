@@ -70,7 +70,7 @@ pub struct Queue {
     launches: Cell<u32>,
     lost: OnceCell<Diagnosis>,
     held: RefCell<VecDeque<Work>>,
-    /// The time spent waiting for held kernels to compile.
+    /// The time spent waiting for the compiler's threads.
     pub delay: Cell<Duration>,
 }
 

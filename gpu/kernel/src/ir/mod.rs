@@ -413,7 +413,7 @@ pub struct Kernel {
     pub local_bytes: u32,
     /// Allows contraction, and approximate `F32` division and square roots.
     pub fast_math: bool,
-    /// Whether its first launch is so short that compiling it soon matters more than compiling it well.
+    /// Whether someone waits for its first launch, which is so short that compiling soon matters more than compiling well.
     pub is_brief: bool,
     /// GPU only: whether all its blocks run at once, so that one may wait for another. A launch then has at most one for
     /// each multiprocessor.
