@@ -254,6 +254,8 @@ impl Backend for Cuda {
     }
 
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
+        // Or the card's wait for a new kernel would count as that kernel's time.
+        self.finish_compiling();
         let queue = &self.queue;
         let event = || queue.check("create an event", queue.context.event(true));
         let spare = self.timers.borrow_mut().pop();
