@@ -13,7 +13,7 @@ use crate::session::Options;
 
 const USAGE: &str = "frit [OPTIONS] [FILE.gpu [ARGS]... | -c CODE | -]\n       frit [OPTIONS] COMMAND";
 
-const POINTER: &str = "The language is a subset of Python, with NumPy built in: frit -c 'print(mean(rand(10**6)))'
+const POINTER: &str = "The language is Python, with NumPy built in: frit -c 'print(mean(rand(10**6)))'
 In the REPL, %help lists the commands, and NAME? describes a function.";
 
 #[derive(Parser)]
