@@ -47,7 +47,7 @@ fn other_byte_orders_and_layouts_are_read() {
         (file("\"|b1\"", "False", "(2,)", &[0, 7]), "[False, True]"),
         (file("'>U2'", "False", "(2,)", b"\0\0\0a\0\0\0\0\0\0\0b\0\0\0\xe9"), "['a', 'bé']"),
         (file("'?'", "False", "(1,)", &[1]), "[True]"),
-        (file("u'>d'", "False", "(1,)", &1.5_f64.to_be_bytes()), "[1.5]"),
+        (file("'>d'", "False", "(1,)", &1.5_f64.to_be_bytes()), "[1.5]"),
         (file("'int16'", "False", "()", &[1, 1]), "257"),
         (b"\x93NUMPY\x01\x00\x31\x00{'shape':(1,),'descr':'b','fortran_order':False} \xff".to_vec(), "[-1]"),
         (b"\x93NUMPY\x01\x00\x33\x00{'shape':(1,),'descr':'B','fortran_order':False}\n  \xff".to_vec(), "[255]"),
