@@ -3,9 +3,9 @@
 //! Invariant: values combine in an order that the thread numbers alone decide.
 
 use crate::array::DType;
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 pub use crate::kernel::WARP;
-use crate::kernel::{Atomic, Builder, Format, Pointer, Sharing, Shuffle, Special, Ty, Val, Variable};
+use crate::kernel::{Atomic, Builder, Format, Pointer, Sharing, Shuffle, Special, Ty, Val};
 
 /// A thread's place in its block.
 #[derive(Clone, Copy)]
@@ -124,40 +124,4 @@ impl<'b> Block<'b> {
         }
         (before + sum - value, total)
     }
-}
-
-/// A variable that holds an element.
-pub struct Slot<'b> {
-    dtype: DType,
-    parts: Vec<Variable<'b>>,
-}
-
-impl<'b> Slot<'b> {
-    pub fn new(initial: Num<'b>) -> Slot<'b> {
-        Slot { dtype: initial.dtype, parts: initial.parts().map(|part| part.builder().variable(part)).collect() }
-    }
-
-    pub fn wide(initial: Num<'b>, lanes: u8) -> Slot<'b> {
-        Slot::new(initial.map(|part| part.widen(lanes)))
-    }
-
-    pub fn zero(b: &'b Builder, dtype: DType) -> Slot<'b> {
-        Slot::new(zero(b, dtype))
-    }
-
-    pub fn get(&self) -> Num<'b> {
-        Num::from_parts(self.dtype, |part| self.parts[part].get())
-    }
-
-    pub fn set(&self, value: Num<'b>) {
-        self.parts.iter().zip(value.parts()).for_each(|(variable, part)| variable.set(part));
-    }
-}
-
-pub fn zero(b: &Builder, dtype: DType) -> Num<'_> {
-    Num::constant(b, crate::Scalar::from(false).cast(dtype))
-}
-
-pub fn lane_of(value: Num<'_>, lane: u8) -> Num<'_> {
-    value.map(|part| part.lane(lane))
 }

@@ -4,11 +4,10 @@
 
 use std::cell::OnceCell;
 
-use super::block::{Slot, lane_of};
 use super::feed::{CHUNK_UNIT, CPU_CHUNK, Feed, LONGEST_CHUNK, Pass};
 use crate::array::{Array, DType, shape_text};
 use crate::derive::Rule;
-use crate::element::{Elements, Func, Num};
+use crate::element::{Elements, Func, Num, Slot};
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine};
 use crate::kernel::{Format, Sharing, Ty, Val};
@@ -141,7 +140,7 @@ impl Routine for Count {
                 let count = if inputs[0].re.lanes() > 1 { &wide } else { &single };
                 count.set(add(count.get(), inputs[0].cast(DType::Bool).cast(DType::UInt32)));
             });
-            let own = (0..feed.lanes).fold(single.get(), |count, lane| add(count, lane_of(wide.get(), lane)));
+            let own = (0..feed.lanes).fold(single.get(), |count, lane| add(count, wide.get().lane(lane)));
             let count = block.reduce(own, add);
             b.when(block.thread.eq(0), || counts.store(block.number, count.cast(DType::Int64)));
         })
@@ -199,7 +198,7 @@ fn keep_in_order<'b>(feed: &Feed<'b>, output: Elements<'b>, room: Val<'b>) {
             let one_by_one = || {
                 let steps = holds.to(Ty::U32);
                 for lane in 0..steps.lanes() {
-                    output.store(kept.get(), lane_of(inputs[1], lane));
+                    output.store(kept.get(), inputs[1].lane(lane));
                     kept.set(kept.get() + steps.lane(lane));
                     b.leave_if(kept.get().eq(room), done);
                 }

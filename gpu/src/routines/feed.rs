@@ -4,10 +4,10 @@
 
 use std::hash::Hash;
 
-use super::block::{Block, Slot, WARP, lane_of};
+use super::block::{Block, WARP};
 use crate::array::DType;
 use crate::device::{Device, Effort};
-use crate::element::Num;
+use crate::element::{Num, Slot};
 use crate::error::Result;
 use crate::graph::Invocation;
 use crate::kernel::{Format, Like, Pointer, Sharing, Special, Ty, Val};
@@ -213,7 +213,7 @@ impl<'b> Feed<'b> {
     pub fn each(&self, visit: impl Fn(Val<'b>, &[Num<'b>])) {
         self.sweep(self.start, |index, values| {
             for lane in 0..values[0].re.lanes() {
-                visit(index + lane, &values.iter().map(|&value| lane_of(value, lane)).collect::<Vec<_>>());
+                visit(index + lane, &values.iter().map(|&value| value.lane(lane)).collect::<Vec<_>>());
             }
         });
     }
@@ -225,7 +225,7 @@ impl<'b> Feed<'b> {
             (0..count).map(|_| self.dtypes.iter().map(|&dtype| Slot::zero(b, dtype)).collect()).collect();
         let get = |slots: &Vec<Slot<'b>>| slots.iter().map(Slot::get).collect::<Vec<_>>();
         let set = |item: u8, values: &[Num<'b>], lane| {
-            slots[usize::from(item)].iter().zip(values).for_each(|(slot, &value)| slot.set(lane_of(value, lane)));
+            slots[usize::from(item)].iter().zip(values).for_each(|(slot, &value)| slot.set(value.lane(lane)));
         };
         let whole = || {
             for item in (0..count).step_by(lanes.into()) {

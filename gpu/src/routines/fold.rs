@@ -1,6 +1,5 @@
 //! A binary function as it is applied along a sequence.
 
-use super::block::zero;
 use crate::array::{DType, Kind, Number, OperandType, Scalar};
 use crate::element::{Func, Num, Reduction, Signature};
 use crate::error::{Result, bail};
@@ -45,7 +44,7 @@ impl Fold {
 
     /// The identity. Without one, any value will do, since a sequence then starts from its first element.
     pub fn start(self, b: &Builder) -> Num<'_> {
-        self.identity.map_or_else(|| zero(b, self.dtype), |identity| Num::constant(b, identity))
+        self.identity.map_or_else(|| Num::zero(b, self.dtype), |identity| Num::constant(b, identity))
     }
 
     pub fn merge<'b>(self, first: Num<'b>, second: Num<'b>) -> Num<'b> {

@@ -5,13 +5,13 @@
 //!
 //! Invariant: positions and column numbers are clamped, so arrays that describe no matrix still read only their own.
 
-use super::block::{Block, Slot, WARP};
+use super::block::{Block, WARP};
 use super::entry::{add, add_product};
 use super::sort::last_holding;
 use crate::array::{Array, DType};
 use crate::derive::Rule;
 use crate::device::Effort;
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine};
 use crate::kernel::{Builder, Sharing, Shuffle, Ty, Val};

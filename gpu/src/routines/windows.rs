@@ -4,13 +4,13 @@
 //! The array is taken as flat, and each result lies where its window starts. Those of windows that would wrap round an
 //! edge are computed too, and a view then leaves them out.
 
-use super::block::{Block, Slot, WARP};
+use super::block::{Block, WARP};
 use super::entry::add_product;
 use super::fold::Fold;
 use super::host::field;
 use crate::array::{Array, DType, Layout, Scalar, Shape, normalize_axis};
 use crate::device::Effort;
-use crate::element::{Elements, Func, Num};
+use crate::element::{Elements, Func, Num, Slot};
 use crate::error::Result;
 use crate::graph::{Invocation, Routine};
 use crate::kernel::{Builder, Format, Sharing, Ty, Val};

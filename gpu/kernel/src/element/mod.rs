@@ -10,6 +10,7 @@ mod num;
 mod random;
 mod reduce;
 mod scaled;
+mod slot;
 mod variate;
 
 pub use apply::{comes_before, compare};
@@ -20,4 +21,5 @@ pub use num::{Elements, Num, decode, encode};
 pub use random::{Distribution, Draws, RandomStream, draws_per_block, philox};
 pub use reduce::{Partial, Reducer, Reduction};
 pub use scaled::Scaled;
+pub use slot::Slot;
 pub use variate::Variate;

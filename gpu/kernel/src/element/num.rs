@@ -67,6 +67,10 @@ impl<'b> Num<'b> {
         Num::from_parts(scalar.dtype(), |part| b.constant(Const { ty, bits: scalar.words()[part] }))
     }
 
+    pub fn zero(b: &'b Builder, dtype: DType) -> Num<'b> {
+        Num::constant(b, Scalar::from(false).cast(dtype))
+    }
+
     /// Declares the launch arguments that [`Scalar::words`] fills.
     pub fn param(b: &'b Builder, dtype: DType) -> Num<'b> {
         Num::from_parts(dtype, |_| b.param(dtype.register()))
@@ -86,6 +90,10 @@ impl<'b> Num<'b> {
 
     pub fn map(self, mut change: impl FnMut(Val<'b>) -> Val<'b>) -> Num<'b> {
         Num::from_parts(self.dtype, |part| change(self.part(part)))
+    }
+
+    pub fn lane(self, lane: u8) -> Num<'b> {
+        self.map(|part| part.lane(lane))
     }
 
     pub fn select(condition: Val<'b>, then: Num<'b>, otherwise: Num<'b>) -> Num<'b> {

@@ -10,10 +10,9 @@ use super::Stack;
 use super::team::{Job, Matrix, Team, block_threads};
 use crate::array::DType;
 use crate::device::Device;
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::error::Result;
 use crate::kernel::{Builder, Sharing, Ty, Val, WARP};
-use crate::routines::block::Slot;
 use crate::routines::entry::{conjugate, divide, size, subtract_product};
 
 /// A warp shares a right side of more than this many rows, unless there are so many sides for each multiprocessor.

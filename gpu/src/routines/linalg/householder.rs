@@ -7,10 +7,9 @@ use std::rc::Rc;
 use super::Stack;
 use super::team::{Job, Matrix, Team};
 use crate::device::Device;
-use crate::element::Num;
+use crate::element::{Num, Slot};
 use crate::error::Result;
 use crate::kernel::Val;
-use crate::routines::block::Slot;
 use crate::routines::entry::{
     add_product, conjugate, divide, from_real, larger, multiply, size, squared_magnitude, subtract, subtract_product,
 };

@@ -9,10 +9,9 @@ use frit_dense::{Operation, Problem};
 use super::team::{Job, Matrix, Team};
 use super::{Stack, householder};
 use crate::device::Device;
-use crate::element::Num;
+use crate::element::{Num, Slot};
 use crate::error::Result;
 use crate::kernel::{Ty, Val};
-use crate::routines::block::Slot;
 use crate::routines::entry::{add_product, conjugate, larger, size, squared_magnitude, subtract_product};
 
 /// Convergence is quadratic, and takes under ten. Rounding errors alone can keep rotations going past that.

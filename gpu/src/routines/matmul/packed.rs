@@ -12,7 +12,7 @@ use crate::device::{Device, Effort, Memory, Target};
 use crate::element::{Elements, Num, encode};
 use crate::error::Result;
 use crate::kernel::{Builder, Format, Pointer, Sharing, Tile, Ty, Val};
-use crate::routines::block::{Block, lane_of};
+use crate::routines::block::Block;
 use crate::schedule::{Epilogue, Producer};
 
 const CHUNK: u32 = Tile::CHUNK_BYTES;
@@ -256,7 +256,7 @@ impl Product<'_> {
             };
             match self.is_aligned {
                 true => store(column, sums),
-                false => (0..sums.re.lanes()).for_each(|lane| store(column + lane, lane_of(sums, lane))),
+                false => (0..sums.re.lanes()).for_each(|lane| store(column + lane, sums.lane(lane))),
             }
         }
     }

@@ -6,10 +6,10 @@ use super::at_least_single;
 use crate::array::DType;
 use crate::cuda::libraries::Gemm;
 use crate::device::{Device, Memory};
-use crate::element::{Elements, Func, Signature};
+use crate::element::{Elements, Func, Signature, Slot};
 use crate::error::Result;
 use crate::kernel::{Sharing, Ty};
-use crate::routines::block::{Block, Slot};
+use crate::routines::block::Block;
 
 /// A part's length is a multiple of this.
 pub const SHORTEST_PART: usize = 256;

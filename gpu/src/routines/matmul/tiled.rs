@@ -7,10 +7,10 @@ use super::parts::{Parts, SHORTEST_PART, sum_dtype};
 use crate::array::DType;
 use crate::cuda::libraries::{Gemm, Matrices};
 use crate::device::{Device, Effort};
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::error::Result;
 use crate::kernel::{Builder, Sharing, Ty, Val};
-use crate::routines::block::{Block, Slot, lane_of, zero};
+use crate::routines::block::Block;
 
 /// A GPU block is a square of this many threads on a side.
 const SIDE: u32 = 16;
@@ -119,7 +119,7 @@ impl Tiling {
                 let [rows, columns] = [0, 1].map(|side| {
                     let run = |run| slabs[side].staged.load_run(line + own[side] + run * span, self.run as u8);
                     let runs = (0..self.runs).map(run);
-                    runs.flat_map(|run| (0..self.run as u8).map(move |lane| lane_of(run, lane))).collect::<Vec<_>>()
+                    runs.flat_map(|run| (0..self.run as u8).map(move |lane| run.lane(lane))).collect::<Vec<_>>()
                 });
                 let pairs = rows.iter().flat_map(|&row| columns.iter().map(move |&column| (row, column)));
                 totals.iter().zip(pairs).for_each(|(total, (x, y))| total.set(self.multiply_add(x, y, total.get())));
@@ -183,7 +183,7 @@ impl<'b> Slab<'b> {
     /// Starts loading the slab at step `at` of the sum, with zeros from `end` on.
     fn fetch(&self, at: Val<'b>, end: Val<'b>) {
         for (&(line, level, _), fetched) in self.share.iter().zip(&self.fetched) {
-            fetched.set(zero(at.builder(), line.dtype));
+            fetched.set(Num::zero(at.builder(), line.dtype));
             let (exists, index) = ((at + level).lt(end), (at + level) * self.stride);
             at.builder().when(exists, || fetched.set(line.load(index)));
         }

@@ -3,9 +3,8 @@
 //! One pass totals what each chunk passes on, and a second scans each chunk from the totals before it.
 
 use super::segments::Scan;
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::kernel::{Format, Pointer, Sharing, Ty};
-use crate::routines::block::{Slot, lane_of};
 
 pub struct Chunk<'f, 'b> {
     scan: Scan<'f, 'b>,
@@ -32,7 +31,7 @@ impl<'f, 'b> Chunk<'f, 'b> {
             let belongs = if scan.is_keyed() { inputs[1].re.eq(key) } else { index.ge(first) };
             total.set(fold.merge(total.get(), Num::select(belongs, scan.value(inputs), identity)));
         });
-        let total = (0..feed.lanes).fold(single.get(), |total, lane| fold.merge(total, lane_of(wide.get(), lane)));
+        let total = (0..feed.lanes).fold(single.get(), |total, lane| fold.merge(total, wide.get().lane(lane)));
         self.totals.store(block.number, total);
         self.keys.store(block.number, key.to(Ty::I64));
     }

@@ -3,11 +3,10 @@
 //! Too few columns to fill the device are cut into bands of rows, which a first pass totals.
 
 use crate::array::DType;
-use crate::element::Elements;
+use crate::element::{Elements, Num, Slot};
 use crate::error::Result;
 use crate::graph::{Invocation, Routine};
 use crate::kernel::Sharing;
-use crate::routines::block::{Slot, zero};
 use crate::routines::feed::{CPU_CHUNK, Feed, Pass};
 use crate::routines::fold::Fold;
 
@@ -83,7 +82,7 @@ impl Walk {
             let (column, band, sheet) = (place % columns, place / columns % bands, place / columns / bands);
             let first = (sheet * length + band * band_rows) * columns + column;
             let end = first + band_rows.min(length - band * band_rows) * columns;
-            let running = Slot::wide(zero(b, fold.dtype), lanes);
+            let running = Slot::wide(Num::zero(b, fold.dtype), lanes);
             let value_at = |index| feed.at(index, lanes)[0].cast(dtype).cast(fold.dtype);
             let emit = |index| {
                 if !only_totals {

@@ -3,11 +3,10 @@
 use super::chunks::Chunk;
 use super::tiles;
 use crate::array::DType;
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::error::Result;
 use crate::graph::{Invocation, Routine};
 use crate::kernel::{Sharing, Val};
-use crate::routines::block::Slot;
 use crate::routines::feed::{Feed, Pass};
 use crate::routines::fold::Fold;
 

@@ -2,11 +2,10 @@
 
 use crate::array::DType;
 use crate::device::Target;
-use crate::element::Elements;
+use crate::element::{Elements, Slot};
 use crate::error::Result;
 use crate::graph::{Invocation, Routine};
 use crate::kernel::{Format, Sharing, Ty};
-use crate::routines::block::Slot;
 use crate::routines::feed::{CPU_CHUNK, Feed, Pass};
 use crate::routines::fold::Fold;
 

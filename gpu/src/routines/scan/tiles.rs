@@ -8,9 +8,9 @@
 
 use super::segments::Scan;
 use crate::array::DType;
-use crate::element::{Elements, Num, Scaled};
+use crate::element::{Elements, Num, Scaled, Slot};
 use crate::kernel::{Format, Like, Pointer, Sharing, Shuffle, Ty, Unary, Val, Variable};
-use crate::routines::block::{Block, Slot, WARP, lane_of};
+use crate::routines::block::{Block, WARP};
 use crate::routines::fold::Fold;
 
 /// How many consecutive elements a thread takes. A tile waits in shared memory, and the more of them fit on the card at
@@ -100,7 +100,7 @@ impl<'s, 'b> Staged<'s, 'b> {
                 let (inputs, mut previous) = (feed.at(index, lanes), staged.heads.map(|_| scan.key_before(index)));
                 for lane in 0..lanes {
                     let place = staged.place(within) + lane;
-                    staged.values.store(place, lane_of(scan.value(&inputs), lane));
+                    staged.values.store(place, scan.value(&inputs).lane(lane));
                     if let (Some(heads), Some(previous)) = (staged.heads, &mut previous) {
                         let key = inputs[1].re.lane(lane);
                         heads.store(place, Num::real(DType::Bool, std::mem::replace(previous, key).ne(key)));

@@ -7,11 +7,11 @@
 use super::table::{self, Entry, ITEMS, Table};
 use crate::array::DType;
 use crate::device::Device;
-use crate::element::Elements;
+use crate::element::{Elements, Slot};
 use crate::error::Result;
 use crate::graph::{Invocation, Routine};
 use crate::kernel::{Builder, Format, Pointer, Sharing, Ty, Val};
-use crate::routines::block::{Block, Slot};
+use crate::routines::block::Block;
 use crate::routines::fold::Fold;
 use crate::routines::sort::{count_holding, last_holding, sort_pairs};
 

@@ -3,9 +3,9 @@
 //! Invariant: the threads of a warp merge what they have for one bin, and the warps then take turns. So the order of
 //! the merges depends on the positions alone, and even float sums are reproducible.
 
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::kernel::{Shuffle, Unary, Val};
-use crate::routines::block::{Block, Slot, WARP};
+use crate::routines::block::{Block, WARP};
 use crate::routines::fold::Fold;
 
 /// The threads of a GPU's block, and how many updates each brings to a turn.

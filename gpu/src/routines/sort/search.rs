@@ -6,7 +6,7 @@ use crate::element::{Elements, Num, comes_before};
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine};
 use crate::kernel::{Builder, Format, Sharing, Ty, Val};
-use crate::routines::block::{Block, lane_of};
+use crate::routines::block::Block;
 use crate::routines::feed::Pass;
 use crate::runtime::Runtime;
 
@@ -100,9 +100,7 @@ impl Routine for Search {
                 let needles = inputs[0].cast(haystack.common);
                 let found = match guide.is_some() && pass.has_warps() {
                     // One at a time, a needle's few steps find their elements still in the nearest cache.
-                    true => {
-                        b.pack(&(0..needles.re.lanes()).map(|lane| search(lane_of(needles, lane))).collect::<Vec<_>>())
-                    }
+                    true => b.pack(&(0..needles.re.lanes()).map(|lane| search(needles.lane(lane))).collect::<Vec<_>>()),
                     false => search(needles),
                 };
                 output.store(at, Num::real(DType::Int64, found.to(Ty::I64)));
