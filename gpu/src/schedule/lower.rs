@@ -9,8 +9,8 @@ use super::form::Param;
 use super::fused::{Role, Sink, TermKind};
 use super::point::{Context, Point};
 use crate::array::DType;
-use crate::element::{Distribution, Draws, Num, Partial, Reducer, draws_per_block};
-use crate::kernel::{Ty, Type, Val, Variable};
+use crate::element::{Distribution, Draws, Num, Partial, Reducer, Slot, draws_per_block};
+use crate::kernel::{Ty, Val, Variable};
 
 impl<'b> Context<'b> {
     /// A term's value, which has one lane if it is the same in all.
@@ -146,7 +146,7 @@ impl<'b> Context<'b> {
         let starts = pieces.iter().map(|&(position, constant)| self.param(Param::Start(place)) + position + constant);
         if length < per_block {
             let lanes = starts.flat_map(|start| (0..length).map(move |lane| draws.at(start + lane)));
-            return self.join(&lanes.collect::<Vec<_>>());
+            return Num::join(&lanes.collect::<Vec<_>>());
         }
         draws.blocks_at(
             &starts
@@ -163,19 +163,16 @@ impl<'b> Context<'b> {
             holds & coordinate.ge(self.param(Param::Low(bound))) & coordinate.lt(self.param(Param::High(bound)))
         });
         let (dtype, lanes) = (self.form.terms[term].dtype, self.lanes_of(point, term));
-        let parts: Vec<Variable<'b>> =
-            (0..dtype.parts()).map(|_| self.b.unset_variable(Type { ty: dtype.register(), lanes })).collect();
-        let set = |value: Num<'b>| parts.iter().zip(value.parts()).for_each(|(variable, part)| variable.set(part));
-        let get = || Num::from_parts(dtype, |part| parts[part].get());
+        let result = Slot::unset(self.b, dtype, lanes);
         let side = |term: usize| self.narrow_value(&mut point.clone(), term).cast(dtype);
         if holds.lanes() == 1 {
-            self.b.if_else(holds, || set(side(inside)), || set(side(outside)));
+            self.b.if_else(holds, || result.set(side(inside)), || result.set(side(outside)));
         } else {
-            parts.iter().for_each(|part| part.set(0));
-            self.b.when(holds.any(), || set(side(inside)));
-            self.b.when((!holds).any(), || set(Num::select(holds, get(), side(outside))));
+            result.set(Num::zero(self.b, dtype));
+            self.b.when(holds.any(), || result.set(side(inside)));
+            self.b.when((!holds).any(), || result.set(Num::select(holds, result.get(), side(outside))));
         }
-        get()
+        result.get()
     }
 
     /// Runs `body` at every point of a nested reduction's axes.

@@ -251,7 +251,7 @@ impl<'b> Context<'b> {
                 None => elements.load_run(self.index(constant), length),
             }
         };
-        self.join(&pieces.iter().map(load).collect::<Vec<_>>())
+        Num::join(&pieces.iter().map(load).collect::<Vec<_>>())
     }
 
     /// Stores each run for which `wanted` holds.
@@ -266,17 +266,5 @@ impl<'b> Context<'b> {
             let (elements, piece) = (self.elements(place, value.dtype).offset(position), value.map(lanes));
             self.b.when(wanted(usize::from(first / run)), || elements.store(self.index(constant), piece));
         }
-    }
-
-    /// Values side by side.
-    pub fn join(&self, pieces: &[Num<'b>]) -> Num<'b> {
-        if let [only] = pieces {
-            return *only;
-        }
-        Num::from_parts(pieces[0].dtype, |part| {
-            let lanes =
-                pieces.iter().flat_map(|piece| (0..piece.re.lanes()).map(move |lane| piece.part(part).lane(lane)));
-            self.b.pack(&lanes.collect::<Vec<_>>())
-        })
     }
 }

@@ -6,8 +6,7 @@
 use super::fused::TermKind;
 use super::point::{Context, Point};
 use crate::array::DType;
-use crate::element::{Func, Num, Signature};
-use crate::kernel::{Type, Variable};
+use crate::element::{Func, Num, Signature, Slot};
 
 /// A side of this many instructions takes a packet several times as long as a mispredicted branch.
 const SPARED_COST: u32 = 24;
@@ -25,13 +24,11 @@ impl<'b> Context<'b> {
         let holds = self.value(point, operands[0]).cast(DType::Bool).re;
         let (is_taken, dtype) = (if side == 1 { holds } else { !holds }, signature.output);
         let (other, lanes) = (self.value(point, operands[3 - side]).cast(dtype), self.lanes_of(point, term));
-        let parts: Vec<Variable<'b>> =
-            (0..dtype.parts()).map(|_| self.b.unset_variable(Type { ty: dtype.register(), lanes })).collect();
-        let set = |value: Num<'b>| parts.iter().zip(value.parts()).for_each(|(variable, part)| variable.set(part));
-        set(other);
+        let result = Slot::unset(self.b, dtype, lanes);
+        result.set(other);
         let taken = || Num::select(is_taken, self.value(&mut point.clone(), operands[side]).cast(dtype), other);
-        self.b.when(if is_taken.lanes() > 1 { is_taken.any() } else { is_taken }, || set(taken()));
-        Some(Num::from_parts(dtype, |part| parts[part].get()))
+        self.b.when(if is_taken.lanes() > 1 { is_taken.any() } else { is_taken }, || result.set(taken()));
+        Some(result.get())
     }
 
     /// What a side shares with other terms, and so must be computed outside its branch. `None` if the rest is cheap.

@@ -96,6 +96,18 @@ impl<'b> Num<'b> {
         self.map(|part| part.lane(lane))
     }
 
+    /// Values side by side.
+    pub fn join(pieces: &[Num<'b>]) -> Num<'b> {
+        if let [only] = pieces {
+            return *only;
+        }
+        Num::from_parts(pieces[0].dtype, |part| {
+            let lanes =
+                pieces.iter().flat_map(|piece| (0..piece.re.lanes()).map(move |lane| piece.part(part).lane(lane)));
+            pieces[0].re.builder().pack(&lanes.collect::<Vec<_>>())
+        })
+    }
+
     pub fn select(condition: Val<'b>, then: Num<'b>, otherwise: Num<'b>) -> Num<'b> {
         Num::from_parts(then.dtype, |part| condition.select(then.part(part), otherwise.part(part)))
     }

@@ -2,7 +2,7 @@
 
 use super::Num;
 use crate::DType;
-use crate::ir::{Builder, Variable};
+use crate::ir::{Builder, Type, Variable};
 
 pub struct Slot<'b> {
     dtype: DType,
@@ -12,6 +12,14 @@ pub struct Slot<'b> {
 impl<'b> Slot<'b> {
     pub fn new(initial: Num<'b>) -> Slot<'b> {
         Slot { dtype: initial.dtype, parts: initial.parts().map(|part| part.builder().variable(part)).collect() }
+    }
+
+    /// It must be set before it is read.
+    pub fn unset(b: &'b Builder, dtype: DType, lanes: u8) -> Slot<'b> {
+        Slot {
+            dtype,
+            parts: (0..dtype.parts()).map(|_| b.unset_variable(Type { ty: dtype.register(), lanes })).collect(),
+        }
     }
 
     pub fn wide(initial: Num<'b>, lanes: u8) -> Slot<'b> {

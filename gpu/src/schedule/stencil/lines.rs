@@ -3,11 +3,11 @@
 //!
 //! A line is cut into runs at the ends of its zones, so that a term is computed only where it applies.
 
-use super::lower::{Cell, Context, Known, Site, in_memory, is_between};
+use super::lower::{Context, Known, Site, in_memory, is_between};
 use super::sweep::Param;
 use super::{ALONG, DOWN, Kind, MIDDLE, Tap};
 use crate::array::{DType, Scalar};
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::kernel::{Format, Pointer, Sharing, Ty, Val};
 
 struct Block<'a, 'b> {
@@ -215,7 +215,7 @@ impl<'b> Site<'b> for Points<'_, 'b> {
 
     fn within(&self, known: &mut Known<'b>, zone: usize, inside: usize, outside: usize) -> Num<'b> {
         let (context, Packet { point: [row, line, _], run, lanes, .. }) = (self.context, self.packet);
-        let result = Cell::unset(context.b, context.form.stencil.terms[inside].dtype, lanes);
+        let result = Slot::unset(context.b, context.form.stencil.terms[inside].dtype, lanes);
         let side = |term: usize| result.set(self.value(&mut known.clone(), term));
         context.b.if_else(is_in(context, zone, [row, line, run]), || side(inside), || side(outside));
         result.get()

@@ -6,7 +6,7 @@ use super::sweep::{Form, Param};
 use super::{ALONG, DOWN, Kind, MIDDLE, Tap};
 use crate::array::DType;
 use crate::element::{Elements, Num};
-use crate::kernel::{Builder, Pointer, Sharing, Special, Ty, Type, Val, Variable};
+use crate::kernel::{Builder, Pointer, Sharing, Special, Ty, Val};
 
 /// A sweep's kernel while it is being built.
 pub struct Context<'b> {
@@ -135,22 +135,4 @@ pub fn is_between<'b>(coordinate: Val<'b>, (low, high): (Val<'b>, Val<'b>)) -> V
 
 pub fn in_memory(address: Val<'_>, dtype: DType, sharing: Sharing) -> Elements<'_> {
     Elements { dtype, pointer: Pointer::global(address, dtype.format(), sharing) }
-}
-
-/// A mutable element in some lanes.
-#[derive(Clone)]
-pub struct Cell<'b>(DType, Vec<Variable<'b>>);
-
-impl<'b> Cell<'b> {
-    pub fn unset(b: &'b Builder, dtype: DType, lanes: u8) -> Cell<'b> {
-        Cell(dtype, (0..dtype.parts()).map(|_| b.unset_variable(Type { ty: dtype.register(), lanes })).collect())
-    }
-
-    pub fn get(&self) -> Num<'b> {
-        Num::from_parts(self.0, |part| self.1[part].get())
-    }
-
-    pub fn set(&self, value: Num<'b>) {
-        self.1.iter().zip(value.parts()).for_each(|(variable, part)| variable.set(part));
-    }
 }

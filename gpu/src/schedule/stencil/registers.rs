@@ -5,12 +5,12 @@
 //! Threads compute every term at every point, and choose afterwards. What they get outside a zone, in the margins or in
 //! the first turns is never stored, and each load is kept within its buffer.
 
-use super::lower::{Cell, Context, Known, Site, in_memory, is_between};
+use super::lower::{Context, Known, Site, in_memory, is_between};
 use super::sweep::Param;
 use super::tile::{Tile, register_bytes};
 use super::{ALONG, DOWN, Kind, MIDDLE, Stage, Stencil, Tap};
 use crate::array::{DType, Scalar};
-use crate::element::{Elements, Num};
+use crate::element::{Elements, Num, Slot};
 use crate::kernel::{Format, Pointer, Sharing, Special, Ty, Val};
 
 /// A zone's last so many rows are bits of a word.
@@ -30,7 +30,7 @@ struct Block<'a, 'b> {
     /// For each zone, whether that column passes through it, and whether any of the tile's does.
     zones: Vec<(Val<'b>, Val<'b>)>,
     /// For each step and stage, the rows of earlier turns that it holds, oldest first.
-    held: Vec<Vec<Vec<Cell<'b>>>>,
+    held: Vec<Vec<Vec<Slot<'b>>>>,
     places: [Pointer<'b>; 3],
 }
 
@@ -54,10 +54,10 @@ struct Points<'a, 'b> {
 pub fn build(context: &Context<'_>) {
     let (b, form, block) = (context.b, context.form, Block::new(context));
     let (stencil, history, lanes) = (&form.stencil, form.stencil.history(), form.tile.lanes);
-    let cell = |(stage, _): (usize, usize)| Cell::unset(b, stencil.stages[stage].dtype, lanes);
-    let results: Vec<Cell<'_>> = stencil.state().map(cell).collect();
+    let slot = |(stage, _): (usize, usize)| Slot::unset(b, stencil.stages[stage].dtype, lanes);
+    let results: Vec<Slot<'_>> = stencil.state().map(slot).collect();
     // Rows are loaded a turn before they are used, so that the turn's arithmetic hides the wait.
-    let loaded: Vec<Cell<'_>> = stencil.state().map(cell).collect();
+    let loaded: Vec<Slot<'_>> = stencil.state().map(slot).collect();
     let load_for = |first| {
         for (array, (stage, lag)) in stencil.state().enumerate() {
             loaded[array].set(block.load(array, stage, block.rows(block.newest(first), history - lag, stage)));
@@ -120,11 +120,6 @@ fn traded(stencil: &Stencil, root: usize, lanes: u8) -> Vec<Row> {
     rows
 }
 
-fn side_by_side<'b>(rows: &[Num<'b>]) -> Num<'b> {
-    let pack = |part: usize| rows[0].re.builder().pack(&rows.iter().map(|row| row.part(part)).collect::<Vec<_>>());
-    Num::from_parts(rows[0].dtype, pack)
-}
-
 impl<'a, 'b> Block<'a, 'b> {
     fn new(context: &'a Context<'b>) -> Block<'a, 'b> {
         let (b, form) = (context.b, context.form);
@@ -146,9 +141,9 @@ impl<'a, 'b> Block<'a, 'b> {
             (holds, meets(MIDDLE, lines) & meets(ALONG, width))
         };
         let rows = |(stage, &held): (&Stage, &usize)| {
-            let cells: Vec<Cell<'b>> = (1..held).map(|_| Cell::unset(b, stage.dtype, 1)).collect();
-            cells.iter().for_each(|cell| cell.set(Num::constant(b, Scalar::from(true).cast(stage.dtype))));
-            cells
+            let slots: Vec<Slot<'b>> = (1..held).map(|_| Slot::unset(b, stage.dtype, 1)).collect();
+            slots.iter().for_each(|slot| slot.set(Num::constant(b, Scalar::from(true).cast(stage.dtype))));
+            slots
         };
         let step = |_| form.stencil.stages.iter().zip(&form.timing.held).map(rows).collect();
         Block {
@@ -230,7 +225,7 @@ impl<'a, 'b> Block<'a, 'b> {
         let [line, column] = [MIDDLE, ALONG].map(|axis| context.start(axis) + self.local[axis - 1]);
         let output = in_memory(context.param(Param::Output(array)), value.dtype, Sharing::Plain);
         for lane in 0..context.form.tile.lanes {
-            let (row, element) = (first + lane, value.map(|part| part.lane(lane)));
+            let (row, element) = (first + lane, value.lane(lane));
             let position = context.position(stage, [row, line, column]);
             context.b.when(is_own(DOWN, row) & (is_own(MIDDLE, line) & is_own(ALONG, column)), || {
                 output.store(position, element)
@@ -267,16 +262,15 @@ impl<'a, 'b> Turn<'a, 'b> {
 
     fn add(&mut self, step: usize, stage: usize, packet: Num<'b>) {
         let (held, lanes) = (&self.block.held[step][stage], self.block.context.form.tile.lanes);
-        let rows: Vec<Num<'b>> =
-            held.iter().map(Cell::get).chain((0..lanes).map(|lane| packet.map(|part| part.lane(lane)))).collect();
-        held.iter().zip(&rows[lanes.into()..]).for_each(|(cell, &row)| cell.set(row));
+        let rows: Vec<Num<'b>> = held.iter().map(Slot::get).chain((0..lanes).map(|lane| packet.lane(lane))).collect();
+        held.iter().zip(&rows[lanes.into()..]).for_each(|(slot, &row)| slot.set(row));
         self.rows[step][stage] = rows;
     }
 
     /// A stage's rows, as they were `age` rows before this turn's.
     fn packet(&self, step: usize, stage: usize, age: i64) -> Num<'b> {
         let rows = &self.rows[step][stage];
-        side_by_side(&rows[self.block.held[step][stage].len() - age as usize..rows.len() - age as usize])
+        Num::join(&rows[self.block.held[step][stage].len() - age as usize..rows.len() - age as usize])
     }
 
     fn compute(&mut self, step: usize) {
@@ -307,9 +301,10 @@ impl<'b> Points<'_, 'b> {
         let homes: Vec<Vec<Pointer<'b>>> =
             rows.iter().map(|&row| self.own_row(row).parts().map(&mut put).collect()).collect();
         block.context.b.barrier();
+        let sideways: Vec<Tap> = form.stencil.taps(root, false).filter(is_sideways).collect();
         for (number, term) in form.stencil.terms.iter().enumerate() {
             if let Kind::Tap(tap) = term.kind
-                && form.stencil.taps(root, false).filter(is_sideways).any(|wanted| wanted == tap)
+                && sideways.contains(&tap)
             {
                 let take = |row: Row| {
                     let home = &homes[rows.partition_point(|&other| other < row)];
@@ -317,7 +312,7 @@ impl<'b> Points<'_, 'b> {
                         home[part].load(block.neighbour(tap.offset)).to(term.dtype.register())
                     })
                 };
-                known[number] = Some(side_by_side(&rows_of(tap, form.tile.lanes).map(take).collect::<Vec<_>>()));
+                known[number] = Some(Num::join(&rows_of(tap, form.tile.lanes).map(take).collect::<Vec<_>>()));
             }
         }
         if is_thin {
@@ -372,7 +367,7 @@ impl<'b> Site<'b> for Points<'_, 'b> {
         if !form.is_thin {
             return Num::select(holds(), self.value(known, inside), otherwise);
         }
-        let result = Cell::unset(context.b, otherwise.dtype, context.form.tile.lanes);
+        let result = Slot::unset(context.b, otherwise.dtype, context.form.tile.lanes);
         result.set(otherwise);
         let choose = || result.set(Num::select(holds(), self.traded_value(known.clone(), inside, true), otherwise));
         context.b.when(has(meets, bits.clone().sum()), choose);
