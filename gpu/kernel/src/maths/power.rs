@@ -41,8 +41,8 @@ fn pow_edge<'b>(base: Val<'b>, y: Val<'b>) -> Val<'b> {
     result.get()
 }
 
-/// `pow(x, halves / 2)` for a small odd number of halves, in a third of the time: a power of a rough reciprocal root,
-/// and then a correction by its exact residual.
+/// `pow(x, halves / 2)` for a small odd number of halves, with no logarithm: a power of a rough reciprocal root, and
+/// then a correction by its exact residual.
 pub fn pow_of_root(x: Val<'_>, halves: i32) -> Val<'_> {
     // Halving the exponent's bits is right to 3.5%, and each step of Halley's method cubes the error.
     let mut root = x.with_bits(x.bits().lit(x.pick(0x5F37_5A86, 0x5FE6_EB50_C7B5_37A9_u64)) - (x.bits() >> 1));
@@ -52,13 +52,11 @@ pub fn pow_of_root(x: Val<'_>, halves: i32) -> Val<'_> {
     }
     let square = Twofold::product(root, root);
     let residual = (-x).fma(square.lo, (-x).fma(square.hi, 1.0));
-    let (power, roots) = match halves {
-        ..0 => {
-            ((0..-halves / 2).fold(None, |power, _| Some(power.map_or(square * root, |power| power * square))), -halves)
-        }
-        _ => (Some((0..halves / 2).fold(Twofold::product(x, root), |power, _| power * x)), 1),
+    let (Twofold { hi, lo }, roots) = match halves {
+        -1 => (root.into(), 1),
+        ..0 => ((1..-halves / 2).fold(square * root, |power, _| power * square), -halves),
+        _ => ((0..halves / 2).fold(Twofold::product(x, root), |power, _| power * x), 1),
     };
-    let Twofold { hi, lo } = power.unwrap_or(root.into());
     // Beyond these the twofold power, or its low part, would not be normal.
     let limit = 2 * x.pick(96, 960) / halves.abs().max(2);
     let hot = hi + (hi * residual).fma(0.5 * f64::from(roots), lo);
