@@ -129,7 +129,7 @@ impl Queue {
     /// Waits for a kernel to be compiled.
     #[inline]
     pub fn module(&self, code: &Code) -> Result<Module> {
-        let built = code.ready().unwrap_or_else(|| code.wait()).as_ref().copied();
+        let built = code.wait().as_ref().copied();
         built.map_err(|(status, log)| self.explain(*status, || Diagnosis::at_compile(&code.name, *status, log)))
     }
 

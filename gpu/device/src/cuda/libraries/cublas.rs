@@ -33,7 +33,6 @@ const COMPUTE_32F_FAST_TF32: c_int = 77;
 pub struct Cublas {
     handle: Handle,
     library: &'static Library,
-    /// Looked up once, since a small product is quick.
     context: Arc<dyn Context>,
 }
 

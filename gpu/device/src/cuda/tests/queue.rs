@@ -89,13 +89,14 @@ fn dropped_programs_are_unloaded() {
     let address = cuda.allocate(4).unwrap().unwrap();
     let free = cuda.free_bytes().unwrap();
     for _ in 0..200 {
+        let programs = cuda.compile(&kernels).unwrap();
+        // Or the compiler's thread might hold the program for some more rounds.
+        cuda.finish_compiling();
         // SAFETY: the emulator checks every address.
-        unsafe {
-            cuda.zero(address, 4).and_then(|()| cuda.launch(&cuda.compile(&kernels)?[0], 1, &[address])).unwrap()
-        };
+        unsafe { cuda.zero(address, 4).and_then(|()| cuda.launch(&programs[0], 1, &[address])).unwrap() };
         cuda.wait().unwrap();
     }
-    assert!((1..=34).contains(&((free - cuda.free_bytes().unwrap()) / 100)));
+    assert!((1..=32).contains(&((free - cuda.free_bytes().unwrap()) / 100)));
 }
 
 #[test]
