@@ -25,14 +25,15 @@ def seconds(rounds):
 seconds(100)
 print(seconds(20000))
 """
-# A hundred operations share one wait, and some share a launch.
+# A hundred operations share one wait, and up to sixteen share a launch.
 SMALL_LAUNCH = """
 arrays = [rand(1000 + 8 * i) for i in range(100)]
 sync(arrays)
 def seconds(rounds):
-    start = clock()
+    start, before = clock(), stats()["launches"]
     for _ in range(rounds):
         sync([x * 2 + 1 for x in arrays])
+    assert stats()["launches"] - before >= rounds * len(arrays) / 16
     return (clock() - start) / rounds / len(arrays)
 seconds(20)
 print(seconds(200))
