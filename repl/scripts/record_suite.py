@@ -23,7 +23,7 @@ SUITE = Path(__file__).resolve().parents[1] / "suite"
 # The Python whose behaviour frit follows. Later ones add floats in another way, and word some messages differently.
 PYTHON = (3, 11)
 
-# The programs whose expected output cannot come from CPython, and why. Their .out files are edited and read by hand.
+# The programs whose expected output cannot come from CPython, and why. Their .out files are written, not recorded.
 NOT_FROM_CPYTHON = {
     "kernels/atomics.gpu": "it launches kernels",
     "kernels/language.gpu": "it launches kernels that use frit's additions to numba.cuda",
