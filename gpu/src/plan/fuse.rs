@@ -124,7 +124,9 @@ impl Planner<'_> {
                 Err(reason) => reason,
             },
         };
-        if !self.store_beside_use(index, uses, reason) {
+        // A formula gets a kernel to itself, so that its readers' kernels are already those of every later use.
+        let alone = reason == Reason::SecondUse && estimate.expands && self.target.compiles_slowly();
+        if alone || !self.store_beside_use(index, uses, reason) {
             let shape = item.rebuilt.as_ref().map_or(&item.layout.shape, |patch| &patch.frame);
             let usage = self.own_use(index, shape, uses, None);
             let expansion = self.expansion(item, &usage).expect("an item is affine in its own axes");

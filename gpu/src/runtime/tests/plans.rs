@@ -387,3 +387,17 @@ fn a_long_formula_is_not_cut_where_many_terms_are_open() {
     };
     assert!(bench.cost(formula).allocated <= 8);
 }
+
+#[test]
+fn a_formula_needs_no_new_kernel_after_the_use_that_stores_it() {
+    let [_, bench] = Bench::each();
+    let counts = bench.0.cast(&bench.0.arange(300_000).unwrap(), DType::Float32).unwrap();
+    let formula = bench.op(Func::Sin, &counts, 0);
+    drop(counts);
+    let [first, second, third] = [(); 3].map(|()| {
+        let cost = bench.cost(|| bench.reduce(Reduction::Sum, &formula, 0));
+        (cost.allocated, bench.0.stats().unwrap().compiles)
+    });
+    assert_eq!([first.0, second.0, third.0], [0, 1, 0]);
+    assert_eq!(third.1, second.1);
+}
