@@ -102,8 +102,8 @@ impl Block {
     /// Whether `line` starts a new statement after a finished block, which then needs no blank line.
     fn is_ended_by(&self, line: &str) -> bool {
         let word = line.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-        let starts_statement =
-            line.starts_with(|c: char| !c.is_whitespace() && c != '#') && !matches!(word, "else" | "elif");
+        let is_clause = matches!(word, "elif" | "else" | "except" | "finally");
+        let starts_statement = line.starts_with(|c: char| !c.is_whitespace() && c != '#') && !is_clause;
         starts_statement
             && !self.indent.is_empty()
             && !self.text.starts_with("%%")
@@ -121,5 +121,13 @@ mod tests {
         let mut block = Block::default();
         let inputs: Vec<_> = lines.into_iter().flat_map(|line| block.push(line)).collect();
         assert_eq!(inputs, ["x = (1,\n2)", "if x:\n  a\nelse:\n  b", "c", "def f():\n  pass\n", "1 +"]);
+    }
+
+    #[test]
+    fn a_try_keeps_all_its_clauses() {
+        let statement = "try:\n  a\nexcept A:\n  b\nexcept B:\n  c\nelse:\n  d\nfinally:\n  e";
+        let mut block = Block::default();
+        let inputs: Vec<_> = statement.lines().chain(["exception"]).flat_map(|line| block.push(line)).collect();
+        assert_eq!(inputs, [statement, "exception"]);
     }
 }
