@@ -16,15 +16,20 @@ pub fn sass(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let mut listing = String::new();
     for module in modules {
         listing.extend(module.split_inclusive('\n').take_while(|line| line.starts_with("//")));
-        std::fs::write(&source, module)?;
-        output_of(
-            process::Command::new(&assembler).arg(format!("-arch=sm_{capability}")).arg("-o").args([&binary, &source]),
-        )?;
+        std::fs::write(&source, &module)?;
+        let architecture = architecture(&module, capability);
+        output_of(process::Command::new(&assembler).args(["-arch", &architecture, "-o"]).args([&binary, &source]))?;
         let code = output_of(process::Command::new(&disassembler).arg("--print-code").arg(&binary))?;
         listing.extend(code.lines().filter_map(tidied));
         listing.push('\n');
     }
     show_assembly(interp, &listing)
+}
+
+/// What to assemble a module for. One whose target ends in `a`, as `sm_90a` does, assembles for that target alone.
+fn architecture(module: &str, capability: u32) -> String {
+    let target = module.lines().find_map(|line| line.strip_prefix(".target "));
+    target.filter(|target| target.ends_with('a')).map_or_else(|| format!("sm_{capability}"), str::to_owned)
 }
 
 /// Keeps labels and instructions, without the disassembler's wide margins.
@@ -63,4 +68,15 @@ fn find_tool(name: &str) -> Result<PathBuf> {
 
 fn children(folder: &Path) -> Vec<PathBuf> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_for_one_architecture_is_assembled_for_that() {
+        assert_eq!(architecture(".version 6.0\n.target sm_70\n", 90), "sm_90");
+        assert_eq!(architecture("// 2 blocks.\n.version 8.0\n.target sm_90a\n", 90), "sm_90a");
+    }
 }
