@@ -10,8 +10,8 @@ use frit_gpu::Interrupt;
 use frit_interp::{CallArgs, Captured, Command, Display, Interpreter, Native, Object, Output, Result, Value};
 use frit_stdlib::Ending;
 
+use super::arguments::words;
 use super::misuse;
-use super::workspace::words;
 use crate::session::{echo, with_figures};
 
 const FLAGS: [&str; 3] = ["--no-stdout", "--no-stderr", "--no-display"];

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use frit_interp::{Command, Error, Interpreter, Result, Value, error};
 
+use super::arguments::{one_file, with_home, words};
 use super::expansion::expanded;
 use super::say;
-use super::workspace::{one_file, with_home, words};
 
 #[derive(Default)]
 struct PreviousFolder(Option<PathBuf>);

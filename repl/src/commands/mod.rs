@@ -1,6 +1,7 @@
 //! The `%commands`, which work alike in a script, the terminal and a notebook.
 //! Invariant: each is declared once, in `COMMANDS`, which help and completion read too.
 
+mod arguments;
 mod capture;
 mod child;
 mod devices;

@@ -7,8 +7,9 @@ use frit_gpu::device::StepReport;
 use frit_interp::{Command, Display, Interpreter, Result, Value};
 use indexmap::IndexSet;
 
+use super::arguments::take_option;
 use super::misuse;
-use super::statement::{Statement, take_option};
+use super::statement::Statement;
 use crate::html;
 
 pub fn ptx(interp: &mut Interpreter, command: &Command) -> Result<Value> {

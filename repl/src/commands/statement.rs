@@ -65,13 +65,3 @@ impl Statement {
         Ok((value, arrays))
     }
 }
-
-/// Takes `name VALUE` or `name=VALUE` from the front of `rest`.
-pub fn take_option<'a>(rest: &mut &'a str, name: &str) -> Option<&'a str> {
-    let after = rest.strip_prefix(name)?;
-    let is_joined_number = after.starts_with(|c: char| c.is_ascii_digit());
-    let after = if is_joined_number { after } else { after.strip_prefix([' ', '='])?.trim_start() };
-    let (value, remainder) = after.split_once(' ').unwrap_or((after, ""));
-    *rest = remainder.trim_start();
-    Some(value)
-}

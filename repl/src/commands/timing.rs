@@ -7,7 +7,8 @@ use frit_gpu::device::{StepReport, size_text};
 use frit_interp::{Command, Interpreter, PythonCost, Result, Span, Value};
 use indexmap::IndexMap;
 
-use super::statement::{Statement, take_option};
+use super::arguments::take_option;
+use super::statement::Statement;
 use super::{misuse, say, show_table};
 use crate::units;
 

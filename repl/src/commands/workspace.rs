@@ -2,6 +2,7 @@
 
 use frit_interp::{Command, Interpreter, Result, Value, bail};
 
+use super::arguments::{one_file, words};
 use super::{misuse, say, show_table};
 use crate::{units, variables};
 
@@ -87,25 +88,4 @@ fn confirm(interp: &mut Interpreter, news: &str) -> Result<Value> {
     }
     interp.notice(news);
     Ok(Value::None)
-}
-
-pub fn one_file(command: &Command, words: Vec<String>) -> Result<String> {
-    let [path] = words.try_into().map_err(|_| misuse(command, format!("%{} takes one file", command.name)))?;
-    if path.starts_with('-') {
-        return Err(misuse(command, format!("%{} has no option {path}", command.name)));
-    }
-    Ok(path)
-}
-
-/// A command's argument, split and unquoted as a shell would, with a leading `~/` standing for the home folder.
-pub fn words(command: &Command) -> Result<Vec<String>> {
-    let words = shlex::split(&command.argument).ok_or_else(|| misuse(command, "a quote is never closed".to_owned()))?;
-    Ok(words.into_iter().map(with_home).collect())
-}
-
-pub fn with_home(word: String) -> String {
-    match word.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')).zip(std::env::home_dir()) {
-        Some((rest, home)) => format!("{}{rest}", home.display()),
-        None => word,
-    }
 }
