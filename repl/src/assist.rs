@@ -3,13 +3,13 @@
 
 pub mod path;
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use frit_interp::syntax::{self, Highlight, KEYWORDS};
 use frit_interp::{Help, Interpreter, Value};
 
 use self::path::is_in_name;
-use crate::commands::{COMMANDS, Spec, Takes, describe};
+use crate::commands::{COMMANDS, Spec, Takes, describe, with_home};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Completions {
@@ -104,10 +104,7 @@ fn keywords(help: &Help) -> Vec<&str> {
 
 fn paths(typed: &str) -> (&str, Vec<String>) {
     let (folder, word) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
-    let folder = match folder.strip_prefix("~/").zip(std::env::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => PathBuf::from(".").join(folder),
-    };
+    let folder = Path::new(".").join(with_home(folder.to_owned()));
     let names = folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
         let name =
             entry.file_name().into_string().ok().filter(|name| word.starts_with('.') || !name.starts_with('.'))?;

@@ -38,7 +38,7 @@ struct Link {
 static LINK: OnceLock<Link> = OnceLock::new();
 
 /// Runs the program with these arguments, once. If that has a session, this gives its interpreter and the exit status,
-/// so that the caller can tidy up and then call [`exit`]. Otherwise it ends the process itself.
+/// so that the caller can tidy up and then call [`process::exit`]. Otherwise it ends the process itself.
 ///
 /// # Safety
 /// The process has no other thread yet.
@@ -57,11 +57,6 @@ pub unsafe fn run_embedded(embedding: Embedding, arguments: Vec<OsString>) -> (I
     }
     let Ok(serve) = wanted.recv() else { process::exit(process::FAILURE) };
     (stacker::grow(STACK_BYTES, serve).interp, *link.status.wait())
-}
-
-/// Ends the process.
-pub fn exit(status: i32) -> ! {
-    process::exit(status)
 }
 
 impl Link {

@@ -28,7 +28,8 @@ use std::io::{self, IsTerminal};
 
 use clap::{CommandFactory, Parser};
 use cli::{Cli, Tool};
-pub use embedding::{Embedding, exit, run_embedded};
+pub use embedding::{Embedding, run_embedded};
+pub use process::exit;
 use session::Worker;
 
 /// The evaluator makes and frees a few small objects for each array operation, which this does in half the time.

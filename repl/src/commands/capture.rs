@@ -12,6 +12,7 @@ use frit_stdlib::Ending;
 
 use super::arguments::words;
 use super::misuse;
+use crate::assist::path::is_in_name;
 use crate::session::{echo, with_figures};
 
 const FLAGS: [&str; 3] = ["--no-stdout", "--no-stderr", "--no-display"];
@@ -32,7 +33,7 @@ struct Catcher {
 
 pub fn capture(interp: &mut Interpreter, command: &Command) -> Result<Value> {
     let (flags, names): (Vec<_>, Vec<_>) = words(command)?.into_iter().partition(|word| FLAGS.contains(&&**word));
-    let is_name = |word: &String| word.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_name = |word: &String| word.chars().all(is_in_name);
     if names.len() > 1 || !names.iter().all(is_name) {
         return Err(misuse(command, format!("%%capture takes one name, and {}", FLAGS.join(", "))));
     }

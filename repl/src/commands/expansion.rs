@@ -3,6 +3,8 @@
 
 use frit_interp::{ErrorKind, Interpreter, Result, Value};
 
+use crate::assist::path::is_in_name;
+
 /// `insert` gives what stands for a value, when it is told which quote is open there.
 pub fn expanded(
     interp: &mut Interpreter,
@@ -34,8 +36,7 @@ pub fn expanded(
 /// The text of the field that starts `rest`, if one does, and what follows it.
 fn field<'a>(interp: &mut Interpreter, rest: &'a str, quote: Option<char>) -> Result<Option<(String, &'a str)>> {
     if let Some(named) = rest.strip_prefix('$').filter(|_| quote != Some('\'')) {
-        let (name, after) =
-            named.split_at(named.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(named.len()));
+        let (name, after) = named.split_at(named.find(|c| !is_in_name(c)).unwrap_or(named.len()));
         return interp.global(name).map(|value| Ok((interp.str(&value)?, after))).transpose();
     }
     let Some((code, after)) = rest.strip_prefix('{').and_then(|open| open.split_once('}')) else { return Ok(None) };

@@ -32,9 +32,8 @@ pub fn explain(interp: &mut Interpreter, command: &Command) -> Result<Value> {
         );
     }
     let summary = summary(interp, &ran, &pending)?;
-    let width = interp.output().columns().unwrap_or(WIDTH).clamp(NARROWEST, WIDTH);
     // A notebook wraps lines itself, at a width that the kernel cannot know.
-    let width = if interp.output().is_notebook() { u32::MAX as usize } else { width };
+    let width = if interp.output().is_notebook() { u32::MAX as usize } else { width(interp) };
     let (mut text, mut ansi) = (summary.clone(), summary);
     let steps = ran.iter().map(|step| (step, true)).chain(pending.iter().map(|step| (step, false)));
     for (index, (step, has_run)) in steps.enumerate().take(MOST_STEPS) {
@@ -56,7 +55,7 @@ pub fn resources(steps: &[StepReport]) -> IndexSet<&str> {
 
 /// Says what became of each plain loop.
 pub fn explain_loops(interp: &mut Interpreter, loops: &[(Span, String)]) -> Result<()> {
-    let width = interp.output().columns().unwrap_or(WIDTH).clamp(NARROWEST, WIDTH);
+    let width = width(interp);
     for (span, verdict) in loops.iter().take(MOST_STEPS) {
         let Some((source, place)) = interp.sources().text(*span).zip(interp.sources().locate(*span)) else { continue };
         let heading = format!("Loop: {}  ({place})", units::clipped(&source, SOURCE_CHARACTERS));
@@ -64,6 +63,10 @@ pub fn explain_loops(interp: &mut Interpreter, loops: &[(Span, String)]) -> Resu
         say(interp, format!("{heading}\n{}", textwrap::fill(verdict, &layout)))?;
     }
     Ok(())
+}
+
+fn width(interp: &mut Interpreter) -> usize {
+    interp.output().columns().unwrap_or(WIDTH).clamp(NARROWEST, WIDTH)
 }
 
 fn summary(interp: &Interpreter, ran: &[StepReport], pending: &[StepReport]) -> Result<String> {

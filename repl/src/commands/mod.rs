@@ -20,6 +20,7 @@ mod table;
 mod timing;
 mod workspace;
 
+pub use arguments::with_home;
 use frit_interp::{Command, Error, Host, Interpreter, Result, Value, error};
 pub use help::describe;
 pub use settings::reload_if_asked;

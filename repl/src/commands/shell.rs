@@ -9,13 +9,14 @@ use frit_interp::{Command, Interpreter, Result, Value, error};
 use super::child;
 use super::expansion::expanded;
 use super::{misuse, say};
+use crate::assist::path::is_in_name;
 
 /// What `%env` has set. The process's own environment cannot safely change while its other threads run.
 #[derive(Default)]
 struct Environment(BTreeMap<String, String>);
 
 pub fn system(interp: &mut Interpreter, command: &Command) -> Result<Value> {
-    let first = command.argument.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    let first = command.argument.split(|c| !is_in_name(c)).next().unwrap_or_default();
     let is_truth = |value: Value| matches!(value, Value::Bool(_)) || value.is_numpy();
     if matches!(first, "True" | "False") || (command.target.is_some() && interp.global(first).is_some_and(is_truth)) {
         return Err(error!(SyntaxError, "'!' starts a shell command").with_help("write 'not', or '~' for arrays"));

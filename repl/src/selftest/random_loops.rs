@@ -8,6 +8,7 @@ use frit_interp::Captured;
 use frit_loops::{Settings, Team};
 
 use super::compare::{self, Verdict};
+use crate::assist::path::is_in_name;
 use crate::session::Session;
 
 /// The turns of the outermost loop.
@@ -94,8 +95,8 @@ impl Writer {
         let template = templates[self.below(templates.len())];
         let mut before = ' ';
         let words = template.char_indices().map(|(at, letter)| {
-            let is_word = |other: char| other.is_alphanumeric() || other == '_';
-            let is_alone = !is_word(std::mem::replace(&mut before, letter)) && !template[at + 1..].starts_with(is_word);
+            let is_alone =
+                !is_in_name(std::mem::replace(&mut before, letter)) && !template[at + 1..].starts_with(is_in_name);
             if is_alone { self.part(letter) } else { letter.to_string() }
         });
         words.collect()

@@ -10,6 +10,7 @@ use std::io::{self, BufRead, IsTerminal};
 use frit_interp::syntax::{self, Completeness};
 use frit_interp::{ErrorKind, Output};
 
+use crate::assist::path::is_in_name;
 use crate::console::{self, Console};
 use crate::process::{self, SecondInterrupt};
 use crate::script;
@@ -101,7 +102,7 @@ impl Block {
 
     /// Whether `line` starts a new statement after a finished block, which then needs no blank line.
     fn is_ended_by(&self, line: &str) -> bool {
-        let word = line.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        let word = line.split(|c| !is_in_name(c)).next().unwrap_or_default();
         let is_clause = matches!(word, "elif" | "else" | "except" | "finally");
         let starts_statement = line.starts_with(|c: char| !c.is_whitespace() && c != '#') && !is_clause;
         starts_statement

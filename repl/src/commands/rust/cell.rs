@@ -9,6 +9,7 @@ use frit_gpu::DType;
 use frit_interp::{Command, Display, Error, Interpreter, Result, Span, Value, arrays, bail, error};
 
 use super::engine;
+use crate::assist::path::is_in_name;
 use crate::commands::misuse;
 
 /// Compiled by evcxr, and not into frit.
@@ -83,7 +84,7 @@ pub fn run(interp: &mut Interpreter, command: &Command) -> Result<Value> {
 fn names(command: &Command) -> Result<[Vec<&str>; 2]> {
     let (mut lists, mut current) = ([Vec::new(), Vec::new()], None);
     for word in command.argument.split([' ', ',']).filter(|word| !word.is_empty()) {
-        let is_name = word.chars().all(|c| c.is_alphanumeric() || c == '_') && !word.starts_with(char::is_numeric);
+        let is_name = word.chars().all(is_in_name) && !word.starts_with(char::is_numeric);
         match (word, current) {
             ("-i", _) => current = Some(0),
             ("-o", _) => current = Some(1),
