@@ -113,8 +113,9 @@ pub fn run(interp: &mut Interpreter, site: &Site, code: &Rc<Code>, id: LoopId, m
         placed => placed,
     };
     let Some(placed) = placed else {
-        site.hot.verdict.replace(Verdict::BetterInterpreted);
-        if site.hot.rent.get() > rent {
+        let is_entry_costly = site.hot.rent.get() > rent;
+        site.hot.verdict.replace(if is_entry_costly { Verdict::CostlyToEnter } else { Verdict::BetterInterpreted });
+        if is_entry_costly {
             heat.due.set(heat.iterations.get().saturating_add(left));
         }
         return Ok(None);

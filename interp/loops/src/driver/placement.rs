@@ -96,6 +96,8 @@ impl Offered<'_> {
                 || self.pays(compiled, &proved, gain, price)
             {
                 (way, entry) = (proved, proved_entry);
+            } else {
+                way.dependence = proved.dependence;
             }
         }
         // Arrays move to the host once leaving them has cost as much, since they may then stay for many runs.

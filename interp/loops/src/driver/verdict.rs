@@ -16,6 +16,8 @@ pub enum Verdict {
     Cold,
     Refused(Refusal),
     BetterInterpreted,
+    /// Compiled code would be quicker, but for the time that entering it takes.
+    CostlyToEnter,
     Compiled {
         variant: Rc<Variant>,
         way: Way,
@@ -57,13 +59,17 @@ impl Verdict {
             Verdict::BetterInterpreted => {
                 "It is interpreted, since its arrays are large enough to be quicker as kernels of their own.".into()
             }
+            Verdict::CostlyToEnter => {
+                "It is interpreted, since moving or copying its arrays for compiled code would take longer.".into()
+            }
             Verdict::Losing(compiled) => {
                 format!("It is mostly interpreted, since compiled code leaves it too soon. {}", compiled.text(interp))
             }
             Verdict::Compiled { variant, way, .. } => {
                 let mut text = format!("It runs as {}.", self.schedule());
                 let Ok(compiled) = &variant.outcome else { return text };
-                if let Some(obstacle) = compiled.schedules.as_ref().and_then(|own| own.outline.traits.obstacle) {
+                let obstacle = compiled.schedules.as_ref().and_then(|own| own.outline.traits.obstacle);
+                if let Some(obstacle) = obstacle {
                     text += &format!(" Its iterations run in order, because {obstacle}.");
                 }
                 if let Some((code, span)) = way.dependence.and_then(|span| Some((interp.sources().text(span)?, span))) {
@@ -71,7 +77,7 @@ impl Verdict {
                     text +=
                         &format!(" Its iterations run in order, because two may meet at {code} (line {}).", line(span));
                 }
-                if way.plan.schedule.team == Team::Thread && !text.contains("run in order") {
+                if way.plan.schedule.team == Team::Thread && obstacle.is_none() && way.dependence.is_none() {
                     text += " It is too short to gain from more threads.";
                 }
                 for refusal in &compiled.nest.interpreted {
