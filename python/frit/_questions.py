@@ -11,7 +11,12 @@ from typing import Any
 
 from . import _native, _proxies, _real
 
-ANSWERS: dict[str, Callable[..., Any]] = {"is_instance": isinstance, "is_subclass": issubclass, "parent": super}
+ANSWERS: dict[str, Callable[..., Any]] = {
+    "is_instance": isinstance,
+    "is_subclass": issubclass,
+    "parent": super,
+    "set_attribute": setattr,
+}
 
 # These work on a few items of a list in place, and their C versions would need a copy of it for each call. So frit
 # runs the source that Python has for them.
@@ -30,9 +35,6 @@ if _native.is_command():
 def _answer(function: Callable[..., Any]) -> Callable[..., Any]:
     ANSWERS[function.__name__] = function
     return function
-
-
-ANSWERS["set_attribute"] = setattr
 
 
 @_answer

@@ -33,7 +33,8 @@ impl Proxies {
     pub fn watch(&self, argument: &Bound<'_, PyAny>) -> PyResult<()> {
         let Ok(proxy) = argument.cast::<Object>() else { return Ok(()) };
         let (ours, py) = (usize::from(!argument.is_exact_instance_of::<Object>()), argument.py());
-        // Python hands the same plain reference to all who ask, so ours may be theirs too.
+        // Python hands the same plain reference to all who ask, so ours may be theirs too. Three holders of it are
+        // not Python's: `instances`, the list `all`, and the item at hand.
         let all = helper!(py, "_weakref", "getweakrefs")?.call1((proxy,))?;
         let is_shared = |weak: Bound<PyAny>| references(weak.as_ptr(), py) > 3;
         if all.len()? > ours || all.try_iter()?.flatten().any(is_shared) {

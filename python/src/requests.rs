@@ -11,7 +11,8 @@ use crate::handle::Object;
 use crate::interrupt;
 use crate::inward::Hold;
 
-/// A built-in by its dotted path, or `default` if frit has none. A bare one is a plain handle, to be passed back in.
+/// A built-in by its dotted path, or `default` if frit has none. With `is_bare` it comes as a plain handle, and is never
+/// replaced by Python's own version, so it can be passed back in.
 #[pyfunction]
 pub fn builtin<'py>(path: &str, default: Bound<'py, PyAny>, is_bare: bool) -> PyResult<Bound<'py, PyAny>> {
     enter(default.py(), |cx| match cx.interp.builtin(path) {

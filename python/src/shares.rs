@@ -22,7 +22,9 @@ use crate::tied::Tied;
 /// Whether to share the whole buffer around a view, so that its other views see the same memory. A small part of a large
 /// one is not worth that.
 pub fn is_worth_sharing(whole_bytes: u64, view_bytes: u64) -> bool {
-    whole_bytes <= view_bytes.saturating_mul(8).max(64 << 10)
+    const TIMES_THE_VIEW: u64 = 8;
+    const ALWAYS_BYTES: u64 = 64 << 10;
+    whole_bytes <= view_bytes.saturating_mul(TIMES_THE_VIEW).max(ALWAYS_BYTES)
 }
 
 /// A device's number, and the first and the end address.

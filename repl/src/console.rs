@@ -24,6 +24,10 @@ const BUFFER_BYTES: usize = 64 << 10;
 const TICK: Duration = Duration::from_millis(100);
 /// Work that has been silent for this long shows that it is alive.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How long Ctrl-C may go unseen while `input()` waits.
+const POLL_MILLISECONDS: u16 = 50;
+/// For a terminal that does not tell its width.
+pub const USUAL_COLUMNS: usize = 80;
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const ERASE_LINE: &str = "\r\x1b[K";
 
@@ -173,7 +177,7 @@ impl Output for Console {
         let (stdin, mut line) = (io::stdin(), String::new());
         // A pipe's next line may be in the buffer already, where no poll would see it.
         let is_typed = stdin.is_terminal();
-        lend_terminal(|| while is_typed && !interrupt.is_raised() && !is_readable(&stdin, 50) {});
+        lend_terminal(|| while is_typed && !interrupt.is_raised() && !is_readable(&stdin, POLL_MILLISECONDS) {});
         if interrupt.is_raised() {
             return Err(Error::interrupted());
         }

@@ -16,6 +16,8 @@ use crate::{console, process};
 
 /// A session that has not stopped this long after its front end has is left behind.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// What a main thread usually has, since the front end runs on one in the binary.
+const MAIN_STACK_BYTES: usize = 8 << 20;
 
 pub struct Embedding {
     /// The words that start this program again.
@@ -47,7 +49,7 @@ pub unsafe fn run_embedded(embedding: Embedding, arguments: Vec<OsString>) -> (I
     unsafe { frit_gpu::cuda::KernelCache::configure() };
     let (sessions, wanted) = mpsc::channel();
     let link = LINK.get_or_init(|| Link { embedding, sessions, worker: Mutex::default(), status: OnceLock::new() });
-    let front_end = thread::Builder::new().name("main".into()).stack_size(8 << 20).spawn(|| {
+    let front_end = thread::Builder::new().name("main".into()).stack_size(MAIN_STACK_BYTES).spawn(|| {
         let status = std::panic::catch_unwind(|| crate::run(arguments)).unwrap_or(process::FAILURE);
         link.conclude(status)
     });

@@ -11,6 +11,12 @@ use frit_interp::{Error, Interpreter, Result, error};
 
 use crate::console;
 
+/// How long Ctrl-C may go unseen while a pipe is silent.
+const POLL_MILLISECONDS: u16 = 10;
+const READ_BYTES: usize = 64 << 10;
+/// Once the program has ended, all that it wrote is in the pipes, and Linux lets a pipe grow to 1 MiB.
+const LAST_READS: usize = (1 << 20) / READ_BYTES;
+
 /// Gives its exit status. With `kept`, its output is added to that instead of being shown.
 pub fn run(interp: &mut Interpreter, mut program: Command, mut kept: Option<&mut String>) -> Result<i32> {
     interp.settle()?;
@@ -42,13 +48,12 @@ pub fn run(interp: &mut Interpreter, mut program: Command, mut kept: Option<&mut
     }
     let mut child = Running { child: program.stdout(writer).spawn().map_err(failed)?, leads_group: is_notebook };
     drop(program);
-    // Once it has ended, all that it wrote is in the pipes, which this many reads empty.
-    let mut last_reads = 16;
+    let mut last_reads = LAST_READS;
     loop {
         let status = child.child.try_wait()?;
         let mut is_silent = true;
         for stream in &mut streams {
-            let Some(text) = stream.read(if status.is_some() { 0 } else { 10 })? else { continue };
+            let Some(text) = stream.read(if status.is_some() { 0 } else { POLL_MILLISECONDS })? else { continue };
             is_silent = false;
             match &mut kept {
                 Some(kept) => frit_interp::limits::push_text(kept, &text)?,
@@ -108,7 +113,7 @@ impl Stream {
         if !console::is_readable(pipe, patience) {
             return Ok(None);
         }
-        let (mut bytes, mut piece) = (std::mem::take(&mut self.unfinished), [0; 1 << 16]);
+        let (mut bytes, mut piece) = (std::mem::take(&mut self.unfinished), [0; READ_BYTES]);
         let count = pipe.read(&mut piece)?;
         bytes.extend(&piece[..count]);
         if count == 0 {

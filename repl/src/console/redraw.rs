@@ -6,10 +6,12 @@ use std::fmt::Write;
 use unicode_width::UnicodeWidthChar;
 
 use super::graphics::{self, Picture};
-use super::window;
+use super::{USUAL_COLUMNS, window};
 
 /// Only the latest displays can still be on the screen.
 const MOST_PLACES: usize = 100;
+/// For a terminal that does not tell its height.
+const USUAL_ROWS: usize = 24;
 
 #[derive(Clone, Copy)]
 pub enum Block<'a> {
@@ -41,7 +43,7 @@ fn up(rows: usize) -> String {
 /// The rows and columns of the terminal.
 fn size() -> (usize, usize) {
     let (window, known) = (window(), |count: u16, usual| if count == 0 { usual } else { usize::from(count) });
-    (known(window.ws_row, 24), known(window.ws_col, 80))
+    (known(window.ws_row, USUAL_ROWS), known(window.ws_col, USUAL_COLUMNS))
 }
 
 /// The row and column after some text, unless it moves the cursor by escapes of its own.

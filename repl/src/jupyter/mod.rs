@@ -33,7 +33,7 @@ const LINGER: Duration = Duration::from_millis(100);
 
 #[derive(clap::Subcommand)]
 pub enum Kernel {
-    /// Register the kernelspec `frit`, with the --device and --fast-math given
+    /// Register the kernelspec `frit`, with any --device, --fast-math or --numpy-random given
     Install {
         /// Install under DIR/share/jupyter, as for a Python environment, and not for the current user
         #[arg(long, value_name = "DIR")]

@@ -1,5 +1,6 @@
-//! The cases of the self-test: the back end's conformance check, the programs in `suite/`, random loops and the built-ins' examples.
-//! A program runs twice: as a user's would, and then, unless it is large, with even its tiniest arrays sent through kernels.
+//! The cases of the self-test: the back end's conformance check, the programs in `suite/`, random loops and the
+//! built-ins' examples. A program runs twice: as a user's would, and then, unless it is large, with even its tiniest
+//! arrays sent through kernels.
 //! Invariant: each starts with no variables, and a program with a runtime of its own, since it may count compiles.
 
 use std::collections::HashSet;
@@ -27,7 +28,7 @@ pub struct Case {
 enum Kind {
     Conformance,
     Program { text: String, output: Option<String> },
-    RandomLoop { seed: u64, turns: u32 },
+    RandomLoop { seed: u64, iterations: u32 },
     Example { input: String, output: String },
 }
 
@@ -41,9 +42,9 @@ pub fn all(random_loops: u64) -> Vec<Case> {
         let kind = Kind::Program { text: text(bytes), output: recorded.map(|&(_, bytes)| text(bytes)) };
         cases.push(Case { name: name.to_owned(), kind });
     }
-    for (seed, turns) in (0..random_loops).zip(random_loops::TURNS.into_iter().cycle()) {
-        let name = format!("random_loops/{seed}{}", if turns > 100 { "_large" } else { "" });
-        cases.push(Case { name, kind: Kind::RandomLoop { seed, turns } });
+    for (seed, iterations) in (0..random_loops).zip(random_loops::ITERATIONS.into_iter().cycle()) {
+        let name = format!("random_loops/{seed}{}", if iterations > 100 { "_large" } else { "" });
+        cases.push(Case { name, kind: Kind::RandomLoop { seed, iterations } });
     }
     let (registry, mut seen) = (frit_stdlib::registry(), HashSet::new());
     for owner in registry.modules().into_iter().chain(registry.types()) {
@@ -105,7 +106,7 @@ impl Case {
                 }
                 run(false).map_err(|fault| format!("with tiny work in kernels, {fault}"))
             }
-            &Kind::RandomLoop { seed, turns } => random_loops::check(seed, turns, shared),
+            &Kind::RandomLoop { seed, iterations } => random_loops::check(seed, iterations, shared),
             Kind::Example { input, output } => {
                 let echo =
                     session(shared.clone()).run_input("example", input).map_err(|failure| compare::gist(&failure))?;

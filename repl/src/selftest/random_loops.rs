@@ -11,8 +11,8 @@ use super::compare::{self, Verdict};
 use crate::assist::path::is_in_name;
 use crate::session::Session;
 
-/// The turns of the outermost loop.
-pub const TURNS: [u32; 3] = [1, 70, 3000];
+/// The iterations of the outermost loop.
+pub const ITERATIONS: [u32; 3] = [1, 70, 3000];
 
 const START: &str = "import numpy as np
 M = 1009
@@ -147,18 +147,19 @@ impl Writer {
     }
 }
 
-fn program(seed: u64, turns: u32) -> String {
+fn program(seed: u64, iterations: u32) -> String {
     let mut writer =
-        Writer { state: seed.wrapping_mul(0x9e3779b97f4a7c15) + u64::from(turns), lengths: [0; 2], depth: 0 };
-    let (n, head) = match (turns, writer.below(2)) {
-        (..100, 0) => (turns + 4, format!("for k in range(1, {}):", turns + 1)),
-        _ => ([7, 40][writer.below(2)], format!("for i in range({turns}):\n    k = i % (n - 2) + 1")),
+        Writer { state: seed.wrapping_mul(0x9e3779b97f4a7c15) + u64::from(iterations), lengths: [0; 2], depth: 0 };
+    let (n, head) = match (iterations, writer.below(2)) {
+        (..100, 0) => (iterations + 4, format!("for k in range(1, {}):", iterations + 1)),
+        _ => ([7, 40][writer.below(2)], format!("for i in range({iterations}):\n    k = i % (n - 2) + 1")),
     };
     let body = writer.block(0);
     let arrays = "a, b, u, y, s, kept = fresh(9, n, n), fresh(21, n, n), fresh(40, n), fresh(77, n), np.int64(5), []";
-    // A loop is not compiled in its first turn, unless a loop around it is.
-    let around = if turns == 1 { "for again in range(3):\n " } else { "" };
-    let whole = format!("{around}{}", format!("{head}{body}").replace('\n', if turns == 1 { "\n " } else { "\n" }));
+    // A loop is not compiled in its first iteration, unless a loop around it is.
+    let around = if iterations == 1 { "for again in range(3):\n " } else { "" };
+    let whole =
+        format!("{around}{}", format!("{head}{body}").replace('\n', if iterations == 1 { "\n " } else { "\n" }));
     let lines = format!("n = {n}\n{arrays}\nfirst = a\n{whole}\nprint(*map(check, (a, b, u, y, s, first, kept)))");
     match writer.below(2) {
         0 => format!("{START}{lines}\n"),
@@ -166,8 +167,8 @@ fn program(seed: u64, turns: u32) -> String {
     }
 }
 
-pub fn check(seed: u64, turns: u32, runtime: &Rc<Runtime>) -> Verdict {
-    let text = program(seed, turns);
+pub fn check(seed: u64, iterations: u32, runtime: &Rc<Runtime>) -> Verdict {
+    let text = program(seed, iterations);
     let run = |runtime: &Rc<Runtime>, settings: Settings| {
         let printed = Captured::default();
         let mut session = Session::over(runtime.clone(), frit_stdlib::registry(), Box::new(printed.clone()));

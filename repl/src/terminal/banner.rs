@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use colored::Colorize;
 
-use crate::console::{self, STDOUT};
+use crate::console::{self, STDOUT, USUAL_COLUMNS};
 use crate::session::Worker;
 use crate::units;
 
@@ -91,7 +91,7 @@ impl Banner {
 /// Fits one row, so that it can be rewritten.
 fn line(device: &str) -> String {
     const TIP: &str = " - %help for help";
-    let room = console::columns().unwrap_or(80) - 1;
+    let room = console::columns().unwrap_or(USUAL_COLUMNS) - 1;
     let head = units::clipped(&format!("frit {} on {device}", env!("CARGO_PKG_VERSION")), room);
     let tip = if head.chars().count() + TIP.len() <= room { TIP } else { "" };
     if STDOUT.has_colour { format!("{}{}", head.bold(), tip.dimmed()) } else { head + tip }

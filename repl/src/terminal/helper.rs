@@ -13,7 +13,7 @@ use rustyline::{Context, Result};
 
 use super::banner::Banner;
 use crate::commands::Spec;
-use crate::console::{self, STDOUT};
+use crate::console::{self, STDOUT, USUAL_COLUMNS};
 use crate::session::Worker;
 use crate::{assist, units};
 
@@ -86,7 +86,8 @@ impl Hinter for Helper {
             }
         };
         let used = line.rsplit('\n').next()?.chars().count() + RESERVED_COLUMNS;
-        let room = console::columns().unwrap_or(80).checked_sub(used).filter(|&room| room >= SHORTEST_HINT)?;
+        let room =
+            console::columns().unwrap_or(USUAL_COLUMNS).checked_sub(used).filter(|&room| room >= SHORTEST_HINT)?;
         Some(Signature(units::clipped(&text, room)))
     }
 }
