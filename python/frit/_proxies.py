@@ -155,7 +155,7 @@ def new_class(handle: Any, names: list[str], own: dict[str, bool], bases: list[t
         "_frit_class": handle,
         "__new__": lambda cls, *args: _native.call_method(handle, "__new__", handle, *args),
         "__copy__": lambda self: _call("copy.copy", self),
-        "__deepcopy__": _deep_copy,
+        "__deepcopy__": deep_copy,
     }
     if own.get("__array__"):
         members["__array__"] = _as_array
@@ -175,7 +175,7 @@ def new_class(handle: Any, names: list[str], own: dict[str, bool], bases: list[t
     return cls, functools.partial(base.__new__, cls)
 
 
-def _deep_copy(self: Any, memo: object) -> Any:
+def deep_copy(self: Any, memo: object) -> Any:
     return _call("copy.deepcopy", self)
 
 
@@ -256,67 +256,3 @@ def new_exception(cls: type[BaseException], args: tuple[Any, ...], own: object, 
     if own is not None:
         vars(exception)["__frit_exception__"] = own
     return exception
-
-
-@functools.cache
-def _tuple_class(name: str, fields: tuple[str, ...]) -> Any:
-    return collections.namedtuple(name.rpartition(".")[2], fields, rename=True)  # type: ignore[misc]
-
-
-def named_tuple(name: str, fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
-    return _tuple_class(name, fields)._make(items)
-
-
-def text_array(strings: list[str], shape: list[int], width: int, is_writable: bool) -> Any:
-    import numpy
-
-    array = numpy.array(strings, f"U{width}").reshape(shape)
-    # It is a copy, so a write would be lost.
-    array.flags.writeable = is_writable
-    return array
-
-
-def real_instance(proxy: Any, module: str, name: str) -> Any:
-    """NumPy's or SciPy's own version of one of frit's objects, over the same arrays. Any other stays a proxy."""
-    import numpy
-
-    if module == "scipy.sparse":
-        import scipy.sparse
-
-        is_coordinates = name.startswith("coo")
-        parts = (proxy.data, (proxy.row, proxy.col)) if is_coordinates else (proxy.data, proxy.indices, proxy.indptr)
-        matrix = getattr(scipy.sparse, name)(parts, shape=proxy.shape)
-        # SciPy tidies the others in place, which would leave frit's with arrays of the wrong length.
-        return matrix if is_coordinates or matrix.has_canonical_format else matrix.copy()
-    if module == "scipy.sparse.linalg" and hasattr(proxy, "matvec"):
-        from scipy.sparse.linalg import LinearOperator
-
-        return LinearOperator(proxy.shape, proxy.matvec, getattr(proxy, "rmatvec", None), dtype=proxy.dtype)
-    match name:
-        case "matrix":
-            return numpy.asmatrix(proxy.A)
-        case "_FrozenNormal":
-            return importlib.import_module("scipy.stats").norm(proxy._loc[()], proxy._scale[()])
-        case "finfo" | "iinfo":
-            return getattr(numpy, name)(proxy.dtype)
-        case "poly1d":
-            return numpy.poly1d(proxy.coeffs, variable=proxy.variable)
-        # Each use takes a seed from frit's stream, so a seeded program repeats itself.
-        case "Generator":
-            return _generator(numpy.random.Generator, numpy.random.PCG64(int(proxy.integers(2**62))), proxy)
-        case "RandomState":
-            return _generator(numpy.random.RandomState, int(proxy.randint(2**31)), proxy)
-    return proxy
-
-
-@functools.cache
-def _generator_class(base: type) -> type:
-    """It comes back as frit's generator, and is pickled and copied as that."""
-    members = {"__module__": base.__module__, "__frit_carrier__": True, "__reduce__": _pickling.reduce_generator}
-    return type(base.__name__, (base,), members | {"__deepcopy__": _deep_copy})
-
-
-def _generator(base: type, seed: Any, proxy: _native.Object) -> Any:
-    made = _generator_class(base)(seed)
-    made.__frit_value__ = proxy
-    return made

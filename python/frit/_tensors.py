@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _native
-from ._mirrors import package_of
+from ._inspection import package_of
 
 HOST, CUDA, MANAGED = 1, 2, 13
 

@@ -72,7 +72,7 @@ impl<'py> Crossing<'_, 'py> {
         let way = if is_program { self.way_for(callee, args)? } else { Way::Numpy };
         let takes_any_sequence = is_program
             && args.values().any(is_long_list)
-            && self.consult(helper!(self.py, "frit._mirrors", "takes_any_sequence")?, (callee,))?.is_truthy()?;
+            && self.consult(helper!(self.py, "frit._inspection", "takes_any_sequence")?, (callee,))?.is_truthy()?;
         if matches!(way, Way::Numpy) && !takes_any_sequence {
             self.compute_together(args)?;
         }
@@ -121,7 +121,7 @@ impl<'py> Crossing<'_, 'py> {
 
     fn way_for(&mut self, callee: &Bound<'py, PyAny>, args: &CallArgs) -> Fallible<Way> {
         let is_own = matches!(*self.border.way.borrow(), Way::Own);
-        if is_own && self.consult(helper!(self.py, "frit._mirrors", "takes_own_arrays")?, (callee,))?.is_truthy()? {
+        if is_own && self.consult(helper!(self.py, "frit._inspection", "takes_own_arrays")?, (callee,))?.is_truthy()? {
             return Ok(Way::Own);
         }
         if !(self.border.mirrors.knows_tensors() && args.values().any(has_array))

@@ -101,8 +101,9 @@ impl<'py> Crossing<'_, 'py> {
         let Some(traceback) = raised.traceback(self.py) else { return Ok(error) };
         let traceback = Held::new(&traceback);
         let read = move || {
-            let frames =
-                Python::attach(|py| helper!(py, "frit._mirrors", "frames_of")?.call1((traceback.bind(py),))?.extract());
+            let frames = Python::attach(|py| {
+                helper!(py, "frit._inspection", "frames_of")?.call1((traceback.bind(py),))?.extract()
+            });
             let frames: Vec<(String, usize, String, String)> = frames.unwrap_or_default();
             frames.into_iter().map(|(file, line, function, text)| ForeignFrame { file, line, function, text }).collect()
         };

@@ -78,7 +78,7 @@ impl Foreign for Original {
 
     fn help(&self) -> Option<Help> {
         let described =
-            Python::attach(|py| helper!(py, "frit._mirrors", "help_for")?.call1((self.object.bind(py),))?.extract());
+            Python::attach(|py| helper!(py, "frit._inspection", "help_for")?.call1((self.object.bind(py),))?.extract());
         described.ok().map(|(signature, summary)| Help { signature, summary, ..Help::default() })
     }
 }

@@ -37,7 +37,7 @@ impl<'py> Crossing<'_, 'py> {
                 let items = PyTuple::new(py, self.all_outward(tuple.iter(), way)?)?;
                 let Some(names) = &tuple.names else { return Ok(items.into_any()) };
                 let fields = PyTuple::new(py, names.fields.iter().map(|field| &**field))?;
-                helper!(py, "frit._proxies", "named_tuple")?.call1((&*names.type_name, fields, items))?
+                helper!(py, "frit._conversions", "named_tuple")?.call1((&*names.type_name, fields, items))?
             }
             Value::List(_) | Value::Dict(_) => self.twin_of(value, way)?,
             Value::DType(dtype) if let Some(real) = self.numpy_dtype(*dtype)? => real.into_any(),
@@ -99,7 +99,8 @@ impl<'py> Crossing<'_, 'py> {
         if let Some(real) = self.real_counterpart(value)? {
             return Ok(real);
         }
-        let (proxy, convert) = (self.proxy(value, &Way::Numpy)?, helper!(self.py, "frit._proxies", "real_instance")?);
+        let (proxy, convert) =
+            (self.proxy(value, &Way::Numpy)?, helper!(self.py, "frit._conversions", "real_instance")?);
         Ok(self.consult(convert, (proxy, &*class.module, &*class.name))?)
     }
 
@@ -130,7 +131,7 @@ impl<'py> Crossing<'_, 'py> {
                 let strings = text.strings(self.interp.runtime())?;
                 let strings: Vec<&str> = strings.iter().map(|string| &**string).collect();
                 let is_writable = matches!(way, Way::Own);
-                helper!(py, "frit._proxies", "text_array")?.call1((
+                helper!(py, "frit._conversions", "text_array")?.call1((
                     strings,
                     text.codes.shape(),
                     text.width,
