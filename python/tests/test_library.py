@@ -150,12 +150,8 @@ def test_a_late_error_that_nothing_meets_is_reported_at_exit(run):
 
 def test_the_standards_keywords():
     x = np.asarray([1, 3, 1, 2], device="cpu")
-    assert np.argsort(x, descending=True).tolist() == [1, 3, 0, 2] and np.sort(x, descending=True).tolist() == [
-        3,
-        2,
-        1,
-        1,
-    ]
+    assert np.argsort(x, descending=True).tolist() == [1, 3, 0, 2]
+    assert np.sort(x, descending=True).tolist() == [3, 2, 1, 1]
     assert np.zeros(2, device=x.device).device == "cpu" and x.__array_namespace__() is np
     with pytest.raises(ValueError, match="copy"):
         np.reshape(np.eye(3)[:2, :2], 4, copy=False)

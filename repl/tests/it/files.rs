@@ -37,7 +37,8 @@ fn ctrl_c_ends_a_wait_for_a_fifo() {
         ("ones(10**5).tofile('pipe')", true),
     ] {
         let folder = folder_with_a_fifo();
-        let _idle = is_held_open.then(|| fs::File::options().read(true).write(true).open(folder.path().join("pipe")));
+        let open = || fs::File::options().read(true).write(true).open(folder.path().join("pipe")).unwrap();
+        let _idle = is_held_open.then(open);
         let mut child = started(folder.path(), call);
         std::thread::sleep(Duration::from_millis(200));
         send(&child, libc::SIGINT);
