@@ -77,7 +77,7 @@ pub fn scales(entry: &Entry, which: usize) -> bool {
                 func => flow(func) == Flow::Scales,
             }
         }
-        Rule::Node(Op::Reduce(reducer)) => reducer.reduction == Reduction::Product,
+        Rule::Node(Op::Reduce(reducer)) => matches!(reducer.reduction, Reduction::Product | Reduction::ScaledProduct),
         Rule::Scan(func, _) | Rule::ScanRuns(func) => *func != Func::Add,
         Rule::Product | Rule::SparseProduct | Rule::Factor { .. } => true,
         _ => false,

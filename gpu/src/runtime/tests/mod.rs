@@ -2,6 +2,7 @@
 
 mod bundles;
 mod cards;
+mod derivatives;
 mod plans;
 mod products;
 mod programs;
