@@ -21,6 +21,8 @@ pub struct Blocked {
     form: Form,
     geometry: Geometry,
     card_tile: Tile,
+    /// Those of the form, which are the same for any device.
+    params: Vec<Param>,
     kernel: LastCompiled,
 }
 
@@ -51,6 +53,7 @@ pub struct Sweep {
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
     margins: Margins,
+    work: u64,
 }
 
 /// A launch argument.
@@ -124,9 +127,10 @@ impl Blocked {
             geometry.fields.iter().map(|&(_, size)| size as i64).fold(geometry.extents.iter().product(), i64::max);
         let index = if largest < i64::from(i32::MAX) { Ty::I32 } else { Ty::I64 };
         let form = Form { stencil, timing, deepest, tile: card_tile, has_warps: true, index };
-        let mut blocked = Blocked { form, geometry, card_tile, kernel: LastCompiled::default() };
+        let params = form.params().into_iter().map(|(param, _)| param).collect();
+        let mut blocked = Blocked { form, geometry, card_tile, params, kernel: LastCompiled::default() };
         blocked.form = blocked.form_for(target);
-        let fits = blocked.form.params().len() + 2 <= Kernel::MAX_PARAMS as usize
+        let fits = blocked.params.len() + 2 <= Kernel::MAX_PARAMS as usize
             && blocked.geometry.extents.iter().all(|&extent| extent < 1 << 29);
         // The CPU waits for each array's rows as it copies them in and out. With several arrays, that took what was gained.
         let suits = target.has_warps() || blocked.stencil().state().count() == 1;
@@ -162,7 +166,9 @@ impl Blocked {
 
 impl Sweep {
     pub fn new(blocked: Rc<Blocked>, steps: Vec<Operands>, inputs: Vec<usize>, outputs: Vec<usize>) -> Sweep {
-        Sweep { margins: blocked.margins(steps.len()), blocked, steps, inputs, outputs }
+        let points: i64 = blocked.geometry.extents.iter().product();
+        let work = (points as u64).saturating_mul(2 * blocked.stencil().cost(false) as u64 * steps.len() as u64);
+        Sweep { margins: blocked.margins(steps.len()), work, blocked, steps, inputs, outputs }
     }
 
     /// The slots that it reads, with repeats.
@@ -172,8 +178,7 @@ impl Sweep {
 
     /// About how many instructions it takes.
     pub fn work(&self) -> u64 {
-        let points: i64 = self.blocked.geometry.extents.iter().product();
-        (points as u64).saturating_mul(2 * self.blocked.stencil().cost(false) as u64 * self.steps.len() as u64)
+        self.work
     }
 
     pub fn launch(&self, device: &Device, scalars: &[Scalar], address: impl Fn(usize) -> Result<u64>) -> Result<()> {
@@ -186,7 +191,7 @@ impl Sweep {
         let (geometry, step) = (&blocked.geometry, |step: usize| &self.steps[step.min(self.steps.len() - 1)]);
         let resident_blocks = device.resources(&kernel).map(|resources| resources.resident_blocks);
         let cover = form.tile.cover(self.margins, geometry.extents, &target, resident_blocks);
-        let word = |(param, _)| {
+        let word = |&param: &Param| {
             let number = match param {
                 Param::Depth => self.steps.len() as i64,
                 Param::Extent(axis) => geometry.extents[axis],
@@ -206,9 +211,9 @@ impl Sweep {
             };
             Ok(number as u64)
         };
-        let args: Vec<u64> = form.params().into_iter().map(word).collect::<Result<_>>()?;
+        let args: Vec<u64> = blocked.params.iter().map(word).collect::<Result<_>>()?;
         let blocks: i64 = cover.counts.iter().product();
-        device.launch_long(&kernel, blocks as usize, &args, Effort { work: self.work(), may_stop: true })
+        device.launch_long(&kernel, blocks as usize, &args, Effort { work: self.work, may_stop: true })
     }
 }
 
