@@ -118,14 +118,13 @@ impl Runtime {
         if let Some(mask) = selection.whole_mask() {
             return self.compact(&selection.view, mask);
         }
-        let mut positions = self.positions(&selection, access)?;
-        let order = (access == Access::Checked).then(|| selection.result_order(positions.array.rank())).flatten();
+        let order = (access == Access::Checked).then(|| selection.result_order()).flatten();
         if order.is_some()
             && let Some(view) = self.with_picked_axis_slowest(&selection)?
         {
             selection.view = view;
-            positions = self.positions(&selection, access)?;
         }
+        let positions = self.positions(&selection, access)?;
         let sorted = order.as_ref().map_or(positions.array.clone(), |order| order.sorted(&positions.array));
         let mut gathered = self.gather(&selection.view, &sorted)?;
         for check in &positions.checks {
@@ -256,8 +255,11 @@ impl Selection {
     }
 
     /// How NumPy lays out the result, unless in C order: the pickers' axes are the slowest, wherever they stand.
-    fn result_order(&self, rank: usize) -> Option<AxisOrder> {
-        if rank < 2 {
+    fn result_order(&self) -> Option<AxisOrder> {
+        // The pickers broadcast together, a mask as the one axis of its indices.
+        let rank_of = |picker: &Picker| if picker.array.dtype() == DType::Bool { 1 } else { picker.array.rank() };
+        let count = self.pickers.iter().map(rank_of).max()?;
+        if self.view.rank() - self.pickers.iter().map(Picker::axes).sum::<usize>() + count < 2 {
             return None;
         }
         let strides = self.view.layout().strides.iter().enumerate();
@@ -265,7 +267,6 @@ impl Selection {
             strides.filter(|&(axis, _)| !self.is_picked(axis)).map(|(_, stride)| stride.abs()).collect();
         let mut others: Shape = (0..steps.len()).collect();
         others.sort_by_key(|&other| -steps[other]);
-        let count = rank - others.len();
         let integers = self.pickers.iter().map(|picker| &picker.array).filter(|array| array.dtype() != DType::Bool);
         // The index arrays have a say only when each picks single elements.
         let picks_elements = (0..self.view.rank()).all(|axis| self.is_picked(axis) || self.view.shape()[axis] == 1);
