@@ -72,7 +72,7 @@ impl Group {
 
     /// A bit for each axis of this role.
     pub fn mask(&self, role: Role) -> u64 {
-        self.fused.axes_of(role).fold(0, |mask, axis| mask | 1 << axis)
+        self.fused.mask(role)
     }
 
     /// Whether the axes in `mask` have this shape, extents of 1 aside.

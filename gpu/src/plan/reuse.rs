@@ -119,8 +119,7 @@ impl<'a> Lifetimes<'a> {
 
 /// Whether each element read is one that the reading thread goes on to write, with no other thread still to read it.
 fn is_own_element(group: &Group, read: &Place, written: &Place) -> bool {
-    let inner = group.mask(Role::Inner);
-    let along_rows = |place: &Place| place.access.axes() & inner != 0;
+    let along_rows = |place: &Place| group.fused.varies(place, Role::Inner);
     // A row's one result is stored while its other threads may still be at their last pass.
     let last_pass = group.fused.sinks.iter().any(|sink| along_rows(&group.fused.places[sink.place]));
     read.access == written.access && (along_rows(written) || !last_pass)

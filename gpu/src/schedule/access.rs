@@ -4,6 +4,9 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::array::{Layout, Strides};
 
+/// So many sums are tried before two accesses are taken to overlap.
+const OVERLAP_TRIES: u32 = 256;
+
 /// The position `offset + coordinates . strides`. Axes past the end of `strides` have stride 0, and none is kept there.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Access {
@@ -105,7 +108,7 @@ impl Access {
             }
         }
         terms.sort_unstable_by_key(|term| -term.0);
-        may_sum_to(&terms, other.span(other_ranges).1 - self.span(ranges).0, &mut 256)
+        may_sum_to(&terms, other.span(other_ranges).1 - self.span(ranges).0, &mut { OVERLAP_TRIES })
     }
 }
 

@@ -16,6 +16,15 @@ use crate::element::{Distribution, Reducer, Signature};
 /// A load or a store takes about as long as this many instructions.
 const ACCESS_COST: i64 = 20;
 
+/// A kernel whose points cost no more than this is bound by memory, if it stores each of them.
+const MEMORY_BOUND_COST: i64 = 16;
+
+/// No point is taken to cost more than this, which spares a small kernel the working out of its cost.
+const GREATEST_COST: f64 = 1e6;
+
+/// A GPU's cache keeps only the last of a kernel's traffic, if that is more than this.
+const CACHED_BYTES: u64 = 16 << 20;
+
 #[derive(Default)]
 pub struct Fused {
     /// Each has an extent above 1.
@@ -173,6 +182,16 @@ impl Fused {
         (0..self.axes.len()).filter(move |&axis| self.axes[axis].role == role)
     }
 
+    /// A bit for each axis of this role.
+    pub fn mask(&self, role: Role) -> u64 {
+        self.axes_of(role).fold(0, |mask, axis| mask | 1 << axis)
+    }
+
+    /// Whether a place's position changes along any axis of this role.
+    pub fn varies(&self, place: &Place, role: Role) -> bool {
+        place.access.axes() & self.mask(role) != 0
+    }
+
     /// The number of points on the axes of one role.
     pub fn size_of(&self, role: Role) -> i64 {
         self.axes_of(role).map(|axis| self.axes[axis].extent).product()
@@ -214,7 +233,7 @@ impl Fused {
 
     /// For each term, how many passes over the inner axes must be over before it is known.
     pub fn depths(&self) -> Vec<usize> {
-        let inner = self.axes_of(Role::Inner).fold(0, |mask, axis| mask | 1 << axis);
+        let inner = self.mask(Role::Inner);
         fold_terms(&self.terms, |kind, operands: &[usize]| {
             let shared = matches!(kind, TermKind::Reduce { axes, .. } if axes & inner != 0);
             operands.iter().copied().max().unwrap_or(0) + usize::from(shared)
@@ -254,7 +273,9 @@ impl Fused {
     pub fn is_long(&self, target: &Target) -> bool {
         let (points, limit) = (self.points() as f64, target.costs().long_kernel);
         let writes_all = || self.sinks.iter().any(|sink| self.footprint(&self.places[sink.place]) == points);
-        points > limit / 1e6 && points * self.cost() as f64 > limit && !(self.cost() <= 16 && writes_all())
+        points > limit / GREATEST_COST
+            && points * self.cost() as f64 > limit
+            && !(self.cost() <= MEMORY_BOUND_COST && writes_all())
     }
 
     /// The operations that it fuses, each with its node, oldest first.
@@ -285,7 +306,7 @@ impl Fused {
     /// Whether it moves so much that a GPU's cache keeps only the last of it.
     pub fn is_larger_than_cache(&self, slots: &[Slot]) -> bool {
         let (read, written) = self.traffic(slots);
-        read.saturating_add(written) > 16 << 20
+        read.saturating_add(written) > CACHED_BYTES
     }
 
     /// The bytes read and the bytes written, counting no element of a buffer twice.

@@ -108,7 +108,7 @@ impl LaneChooser<'_> {
 
     /// One lane for each of a few rows that have most of their work in common, as the components of a force do.
     pub fn over_components(&self) -> Option<Lanes> {
-        let (fused, inner) = (self.fused, self.fused.axes_of(Role::Inner).fold(0, |mask, axis| mask | 1 << axis));
+        let (fused, inner) = (self.fused, self.fused.mask(Role::Inner));
         let draws = fused.terms.iter().any(|term| matches!(term.kind, TermKind::Random(..)));
         let axis = fused.axes_of(Role::Outer).find(|&axis| {
             let common = || fused.cost_where(|axes| axes & inner != 0 && axes >> axis & 1 == 0);

@@ -41,12 +41,15 @@ use crate::kernel::{Builder, Kernel};
 /// A function of at least this many instructions is worth a call, where compile time matters most.
 pub const OUTLINED_COST: u32 = 16;
 
+/// A GPU takes about as long over fewer elements than this as over one.
+const SMALL_POINTS: f64 = 32768.0;
+
 /// For each term, a comment for the generated code. May be empty.
 pub type Notes = Vec<Option<String>>;
 
 /// Whether a GPU takes about as long over this many elements as over one.
 pub fn is_small(points: f64) -> bool {
-    points < 32768.0
+    points < SMALL_POINTS
 }
 
 /// A kernel for one kind of device, with all that a launch needs but buffers and scalars.

@@ -30,8 +30,7 @@ impl Fused {
 
     /// The planner may have arranged rows for a reduction that then went elsewhere.
     fn dissolve_unused_rows(&mut self) {
-        let along_rows = |place: &Place| self.axes_of(Role::Inner).any(|axis| place.access.stride(axis) != 0);
-        if self.sinks.iter().all(|sink| along_rows(&self.places[sink.place]))
+        if self.sinks.iter().all(|sink| self.varies(&self.places[sink.place], Role::Inner))
             && self.depths().iter().all(|&depth| depth == 0)
         {
             self.axes.iter_mut().filter(|axis| axis.role == Role::Inner).for_each(|axis| axis.role = Role::Outer);

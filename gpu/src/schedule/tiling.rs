@@ -232,10 +232,8 @@ pub fn choose(fused: &Fused, slots: &[Slot], target: &Target) -> (Tiling, Grid) 
 /// How many times a kernel goes along its rows.
 fn passes(fused: &Fused) -> usize {
     let depths = fused.depths();
-    let along_rows = |place: &Place| fused.axes_of(Role::Inner).any(|axis| place.access.stride(axis) != 0);
-    let stores =
-        fused.sinks.iter().filter(|sink| along_rows(&fused.places[sink.place])).map(|sink| depths[sink.term] + 1);
-    depths.iter().copied().chain(stores).max().unwrap_or(1)
+    let stores = fused.sinks.iter().filter(|sink| fused.varies(&fused.places[sink.place], Role::Inner));
+    depths.iter().copied().chain(stores.map(|sink| depths[sink.term] + 1)).max().unwrap_or(1)
 }
 
 struct Rows<'a> {
@@ -331,7 +329,7 @@ impl Rows<'_> {
         let is_wide = outer.is_some_and(|outer| tiling.steps(fused, outer) >= NARROWEST_STRIP);
         tiling.in_strips = self.passes == 1 && across > along && is_wide && length > 2 * CROSSING_ROWS;
         // What is done once with a column's result, such as a division, takes none of a strip's time.
-        let inner = fused.axes_of(Role::Inner).fold(0, |mask, axis| mask | 1 << axis);
+        let inner = fused.mask(Role::Inner);
         let crossing_cost = 1 + fused.cost_where(|axes| axes & inner != 0);
         if tiling.in_strips && crossing_cost <= DEEP_COST {
             tiling.lanes = tiling.lanes.map(|lanes| self.chooser.doubled_for_a_sum(lanes));
@@ -356,13 +354,12 @@ impl Rows<'_> {
     fn contiguity(&self) -> (f64, f64) {
         let fused = self.chooser.fused;
         let (mut along, mut across) = (0.0, 0.0);
-        let varies = |place: &Place, role| fused.axes_of(role).any(|axis| place.access.stride(axis) != 0);
         let gathers = fused.terms.iter().any(|term| matches!(term.kind, TermKind::Gather(..)));
-        for place in fused.places.iter().filter(|place| place.item.is_some() && varies(place, Role::Inner)) {
+        for place in fused.places.iter().filter(|place| place.item.is_some() && fused.varies(place, Role::Inner)) {
             let distance =
                 |axis: usize| Some(place.access.stride(axis).abs()).filter(|&stride| stride != 0).unwrap_or(i64::MAX);
             match self.outer {
-                Some(_) if !varies(place, Role::Outer) && !gathers => {}
+                Some(_) if !fused.varies(place, Role::Outer) && !gathers => {}
                 Some(outer) if distance(outer) < distance(self.inner) => across += fused.footprint(place),
                 _ => along += fused.footprint(place),
             }
