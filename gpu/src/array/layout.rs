@@ -115,6 +115,20 @@ impl Layout {
         Layout::from_axes(axes, self.offset)
     }
 
+    /// The same elements with no repeats: an axis that is broadcast has extent 1.
+    pub(crate) fn unrepeated(&self) -> Layout {
+        let axes = self.axes().map(|(extent, stride)| (if stride == 0 { 1 } else { extent }, stride));
+        Layout::from_axes(axes, self.offset)
+    }
+
+    /// For a view of one part of some complex numbers: where those numbers lie, and whether it is the imaginary part.
+    /// `None` if the view mixes the two parts.
+    pub(crate) fn of_whole_numbers(&self) -> Option<(Layout, bool)> {
+        let axes = self.axes().map(|(extent, stride)| (extent, stride / 2));
+        let is_one_part = self.strides.iter().all(|stride| stride % 2 == 0);
+        is_one_part.then(|| (Layout::from_axes(axes, self.offset / 2), self.offset % 2 != 0))
+    }
+
     /// The lowest and the highest position of a layout that has elements.
     pub fn span(&self) -> (i64, i64) {
         self.axes().fold((self.offset, self.offset), |(low, high), (extent, stride)| {

@@ -92,6 +92,14 @@ impl Array {
         self.with_layout(Layout::from_axes(self.layout().axes().rev(), self.layout().offset))
     }
 
+    /// Swaps the last two axes, of at least two.
+    pub(crate) fn matrices_transposed(&self) -> Array {
+        let (mut layout, last) = (Layout::clone(self.layout()), self.rank() - 1);
+        layout.shape.swap(last - 1, last);
+        layout.strides.swap(last - 1, last);
+        self.with_layout(layout)
+    }
+
     /// A read-only view that repeats elements.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Array> {
         check_shape(shape)?;

@@ -161,9 +161,10 @@ impl<'r> Walk<'r> {
         // An output may still be a view of another dtype, for which no node was made.
         if output.dtype() == node.dtype {
             sums.add(node, Place::View(view), &seed, used)
-        } else if node.dtype.real() == output.dtype() && view.strides.iter().all(|stride| stride % 2 == 0) {
-            let numbers = Layout::from_axes(view.axes().map(|(extent, stride)| (extent, stride / 2)), view.offset / 2);
-            let unit = if view.offset % 2 == 0 { Number::Complex(1.0, 0.0) } else { Number::Complex(0.0, -1.0) };
+        } else if node.dtype.real() == output.dtype()
+            && let Some((numbers, is_imaginary)) = view.of_whole_numbers()
+        {
+            let unit = if is_imaginary { Number::Complex(0.0, -1.0) } else { Number::Complex(1.0, 0.0) };
             let seed = runtime.apply(Func::Multiply, &[(&seed).into(), Operand::Literal(unit)])?;
             sums.add(node, Place::View(&numbers), &seed, used)
         } else {

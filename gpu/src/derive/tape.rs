@@ -156,8 +156,7 @@ impl Runtime {
     fn kept(&self, node: &Rc<Node>, view: &Rc<Layout>) -> Result<Input> {
         let mut array = Array::new(node.clone()).with_layout(Layout::clone(view));
         if self.tracer.written.borrow().contains(&node.age) {
-            let unrepeated = view.axes().map(|(extent, stride)| (if stride == 0 { 1 } else { extent }, stride));
-            let part = array.with_layout(Layout::from_axes(unrepeated, view.offset));
+            let part = array.with_layout(view.unrepeated());
             if part.size() < node.layout.size() / COPIED_SHARE {
                 array = self.cast(&part, node.dtype)?.broadcast_to(&view.shape)?;
             }

@@ -7,7 +7,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use smallvec::SmallVec;
 
-use crate::array::{Array, DType, Layout, Number, Operand, Shape, Slice};
+use crate::array::{Array, DType, Layout, Number, Operand, Slice};
 use crate::element::Func;
 use crate::error::Result;
 use crate::graph::Input;
@@ -144,10 +144,7 @@ impl<'a> Term<'a> {
     }
 
     pub fn transposed(self) -> Term<'a> {
-        self.then(|matrices| {
-            let last = matrices.rank() - 1;
-            matrices.permute(&(0..last - 1).chain([last, last - 1]).collect::<Shape>())
-        })
+        self.then(|matrices| Ok(matrices.matrices_transposed()))
     }
 
     pub fn first_rows(self, count: usize) -> Term<'a> {

@@ -231,10 +231,7 @@ fn take_precautions(item: &mut Item, precautions: Precautions, items: &mut Vec<I
             && (if position == 0 { precautions.copy_base } else { precautions.stage_values })
         {
             // What is broadcast is copied once, and broadcast again.
-            let distinct = Layout::from_axes(
-                view.axes().map(|(n, stride)| (if stride == 0 { 1 } else { n }, stride)),
-                view.offset,
-            );
+            let distinct = view.unrepeated();
             let layout = Rc::new(Layout::dense(&distinct.shape));
             let staged = layout.broadcast_to(&view.shape).map_or(layout.clone(), Rc::new);
             items.push(Item {

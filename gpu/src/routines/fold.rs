@@ -23,7 +23,7 @@ impl Fold {
         if resolve(dtype)?.output != dtype || identity(func, dtype).is_none() {
             return Ok(Fold { signature: resolve(dtype)?, dtype, identity: None });
         }
-        let dtype = if dtype.is_float() { dtype.promote(DType::Float32) } else { dtype };
+        let dtype = at_least_single(dtype);
         Ok(Fold { signature: resolve(dtype)?, dtype, identity: identity(func, dtype) })
     }
 
@@ -50,6 +50,11 @@ impl Fold {
     pub fn merge<'b>(self, first: Num<'b>, second: Num<'b>) -> Num<'b> {
         self.signature.apply(&[first, second]).cast(self.dtype)
     }
+}
+
+/// What totals of a dtype are held in: halves accumulate in `float32`.
+pub fn at_least_single(dtype: DType) -> DType {
+    if dtype.is_float() { dtype.promote(DType::Float32) } else { dtype }
 }
 
 pub fn identity(func: Func, dtype: DType) -> Option<Scalar> {

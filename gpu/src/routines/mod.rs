@@ -22,4 +22,5 @@ mod transpose;
 mod windows;
 
 pub(crate) use compact::Counted;
+pub(crate) use fold::at_least_single;
 pub use index::Index;

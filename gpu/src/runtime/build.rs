@@ -9,8 +9,7 @@ use super::tiny::Fate;
 use crate::array::{Array, DType, Layout, Operand, shape_text};
 use crate::derive::{Rule, VIEW};
 use crate::device::Buffer;
-use crate::element::Argument;
-use crate::element::Func;
+use crate::element::{Argument, Func};
 use crate::error::{Result, bail};
 use crate::graph::{Expression, Guard, Input, Inputs, Node, Op, State};
 
@@ -117,11 +116,11 @@ impl Runtime {
     fn view_as_other_dtype(&self, node: Rc<Node>, array: &Array) -> Result<(Rc<Node>, Rc<Layout>)> {
         let layout = array.layout();
         // One part of complex numbers is computed from them, so that they need not be stored.
-        if node.dtype.real() == array.dtype() && layout.strides.iter().all(|stride| stride % 2 == 0) {
-            let func = if layout.offset % 2 == 0 { Func::Real } else { Func::Imag };
+        if node.dtype.real() == array.dtype()
+            && let Some((numbers, is_imaginary)) = layout.of_whole_numbers()
+        {
+            let func = if is_imaginary { Func::Imag } else { Func::Real };
             let op = Op::Apply(func.resolve(&[crate::OperandType::Strong(node.dtype)])?);
-            let numbers =
-                Layout::from_axes(layout.axes().map(|(extent, stride)| (extent, stride / 2)), layout.offset / 2);
             let dense = Rc::new(Layout::dense(array.shape()));
             return Ok((
                 self.node(array.dtype(), dense.clone(), op, smallvec![Input::View(node, Rc::new(numbers))])?,

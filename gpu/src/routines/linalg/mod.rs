@@ -14,7 +14,7 @@ mod vendor;
 use frit_dense::{Operation, Problem};
 
 use super::host::{Job, failed, field, through_host};
-use crate::array::{Array, DType, Layout, Shape, shape_text};
+use crate::array::{Array, DType, Layout, shape_text};
 use crate::derive::Rule;
 use crate::error::{Result, bail};
 use crate::graph::{Invocation, Routine};
@@ -86,7 +86,7 @@ impl Runtime {
             let widens = self.device_for(inputs.iter().copied())?.target().has_warps() && !self.fast_math();
             let working = |dtype: DType| if widens { dtype.promote(DType::Float64) } else { dtype };
             let prepare =
-                |input: &&Array| self.as_dtype(&self.contiguous(&transposed(input)?)?, working(input.dtype()));
+                |input: &&Array| self.as_dtype(&self.contiguous(&input.matrices_transposed())?, working(input.dtype()));
             let inputs = inputs.iter().map(prepare).collect::<Result<Vec<_>>>()?;
             let records = self.routine(Factor(problem), &inputs.iter().collect::<Vec<_>>(), &shape, working(dtype))?;
             self.as_dtype(&records, dtype)?
@@ -101,18 +101,13 @@ impl Runtime {
 
     fn tiny_factor(&self, problem: Problem, inputs: &[&Array], shape: &[usize], dtype: DType) -> Result<Option<Array>> {
         let Some(field) = field(inputs[0].dtype()) else { return Ok(None) };
-        let (a, sides) = (transposed(inputs[0])?, inputs.get(1).map(|sides| transposed(sides)).transpose()?);
+        let (a, sides) = (inputs[0].matrices_transposed(), inputs.get(1).map(|sides| sides.matrices_transposed()));
         self.tiny_routine(&[&a, sides.as_ref().unwrap_or(&a)][..inputs.len()], shape, dtype, |inputs, output| {
             let inputs = [inputs[0], inputs.get(1).copied().unwrap_or_default()];
             let done = frit_dense::factor(field, problem, inputs, output, 1, self.interrupt().flag());
             done.map_err(|why| failed(why, name(problem.operation)))
         })
     }
-}
-
-fn transposed(matrices: &Array) -> Result<Array> {
-    let last = matrices.rank() - 1;
-    matrices.permute(&(0..last - 1).chain([last, last - 1]).collect::<Shape>())
 }
 
 fn name(operation: Operation) -> &'static str {

@@ -7,6 +7,7 @@ mod packed;
 mod parts;
 mod tiled;
 
+use super::fold::at_least_single;
 use crate::array::{Array, DType, Kind, Layout, MAX_RANK, Shape, broadcast_shapes, shape_text};
 use crate::cuda::Cuda;
 use crate::cuda::libraries::{Cublas, Gemm, Matrices};
@@ -151,11 +152,6 @@ fn as_one_product(a: &Array, b: &Array) -> Option<(Array, Array)> {
 fn split(array: &Array) -> (&[usize], [usize; 2]) {
     let (stack, matrix) = array.shape().split_at(array.rank() - 2);
     (stack, [matrix[0], matrix[1]])
-}
-
-/// Halves are summed in `float32`.
-fn at_least_single(dtype: DType) -> DType {
-    if dtype.is_float() { dtype.promote(DType::Float32) } else { dtype }
 }
 
 /// Takes two stacks of as many matrices, of one dtype.

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::at_least_single;
 use crate::array::DType;
 use crate::cuda::libraries::Gemm;
 use crate::device::{Device, Memory};
@@ -10,6 +9,7 @@ use crate::element::{Elements, Func, Signature, Slot};
 use crate::error::Result;
 use crate::kernel::{Sharing, Ty};
 use crate::routines::block::Block;
+use crate::routines::fold::at_least_single;
 
 /// A part's length is a multiple of this.
 pub const SHORTEST_PART: usize = 256;

@@ -12,6 +12,7 @@ use crate::array::{Array, DType, Layout, Number, OperandType, Scalar, Shape};
 use crate::element::{Func, Reducer, Reduction, Signature};
 use crate::error::Result;
 use crate::graph::Node;
+use crate::routines::at_least_single;
 use crate::runtime::Runtime;
 
 /// NumPy adds a run of memory in this many interleaved sums, and halves one longer than that.
@@ -108,11 +109,6 @@ impl Runtime {
 
 fn same_dtype(func: Func, dtype: DType) -> Signature {
     Signature { func, inputs: [dtype; 3], output: dtype }
-}
-
-/// Halves accumulate in `float32`.
-fn at_least_single(dtype: DType) -> DType {
-    if dtype.is_float() && dtype.size() < 4 { DType::Float32 } else { dtype }
 }
 
 /// Whether no kept axis has a shorter stride than every reduced one.
