@@ -36,12 +36,11 @@ pub use array::{
     Array, AxisOrder, DType, Kind, Layout, MAX_RANK, Number, Operand, OperandType, Order, Scalar, Shape, Slice,
     Strides, WeakView, broadcast_shapes, check_shape, normalize_axis, shape_text,
 };
-pub use derive::Trace;
-pub use derive::{Map, Transpose};
+pub use derive::{Map, Trace, Transpose};
 pub use device::{DeviceId, Interrupt, Stats};
 pub use element::{Distribution, Func, RandomStream, Reduction, Variate};
 pub use error::{Error, ErrorKind, Origin, Result};
 pub use frit_dense::{Operation, Transform};
-pub use graph::{Invocation, Routine, Strided};
+pub use graph::Strided;
 pub use routines::Index;
 pub use runtime::{Element, Primitive, Recording, Runtime, Share, TINY, Template};

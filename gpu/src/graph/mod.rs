@@ -8,5 +8,6 @@ mod snapshot;
 
 pub(crate) use guard::{Describe, Guard};
 pub(crate) use node::{Expression, Input, Inputs, Node, Op, State};
-pub use routine::{Invocation, Routine, Strided};
+pub use routine::Strided;
+pub(crate) use routine::{Invocation, Routine};
 pub(crate) use snapshot::{Bindings, Interest, Snapshot};

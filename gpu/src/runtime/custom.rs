@@ -12,14 +12,20 @@ use crate::graph::{Input, Inputs, Op, Routine, Strided};
 
 impl Runtime {
     /// The routine's output, computed when it is needed.
-    pub fn routine(&self, routine: impl Routine, inputs: &[&Array], shape: &[usize], dtype: DType) -> Result<Array> {
+    pub(crate) fn routine(
+        &self,
+        routine: impl Routine,
+        inputs: &[&Array],
+        shape: &[usize],
+        dtype: DType,
+    ) -> Result<Array> {
         check_shape(shape)?;
         let inputs = self.routine_inputs(Inputs::new(), inputs)?;
         self.node(dtype, Rc::new(Layout::dense(shape)), Op::Routine(Rc::new(routine)), inputs).map(Array::new)
     }
 
     /// Changes `target`'s whole buffer by a routine that [updates its first input](Routine::updates_first_input).
-    pub fn update_by(&self, routine: impl Routine, target: &Array, inputs: &[&Array]) -> Result<()> {
+    pub(crate) fn update_by(&self, routine: impl Routine, target: &Array, inputs: &[&Array]) -> Result<()> {
         debug_assert!(routine.updates_first_input());
         let base = self.writable_node(target)?;
         let inputs = self.routine_inputs(smallvec::smallvec![base.whole()], inputs)?;
