@@ -8,6 +8,12 @@ use crate::element::{Func, Reduction};
 use crate::error::Result;
 use crate::runtime::Runtime;
 
+/// The most copies of the sums, over which threads spread their additions.
+const MOST_COPIES: usize = 256;
+
+/// The least `float64` above zero is 2 to the power of minus this.
+const LEAST_BIT: i64 = 1074;
+
 /// The elements from the lowest position of `target` to its highest, and how far in its first element is.
 fn spanned(target: &Array) -> (usize, i64) {
     let (low, high) = if target.size() == 0 { (0, 0) } else { target.layout().span() };
@@ -24,7 +30,7 @@ impl Runtime {
     /// fits in `bytes`.
     pub fn exact_sums_for(&self, target: &Array, bytes: usize) -> Result<Array> {
         let (elements, parts) = (spanned(target).0, target.dtype().parts());
-        let copies = 1 << (bytes / (elements * parts * CELL_BYTES)).clamp(1, 256).ilog2();
+        let copies = 1 << (bytes / (elements * parts * CELL_BYTES)).clamp(1, MOST_COPIES).ilog2();
         self.full(&[copies, elements, parts, CELL_WORDS], Scalar::from(0u64))
     }
 
@@ -40,7 +46,7 @@ impl Runtime {
         let sum = self
             .apply(Func::Where, &[(&place).into(), (&with(Func::Subtract, &biased, BIAS as i64)?).into(), 0.into()])?;
         let scale =
-            with(Func::Subtract, &with(Func::Multiply, &place, DIGIT_BITS.into())?, 1074 + i64::from(DIGIT_BITS))?;
+            with(Func::Subtract, &with(Func::Multiply, &place, DIGIT_BITS.into())?, LEAST_BIT + i64::from(DIGIT_BITS))?;
         let terms = self.apply(Func::Ldexp, &[(&self.cast(&sum, DType::Float64)?).into(), (&scale).into()])?;
         let mut total = self.reduce(Reduction::Sum, &terms, &[0, 3], DType::Float64)?;
 

@@ -14,12 +14,12 @@ mod reduce;
 mod reuse;
 mod sweeps;
 
-pub(crate) use estimate::HUGE_SHARE;
 use std::fmt;
 use std::rc::Rc;
 
 pub use bundles::Bundled;
 pub use components::is_component;
+pub use estimate::HUGE_SHARE;
 use group::Group;
 use items::{Arg, Item, Precautions};
 pub use reduce::ALWAYS_NESTED;

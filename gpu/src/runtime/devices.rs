@@ -13,6 +13,10 @@ use crate::cuda::{Choice, Startup};
 use crate::device::{Backend, Device, DeviceId, Shared};
 use crate::error::{Error, ErrorKind, Result};
 
+/// A pending array is small work for the host if it takes fewer nodes than this, none of more bytes than that.
+const FEW_NODES: usize = 32;
+const SMALL_BYTES: usize = 1 << 20;
+
 pub(super) struct Devices {
     current: RefCell<Current>,
     open: RefCell<Vec<Rc<Device>>>,
@@ -115,12 +119,11 @@ impl Runtime {
     /// Computes, on the CPU, the small pending arrays that need nothing from a card, for host code that is about to
     /// read them.
     pub fn compute_small_on_host<'a>(&self, arrays: impl Iterator<Item = &'a Array>) -> Result<()> {
-        const SMALL: usize = 1 << 20;
         let is_at_hand = |array: &&Array| {
             let mut open = vec![array.node()];
-            for _ in 0..32 {
+            for _ in 0..FEW_NODES {
                 let Some(node) = open.pop() else { return true };
-                if node.bytes() > SMALL || node.buffer().is_some_and(|buffer| !buffer.is_on_host()) {
+                if node.bytes() > SMALL_BYTES || node.buffer().is_some_and(|buffer| !buffer.is_on_host()) {
                     break;
                 }
                 if let Some(pending) = node.expression() {

@@ -38,8 +38,7 @@ pub use tiny::TINY;
 
 use crate::cuda::Choice;
 use crate::derive::Tracer;
-use crate::device::Cache;
-use crate::device::{DeviceId, Interrupt, Shared, Stats};
+use crate::device::{Cache, DeviceId, Interrupt, Shared, Stats};
 use crate::error::{Origin, Result};
 use crate::graph::Guard;
 use crate::plan::Plan;
@@ -63,7 +62,7 @@ pub struct Runtime {
     tiny: tiny::Tiny,
     /// Whether any array has been tied to a device.
     has_placed: Cell<bool>,
-    /// The bytes that were in use when a lavish plan last ran out of memory.
+    /// The bytes that were in use when a plan that [spends memory for speed](Plan::is_lavish) last ran out of it.
     crowded_at: Cell<Option<u64>>,
     /// Whether a template is being recorded.
     pub(crate) is_recording: Cell<bool>,

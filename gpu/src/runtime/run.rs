@@ -18,6 +18,9 @@ use crate::schedule::{Bundle, Epilogue, Fused, Notes, Producer, Schedule};
 /// Even unoptimised, a kernel of this many instructions takes a GPU far less time to run than to optimise.
 const BRIEF_WORK: u64 = 1 << 35;
 
+/// About how many instructions a routine spends on each element, for bounding the work that is queued.
+const ROUTINE_COST: u64 = 64;
+
 pub(super) struct Run<'a> {
     runtime: &'a Runtime,
     device: &'a Rc<Device>,
@@ -144,7 +147,7 @@ impl<'a> Run<'a> {
                 let ending_args = ending.map(arguments).transpose()?;
                 let epilogue = (ending.zip(ending_args.as_deref()))
                     .map(|(schedule, args)| Epilogue(Producer::new(schedule, output.layout.size(), args)));
-                let work = (output.layout.size() + fused_size) as u64 * 64;
+                let work = (output.layout.size() + fused_size) as u64 * ROUTINE_COST;
                 self.bindings.routines[*routine].run(&Invocation {
                     device: self.device,
                     inputs: &inputs,

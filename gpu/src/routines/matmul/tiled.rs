@@ -1,5 +1,5 @@
-//! The matrix product for any dtype, size and device: a block passes slabs of both operands through shared memory, and each thread keeps a
-//! patch of the result in registers.
+//! The matrix product for any dtype, size and device: a block passes slabs of both operands through shared memory, and
+//! each thread keeps a patch of the result in registers.
 
 use std::rc::Rc;
 
