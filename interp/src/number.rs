@@ -11,14 +11,16 @@ use num_traits::{FromPrimitive, Signed, ToPrimitive, Zero};
 use crate::limits::{INT_BITS, int_overflow};
 use crate::{BinaryOp, Result, UnaryOp, Value, bail, error};
 
+/// Every integer up to this size is a float too.
+const EXACT_AS_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
+
 /// The cases that make up most scalar code, and cannot fail.
 #[inline(always)]
 pub(crate) fn quick(op: BinaryOp, left: &Value, right: &Value) -> Option<Value> {
     let (a, b) = match (left, right) {
         (&Value::Int(a), &Value::Int(b)) => {
             return match op {
-                // Both are floats exactly.
-                BinaryOp::Div if b != 0 && a.unsigned_abs().max(b.unsigned_abs()) <= 1 << 53 => {
+                BinaryOp::Div if b != 0 && a.unsigned_abs().max(b.unsigned_abs()) <= EXACT_AS_FLOAT => {
                     return Some(Value::Float(a as f64 / b as f64));
                 }
                 BinaryOp::Pow if b == 2 => a.checked_mul(a),
@@ -94,7 +96,7 @@ fn integers(op: BinaryOp, left: &Value, right: &Value) -> Result<Option<Value>> 
         BinaryOp::Div if b == 0 => bail!(ZeroDivisionError, "division by zero"),
         BinaryOp::FloorDiv | BinaryOp::Mod if b == 0 => bail!(ZeroDivisionError, "integer division or modulo by zero"),
         BinaryOp::Shl | BinaryOp::Shr if b < 0 => bail!(ValueError, "negative shift count"),
-        BinaryOp::Div if a.unsigned_abs().max(b.unsigned_abs()) <= 1 << 53 => {
+        BinaryOp::Div if a.unsigned_abs().max(b.unsigned_abs()) <= EXACT_AS_FLOAT.into() => {
             return floats(op, a as i64 as f64, b as i64 as f64);
         }
         BinaryOp::Pow if b < 0 => return binary(op, left, &right.as_float().into()).transpose(),
@@ -275,8 +277,8 @@ pub fn order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
     Some(match (left, right) {
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
-        (Value::Float(a), &Value::Int(b)) if b.unsigned_abs() <= 1 << 53 => a.partial_cmp(&(b as f64)),
-        (&Value::Int(a), Value::Float(b)) if a.unsigned_abs() <= 1 << 53 => (a as f64).partial_cmp(b),
+        (Value::Float(a), &Value::Int(b)) if b.unsigned_abs() <= EXACT_AS_FLOAT => a.partial_cmp(&(b as f64)),
+        (&Value::Int(a), Value::Float(b)) if a.unsigned_abs() <= EXACT_AS_FLOAT => (a as f64).partial_cmp(b),
         (Value::Float(a), _) => mixed(right, *a)?.map(Ordering::reverse),
         (_, Value::Float(b)) => mixed(left, *b)?,
         (Value::BigInt(a), Value::BigInt(b)) => Some(a.cmp(b)),

@@ -102,7 +102,6 @@ impl Interpreter {
         out
     }
 
-    /// Innermost first, with repeats folded.
     /// The places of an error's trace, for Python to show. The innermost comes first.
     pub fn places_of(&self, error: &Error) -> Vec<ForeignFrame> {
         let place = |frame: Frame| frame.foreign.or_else(|| self.place_of(frame.span, &frame.function));
@@ -115,6 +114,7 @@ impl Interpreter {
         Some(ForeignFrame { file, line: location.line, function: function.to_owned(), text })
     }
 
+    /// Innermost first, with repeats folded.
     fn visible_frames(&self, error: &Error) -> Vec<Frame> {
         // A library file that does not parse is frit's own fault, and its line is the only useful one.
         let shows_library = error.kind() == ErrorKind::SyntaxError || std::env::var_os(LIBRARY_TRACE).is_some();

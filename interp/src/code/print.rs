@@ -119,8 +119,7 @@ impl Code {
     }
 
     fn place_text(&self, place: Place) -> String {
-        let (Place::Local(number) | Place::Cell(number) | Place::Global(number) | Place::Temp(number)) = place;
-        self.name_of(place).map_or_else(|| format!("%{number}"), |name| name.to_string())
+        self.name_of(place).map_or_else(|| format!("%{}", place.number()), |name| name.to_string())
     }
 }
 

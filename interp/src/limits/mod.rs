@@ -54,6 +54,15 @@ pub(crate) const STACK_RESERVE: usize = 32 << 20;
 /// A function of the library that Python calls makes do with this, since mapping a stack takes longer than most calls.
 pub(crate) const STACK_FOR_LIBRARY: usize = 4 << 20;
 
+/// Runs one level of a recursion whose depth the program chooses, on more stack if little is left.
+#[inline]
+pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    /// Ample for one level, in a debug build too.
+    const LEAST_LEFT: usize = 256 << 10;
+    const GROWTH: usize = 4 << 20;
+    stacker::maybe_grow(LEAST_LEFT, GROWTH, work)
+}
+
 /// Makes room for `more` items in a list, or says why there is none.
 #[inline]
 pub fn reserve_items<T>(items: &mut Vec<T>, more: usize) -> Result<()> {

@@ -241,7 +241,6 @@ impl Interpreter {
                 self.change_class(class, name, Some(value))
             }
             Value::Function(function) if function.takes_attributes() => function.dict().try_insert_str(name, value),
-            Value::Object(object) => object.set_attribute(self, name, value),
             Value::Module(module) if !module.is_builtin => {
                 self.globals.set(module.id, &name.into(), value);
                 Ok(())

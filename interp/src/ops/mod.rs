@@ -153,7 +153,6 @@ impl Interpreter {
     pub fn unary(&mut self, op: UnaryOp, operand: Value) -> Result<Value> {
         let result = match &operand {
             Value::Instance(_) => self.call_special(&operand, op.special_method(), [])?,
-            Value::Object(object) => object.unary(self, op)?,
             _ if operand.is_numpy() => return arrays::unary(self, op, operand),
             _ => number::unary(op, &operand).transpose()?,
         };

@@ -21,10 +21,8 @@ use rustc_hash::FxHashMap;
 use crate::code::LoopDriver;
 use crate::{Interpreter, Result, Value};
 
-type NativeFn = fn(&mut Interpreter, &Args) -> Result<Value>;
-
 /// The body of a function written in Rust.
-pub type Primitive = NativeFn;
+pub type Primitive = fn(&mut Interpreter, &Args) -> Result<Value>;
 
 /// What a primitive does with types that its body refuses. It gives `None` for types that it refuses too.
 pub type Overload = fn(&mut Interpreter, &Args, Primitive) -> Result<Option<Value>>;
@@ -33,7 +31,7 @@ pub type Overload = fn(&mut Interpreter, &Args, Primitive) -> Result<Option<Valu
 #[derive(Clone, Copy)]
 pub struct Builtin {
     doc: Doc,
-    call: NativeFn,
+    call: Primitive,
     overload: Option<Overload>,
     has_effects: bool,
 }
@@ -45,13 +43,13 @@ impl Builtin {
         signature: &'static str,
         summary: &'static str,
         example: (&'static str, &'static str),
-        call: NativeFn,
+        call: Primitive,
     ) -> Builtin {
         Builtin { doc: Doc::new(signature, summary, example), call, overload: None, has_effects: false }
     }
 
     /// A function whose name starts with `_`, for library code alone.
-    pub const fn private(signature: &'static str, call: NativeFn) -> Builtin {
+    pub const fn private(signature: &'static str, call: Primitive) -> Builtin {
         Builtin::new(signature, "", ("", ""), call)
     }
 

@@ -267,7 +267,7 @@ pub struct Scope {
     /// The slots that inner frames capture.
     pub shared: Vec<u32>,
     /// The slots that `:=` assigns, which may change in the middle of an expression.
-    pub restless: Vec<u32>,
+    pub walrus_targets: Vec<u32>,
     /// Whether the code yields. A generator expression's first slot is the iterator of its first clause.
     pub is_generator: bool,
 }

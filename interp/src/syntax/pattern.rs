@@ -22,7 +22,7 @@ use super::input::{Parsed, Tokens, deeper, fail, name, require, symbol};
 use super::scanner::Kind;
 use super::stmt::suite;
 use super::{advice, syntax_error};
-use crate::{Error, ErrorKind, Result, Span, Value};
+use crate::{Error, ErrorKind, Result, Span, Value, limits};
 
 struct Pattern {
     kind: PatternKind,
@@ -258,7 +258,7 @@ impl Case {
             let own = self.new_hidden();
             let item = Expr::new(ExprKind::Index(hidden(split, span)?.into(), constant(position.into()).into()), span)?;
             tests.push(always(bind(hidden(own, span)?, item)?)?);
-            stacker::maybe_grow(256 << 10, 4 << 20, || self.add_tests(part, own, tests))?;
+            limits::with_stack(|| self.add_tests(part, own, tests))?;
         }
         Ok(())
     }

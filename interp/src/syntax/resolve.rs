@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::ast::{Block, Capture, Clause, Expr, ExprKind, FormatPart, FunctionDef, Name, Scope, Slot, Stmt, StmtKind};
 use super::syntax_error;
-use crate::{Result, Source, Span};
+use crate::{Result, Source, Span, limits};
 
 /// What top-level code stands in.
 #[derive(Clone, Copy)]
@@ -220,7 +220,7 @@ impl Resolver<'_> {
             }
             StmtKind::With(with) => {
                 self.exprs([&mut with.manager].into_iter().chain(&mut with.target))?;
-                stacker::maybe_grow(256 << 10, 4 << 20, || self.block(&mut with.body))
+                limits::with_stack(|| self.block(&mut with.body))
             }
             StmtKind::Assign { targets, value } => {
                 self.expr(value)?;
@@ -346,7 +346,7 @@ impl Resolver<'_> {
         self.retarget(target)?;
         self.expr(target)?;
         if let ExprKind::Name(Name { slot: Slot::Local(slot), .. }) = target.kind {
-            self.frame().scope.restless.push(slot);
+            self.frame().scope.walrus_targets.push(slot);
         }
         Ok(())
     }

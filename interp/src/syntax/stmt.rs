@@ -15,7 +15,7 @@ use super::expr::{check_target, expression, expressions, loop_target, more_items
 use super::input::{Parsed, Tokens, fail, name, require, symbol};
 use super::scanner::{Kind, Token};
 use super::{advice, class, guarded, pattern, syntax_error};
-use crate::{Error, ErrorKind, Value};
+use crate::{Error, ErrorKind, Value, limits};
 
 /// Statements, up to the end of the input or of the block.
 pub(super) fn program(mut input: Tokens) -> Parsed<Block> {
@@ -55,7 +55,7 @@ pub(super) fn suite(input: Tokens) -> Parsed<Block> {
         let span = if next.text.is_empty() { colon } else { next.span };
         return fail(Error::new(ErrorKind::IndentationError, "expected an indented block").at(span));
     }
-    let (input, block) = stacker::maybe_grow(256 << 10, 4 << 20, || program(input.advance().advance()))?;
+    let (input, block) = limits::with_stack(|| program(input.advance().advance()))?;
     Ok((input.advance(), block))
 }
 

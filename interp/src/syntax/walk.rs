@@ -6,6 +6,7 @@ use super::input::too_deep;
 use crate::number;
 use crate::{Result, Span, Value, limits};
 
+/// Arithmetic on longer integers is not folded, nor is a power or a shift by more than this.
 const FOLDED_BITS: u64 = 1024;
 
 impl Stmt {

@@ -8,7 +8,7 @@ use frit_gpu::Array;
 
 use super::{Dict, List, Moving, Range, Text, Tuple, Value, release};
 use crate::vm::{Frame, Signal};
-use crate::{CallArgs, Interpreter, Result, arrays, bail, error};
+use crate::{CallArgs, Interpreter, Result, arrays, bail, error, limits};
 
 type NextItem = dyn FnMut(&mut Interpreter) -> Result<Option<Value>>;
 
@@ -258,9 +258,7 @@ impl Iter {
             Iter::Zip { sources, .. } => {
                 sources.iter().try_fold(u64::MAX, |least, source| Some(least.min(source.remaining()?)))
             }
-            Iter::Shared(shared) if Rc::strong_count(shared) == 1 => {
-                stacker::maybe_grow(64 << 10, 1 << 20, || shared.state()?.remaining())
-            }
+            Iter::Shared(shared) if Rc::strong_count(shared) == 1 => limits::with_stack(|| shared.state()?.remaining()),
             Iter::Shared(_) | Iter::Map { .. } | Iter::Filter { .. } | Iter::Generator(_) | Iter::Custom(_) => None,
         }
     }
@@ -284,7 +282,7 @@ impl Iter {
                 *next = next.and_then(|next| next.checked_add(count.into()));
             }
             Iter::Zip { sources, .. } => sources.iter_mut().for_each(|source| source.advance(count)),
-            Iter::Shared(shared) => stacker::maybe_grow(64 << 10, 1 << 20, || {
+            Iter::Shared(shared) => limits::with_stack(|| {
                 shared.state().into_iter().for_each(|mut inner| inner.advance(count));
             }),
             Iter::Done | Iter::Map { .. } | Iter::Filter { .. } | Iter::Generator(_) | Iter::Custom(_) => {}

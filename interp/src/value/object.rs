@@ -4,7 +4,7 @@
 use std::any::Any;
 
 use super::{CallArgs, Iter, Value};
-use crate::operator::{BinaryOp, CompareOp, UnaryOp};
+use crate::operator::{BinaryOp, CompareOp};
 use crate::{Interpreter, Result, bail};
 
 /// Methods are best declared with `Registry::methods`, under the object's `type_name`; they get the object as their
@@ -40,10 +40,6 @@ pub trait Object: Any {
         Vec::new()
     }
 
-    fn set_attribute(&self, interp: &mut Interpreter, name: &str, value: Value) -> Result<()> {
-        bail!(AttributeError, "cannot set attribute '{name}' of a '{}' object", self.type_name())
-    }
-
     fn is_callable(&self) -> bool {
         false
     }
@@ -77,10 +73,6 @@ pub trait Object: Any {
     /// `self op= other`, if that changes the object itself. Otherwise it is `binary`.
     fn update(&self, interp: &mut Interpreter, op: BinaryOp, other: &Value) -> Result<bool> {
         Ok(false)
-    }
-
-    fn unary(&self, interp: &mut Interpreter, op: UnaryOp) -> Result<Option<Value>> {
-        Ok(None)
     }
 
     /// `self op other`.

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Instr, Pc, Place};
-use crate::{Class, Function, Interpreter, Value, Variable};
+use crate::{Class, Function, Interpreter, Value, Variable, limits};
 
 /// A program's code and data past this many pieces are not worth going through.
 const BUDGET: u32 = 4000;
@@ -202,7 +202,7 @@ impl Reach {
             Value::Function(_) | Value::Class(_) | Value::Native(_) | Value::Object(_) => self.callee(interp, value),
             Value::Module(module) if module.is_builtin => self.module(interp, module.id),
             Value::Module(_) => None,
-            _ => stacker::maybe_grow(256 << 10, 4 << 20, || items.iter().try_for_each(|item| self.value(interp, item))),
+            _ => limits::with_stack(|| items.iter().try_for_each(|item| self.value(interp, item))),
         }
     }
 
@@ -212,7 +212,7 @@ impl Reach {
         }
         match value {
             Value::Function(function) if !function.code.is_library => {
-                return stacker::maybe_grow(256 << 10, 4 << 20, || self.function(interp, function));
+                return limits::with_stack(|| self.function(interp, function));
             }
             // A closure that the library has handed out may hold anything.
             Value::Function(function) if !function.captured.is_empty() => return None,

@@ -48,6 +48,8 @@ use crate::{
 
 /// The stack is measured at one level of nested data in this many.
 const LEVELS_PER_LOOK: usize = 4;
+/// What must be left of it then.
+const STACK_FOR_LEVELS: usize = 1 << 20;
 
 pub struct Interpreter {
     /// The registers of all running calls; the innermost starts at `base`.
@@ -301,7 +303,7 @@ impl Interpreter {
         }
         self.data_depth += 1;
         let is_due = self.data_depth.is_multiple_of(LEVELS_PER_LOOK);
-        let is_low = is_due && stacker::remaining_stack().is_none_or(|left| left < 1 << 20);
+        let is_low = is_due && stacker::remaining_stack().is_none_or(|left| left < STACK_FOR_LEVELS);
         let result = if is_low { stacker::grow(limits::STACK_BYTES, || work(self)) } else { work(self) };
         self.data_depth -= 1;
         result

@@ -30,7 +30,7 @@ impl Lowering {
     pub(super) fn pinned(&mut self, value: Operand, span: Span) -> Operand {
         match value {
             Operand::Read(Place::Local(register))
-                if self.is_assigned[register as usize] && !self.is_restless[register as usize] =>
+                if self.is_assigned[register as usize] && !self.is_walrus_target[register as usize] =>
             {
                 value
             }

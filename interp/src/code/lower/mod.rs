@@ -14,7 +14,7 @@ use std::rc::Rc;
 
 use super::{Code, Instr, LoopId, Mention, Operand, Parameter, Parameters, Pc, Place, Reg, Statement};
 use crate::syntax::ast::{FunctionDef, Generator, Name, Scope, Slot, Stmt, StmtKind};
-use crate::{Source, Span, Value};
+use crate::{Source, Span, Value, limits};
 
 /// Lowers top-level code. It returns the value of its last statement, if that is an expression or a command. The
 /// library's code is one `def` or assignment, and returns the value that it defines.
@@ -48,7 +48,7 @@ struct Lowering {
     /// The first free temporary.
     top: Reg,
     is_cell: Vec<bool>,
-    is_restless: Vec<bool>,
+    is_walrus_target: Vec<bool>,
     /// The locals that are sure to have a value here, and the order in which that became so.
     is_assigned: Vec<bool>,
     assigned: Vec<Reg>,
@@ -70,8 +70,8 @@ impl Lowering {
         let mut is_cell = vec![false; count];
         let captured = scope.captures.iter().map(|capture| capture.inner);
         captured.chain(scope.shared.iter().copied()).for_each(|register| is_cell[register as usize] = true);
-        let mut is_restless = vec![false; count];
-        scope.restless.iter().for_each(|&register| is_restless[register as usize] = true);
+        let mut is_walrus_target = vec![false; count];
+        scope.walrus_targets.iter().for_each(|&register| is_walrus_target[register as usize] = true);
         let code = Code {
             name: name.into(),
             qualified_name: format!("{}{name}", scope.prefix).into(),
@@ -98,7 +98,7 @@ impl Lowering {
             code,
             top: count as Reg,
             is_cell,
-            is_restless,
+            is_walrus_target,
             guards: Vec::new(),
             caught: 0,
             is_assigned: vec![false; count],
@@ -225,7 +225,7 @@ impl Lowering {
     /// Gives back the temporaries that `lower` takes.
     fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
         let top = self.top;
-        let result = stacker::maybe_grow(128 << 10, 4 << 20, || lower(self));
+        let result = limits::with_stack(|| lower(self));
         self.top = top;
         result
     }
