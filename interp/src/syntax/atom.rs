@@ -6,7 +6,7 @@ use nom::multi::{many0, many1};
 use nom::sequence::{preceded, terminated};
 
 use super::ast::{Attribute, Call, Clause, Comprehension, Expr, ExprKind, Generator, Name, Scope, Slot};
-use super::expr::{disjunction, element, expression, loop_target, more_items, node, tuple_of, yielded};
+use super::expr::{disjunction, element, expression, loop_target, more_items, more_items_while, node, yielded};
 use super::input::{Parsed, Tokens, fail, name, require, symbol};
 use super::scanner::Kind;
 use super::{advice, literal, syntax_error};
@@ -26,7 +26,7 @@ pub(super) fn postfixed(start: Tokens) -> Parsed<Expr> {
         (input, kind) = match input.peek().text {
             "(" => arguments(input.advance(), object).map(|(input, call)| (input, ExprKind::Call(call.into())))?,
             "[" => {
-                let (input, index) = terminated(|i| tuple_of(i, subscript), require("]")).parse(input.advance())?;
+                let (input, index) = terminated(subscripts, require("]")).parse(input.advance())?;
                 (input, ExprKind::Index(object.into(), index.into()))
             }
             "." => {
@@ -139,6 +139,16 @@ fn comprehension(input: Tokens, key: Option<Expr>, element: Expr, is_set: bool) 
 fn generator(input: Tokens, element: Expr) -> Parsed<ExprKind> {
     let (input, clauses) = clauses(input)?;
     Ok((input, ExprKind::Generator(Box::new(Generator { element, clauses, scope: Scope::default() }))))
+}
+
+/// All that stands between square brackets. A comma or a star makes it a tuple.
+fn subscripts(start: Tokens) -> Parsed<Expr> {
+    let (input, first) = subscript(start)?;
+    if !input.at(",") && !start.at("*") {
+        return Ok((input, first));
+    }
+    let (input, items) = more_items_while(input, first, subscript, |next| next.starts_expression() || next.at(":"))?;
+    node(start, input, ExprKind::Tuple(items))
 }
 
 fn subscript(start: Tokens) -> Parsed<Expr> {

@@ -147,16 +147,24 @@ pub(super) fn named(start: Tokens) -> Parsed<Expr> {
 
 /// Goes on from `first`, the start of a list of items with commas, which may end in one.
 pub(super) fn more_items<'a, T>(
+    input: Tokens<'a>,
+    first: T,
+    item: fn(Tokens<'a>) -> Parsed<'a, T>,
+) -> Parsed<'a, Vec<T>> {
+    more_items_while(input, first, item, Tokens::starts_expression)
+}
+
+/// The same for items that may start with other tokens than an expression does.
+pub(super) fn more_items_while<'a, T>(
     mut input: Tokens<'a>,
     first: T,
     item: fn(Tokens<'a>) -> Parsed<'a, T>,
+    starts_item: fn(&Tokens<'a>) -> bool,
 ) -> Parsed<'a, Vec<T>> {
     let mut items = vec![first];
     while input.at(",") {
         input = input.advance();
-        // A slice may start with its colon, but the colon of `for x in a, b,:` ends the list.
-        let starts_slice = input.at(":") && !input.second().text.is_empty();
-        if !input.starts_expression() && !starts_slice {
+        if !starts_item(&input) {
             break;
         }
         let next;
