@@ -4,7 +4,7 @@
 use nom::error::ParseError;
 use nom::{IResult, Needed, Parser};
 
-use super::scanner::{Kind, Token};
+use super::scanner::{Kind, Token, normalized};
 use super::{advice, syntax_error};
 use crate::{Error, Result, Span, limits};
 
@@ -35,9 +35,16 @@ pub(super) fn fail<T>(error: Error) -> Result<T, nom::Err<Fault>> {
     Err(error.into())
 }
 
-/// Runs `parser`, which must use all the tokens.
-pub(super) fn run<'a, T>(parser: fn(Tokens<'a>) -> Parsed<'a, T>, tokens: &'a [Token<'a>], depth: usize) -> Result<T> {
-    match parser(Tokens { rest: tokens, end: 0, depth }) {
+/// Runs `parser`, which must use all the tokens. It sees each name in its normal spelling.
+pub(super) fn run<T>(parser: fn(Tokens) -> Parsed<T>, tokens: Vec<Token>, depth: usize) -> Result<T> {
+    let unusual = tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::Name && !token.text.is_ascii());
+    let names: Vec<_> = unusual.map(|(position, token)| (position, normalized(token.text))).collect();
+    // Rebound, so that they may borrow from `names`.
+    let mut tokens: Vec<Token> = tokens;
+    for (position, name) in &names {
+        tokens[*position].text = name;
+    }
+    match parser(Tokens { rest: &tokens, end: 0, depth }) {
         Ok((rest, parsed)) if rest.peek().kind == Kind::End => Ok(parsed),
         Ok((rest, _)) => Err(advice::expected("the end of the expression", rest.peek())),
         Err(nom::Err::Failure(Fault::Syntax(error))) => Err(error),
@@ -112,7 +119,7 @@ pub(super) fn deeper<'a, T>(
         return fail(too_deep(input.peek().span));
     }
     let inner = Tokens { depth: input.depth + 1, ..input };
-    let (rest, parsed) = stacker::maybe_grow(256 << 10, 4 << 20, || parser.parse(inner))?;
+    let (rest, parsed) = limits::with_stack(|| parser.parse(inner))?;
     Ok((Tokens { depth: input.depth, ..rest }, parsed))
 }
 

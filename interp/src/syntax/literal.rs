@@ -112,7 +112,7 @@ impl Builder {
         if code.trim().is_empty() {
             return Err(invalid(field.end, "f-string: empty expression not allowed"));
         }
-        let value = input::run(expr::right_side, &layout::tokenize_field(code, base + 1)?, self.depth + 1)?;
+        let value = input::run(expr::right_side, layout::tokenize_field(code, base + 1)?, self.depth + 1)?;
         let has_spec = field.colon + 1 < field.end;
         let conversion = match text[field.expression_end..field.colon].trim_end() {
             "" => (echoed.is_some() && !has_spec).then_some('r'),

@@ -22,19 +22,18 @@ mod walk;
 
 pub use interactive::{Completeness, Highlight, completeness, highlight};
 pub(crate) use resolve::{Setting, resolve};
-pub use scanner::KEYWORDS;
+pub use scanner::{KEYWORDS, normalized};
 
 use crate::{Error, ErrorKind, Result, Span};
 
 /// Parses `text`, whose first byte is at offset `base` among all sources.
 pub(crate) fn parse(text: &str, base: u32) -> Result<ast::Block> {
-    let tokens = layout::tokenize(text, base)?;
-    input::run(stmt::program, &tokens, 0)
+    input::run(stmt::program, layout::tokenize(text, base)?, 0)
 }
 
 /// Parses one expression, as `eval` takes it, into code that gives its value.
 pub(crate) fn parse_expression(text: &str, base: u32) -> Result<ast::Block> {
-    let value = input::run(expr::expressions, &layout::tokenize_field(text, base)?, 0)?;
+    let value = input::run(expr::expressions, layout::tokenize_field(text, base)?, 0)?;
     Ok(vec![ast::Stmt { span: value.span, kind: ast::StmtKind::Expr(value) }])
 }
 

@@ -1,6 +1,10 @@
 //! Cuts text into tokens, with no regard for indentation.
 //! Invariant: it never fails, so highlighting can use it; what is not a token comes out as `Stray` or `OpenString`.
 
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
 use super::command;
 use crate::{Span, limits};
 
@@ -100,8 +104,7 @@ impl<'a> Scanner<'a> {
                 if after.starts_with(['"', '\'']) && is_string_prefix(word) {
                     return string(rest, word.len());
                 }
-                let is_keyword = KEYWORDS.contains(&word) || MISSING_KEYWORDS.contains(&word);
-                (if is_keyword { Kind::Keyword } else { Kind::Name }, word.len())
+                (if is_keyword(word) { Kind::Keyword } else { Kind::Name }, word.len())
             }
             _ => match OPERATORS.iter().find(|operator| rest.starts_with(**operator)) {
                 Some(operator) => (Kind::Operator, operator.len()),
@@ -131,10 +134,20 @@ pub(super) fn line_length(text: &str) -> usize {
 }
 
 pub(super) fn name_length(text: &str) -> usize {
-    // Combining accents continue a name, as in a decomposed `é`.
-    let continues =
-        |c: char| c == '_' || c.is_alphabetic() || c.is_ascii_digit() || ('\u{300}'..'\u{370}').contains(&c);
+    // Python lets a middle dot continue a name, but `a·b` is nearly always meant as a product.
+    let continues = |c: char| c.is_alphabetic() || (unicode_ident::is_xid_continue(c) && c != '·');
     text.find(|c| !continues(c)).unwrap_or(text.len())
+}
+
+fn is_keyword(word: &str) -> bool {
+    KEYWORDS.contains(&word) || MISSING_KEYWORDS.contains(&word)
+}
+
+/// The one spelling of a name, which as in Python is its NFKC form: the micro sign is the Greek letter mu.
+/// A name that would become a keyword is left as it is.
+pub fn normalized(name: &str) -> Cow<'_, str> {
+    let normal = (!name.is_ascii()).then(|| name.nfkc().collect::<String>());
+    normal.filter(|normal| !is_keyword(normal)).map_or(Cow::Borrowed(name), Cow::Owned)
 }
 
 /// Takes in any letters that follow, so that `2x` is one bad number.

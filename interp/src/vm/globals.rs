@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::syntax::normalized;
 use crate::{Error, Interpreter, Result, Value, advice, error};
 
 /// The namespace of scripts and of the prompt.
@@ -243,12 +244,13 @@ impl Interpreter {
         self.globals.variables(MAIN).map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
+    /// This and `set_global` take a name in any of its spellings, as code does.
     pub fn global(&self, name: &str) -> Option<Value> {
-        self.globals.get(MAIN, name)
+        self.globals.get(MAIN, &normalized(name))
     }
 
     pub fn set_global(&mut self, name: &str, value: Value) {
-        self.globals.set(MAIN, &name.into(), value);
+        self.globals.set(MAIN, &normalized(name).into(), value);
     }
 
     /// Whether the user's bare `sum`, `max` and their like are Python's own on arrays, as after `import numpy`.

@@ -8,6 +8,7 @@ use crate::{Class, Function, Help, Interpreter, MemberKind, Value};
 impl Interpreter {
     /// The value of a dotted name (`np.linalg`, `x.sum`) as the prompt would see it.
     pub fn lookup(&mut self, path: &str) -> Option<Value> {
+        let path = crate::syntax::normalized(path);
         let mut parts = path.split('.');
         let first = parts.next()?;
         let root = match (self.global(first), self.registry.bare(first, None)) {

@@ -53,8 +53,9 @@ fn function_of(code: Option<&Rc<Code>>, defaults: &[(&str, Value)], captured: &[
     Ok(Function::new(code, defaults, captured).into())
 }
 
+/// `name` comes from compiled code. The items may have another spelling of it, as in a workspace from release 0.1.
 fn named<T: Clone>(items: &[(&str, T)], name: &str) -> Result<T> {
-    let found = items.iter().find(|(other, _)| *other == name);
+    let found = items.iter().find(|(other, _)| syntax::normalized(other) == name);
     found.map(|(_, item)| item.clone()).ok_or_else(|| error!(ValueError, "it has no value for '{name}'"))
 }
 
@@ -63,5 +64,15 @@ fn only_function(code: &Code) -> Option<&Rc<Code>> {
     match code.instrs.iter().rfind(|instr| !matches!(instr, Instr::Clear(_) | Instr::Return(_)))? {
         Instr::Function { code: function, .. } if code.statements.len() == 1 => Some(function),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_saved_name_is_found_in_any_spelling() {
+        assert_eq!(named(&[("mu", 1), ("\u{b5}", 2)], "\u{3bc}").ok(), Some(2));
     }
 }
