@@ -96,7 +96,18 @@ impl Resolver<'_> {
             StmtKind::Assign { targets, .. } | StmtKind::Delete(targets) => {
                 targets.iter_mut().try_for_each(|target| self.retarget(target))
             }
-            StmtKind::AugAssign { target, .. } => self.retarget(target),
+            // The name may have only a global value so far, which `x = x` brings into the namespace.
+            StmtKind::AugAssign { target, .. } => {
+                let ExprKind::Name(name) = &target.kind else { return Ok(()) };
+                let (name, span) = (name.text.clone(), target.span);
+                if self.member(&name).is_some() {
+                    self.retarget(target)?;
+                    let copy = StmtKind::assignment(variable(&name, span)?, variable(&name, span)?).at(span);
+                    let update = std::mem::replace(&mut stmt.kind, StmtKind::Pass).at(stmt.span);
+                    stmt.kind = StmtKind::block(vec![copy, update]);
+                }
+                Ok(())
+            }
             StmtKind::For(each) => self.retarget(&mut each.target),
             StmtKind::With(with) => with.target.iter_mut().try_for_each(|target| self.retarget(target)),
             StmtKind::Annotated(_) => {
