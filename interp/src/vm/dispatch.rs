@@ -166,6 +166,7 @@ impl Interpreter {
             }
             Instr::DeleteAttr { object, ref name } => {
                 let object = self.value(at, object)?;
+                self.before_change()?;
                 self.delete_attribute(&object, name)
             }
             Instr::FailAssertion(message) => Err(self.failed_assertion(at, message)?),
