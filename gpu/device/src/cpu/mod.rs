@@ -6,10 +6,12 @@ mod abandon;
 mod access;
 mod arithmetic;
 mod blocks;
+mod calls;
 mod compile;
 mod convert;
 mod divide;
 mod lanes;
+mod limits;
 mod memory;
 mod threads;
 mod translate;
@@ -23,8 +25,8 @@ use blocks::Phased;
 use compile::{Code, Compiler};
 use frit_kernel::Kernel;
 use frit_kernel::error::{Result, bail};
+pub use limits::{available_bytes, is_capped, resident_bytes};
 use memory::Memory;
-pub use memory::{available_bytes, is_capped, resident_bytes};
 use threads::Threads;
 
 /// One thread copies this much in about the time it takes to wake another, several times over.
