@@ -37,6 +37,10 @@ impl Field {
         }
     }
 
+    fn is_complex(self) -> bool {
+        matches!(self, Field::C32 | Field::C64)
+    }
+
     /// The complex field of the same precision.
     fn complex(self) -> Field {
         if matches!(self, Field::F32 | Field::C32) { Field::C32 } else { Field::C64 }

@@ -18,6 +18,10 @@ use crate::{Failure, Field, zeroed};
 
 /// About how many multiply-adds it takes to repay waking another thread.
 const SHARED_WORK: usize = 1 << 21;
+/// The same for threads that share one matrix, and so are woken for each of its products.
+const SHARED_MATRIX_WORK: usize = 8 * SHARED_WORK;
+/// What any matrix costs, however small, in multiply-adds.
+const OVERHEAD: usize = 200;
 
 /// What to do with an `m` by `n` matrix. Each variant lists its [`Problem::parts`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -107,7 +111,7 @@ pub fn factor(
             return Err(Failure::Stopped);
         }
         let inputs = inputs.map(|bytes| &bytes[bytes.len() / count * which..][..bytes.len() / count]);
-        match (field == field.complex(), is_eig) {
+        match (field.is_complex(), is_eig) {
             (false, false) => {
                 widened(field, inputs, record, |a, b, parts| run::<f64>(problem, a, b, parts, par), problem)
             }
@@ -118,12 +122,12 @@ pub fn factor(
             (true, true) => widened(field, inputs, record, |a, _, parts| spectral::complex_eig(a, parts, par), problem),
         }
     };
-    let products = if field == field.complex() { 4 } else { 1 };
-    let work = problem.work().saturating_mul(products).saturating_add(200);
+    let products = if field.is_complex() { 4 } else { 1 };
+    let work = problem.work().saturating_mul(products).saturating_add(OVERHEAD);
     if threads > 1 && count >= threads && work.saturating_mul(count) >= SHARED_WORK {
         records.par_chunks_mut(record_bytes).enumerate().try_for_each(|each| one(Par::Seq, each))
     } else {
-        let par = if threads > 1 && work >= 8 * SHARED_WORK { Par::rayon(threads) } else { Par::Seq };
+        let par = if threads > 1 && work >= SHARED_MATRIX_WORK { Par::rayon(threads) } else { Par::Seq };
         records.chunks_mut(record_bytes).enumerate().try_for_each(|each| one(par, each))
     }
 }

@@ -17,6 +17,9 @@ use quick::Word;
 /// Fewer elements than this stay on one thread.
 const SHARED: usize = 1 << 15;
 
+/// Ties are looked for among this many elements at a time, which lets the search be vectorised.
+const SEARCHED_TOGETHER: usize = 64;
+
 /// What the bits of an element mean.
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
@@ -120,11 +123,10 @@ fn sort_row<W: Word>(rows: Rows<'_>, row: &[W], sorted: &mut [W]) -> Outcome {
         Ok(())
     })?;
     for (rank, places) in ties.into_iter().flatten() {
-        // Looking a few at a time lets the search be vectorised.
         let is_tied = |bits: W| ranking.rank(bits) == rank;
         let has_tied = |few: &[W]| few.iter().fold(false, |any, &bits| any | is_tied(bits));
-        let tied = row.chunks(64).filter(|few| has_tied(few)).flatten().filter(|bits| is_tied(**bits));
-        let places = sorted[places].chunks_mut(64).filter(|few| has_tied(few)).flatten();
+        let tied = row.chunks(SEARCHED_TOGETHER).filter(|few| has_tied(few)).flatten().filter(|bits| is_tied(**bits));
+        let places = sorted[places].chunks_mut(SEARCHED_TOGETHER).filter(|few| has_tied(few)).flatten();
         places.filter(|bits| is_tied(**bits)).zip(tied).for_each(|(place, &bits)| *place = bits);
     }
     Ok(())

@@ -8,6 +8,8 @@ use super::{Outcome, Rows, SHARED, portable};
 
 /// How many words a pivot is the median of. Long slices can afford to split more evenly.
 const SAMPLES: [usize; 2] = [8, 64];
+/// From this many words on, a slice takes the larger sample.
+const LONG: usize = 1 << 12;
 
 /// Fewer words than this are sorted as soon as one of them is selected.
 const WORTH_SELECTING: usize = 256;
@@ -98,7 +100,7 @@ impl<W: Word> Sorter<'_, W> {
             return Ok(());
         }
         let pivot =
-            if count < 1 << 12 { self.pivot::<{ SAMPLES[0] }>(words) } else { self.pivot::<{ SAMPLES[1] }>(words) };
+            if count < LONG { self.pivot::<{ SAMPLES[0] }>(words) } else { self.pivot::<{ SAMPLES[1] }>(words) };
         match self.partition(words, pivot) {
             0 if pivot == W::MAX => Ok(()),
             // The pivot is the least word, so its equals can be set aside, however many they are.
