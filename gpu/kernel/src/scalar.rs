@@ -66,6 +66,9 @@ impl Scalar {
                 Number::Float(value) if value.is_infinite() => {
                     bail!(Overflow, "cannot convert float infinity to integer")
                 }
+                Number::Float(value) if value.abs() >= i128::MAX as f64 => {
+                    bail!(Overflow, "Python float {value:e} out of bounds for {dtype}")
+                }
                 other => other.parts().0 as i128,
             };
             if !(least..=greatest).contains(&whole) {
@@ -197,4 +200,16 @@ fn round_to_odd(value: f64) -> f32 {
         return nearest;
     }
     f32::from_bits((nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs())) | 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_float_out_of_bounds_is_reported_with_its_own_value() {
+        let message = |value| Scalar::new(DType::Int8, Number::Float(value)).unwrap_err().message;
+        assert_eq!(message(300.5), "Python integer 300 out of bounds for int8");
+        assert_eq!(message(-1e300), "Python float -1e300 out of bounds for int8");
+    }
 }
