@@ -2,6 +2,7 @@
 
 use super::func::{Func, Signature};
 use super::num::Num;
+use super::scaled::BEYOND_RANGE;
 use super::{float, integer};
 use crate::ir::{Compare, Ty, Unary, Val};
 use crate::maths::{self, complex};
@@ -151,8 +152,7 @@ fn on_floats<'b>(func: Func, first: Num<'b>, second: Num<'b>) -> Val<'b> {
         Func::Rint => a.rint(),
         Func::CopySign => a.copysign(b),
         Func::NextAfter => float::next_after(first, second),
-        // No float survives a shift of 4,096 either way.
-        Func::Ldexp => maths::ldexp(a, b.max(-4096).min(4096).to(Ty::I32)),
+        Func::Ldexp => maths::ldexp(a, b.max(-BEYOND_RANGE).min(BEYOND_RANGE).to(Ty::I32)),
         Func::Sqrt => a.sqrt(),
         Func::Cbrt => maths::cbrt(a),
         Func::Hypot => maths::hypot(a, b),

@@ -42,7 +42,7 @@ macro_rules! functions {
     ($($variant:ident $name:literal $arity:literal $rule:ident $cost:literal;)*) => {
         /// An element-wise function: a ufunc of NumPy, or one of `scipy.special`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-                pub enum Func {
+        pub enum Func {
             $(#[doc = concat!("`", $name, "`")] $variant,)*
         }
 
@@ -173,10 +173,6 @@ impl Func {
         self.facts().0
     }
 
-    pub fn named(name: &str) -> Option<Func> {
-        Func::ALL.iter().copied().find(|func| func.name() == name)
-    }
-
     /// The number of operands.
     #[inline]
     pub fn arity(self) -> usize {
@@ -237,7 +233,6 @@ impl Func {
             let advice = match self {
                 Func::Subtract => "; for booleans, write ^",
                 Func::Negative => "; for booleans, write ~",
-
                 Func::BitwiseAnd | Func::BitwiseOr => "; comparisons need brackets, as in (a < x) & (x < b)",
                 _ => "",
             };

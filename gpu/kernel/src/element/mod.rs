@@ -18,7 +18,7 @@ pub(crate) use cast::float_to_integer;
 pub use func::{Func, Signature};
 pub use host::{Argument, NEGATIVE_POWER, Resolved};
 pub use num::{Elements, Num, decode, encode};
-pub use random::{Distribution, Draws, RandomStream, draws_per_block, philox};
+pub use random::{Distribution, Draws, RandomStream, draws_per_block};
 pub use reduce::{Partial, Reducer, Reduction};
 pub use scaled::Scaled;
 pub use slot::Slot;

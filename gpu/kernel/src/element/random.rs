@@ -49,7 +49,7 @@ impl RandomStream {
 }
 
 /// The four `U32` words for a `U64` key and a counter of two `U64` halves.
-pub fn philox<'b>(key: Val<'b>, low: Val<'b>, high: Val<'b>) -> [Val<'b>; 4] {
+fn philox<'b>(key: Val<'b>, low: Val<'b>, high: Val<'b>) -> [Val<'b>; 4] {
     let split = |word: Val<'b>| (word.to(Ty::U32), (word >> 32).to(Ty::U32));
     let ((mut k0, mut k1), (c0, c1), (c2, c3)) = (split(key), split(low), split(high));
     let mut counter = [c0, c1, c2, c3];

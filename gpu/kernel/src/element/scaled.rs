@@ -8,7 +8,7 @@ use crate::ir::{Ty, Val};
 use crate::maths;
 
 /// Scaling by two to this power takes any finite float out of range.
-const BEYOND_RANGE: i32 = 4096;
+pub(super) const BEYOND_RANGE: i32 = 4096;
 
 /// The number `fraction * 2**exponent`.
 #[derive(Clone, Copy)]

@@ -178,7 +178,7 @@ pub enum Compare {
     Ge,
 }
 
-/// A `U32` that tells a thread where it is. Grids have one dimension; on the CPU a block has one thread.
+/// A `U32` that tells a thread where it is. Grids and blocks have one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Special {
     Thread,
@@ -405,7 +405,7 @@ pub struct Kernel {
     pub name: String,
     /// How many 64-bit arguments a launch passes; at most [`Kernel::MAX_PARAMS`].
     pub params: u32,
-    /// Threads in a block: a multiple of 32 on the GPU, and 1 on the CPU.
+    /// Threads in a block: a multiple of 32 on the GPU, and 1 on the CPU unless it is by hand.
     pub threads: u32,
     /// On the GPU, at most [`Kernel::MAX_SHARED_BYTES`] unless it is by hand or has a [`Tile`], and so is built for one
     /// card. Offset 0 is aligned to 16 bytes, as it is in local memory.
@@ -415,11 +415,11 @@ pub struct Kernel {
     pub fast_math: bool,
     /// Whether someone waits for its first launch, which is so short that compiling soon matters more than compiling well.
     pub is_brief: bool,
-    /// GPU only: whether all its blocks run at once, so that one may wait for another. A launch then has at most one for
-    /// each multiprocessor.
+    /// Whether all its blocks run at once, so that one may wait for another. On a GPU, a launch then has no more blocks
+    /// than the card can hold. On the CPU, only a kernel by hand can be resident.
     pub is_resident: bool,
-    /// Whether a person has laid out its threads. They may end at any point, and wait for each other only at a
-    /// [`Meeting`]. Its blocks have as many threads on the CPU as on a GPU.
+    /// Whether the program lays out its threads, as with `numba.cuda`. They may end at any point, and wait for each
+    /// other only at a [`Meeting`]. Its blocks have as many threads on the CPU as on a GPU.
     pub is_by_hand: bool,
     pub body: Body,
 }

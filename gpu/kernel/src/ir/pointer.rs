@@ -52,6 +52,11 @@ impl<'b> Pointer<'b> {
         self.base.builder().define(Expr::Atomic(op, self.place(self.index(index)), value.id()), value.full_type())
     }
 
+    /// The place of an element that is a fixed number further on.
+    pub fn at(self, index: u32) -> Place {
+        self.place(self.index(index))
+    }
+
     fn index(self, index: impl Like<'b>) -> Val<'b> {
         index.like(self.base.builder(), Ty::I32)
     }

@@ -3,7 +3,7 @@
 //! Invariant: every thread of the block runs each of them. Copies and shared products run in the background, in batches,
 //! and until its batch is awaited nothing else may touch what one of them writes, nor write what it reads.
 
-use super::{Builder, Place, Pointer, Stmt, Ty, Val, Value, Var};
+use super::{Builder, Place, Stmt, Ty, Value, Var};
 
 /// What tensor cores multiply. Halves go two to a `U32`, and are summed in `F32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,13 +62,5 @@ impl Tile {
 impl Builder {
     pub fn tile(&self, tile: Tile) {
         self.push(Stmt::Tile(tile));
-    }
-}
-
-impl<'b> Pointer<'b> {
-    /// The place of an element that is a fixed number further on.
-    pub fn at(self, index: u32) -> Place {
-        let index: Val<'b> = self.base.builder().int(Ty::I32, index);
-        Place { space: self.space, format: self.format, base: self.base.id(), index: index.id() }
     }
 }
