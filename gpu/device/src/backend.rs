@@ -13,6 +13,9 @@ use frit_kernel::{Error, Kernel, Result, bail};
 
 use crate::Target;
 
+/// Every allocation starts at a multiple of this many bytes, and kernels count on it.
+pub(crate) const ALIGNMENT: usize = 256;
+
 /// A device, as users name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DeviceId {

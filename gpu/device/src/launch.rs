@@ -49,12 +49,20 @@ impl Device {
         self.compile_as(keys, kernels, self.target.launch_limit.is_some())
     }
 
+    /// The kernel for `key`, built and compiled on first use. The key holds all that `build` depends on but the target.
+    pub fn kernel(&self, key: &impl Hash, build: impl FnOnce(Builder) -> Kernel) -> Result<Rc<Compiled>> {
+        self.kernel_as(self.key(key), build, self.target.launch_limit.is_some())
+    }
+
     /// [`Device::kernel`] for one whose launch may last long, and which does not poll for an interrupt.
     pub fn long_kernel(&self, key: &impl Hash, build: impl FnOnce(Builder) -> Kernel) -> Result<Rc<Compiled>> {
-        let key = self.key(key);
+        self.kernel_as(self.key(key), build, true)
+    }
+
+    fn kernel_as(&self, key: Key, build: impl FnOnce(Builder) -> Kernel, in_slices: bool) -> Result<Rc<Compiled>> {
         match self.cached(&key) {
             Some(compiled) => Ok(compiled),
-            None => Ok(self.compile_as(vec![key], &[build(Builder::new(self.fast_math()))], true)?.remove(0)),
+            None => Ok(self.compile_as(vec![key], &[build(Builder::new(self.fast_math()))], in_slices)?.remove(0)),
         }
     }
 

@@ -24,8 +24,9 @@ use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::rc::Rc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use frit_kernel::{Builder, Error, Kernel, Result, bail};
+use frit_kernel::{Error, Result, bail};
 use rustc_hash::FxHashMap;
 
 pub use backend::{Backend, DeviceId, Interrupt, Program, Resources};
@@ -45,6 +46,8 @@ const CACHED_KERNELS: usize = 1024;
 
 /// The host waits once this much work is queued, in bytes moved or instructions run, so that Ctrl-C is heard soon.
 const QUEUE_LIMIT: u64 = 1 << 41;
+
+const COUNTER_BYTES: usize = Device::COUNTERS * size_of::<u32>();
 
 pub struct Device {
     // Fields drop in order: what the back end made goes before it does.
@@ -137,15 +140,6 @@ impl Device {
         })
     }
 
-    /// The kernel for `key`, built and compiled on first use. The key holds all that `build` depends on but the target.
-    pub fn kernel(&self, key: &impl Hash, build: impl FnOnce(Builder) -> Kernel) -> Result<Rc<Compiled>> {
-        let key = self.key(key);
-        match self.cached(&key) {
-            Some(compiled) => Ok(compiled),
-            None => Ok(self.compile(vec![key], &[build(Builder::new(self.fast_math()))])?.remove(0)),
-        }
-    }
-
     pub fn key<K: Hash>(&self, key: &K) -> Key {
         Key::of(&(std::any::type_name::<K>(), self.fast_math(), &*self.statement.borrow(), key))
     }
@@ -223,7 +217,7 @@ impl Device {
         if self.shared.interrupt.is_raised() {
             if let Some(counters) = self.counters.get() {
                 // SAFETY: this is the allocation that `counters` made. The kernel may have left it part counted.
-                unsafe { self.backend.zero(counters, 4 * Device::COUNTERS)? };
+                unsafe { self.backend.zero(counters, COUNTER_BYTES)? };
             }
             return Err(Error::interrupted());
         }
@@ -235,11 +229,11 @@ impl Device {
         if let Some(address) = self.counters.get() {
             return Ok(address);
         }
-        let Some(address) = self.backend.allocate(4 * Device::COUNTERS)? else {
+        let Some(address) = self.backend.allocate(COUNTER_BYTES)? else {
             bail!(Memory, "{} has no memory left", self.id());
         };
         // SAFETY: the range is the allocation just made.
-        unsafe { self.backend.zero(address, 4 * Device::COUNTERS)? };
+        unsafe { self.backend.zero(address, COUNTER_BYTES)? };
         self.counters.set(Some(address));
         Ok(address)
     }
@@ -284,7 +278,12 @@ impl Drop for Device {
         self.trim();
         if let Some(counters) = self.counters.get() {
             // SAFETY: it came from `allocate` with this size, and the device is going.
-            unsafe { self.backend.release(counters, 4 * Device::COUNTERS) };
+            unsafe { self.backend.release(counters, COUNTER_BYTES) };
         }
     }
+}
+
+/// Takes a lock, even if a thread has panicked while holding it.
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

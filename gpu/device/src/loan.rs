@@ -6,10 +6,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::backend::ALIGNMENT;
 use super::{Device, Memory};
-
-/// Kernels count on this of every buffer.
-const ALIGNMENT: u64 = 256;
 
 pub struct Loan {
     device: Rc<Device>,
@@ -40,7 +38,7 @@ impl Loan {
     /// Where a buffer over this memory starts. The few bytes before the first address are in the same page, so they can
     /// be read, but they are never written.
     pub fn origin(&self) -> u64 {
-        self.addresses.start / ALIGNMENT * ALIGNMENT
+        self.addresses.start - self.addresses.start % ALIGNMENT as u64
     }
 
     /// How many bytes such a buffer has before the first address.

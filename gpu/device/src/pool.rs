@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use frit_kernel::Result;
 
-use super::backend::Backend;
+use super::backend::{ALIGNMENT, Backend};
 
 /// The cache may always grow to this; beyond it, only to the most that was ever in use.
 const CACHE_FLOOR: usize = 64 << 20;
@@ -27,7 +27,7 @@ pub struct Pool {
 
 /// Rounds up by at most an eighth, or 2 MiB, so that nearby sizes share blocks.
 fn capacity_for(bytes: usize) -> usize {
-    let step = (bytes.max(1).next_power_of_two() / 16).clamp(256, 2 << 20);
+    let step = (bytes.max(1).next_power_of_two() / 16).clamp(ALIGNMENT, 2 << 20);
     bytes.max(1).next_multiple_of(step)
 }
 

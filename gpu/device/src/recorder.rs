@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use frit_kernel::{Kernel, Result};
 
+use crate::backend::ALIGNMENT;
 use crate::{Backend, DeviceId, Program, Target};
 
 /// Its programs are the kernels themselves, and its memory reads as zeros.
@@ -14,7 +15,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(target: Target) -> Recorder {
-        Recorder { target: Target { memory_bytes: u64::MAX, ..target }, next_address: Cell::new(256) }
+        Recorder { target: Target { memory_bytes: u64::MAX, ..target }, next_address: Cell::new(ALIGNMENT as u64) }
     }
 }
 
@@ -32,7 +33,7 @@ impl Backend for Recorder {
     }
 
     fn allocate(&self, _: usize) -> Result<Option<u64>> {
-        Ok(Some(self.next_address.replace(self.next_address.get() + 256)))
+        Ok(Some(self.next_address.replace(self.next_address.get() + ALIGNMENT as u64)))
     }
 
     unsafe fn release(&self, _: u64, _: usize) {}

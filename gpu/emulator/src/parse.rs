@@ -22,7 +22,6 @@ pub struct Module {
     pub(crate) param_bytes: usize,
     pub(crate) shared_bytes: usize,
     pub local_bytes: usize,
-
     tables: Vec<(String, u64)>,
 }
 

@@ -4,11 +4,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use frit_kernel::{Error, ErrorKind, Result};
 
-use crate::Interrupt;
+use crate::{Interrupt, lock};
 
 /// The niceness at which a thread gets only the time that nothing else wants.
 const IDLE: libc::c_int = 19;
@@ -24,7 +24,7 @@ pub fn run_abandonable<T: Send + 'static>(
     let (own_ids, own_stop, (sender, receiver)) = (thread_ids.clone(), stop.clone(), mpsc::channel());
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
-        .start_handler(move |_| own_ids.lock().unwrap_or_else(PoisonError::into_inner).extend(thread_id()))
+        .start_handler(move |_| lock(&own_ids).extend(thread_id()))
         // A panic closes the channel, and is reported below.
         .panic_handler(drop)
         .build()
@@ -40,7 +40,7 @@ pub fn run_abandonable<T: Send + 'static>(
         }
     }
     stop.store(true, Ordering::Relaxed);
-    for &id in thread_ids.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+    for &id in lock(&thread_ids).iter() {
         // SAFETY: the call touches no memory, and the pool still keeps its threads alive.
         unsafe { libc::setpriority(libc::PRIO_PROCESS, id, IDLE) };
     }

@@ -2,15 +2,18 @@
 //!
 //! Invariant: a block's threads run in the order of their numbers, so a block does the same on every run.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use frit_kernel::error::Origin;
 use frit_kernel::{Error, ErrorKind, Kernel, Meeting, Phases, Result, WARP, bail};
 
 use super::compile::{Code, Compiler};
 use super::{Cpu, warps};
-use crate::{Interrupt, size_text};
+use crate::{Interrupt, lock, size_text};
+
+/// A launch may take this much memory without asking the system what is free, which is slower than a small launch.
+const UNCHECKED_BYTES: u64 = 16 << 20;
 
 pub(super) struct Phased {
     code: Code,
@@ -66,10 +69,6 @@ impl Warp<'_> {
 /// The number of the meeting that a thread in this state waits at.
 fn site(state: u32) -> Option<usize> {
     (state != Phases::ENDED && state & Phases::WAITING != 0).then(|| (state - Phases::WAITING - 1) as usize)
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Phased {
@@ -140,8 +139,7 @@ impl Phased {
     fn allocate(&self, cpu: &Cpu, count: u32, args: &[u64]) -> Result<Vec<Mutex<Block>>> {
         let frames = self.frame_words * if self.meetings.is_empty() { 1 } else { self.threads };
         let bytes = u64::from(count) * (8 * (frames + self.shared_words) + 4 * self.threads) as u64;
-        // Asking the system takes longer than a small launch.
-        if bytes > 1 << 24 && bytes > cpu.memory.free_bytes() {
+        if bytes > UNCHECKED_BYTES && bytes > cpu.memory.free_bytes() {
             bail!(Memory, "the threads of this kernel need {} on the CPU", size_text(bytes));
         }
         let block = |_| {

@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
@@ -16,6 +16,7 @@ use frit_kernel::{Body, Error, ErrorKind, Function, Kernel, Result};
 use rustc_hash::FxHashMap;
 
 use super::translate::Translator;
+use crate::lock;
 
 /// Machine code, with one entry point.
 pub(super) struct Code {
@@ -73,7 +74,7 @@ impl Compiler {
     }
 
     fn function(&self, function: &Function) -> Result<Arc<Code>> {
-        let functions = || self.functions.lock().unwrap_or_else(PoisonError::into_inner);
+        let functions = || lock(&self.functions);
         // The exact and the fast form of a function share a name.
         let key = (function.name.clone(), BuildHasherDefault::<DefaultHasher>::default().hash_one(function));
         if let Some(code) = functions().get(&key) {

@@ -7,8 +7,8 @@ use std::alloc::{self, Layout};
 use std::cell::{Cell, OnceCell};
 
 use super::limits;
+use crate::backend::ALIGNMENT;
 
-const ALIGNMENT: usize = 256;
 /// The smallest page, and the span of the level-one cache's sets.
 const PAGE: usize = 4096;
 /// From this size on, an allocation has its own mapping.

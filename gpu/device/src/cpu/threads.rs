@@ -4,9 +4,11 @@
 
 use std::error::Error;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
+
+use crate::lock;
 
 /// How long a thread looks for more work before it sleeps: about twice what waking it again would cost.
 const LINGER: Duration = Duration::from_micros(100);
@@ -61,7 +63,7 @@ impl Threads {
         // SAFETY: only the lifetime changes, and this function returns after the last call of `work` has.
         let work = unsafe { std::mem::transmute::<&Work<'_>, *const Work<'static>>(work) };
         let job = Arc::new(Job { work, blocks, next: 0.into(), finished: 0.into(), caller: thread::current() });
-        *self.board.job.lock().unwrap_or_else(PoisonError::into_inner) = Some(job.clone());
+        *lock(&self.board.job) = Some(job.clone());
         self.board.posted.fetch_add(1, Ordering::SeqCst);
         for _ in self.board.attending.load(Ordering::SeqCst)..self.count.min(blocks) - 1 {
             self.board.attending.fetch_add(1, Ordering::SeqCst);
@@ -100,7 +102,7 @@ impl Board {
     fn attend(&self) {
         loop {
             let seen = self.posted.load(Ordering::SeqCst);
-            let job = self.job.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let job = lock(&self.job).clone();
             if let Some(job) = job {
                 job.claim_blocks();
             }

@@ -9,7 +9,7 @@ use std::time::{Instant, SystemTime};
 
 use frit_kernel::{Builder, DType, Kernel, Result, bail};
 
-use super::compiler::{Code, Workshop, lock};
+use super::compiler::{Code, Workshop};
 use super::devices::DeviceInfo;
 use super::diagnosis::Diagnosis;
 use super::driver::{Context, Event, Outcome, Status};
@@ -18,7 +18,7 @@ use super::mailbox::Mailbox;
 use super::peer::Peers;
 use super::queue::{Queue, Work};
 use super::transfer::Transfers;
-use crate::{Backend, DeviceId, Interrupt, Program, Resources, Target};
+use crate::{Backend, DeviceId, Interrupt, Program, Resources, Target, lock};
 
 /// Dropped programs wait to be unloaded until there are this many, since unloading empties the queue.
 const RETIRED_LIMIT: usize = 32;

@@ -5,13 +5,14 @@
 
 use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
 
 use frit_kernel::Kernel;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::driver::{Context, Grid, Module, Polish, Status};
 use super::ptx::{entry_name, launch_shared_bytes, ptx};
+use crate::lock;
 
 /// The driver's compiler recurses deeply.
 const STACK_BYTES: usize = 16 << 20;
@@ -23,7 +24,7 @@ const MOST_THREADS: usize = 16;
 static UNDER_WAY: Mutex<usize> = Mutex::new(0);
 static ONE_ENDED: Condvar = Condvar::new();
 
-/// What a device shares with its kernels.
+/// What a device shares with its kernels: the modules to unload, and a count of the compiles under way.
 #[derive(Default)]
 pub struct Workshop {
     /// Modules that nothing will launch again.
@@ -172,8 +173,4 @@ fn pool() -> Option<&'static ThreadPool> {
 
 fn under_way() -> MutexGuard<'static, usize> {
     lock(&UNDER_WAY)
-}
-
-pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

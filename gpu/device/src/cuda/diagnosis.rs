@@ -16,7 +16,7 @@ pub const OLDEST_DRIVER: u32 = 9000;
 /// Before it had a code of its own, the toolkit's stub answered every call with -1.
 const OLD_STUB: Status = Status(u32::MAX);
 
-const UPDATE_DRIVER: &str = "Install a current NVIDIA driver.";
+pub const UPDATE_DRIVER: &str = "Install a current NVIDIA driver.";
 const REPORT: &str = "This is a bug in frit: please report it, with the output of `frit doctor`.";
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ffi::{CStr, c_void};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::slice;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use frit_emulator::{Fault, Launch, Memory, POISON};
@@ -17,7 +17,7 @@ use super::backend::Cuda;
 use super::devices::{Choice, System};
 use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Status, Stream};
 use super::machine::Machine;
-use crate::{Interrupt, Resources};
+use crate::{Interrupt, Resources, lock};
 
 const MEMORY_BYTES: usize = 2 << 30;
 const PROCESSORS: u32 = 4;
@@ -234,7 +234,7 @@ impl State {
 impl Card {
     /// After a fault, every call fails, as it does on a card.
     fn state(&self) -> Outcome<MutexGuard<'_, State>> {
-        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = lock(&self.state);
         if state.fault.is_some() { Err(Status::LAUNCH_FAILED) } else { Ok(state) }
     }
 
@@ -385,7 +385,7 @@ impl Context for Card {
     }
 
     fn fault_detail(&self) -> Option<String> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).fault.clone().map(|fault| fault.0)
+        lock(&self.state).fault.clone().map(|fault| fault.0)
     }
 }
 

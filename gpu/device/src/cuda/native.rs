@@ -2,7 +2,7 @@
 //!
 //! Invariant: nothing here can panic. cudarc's own loader panics on a missing library or symbol, prefers the toolkit's
 //! stub `libcuda.so`, and returns codes as an enum that a newer driver can overrun. So the functions are looked up here,
-//! all at once and none newer than CUDA 9, and the compiler checks each signature against cudarc's.
+//! all at once, and the compiler checks each signature against cudarc's. None that is required is newer than CUDA 9.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
@@ -18,7 +18,7 @@ use super::diagnosis::Diagnosis;
 use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Peer, Polish, Status, Stream};
 use super::machine::Machine;
 use super::nvml;
-use crate::Resources;
+use crate::{Resources, lock};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const COMPILER_LIBRARY: &str = "libnvidia-ptxjitcompiler.so.1";
@@ -385,7 +385,7 @@ impl Context for NativeContext {
     fn event(&self, timed: bool) -> Outcome<Event> {
         let flags = if timed { 0 } else { sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as c_uint };
         let event = Event(query!(self.enter()?, cuEventCreate(flags))? as usize);
-        self.events.lock().unwrap_or_else(PoisonError::into_inner).push(event);
+        lock(&self.events).push(event);
         Ok(event)
     }
 

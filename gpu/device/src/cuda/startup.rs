@@ -1,7 +1,7 @@
 //! Opens a device in the background, while the program is read or the user types.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use super::backend::Cuda;
@@ -10,7 +10,7 @@ use super::devices::{Choice, DeviceInfo, System};
 use super::diagnosis::Diagnosis;
 use super::driver::Status;
 use super::native::Native;
-use crate::Interrupt;
+use crate::{Interrupt, lock};
 
 /// A device on its way. Dropping this abandons it, without waiting.
 pub struct Startup {
@@ -35,7 +35,7 @@ impl Startup {
 
     /// The device being opened, as soon as the driver has named it. Never blocks.
     pub fn device(&self) -> Option<DeviceInfo> {
-        self.progress.device.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.progress.device).clone()
     }
 
     /// Whether [`Startup::finish`] would return at once.
@@ -60,7 +60,7 @@ fn open(choice: Choice, interrupt: &Interrupt, progress: &Progress) -> Result<Cu
     let system = System::start()?;
     let cache_problem = is_first.then(KernelCache::prepare).and_then(Result::err);
     let mut cuda = system.open(choice, interrupt, |info| {
-        *progress.device.lock().unwrap_or_else(PoisonError::into_inner) = Some(info.clone());
+        *lock(&progress.device) = Some(info.clone());
     })?;
     cuda.cache_problem = cache_problem;
     // Tearing a context down is slow, and so is making it again for the next runtime.

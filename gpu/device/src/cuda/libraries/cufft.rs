@@ -65,6 +65,7 @@ impl Cufft {
         sizes: &[usize],
         [input, output]: [u64; 2],
     ) -> Result<bool> {
+        // The values of `cufftType`, from cufft.h.
         let (ty, name): (c_int, _) = match (transform, is_double) {
             (Transform::Forward | Transform::Inverse, false) => (0x29, "cufftExecC2C"),
             (Transform::Forward | Transform::Inverse, true) => (0x69, "cufftExecZ2Z"),

@@ -13,7 +13,7 @@ mod signatures;
 mod vendor;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 pub use cublas::Cublas;
 pub use cufft::Cufft;
@@ -23,7 +23,8 @@ pub use library::Library;
 pub use search::{install_folder, set_own_prefix};
 pub use vendor::{Vendor, wheels};
 
-use super::diagnosis::{Diagnosis, cuda_version};
+use super::diagnosis::{Diagnosis, UPDATE_DRIVER, cuda_version};
+use crate::lock;
 
 /// The major versions of CUDA whose libraries frit can call, newest first, each with the cards that it runs on.
 const RELEASES: [(u32, std::ops::Range<u32>); 3] = [(13, 75..u32::MAX), (12, 50..130), (11, 35..100)];
@@ -52,7 +53,7 @@ impl Platform {
             let cause = format!("FRIT_NO_VENDOR_LIBS hides {}.", vendor.name());
             return Err(Diagnosis::new("library-hidden", cause, "Unset it to use the library."));
         }
-        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = lock(&LOADED);
         if let Some(library) = loaded.iter().find(|library| library.vendor == vendor && self.runs(library)) {
             return Ok(library);
         }
@@ -83,7 +84,7 @@ impl Platform {
         let (name, driver) = (vendor.name(), cuda_version(self.driver_version));
         let Some(release) = self.releases().next() else {
             let cause = format!("No {name} that frit can call runs on this card with a driver for CUDA {driver}.");
-            return Diagnosis::new("old-driver", cause, "Install a current NVIDIA driver.");
+            return Diagnosis::new("old-driver", cause, UPDATE_DRIVER);
         };
         let other_version = |major| search::find(folders, &format!("lib{}.so.{major}", vendor.stem())).next();
         match (8..20).find_map(other_version) {

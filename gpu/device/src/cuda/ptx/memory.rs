@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use frit_kernel::{Atomic, Format, Kernel, Place, Sharing, Space, Table, Ty, Type, Value};
 
 use super::emitter::{Emitter, Lanes, Operand, bit_type, emit, int, list, type_name};
-use super::{launch_shared_bytes, symbol};
+use super::{ACQUIRES, DOUBLE_ATOMICS, launch_shared_bytes, symbol};
 
 /// The most that one instruction moves.
 const VECTOR_BYTES: u32 = 16;
@@ -46,7 +46,7 @@ impl Emitter<'_> {
     }
 
     pub fn load(&mut self, place: &Place, sharing: Sharing, ty: Type) -> Lanes {
-        if sharing == Sharing::Acquire && self.target < 70 {
+        if sharing == Sharing::Acquire && self.target < ACQUIRES {
             let loaded = self.load(place, Sharing::Volatile, ty);
             self.fence();
             return loaded;
@@ -79,7 +79,7 @@ impl Emitter<'_> {
     }
 
     pub fn fence(&mut self) {
-        let fence = if self.target < 70 { "membar.gl" } else { "fence.acq_rel.gpu" };
+        let fence = if self.target < ACQUIRES { "membar.gl" } else { "fence.acq_rel.gpu" };
         emit!(self, "{fence}");
     }
 
@@ -130,7 +130,7 @@ impl Emitter<'_> {
         let (old, bits) = (self.register(ty), bit_type(ty));
         let value = self.in_register(ty, value);
         let (opcode, suffix) = match op {
-            Atomic::Add if ty == Ty::F64 && self.target < 60 => {
+            Atomic::Add if ty == Ty::F64 && self.target < DOUBLE_ATOMICS => {
                 let (retry, seen, sum) = (self.mark("retry"), self.register(ty), self.register(ty));
                 emit!(self, "ld.volatile{space}.f64 {old}, {address}");
                 self.label(retry);

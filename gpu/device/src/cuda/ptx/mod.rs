@@ -27,10 +27,15 @@ pub const VERSION: &str = "6.0";
 /// The oldest capability with `ld.global.nc` and 64-bit atomics.
 pub const OLDEST_CAPABILITY: u32 = 35;
 
-/// The `.target` for a card of this capability. Nothing after `sm_70` adds anything that kernels use: `sm_60` brings
-/// float64 atomics, and `sm_70` lets the threads of a warp make progress independently.
+/// From this capability on, a card adds `float64` atomically.
+const DOUBLE_ATOMICS: u32 = 60;
+
+/// From this capability on, loads and fences can acquire, and the threads of a warp make progress independently.
+const ACQUIRES: u32 = 70;
+
+/// The `.target` for a card of this capability. Only tiles and products on tensor cores need a later one.
 pub fn target(capability: u32) -> u32 {
-    [70, 60, 50].into_iter().find(|&target| target <= capability).unwrap_or(OLDEST_CAPABILITY)
+    [ACQUIRES, DOUBLE_ATOMICS, 50].into_iter().find(|&target| target <= capability).unwrap_or(OLDEST_CAPABILITY)
 }
 
 impl Launch {
