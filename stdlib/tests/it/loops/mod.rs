@@ -287,6 +287,14 @@ fn a_hot_loop_is_one_launch_and_one_that_cannot_be_compiled_is_none() {
 }
 
 #[test]
+fn a_hot_loop_rounds_a_quotient_by_a_huge_int_as_the_interpreter_does() {
+    for quotient in ["i / 10**30", "i / 10**310", "(i * 3**37 + 1) / 10**20", "(i * 3**37 + 1) / 2**70"] {
+        assert_agrees(&format!("x = []\nfor i in range(20): x.append({quotient})"), "x");
+    }
+    assert_agrees("x = 0.5\nfor i in range(9):\n    if i > 5: x = x + 10**400  # raises OverflowError", "x, i");
+}
+
+#[test]
 fn a_kernel_by_hand_is_compiled_again_for_a_global_but_not_for_a_size() {
     let mut prompt = Prompt::new();
     prompt.run("from numba import cuda\nSTEP, a, b = 1, zeros(5000), zeros(7001); sync(a, b)");

@@ -2,7 +2,7 @@
 
 use frit_gpu::Kind;
 use frit_gpu::kernel::{Builder, Ty, Unary, Val};
-use frit_interp::CompareOp;
+use frit_interp::{CompareOp, Value};
 
 use super::ints::ir_comparison;
 use crate::formula::{Interval, within};
@@ -53,6 +53,22 @@ impl<'b> Specialiser<'_, 'b> {
             .b
             .call_if(is_large, "long_division", &[x, y], &[quick], |b, args| vec![long_division(b, args[0], args[1])])
             [0])
+    }
+
+    /// Comes before `dividend / huge` is computed in floats, with `rounded` for `huge`. Python rounds a quotient of two
+    /// `int`s only once, so a hot loop leaves to the interpreter those that would be rounded twice.
+    pub(super) fn require_one_rounding(&mut self, dividend: &Number<'b>, huge: &Value, rounded: f64) -> Staged<()> {
+        let Some(int) = dividend.as_int().filter(|_| dividend.ty().weak && !self.is_parallel()) else { return Ok(()) };
+        let is_exact = self.interp.compare(CompareOp::Eq, huge.clone(), Value::Float(rounded))?;
+        if !self.interp.truth(&is_exact)? {
+            unsupported!(self, "an int is divided by one that no float holds exactly");
+        }
+        let is_power_of_two = rounded.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1;
+        if is_power_of_two {
+            return Ok(());
+        }
+        let is_rounded = self.is_outside(&int, EXACT_IN_FLOAT);
+        self.interpret_if(is_rounded)
     }
 }
 

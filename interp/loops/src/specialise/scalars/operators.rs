@@ -67,9 +67,11 @@ impl<'b> Specialiser<'_, 'b> {
                     this.repeated(&items[0], times)
                 }
                 [Sym::Number(a), Sym::Known(huge @ Value::BigInt(_))]
-                    if op == BinaryOp::Div || a.ty().kind() == Kind::Float =>
+                    if (op == BinaryOp::Div || a.ty().kind() == Kind::Float)
+                        && let Some(rounded) = huge.as_float().filter(|rounded| rounded.is_finite()) =>
                 {
-                    this.arithmetic(op, a, &Number::float(this.b.float(Ty::F64, huge.as_float().unwrap_or_default())))
+                    this.require_one_rounding(a, huge, rounded)?;
+                    this.arithmetic(op, a, &Number::float(this.b.float(Ty::F64, rounded)))
                 }
                 [Sym::Number(_), other] | [other, _] => Err(this.unexpected(&format!("'{}' on", op.symbol()), other)),
                 _ => unreachable!("there are two operands"),
