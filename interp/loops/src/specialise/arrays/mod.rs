@@ -1,5 +1,6 @@
 //! Arrays inside a loop, whether made there or outside.
 
+mod assignment;
 mod elements;
 mod expressions;
 mod lists;
@@ -7,6 +8,7 @@ mod order;
 mod rearranging;
 mod reduce;
 mod scratch;
+mod sequences;
 mod updates;
 mod views;
 mod written_out;
