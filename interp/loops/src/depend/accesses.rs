@@ -34,7 +34,7 @@ pub struct Touch {
 /// For each written buffer, by its first input.
 pub fn touches(nest: &Nest, inputs: &[Input]) -> Result<BTreeMap<usize, Vec<Touch>>, Refusal> {
     let mut buffers: BTreeMap<usize, Vec<Touch>> =
-        nest.written().into_iter().map(|input| (inputs[input].array().buffer, Vec::new())).collect();
+        nest.written_buffers(inputs).into_iter().map(|buffer| (buffer, Vec::new())).collect();
     let (is_uniform, mut refusal) = (uniform_values(nest), None);
     walk(&nest.body, &mut |node| {
         let Some(access) = node.access() else { return };

@@ -25,7 +25,7 @@ enum Spread {
 
 /// `team` is a block or a warp.
 pub fn doubtful_meetings<'n>(nest: &'n Nest, inputs: &[Input], team: Team) -> Vec<&'n Meet> {
-    let written: Vec<usize> = nest.written().into_iter().map(|input| inputs[input].array().buffer).collect();
+    let written = nest.written_buffers(inputs);
     let is_constant =
         |owner: &Owner| owner.input().is_some_and(|input| !written.contains(&inputs[input].array().buffer));
     let mut variance = Variance {

@@ -104,12 +104,7 @@ impl Analysis {
 
     /// Everything but the grid that [`Analysis::safeguards`] depends on.
     pub fn fingerprint(&self, bound: &Bound) -> Vec<i128> {
-        let mut numbers: Vec<i128> = self.fields.iter().map(|&(input, field)| bound.field(input, field)).collect();
-        for layout in self.arrays.iter().map(|&input| bound.array(input).layout()) {
-            numbers.push(layout.offset.into());
-            numbers.extend(layout.axes().flat_map(|(extent, stride)| [extent as i128, stride.into()]));
-        }
-        numbers
+        bound.fingerprint(&self.fields, self.arrays.iter().map(|&input| bound.array(input)))
     }
 
     /// `grid` has the counter and the count of each loop whose iterations run at once.

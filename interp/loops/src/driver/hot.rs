@@ -6,10 +6,11 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use frit_gpu::{Array, DeviceId};
+use frit_gpu::DeviceId;
 use frit_interp::code::{Code, Loop, LoopId, Pc};
 use frit_interp::{Error, ErrorKind, Interpreter, Result, Value};
 
+use super::backups::Backups;
 use super::placement::{Offered, Placed};
 use super::resume::{source_of, take_back};
 use super::schedules::Rest;
@@ -156,10 +157,9 @@ fn has_earned_a_nest(interp: &mut Interpreter, site: &Site, each: &Loop, left: i
 fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed) -> Result<Option<Pc>> {
     let (Placed { device, variant, bound, way, .. }, history, each) = (&placed, &site.hot, root.each());
     let Ok(compiled) = &variant.outcome else { return Ok(None) };
-    let program = match compiled.program(variant, &way.plan) {
-        Ok(program) if program.needs.written.is_empty() || !bound.has_shared_rows() => program,
-        other => {
-            let reason = other.err().unwrap_or("it writes to a list that it reaches in two ways");
+    let program = match compiled.program(variant, &way.plan, bound) {
+        Ok(program) => program,
+        Err(reason) => {
             history.verdict.replace(Verdict::Refused(Refusal(reason.into(), each.span)));
             return Ok(None);
         }
@@ -168,16 +168,12 @@ fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed
     if device.target().is_host() {
         interp.runtime().compute_small_on_host(bound.arrays.iter().flatten())?;
     }
-    // A copy is lazy: it keeps the array's present buffer, and the loop then gets one of its own.
     let at_risk = program
         .needs
         .written
         .iter()
         .filter(|&&input| program.reports.aborts && !variant.inputs[input].array().is_table);
-    let backup = |&input: &usize| {
-        Ok((bound.array(input), interp.runtime().cast(bound.array(input), bound.array(input).dtype())?))
-    };
-    let backups = at_risk.map(backup).collect::<Result<Vec<(_, Array)>>>()?;
+    let backups = Backups::of(interp.runtime(), at_risk.map(|&input| bound.array(input)))?;
     let launch = Launch {
         program: &program,
         inputs: &variant.inputs,
@@ -200,7 +196,7 @@ fn launch(interp: &mut Interpreter, site: &Site, root: &Root<'_>, placed: Placed
     };
     let ended = &outcome.status[program.reports.exit..];
     if ended[exit::TROUBLE] == exit::ABORTED {
-        backups.iter().try_for_each(|(array, backup)| interp.runtime().assign(array, backup.into()))?;
+        backups.restore(interp.runtime())?;
         history.has_aborted.set(true);
         each.heat.due.set(each.heat.iterations.get());
         return Ok(None);

@@ -67,10 +67,7 @@ pub fn run(interp: &mut Interpreter, function: &Value, grid: Grid, mut shape: Sh
         false => refused(reason).at(*span).leaving(&code.name),
     })?;
     let plan = Rc::default();
-    let program = compiled.program(&variant, &plan).map_err(refused)?;
-    if !program.needs.written.is_empty() && bound.has_shared_rows() {
-        return Err(refused("it writes to a list that it reaches in two ways"));
-    }
+    let program = compiled.program(&variant, &plan, &bound).map_err(refused)?;
     check_shared_memory(&device, program.kernel.shared_bytes)?;
     let launch = Launch {
         program: &program,

@@ -2,6 +2,7 @@
 //!
 //! Invariant: the choice rests on counts and sizes, never on timings, so that runs repeat.
 
+mod backups;
 mod hot;
 pub mod kernel;
 mod parallel;

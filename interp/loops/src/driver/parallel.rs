@@ -5,11 +5,12 @@
 
 use std::rc::Rc;
 
+use frit_gpu::DeviceId;
 use frit_gpu::device::Device;
-use frit_gpu::{Array, DeviceId};
 use frit_interp::code::{Code, LoopId};
 use frit_interp::{ErrorKind, Interpreter, Range, Result};
 
+use super::backups::Backups;
 use super::results::{Failure, Results};
 use super::settings::Settings;
 use super::site::Site;
@@ -90,23 +91,17 @@ fn attempt(
         true => Rc::new(parallel.in_order()),
         false => may_screen.then(|| parallel.screened()).flatten().map_or_else(|| parallel.clone(), Rc::new),
     };
-    let program = match compiled.program(&variant, &plan) {
+    let program = match compiled.program(&variant, &plan, &bound) {
         Ok(program) => program,
         Err(reason) => return refused(reason),
     };
-    if !program.needs.written.is_empty() && bound.has_shared_rows() {
-        return refused("it writes to a list that it reaches in two ways");
-    }
 
-    // A copy is lazy: it keeps the array's present buffer, and the loop then gets one of its own.
     let may_give_up = program.reports.faults.iter().any(|fault| fault.cause == Cause::Dependence);
     // Otherwise a second run writes the same places. The interpreter's random draws are not the kernel's.
     let needs_backups = ((plan.is_checked() || may_give_up) && analysis.reads_what_it_writes(&compiled.nest))
         || (may_give_up && !program.reports.streams.is_empty());
     let written = program.needs.written.iter().filter(|_| needs_backups).map(|&input| bound.array(input));
-    let backups = written
-        .map(|array| Ok((array, interp.runtime().cast(array, array.dtype())?)))
-        .collect::<Result<Vec<(_, Array)>>>()?;
+    let backups = Backups::of(interp.runtime(), written)?;
     let (variables, for_gpu) = (&compiled.nest.variables, compiled.for_gpu(&variant, &parallel));
     let launch = Launch {
         program: &program,
@@ -129,16 +124,13 @@ fn attempt(
         other => other?,
     };
     let results = Results { launch: &launch, outcome: &outcome, compiled };
-    let restore = |interp: &Interpreter| {
-        backups.iter().try_for_each(|(array, backup)| interp.runtime().assign(array, backup.into()))
-    };
     if let Some(clash) = results.clash(interp) {
-        restore(interp)?;
+        backups.restore(interp.runtime())?;
         return Ok(if plan.is_screened { Attempt::Suspect } else { Attempt::Clashed(clash) });
     }
     let failure = match results.failure(interp)? {
         Some(Failure::Dependence(refusal)) => {
-            restore(interp)?;
+            backups.restore(interp.runtime())?;
             return Ok(Attempt::Refused(refusal));
         }
         Some(Failure::Error(iteration, error)) => Some((iteration, error)),

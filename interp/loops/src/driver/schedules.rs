@@ -10,12 +10,15 @@ use frit_interp::Span;
 
 use crate::depend::{Iterations, Undo};
 use crate::formula::{Field, Formula};
-use crate::inputs::{Bound, Input, Path};
+use crate::inputs::{Input, Path};
 use crate::map::{Mapping, Outline, Plan, Sizes, Team};
 use crate::nest::{Nest, Node, walk};
 
 /// A solver calls its inner loops with a few sets of sizes, as a multigrid cycle does.
 const MOST_PROVED: usize = 16;
+
+/// Nanoseconds added to the guess for one thread, so that it loses when the settings ask for all of them.
+const HANDICAP: f64 = 1e9;
 
 pub struct Schedules {
     pub outline: Outline,
@@ -89,7 +92,8 @@ impl Schedules {
         target: Target,
         only: Option<Team>,
     ) -> Option<Way> {
-        let fingerprint = self.fingerprint(sizes.bound, rest);
+        let mut fingerprint = sizes.bound.fingerprint(&self.fields, sizes.bound.arrays.iter().flatten());
+        fingerprint.extend(&rest.ends);
         let covers = |known: &&Proved| known.fingerprint == fingerprint && known.left >= rest.left;
         if let Some(known) = self.proved.borrow().iter().find(covers) {
             return known.way.clone();
@@ -100,7 +104,7 @@ impl Schedules {
         } else {
             let mut alone = self.outline.on_one_thread(sizes, Some(&proofs), self.prefers_to_abort);
             if only == Some(Team::Grid) {
-                alone.nanoseconds += 1e9;
+                alone.nanoseconds += HANDICAP;
             }
             Some(if only == Some(Team::Thread) { alone } else { self.outline.on_host(sizes, &proofs, alone, target) })
         };
@@ -114,15 +118,5 @@ impl Schedules {
         proved.insert(0, Proved { fingerprint, left: rest.left, way: way.clone() });
         proved.truncate(MOST_PROVED);
         way
-    }
-
-    fn fingerprint(&self, bound: &Bound, rest: &Rest) -> Vec<i128> {
-        let mut numbers: Vec<i128> = self.fields.iter().map(|&(input, field)| bound.field(input, field)).collect();
-        for layout in bound.arrays.iter().flatten().map(|array| array.layout()) {
-            numbers.push(layout.offset.into());
-            numbers.extend(layout.axes().flat_map(|(extent, stride)| [extent as i128, stride.into()]));
-        }
-        numbers.extend(&rest.ends);
-        numbers
     }
 }

@@ -170,7 +170,7 @@ impl Compiled {
         let analysis = is_prange.then(|| Analysis::of(&nest, inputs, span)).transpose()?;
         let axes = if is_prange { map::axes(&nest, inputs) } else { Vec::new() };
         let schedules = if nest.parallel.is_none() { Schedules::of(&nest, inputs) } else { None };
-        let written = nest.written().into_iter().map(|input| inputs[input].array().buffer).collect();
+        let written = nest.written_buffers(inputs);
         let (has_arrays, calls_host) = (nest.has_arrays(), nest.calls_host());
         Ok(Compiled {
             nest,
@@ -216,10 +216,14 @@ impl Compiled {
         plans.entry(sizes).or_insert_with(|| Rc::new(map::plan(analysis, &self.axes, counts, bound, trust))).clone()
     }
 
-    /// The error is why there is none.
-    pub fn program(&self, variant: &Variant, plan: &Rc<Plan>) -> std::result::Result<Rc<Program>, &'static str> {
+    /// The error is why there is none for these inputs.
+    pub fn program(&self, variant: &Variant, plan: &Rc<Plan>, bound: &Bound) -> Emitted {
         let emitted = || emit(&self.nest, &variant.inputs, &self.axes, plan, variant.kind.1).map(Rc::new);
-        self.programs.borrow_mut().entry(plan.clone()).or_insert_with(emitted).clone()
+        let program = self.programs.borrow_mut().entry(plan.clone()).or_insert_with(emitted).clone()?;
+        if !program.needs.written.is_empty() && bound.has_shared_rows() {
+            return Err("it writes to a list that it reaches in two ways");
+        }
+        Ok(program)
     }
 
     /// It has a grid of the same rank and the same strategies. Its accesses have other numbers, so it shows no checks.

@@ -275,6 +275,16 @@ impl Bound {
         }
     }
 
+    /// The numbers that a proof about these fields and arrays rests on.
+    pub fn fingerprint<'a>(&self, fields: &[(usize, Field)], arrays: impl Iterator<Item = &'a Array>) -> Vec<i128> {
+        let mut numbers: Vec<i128> = fields.iter().map(|&(input, field)| self.field(input, field)).collect();
+        for layout in arrays.map(Array::layout) {
+            numbers.push(layout.offset.into());
+            numbers.extend(layout.axes().flat_map(|(extent, stride)| [extent as i128, stride.into()]));
+        }
+        numbers
+    }
+
     /// The bits of an argument that is a number.
     pub fn word(&self, argument: &Argument) -> u64 {
         match *argument {

@@ -14,7 +14,7 @@ const MOST_AXES: usize = 6;
 
 /// The outermost first.
 pub fn axes(nest: &Nest, inputs: &[Input]) -> Vec<Counter> {
-    let written: Vec<usize> = nest.written().into_iter().map(|input| inputs[input].array().buffer).collect();
+    let written = nest.written_buffers(inputs);
     let is_written = |owner: &Owner| owner.input().is_some_and(|input| written.contains(&inputs[input].array().buffer));
     let (mut axes, mut body, mut before) = (Vec::from_iter(nest.parallel.clone()), &nest.body[..], Effects::default());
     while let Some((each, counter)) = last_loop(body, &mut before).filter(|_| axes.len() < MOST_AXES) {

@@ -3,6 +3,7 @@
 use frit_gpu::kernel::{self, Space, Stmt, Value};
 
 use super::{Access, AtomicOp, Loop, Nest, Node, Owner, Reuse};
+use crate::inputs::Input;
 
 /// Visits every node, outer ones before what they hold.
 pub fn walk<'n>(nodes: &'n [Node], visit: &mut impl FnMut(&'n Node)) {
@@ -160,6 +161,11 @@ impl Nest {
             inputs.extend(node.written().iter().flat_map(|access| access.owners.iter().filter_map(Owner::input)));
         });
         inputs.into_iter().collect()
+    }
+
+    /// The buffer of each of those, by its first input.
+    pub fn written_buffers(&self, inputs: &[Input]) -> Vec<usize> {
+        self.written().into_iter().map(|input| inputs[input].array().buffer).collect()
     }
 
     /// The memory that an owner's elements are in, unless they are in registers.

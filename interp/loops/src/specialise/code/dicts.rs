@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::inputs::{MOST_ITEMS, Path, Pattern};
 use crate::recipe::Compound;
+use crate::specialise::builtins::text_of;
 use crate::specialise::symbols::{Sym, Truth};
 use crate::specialise::{Specialiser, Staged, unsupported};
 use frit_interp::code::{Operand, Pc};
@@ -70,8 +71,4 @@ impl<'b> Specialiser<'_, 'b> {
         let keywords = pairs.map(|(key, value)| Some((text_of(&key)?.into(), value))).collect::<Option<_>>();
         keywords.ok_or_else(|| self.unsupported("'**' needs keys that are constant strings".into()))
     }
-}
-
-fn text_of<'s>(sym: &'s Sym<'_>) -> Option<&'s str> {
-    if let Sym::Known(value) = sym { value.as_str() } else { None }
 }

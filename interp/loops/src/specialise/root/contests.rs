@@ -22,15 +22,10 @@ impl<'b> Specialiser<'_, 'b> {
         let Instr::Branch { when: false, target, .. } = self.frame.code.instrs[pc as usize + 1] else {
             return Ok(None);
         };
-        let mirrored = match op {
-            _ if !self.is_parallel() || self.control.contest.is_some() => return Ok(None),
-            CompareOp::Lt => CompareOp::Gt,
-            CompareOp::Le => CompareOp::Ge,
-            CompareOp::Gt => CompareOp::Lt,
-            CompareOp::Ge => CompareOp::Le,
-            CompareOp::Eq | CompareOp::Ne => return Ok(None),
-        };
-        for (term, op, best) in [(left, op, right), (right, mirrored, left)] {
+        if !self.is_parallel() || self.control.contest.is_some() || matches!(op, CompareOp::Eq | CompareOp::Ne) {
+            return Ok(None);
+        }
+        for (term, op, best) in [(left, op, right), (right, op.mirrored(), left)] {
             match best {
                 _ if term.numbers().is_none() => {}
                 Sym::Running(running) if running.terms.is_empty() => {
