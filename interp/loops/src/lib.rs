@@ -6,9 +6,8 @@
 //! ```
 //!
 //! `driver` chooses how each loop runs, and makes the results the interpreter's. Invariant: compiling a loop changes
-//! nothing but its speed, the order of the terms in an array's float reductions and a `prange`'s, and a
-//! `prange`'s random draws. A loop that cannot be
-//! compiled is interpreted.
+//! nothing but its speed, the order of the terms in an array's float reductions and a `prange`'s, and a `prange`'s random
+//! draws. A loop that cannot be compiled is interpreted.
 //!
 //! This crate serves the `frit` program. Its items change without notice; `frit-gpu` is the library for other programs.
 

@@ -45,7 +45,7 @@ pub const MOST_LOCAL_BYTES: u32 = 512 << 10;
 /// A hot loop leaves for the host once it has appended this many items.
 pub const MOST_APPENDS: u64 = 1 << 14;
 
-/// Where a hot loop's four words about its end are, from [`Reports::exit`].
+/// Where a hot loop's words about its end are, from [`Reports::exit`].
 pub mod exit {
     /// The number of the checkpoint to go on from, which is 0 after Ctrl-C.
     pub const CHECKPOINT: usize = 0;
@@ -56,6 +56,8 @@ pub mod exit {
     pub const TROUBLE: usize = 3;
     pub const CANCELLED: u64 = 1;
     pub const ABORTED: u64 = 2;
+
+    pub const WORDS: usize = 4;
 }
 
 pub struct Program {

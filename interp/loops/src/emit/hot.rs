@@ -40,7 +40,7 @@ impl<'b> Emitter<'_, 'b> {
         self.log.undo = Undo::of(nest);
         self.log.entries = (!self.log.undo.writes.is_empty() && !schedule.may_abort)
             .then(|| (b.local(Format::Full(Ty::U64), 3 * LOG_ENTRIES), b.variable(b.int(Ty::U32, 0))));
-        self.reports.exit = self.reports.reserve(4);
+        self.reports.exit = self.reports.reserve(exit::WORDS);
         self.start_team();
         self.start_keeping();
         walk(&nest.body, &mut |node| match node {

@@ -112,8 +112,7 @@ impl<'b> Emitter<'_, 'b> {
             let (Some((_, record)), held) = (ranked, Vec::from_iter(registers.iter().map(|own| own.get()))) else {
                 continue;
             };
-            let (rank, so_far) =
-                (held[0] << PIECE_BITS, self.words_at(Parameter::Status, Sharing::Volatile).load(record));
+            let (rank, so_far) = (held[0] << PIECE_BITS, self.volatile_status().load(record));
             { self.b }.when(self.is_highest_in_warp(held[0]) & rank.gt(so_far), || {
                 self.record_ranked(record, rank, held[1], &held[2..])
             });

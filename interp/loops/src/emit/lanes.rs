@@ -20,7 +20,7 @@ pub struct Lanes<'b> {
 }
 
 /// Emits the iteration at a position. With lanes open, that is the first of them.
-pub type Turn<'t, 'n, 'b> = dyn FnMut(&mut Emitter<'n, 'b>, Val<'b>) + 't;
+pub type Body<'t, 'n, 'b> = dyn FnMut(&mut Emitter<'n, 'b>, Val<'b>) + 't;
 
 impl<'n, 'b> Emitter<'n, 'b> {
     pub(super) fn lanes_for(&self, each: &Loop) -> Option<u8> {
@@ -28,9 +28,9 @@ impl<'n, 'b> Emitter<'n, 'b> {
     }
 
     /// Goes through the positions from `start` and below `end`.
-    pub(super) fn in_lanes(&mut self, each: &'n Loop, start: Val<'b>, end: Val<'b>, turn: &mut Turn<'_, 'n, 'b>) {
+    pub(super) fn in_lanes(&mut self, each: &'n Loop, start: Val<'b>, end: Val<'b>, body: &mut Body<'_, 'n, 'b>) {
         let (b, Some(count)) = (self.b, self.lanes_for(each)) else {
-            return { self.b }.range(start, end, 1, |position| turn(self, position));
+            return { self.b }.range(start, end, 1, |position| body(self, position));
         };
         let middle = start + ((end.max(start) - start) & -i64::from(count));
         b.when(middle.gt(start), || {
@@ -50,7 +50,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
             }
             b.range(start, middle, count, |first| {
                 self.lanes = Some(Lanes { count, even: FxHashMap::default(), first });
-                turn(self, first);
+                body(self, first);
                 self.lanes = None;
             });
             let wide = reducer.map(|(_, own)| Vec::from_iter(own.iter().map(|&var| self.replay.variable(var).get())));
@@ -62,7 +62,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
                 totals.iter().zip(merged).for_each(|(total, merged)| total.set(merged));
             }
         });
-        b.range(middle, end, 1, |position| turn(self, position));
+        b.range(middle, end, 1, |position| body(self, position));
     }
 
     /// Gives a loop's position its meaning, which is wide if that loop has lanes open.

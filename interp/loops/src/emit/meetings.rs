@@ -233,7 +233,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
 
     pub(super) fn end_grid_barriers(&mut self) {
         let (b, Some(GridBarrier { arrivals, .. })) = (self.b, self.by_hand.grid_barrier) else { return };
-        let (status, threads) = (self.words_at(Parameter::Status, Sharing::Volatile), self.block_threads());
+        let (status, threads) = (self.volatile_status(), self.block_threads());
         b.when(b.special(Special::Thread).lt(threads), || {
             let is_last = self.block_words().atomic(Atomic::Add, word::ENDED, 1).eq(threads - 1);
             b.fence();

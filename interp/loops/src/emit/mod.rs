@@ -147,6 +147,11 @@ impl<'n, 'b> Emitter<'n, 'b> {
         self.words_at(Parameter::Status, Sharing::Plain)
     }
 
+    /// For words that other threads write while this one runs.
+    fn volatile_status(&mut self) -> Pointer<'b> {
+        self.words_at(Parameter::Status, Sharing::Volatile)
+    }
+
     fn value(&self, value: Value) -> Val<'b> {
         self.replay.value(value)
     }

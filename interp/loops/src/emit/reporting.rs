@@ -37,8 +37,8 @@ impl<'b> Emitter<'_, 'b> {
 
     /// Larger for earlier iterations, above room for one piece of a word.
     fn rank(&self) -> Val<'b> {
-        let turn = self.by_hand.turn(self.grid.iteration());
-        (self.b.int(Ty::U64, LAST_REPORTED + 1) - turn.min(LAST_REPORTED)) << PIECE_BITS
+        let order = self.by_hand.failure_order(self.grid.iteration());
+        (self.b.int(Ty::U64, LAST_REPORTED + 1) - order.min(LAST_REPORTED)) << PIECE_BITS
     }
 
     pub(super) fn record_failure(&mut self) {
@@ -63,15 +63,14 @@ impl<'b> Emitter<'_, 'b> {
     pub(super) fn is_needless(&mut self) -> Val<'b> {
         let mut is_needless = self.b.bool(false);
         if let Some((first, _)) = self.reports.failure {
-            let failed = self.words_at(Parameter::Status, Sharing::Volatile).load(first);
+            let failed = self.volatile_status().load(first);
             is_needless = (failed >> PIECE_BITS).gt(self.rank() >> PIECE_BITS);
         }
         if self.plan.schedule.team != Team::Thread {
-            is_needless =
-                self.words_at(Parameter::Status, Sharing::Volatile).load(self.reports.exit + exit::TROUBLE).ne(0);
+            is_needless = self.volatile_status().load(self.reports.exit + exit::TROUBLE).ne(0);
         }
         if let Some(clash) = self.reports.clash {
-            is_needless = is_needless | self.words_at(Parameter::Status, Sharing::Volatile).load(clash).ne(0);
+            is_needless = is_needless | self.volatile_status().load(clash).ne(0);
         }
         is_needless
     }

@@ -100,7 +100,7 @@ impl<'n, 'b> Emitter<'n, 'b> {
     /// Each block's first thread speaks for it, and orders the accesses of the whole block.
     fn grid_barrier(&mut self) {
         let (b, Some((word, goal))) = (self.b, self.teams.arrivals) else { unreachable!("only a resident grid waits") };
-        let arrivals = self.words_at(Parameter::Status, Sharing::Volatile);
+        let arrivals = self.volatile_status();
         goal.set(goal.get() + b.special(Special::BlockCount).to(Ty::U64));
         b.barrier();
         b.when(b.special(Special::Thread).eq(0), || {
@@ -151,17 +151,17 @@ impl<'n, 'b> Emitter<'n, 'b> {
 
     pub(super) fn share(&mut self, each: &'n Loop, share: Share) {
         let b = self.b;
-        let Role::Terms(reducer, vars) = &each.role else { return self.take_turns(each, share) };
+        let Role::Terms(reducer, vars) = &each.role else { return self.run_share(each, share) };
         let identity = reducer.identity(b, Ty::I64);
         let totals: Vec<_> =
             vars.iter().zip(identity).map(|(&var, none)| self.replay.rebind(var, b.variable(none))).collect();
-        self.take_turns(each, share);
+        self.run_share(each, share);
         let own = vars.iter().zip(&totals).map(|(&var, &total)| self.replay.rebind(var, total).get()).collect();
         let (so_far, more) = (Vec::from_iter(totals.iter().map(|total| total.get())), self.merged(*reducer, own));
         totals.iter().zip(reducer.merge(&so_far, &more)).for_each(|(total, merged)| total.set(merged));
     }
 
-    fn take_turns(&mut self, each: &'n Loop, share: Share) {
+    fn run_share(&mut self, each: &'n Loop, share: Share) {
         let (b, team, joined) = (self.b, self.team(), each.joined(share.depth));
         let ty = if share.is_long { Ty::U64 } else { Ty::U32 };
         let counts: Vec<_> = joined.iter().map(|each| self.count_of(each).to(ty)).collect();
@@ -181,16 +181,16 @@ impl<'n, 'b> Emitter<'n, 'b> {
         b.block(|done| {
             b.block(|stopped| {
                 self.stops = Some([stopped; 2]);
-                let mut turn = |this: &mut Self, number: Val<'b>| {
+                let mut body = |this: &mut Self, number: Val<'b>| {
                     this.keeping.iteration = passed.map(|passed| passed.get() + number.to(Ty::U64)).or(iteration);
                     this.joined_iteration(&joined, &counts, number);
                 };
                 if self.target.has_warps() {
-                    b.range(member, total, members, |number| turn(self, number));
+                    b.range(member, total, members, |number| body(self, number));
                 } else {
                     // A core's cache and its vectors want neighbours.
                     let chunk = (total + members - 1) / members;
-                    self.in_lanes(each, member * chunk, (member * chunk + chunk).min(total), &mut turn);
+                    self.in_lanes(each, member * chunk, (member * chunk + chunk).min(total), &mut body);
                 }
                 b.leave(done);
             });

@@ -37,7 +37,7 @@ impl<'b> ByHand<'_, 'b> {
     }
 
     /// What a failure in this iteration or thread is ranked by.
-    pub fn turn(&self, iteration: Val<'b>) -> Val<'b> {
+    pub fn failure_order(&self, iteration: Val<'b>) -> Val<'b> {
         let Some((meetings, bits)) = self.clock else { return iteration };
         let latest = (iteration.lit(LAST_REPORTED) >> bits) - 1;
         (meetings.get().to(Ty::U64).min(latest) << bits) | iteration
@@ -121,10 +121,6 @@ impl<'n, 'b> Emitter<'n, 'b> {
         let [factor, shift] =
             [Parameter::BlocksFactor, Parameter::BlocksShift].map(|part| self.parameter(part(axis), Ty::U32));
         (number * 2).mul_high(factor) >> shift
-    }
-
-    fn volatile_status(&mut self) -> Pointer<'b> {
-        self.words_at(Parameter::Status, Sharing::Volatile)
     }
 
     /// Whether some thread has failed, so that this one should stop: it may be waiting for that one.

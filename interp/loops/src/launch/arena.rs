@@ -19,7 +19,12 @@ use crate::program::{MOST_APPENDS, Needs};
 const APPENDED_BYTES: u64 = 16 << 20;
 const FEWEST_APPENDED: u64 = 4;
 
+/// The most room for an array whose size the data decide. Past it, a hot loop is interpreted.
 const MOST_GUESSED_BYTES: u64 = 256 << 20;
+
+/// A place starts on a line of the card's cache, unless it is smaller than one.
+const LINE_BYTES: u64 = 128;
+const WIDEST_ELEMENT: u64 = 16;
 
 #[derive(Default)]
 pub struct Arena {
@@ -57,7 +62,8 @@ impl Arena {
                 );
             }
             let bytes = elements as u64 * array.dtype.size() as u64 * lanes;
-            let pitch = bytes.next_multiple_of(if bytes < 128 && lanes == 1 { 16 } else { 128 });
+            let pitch =
+                bytes.next_multiple_of(if bytes < LINE_BYTES && lanes == 1 { WIDEST_ELEMENT } else { LINE_BYTES });
             let places = array.places.unwrap_or((APPENDED_BYTES / pitch).clamp(FEWEST_APPENDED, MOST_APPENDS));
             let (places, offset) = (places * holders(array.holders), arena.share_bytes);
             arena.regions.push(Region {
@@ -69,7 +75,7 @@ impl Arena {
                 places,
             });
             arena.share_bytes =
-                offset.saturating_add(pitch.saturating_mul(places)).min(u64::MAX / 2).next_multiple_of(128);
+                offset.saturating_add(pitch.saturating_mul(places)).min(u64::MAX / 2).next_multiple_of(LINE_BYTES);
         }
         Ok(arena)
     }

@@ -13,6 +13,9 @@ use crate::recipe::Compound;
 use crate::specialise::symbols::{Int, Sym};
 use crate::specialise::{Specialiser, Staged, Stop};
 
+/// The most values in a tuple that a variable may keep after the loop. Each thread holds them in registers.
+const MOST_OFFERED_PARTS: usize = 32;
+
 impl<'b> Specialiser<'_, 'b> {
     pub(super) fn parallel(&mut self) -> Staged<Counter> {
         let (root, [start, stop, step, count]) = (self.root, self.given_range(0)?);
@@ -68,7 +71,7 @@ impl<'b> Specialiser<'_, 'b> {
 
 /// Whether the host can make the value again from a few words, and nothing could tell the difference.
 pub(super) fn is_plain(sym: &Sym<'_>) -> bool {
-    let mut is_plain = sym.fits(&mut 32);
+    let mut is_plain = sym.fits(&mut { MOST_OFFERED_PARTS });
     sym.visit(&mut |part| {
         is_plain &= matches!(
             part,

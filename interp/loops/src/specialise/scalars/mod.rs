@@ -8,5 +8,4 @@ mod ufuncs;
 
 pub use ints::{Integers, overflows};
 pub use python::is_finite;
-pub use ufuncs::Exponent;
-pub use ufuncs::uniform_signature;
+pub use ufuncs::{Exponent, uniform_signature};

@@ -28,7 +28,7 @@ pub enum Sym<'b> {
     Number(Number<'b>),
     Record(Compound, Rc<[Sym<'b>]>),
     Array(Rc<View<'b>>),
-    /// No variable of the user's holds one. It is good until something writes to its operands.
+    /// No variable of the loop's own frame holds one. It is good until something writes to its operands.
     Lazy(Rc<Lazy<'b>>),
     Closure(Rc<Closure<'b>>),
     /// A generator that has not started.

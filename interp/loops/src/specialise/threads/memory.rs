@@ -8,6 +8,7 @@ use frit_gpu::kernel::Ty;
 use frit_gpu::{DType, Kind};
 use frit_interp::{CompareOp, ErrorKind};
 
+use super::SHARED_ALIGNMENT;
 use crate::formula::{Formula, Op};
 use crate::inputs::NumType;
 use crate::nest::{AtomicOp, Node};
@@ -35,13 +36,13 @@ impl<'b> Specialiser<'_, 'b> {
             Some(&offset) => offset,
             None => {
                 let bytes = key.2.iter().fold(dtype.size() as i128, |bytes, &extent| bytes.saturating_mul(extent));
-                let offset = dynamic_bytes.next_multiple_of(16) + self.memory.shared_bytes;
+                let offset = dynamic_bytes.next_multiple_of(SHARED_ALIGNMENT) + self.memory.shared_bytes;
                 let (end, limit) = (bytes.saturating_add(offset.into()), self.options.target.shared_limit());
                 if end > limit.into() {
                     let [end, limit] = [end.min(u64::MAX.into()) as u64, limit.into()].map(size_text);
                     return Err(self.refusal(format!("it needs {end} of shared memory, and a block can have {limit}")));
                 }
-                self.memory.shared_bytes += (bytes as u32).max(1).next_multiple_of(16);
+                self.memory.shared_bytes += (bytes as u32).max(1).next_multiple_of(SHARED_ALIGNMENT);
                 *self.memory.shared.entry(key).or_insert(offset)
             }
         };

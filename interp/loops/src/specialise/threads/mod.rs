@@ -23,6 +23,9 @@ use crate::nest::{Counter, Node, Shape, Threads};
 const GIVEN_BLOCKS: usize = 1;
 const GIVEN_ARGUMENTS: usize = 4;
 
+/// In bytes: each shared array starts where the widest element can.
+const SHARED_ALIGNMENT: u32 = 16;
+
 pub(super) const PRIMITIVES: Primitives = &[
     ("builtins._in_kernel", |this, _| Ok(this.flag(this.is_kernel()))),
     ("builtins._block_barrier", |this, _| this.barrier(Meeting::Block, &[])),
@@ -55,7 +58,7 @@ impl<'b> Specialiser<'_, 'b> {
 
     pub(super) fn threads(&self) -> Option<Threads> {
         let shape = self.root.shape()?;
-        let shared_bytes = shape.dynamic_bytes.next_multiple_of(16) + self.memory.shared_bytes;
+        let shared_bytes = shape.dynamic_bytes.next_multiple_of(SHARED_ALIGNMENT) + self.memory.shared_bytes;
         Some(Threads { name: self.root.code.name.clone(), shape, shared_bytes })
     }
 
