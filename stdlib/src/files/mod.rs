@@ -25,6 +25,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::rc::Rc;
 
 use contents::Contents;
+pub(crate) use contents::text_bytes;
 pub(crate) use decode::encoding_named;
 pub use draft::abandon_write;
 use frit_interp::{Args, Builtin, Error, ErrorKind, Interpreter, Primitive, Registry, Result, Value, bail, error};
@@ -44,13 +45,19 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.functions("safetensors.numpy", safetensors::FUNCTIONS);
     registry.functions("builtins", csv::FUNCTIONS);
     open::register(registry);
-    registry.overload("open", with_path_as_text);
-    registry.overload("safetensors.numpy.load_file", with_path_as_text);
+    for path in ["open", "safetensors.numpy.load_file", "safetensors.numpy.save_file"] {
+        registry.overload(path, with_path_as_text);
+    }
+}
+
+/// Which argument of a reader or a writer is the file.
+fn file_position(args: &Args) -> usize {
+    usize::from(matches!(args.function_name(), "tofile" | "save_file"))
 }
 
 /// Takes an object such as `pathlib`'s for the file's name.
 fn with_path_as_text(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
-    let position = usize::from(args.function_name() == "tofile");
+    let position = file_position(args);
     let path = interp.call_special(&args[position], "__fspath__", [])?;
     path.map(|path| call(interp, &args.with([(position, path)]))).transpose()
 }
@@ -123,7 +130,8 @@ fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
 
 /// A file's own text in a message: short, and with no control characters.
 fn quoted(text: &str) -> String {
-    let shown: String = text.chars().take(40).collect();
+    const MOST_CHARACTERS: usize = 40;
+    let shown: String = text.chars().take(MOST_CHARACTERS).collect();
     format!("'{}{}'", shown.escape_debug(), if shown.len() < text.len() { "..." } else { "" })
 }
 

@@ -35,14 +35,15 @@ pub fn write(runtime: &Runtime, contents: &Contents, sink: &mut impl Write) -> R
 /// `length` is how many bytes the source holds, if that is known.
 pub fn read(runtime: &Runtime, source: &mut impl Read, length: Option<u64>) -> Result<Contents> {
     let (text, start) = read_header(source)?;
-    let Header { dtype, is_big_endian, is_fortran, mut shape } = Header::parse(&text)?;
-    let (size, name) = match dtype {
-        Element::Number(dtype) => (dtype.size(), dtype.to_string()),
-        Element::Text(dtype) => (text_bytes(dtype.0), dtype.code()),
-    };
-    let wanted = (shape.iter().product::<usize>() as u64).saturating_mul(size as u64);
+    let header = Header::parse(&text)?;
+    let wanted = header.data_bytes().unwrap_or(u64::MAX);
+    let Header { dtype, is_big_endian, is_fortran, mut shape } = header;
     if let Some(found) = length.map(|length| length.saturating_sub(start)).filter(|&found| found < wanted) {
         let shape = shape_text(&shape);
+        let name = match dtype {
+            Element::Number(dtype) => dtype.to_string(),
+            Element::Text(dtype) => dtype.code(),
+        };
         bail!(ValueError, "the file is cut short, with {found} of the {wanted} bytes of a {shape} {name} array");
     }
     // A header need not end its line. But if it does not and bytes are left over, its stated length is wrong.
@@ -60,7 +61,7 @@ pub fn read(runtime: &Runtime, source: &mut impl Read, length: Option<u64>) -> R
 }
 
 /// The header's text, and where the data starts.
-pub(super) fn read_header(source: &mut impl Read) -> Result<(String, u64)> {
+fn read_header(source: &mut impl Read) -> Result<(String, u64)> {
     let mut opening = Vec::new();
     source.take(8).read_to_end(&mut opening)?;
     let counted_in = match opening.strip_prefix(MAGIC) {
@@ -85,12 +86,7 @@ pub(super) fn read_header(source: &mut impl Read) -> Result<(String, u64)> {
 /// The bytes of the header and the data, if the source starts with a whole header.
 pub(super) fn read_length(source: &mut impl Read) -> Option<u64> {
     let (text, start) = read_header(source).ok()?;
-    let Header { dtype, shape, .. } = Header::parse(&text).ok()?;
-    let size = match dtype {
-        Element::Number(dtype) => dtype.size() as u64,
-        Element::Text(TextDType(characters)) => 4 * characters as u64,
-    };
-    (shape.iter().product::<usize>() as u64).checked_mul(size)?.checked_add(start)
+    Header::parse(&text).ok()?.data_bytes()?.checked_add(start)
 }
 
 fn damaged() -> Error {
@@ -111,6 +107,15 @@ struct Header {
 }
 
 impl Header {
+    /// `None` if the count overflows.
+    fn data_bytes(&self) -> Option<u64> {
+        let size = match self.dtype {
+            Element::Number(dtype) => dtype.size(),
+            Element::Text(dtype) => text_bytes(dtype.0),
+        };
+        (self.shape.iter().product::<usize>() as u64).checked_mul(size as u64)
+    }
+
     /// Reads `{'descr': '<f8', 'fortran_order': False, 'shape': (3, 4), }`, in any order and spacing.
     fn parse(text: &str) -> Result<Header> {
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default());

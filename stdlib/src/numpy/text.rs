@@ -7,6 +7,8 @@ use frit_interp::arrays::text::{
 use frit_interp::arrays::{as_number, dtype_of, to_dtype};
 use frit_interp::{Args, Interpreter, Overload, Primitive, Registry, Result, Value, bail};
 
+use crate::files::text_bytes;
+
 const OVERLOADS: &[(Overload, &[&str])] = &[
     (described, &["numpy.shape", "numpy.ndim", "numpy._count", "numpy._strides", "ndarray.size", "ndarray.flags"]),
     (moved, &["numpy.reshape", "numpy.ravel", "numpy.transpose", "numpy.roll", "numpy.broadcast_to", "numpy._pick"]),
@@ -28,9 +30,6 @@ const OVERLOADS: &[(Overload, &[&str])] = &[
     (promoted, &["numpy.result_type", "numpy.promote_types"]),
     (is_subtype, &["numpy.issubdtype"]),
 ];
-
-/// NumPy keeps a character in this many bytes.
-const CHARACTER_BYTES: usize = 4;
 
 pub(super) fn register(registry: &mut Registry) {
     registry.alias("numpy.str_", "str");
@@ -152,7 +151,7 @@ fn joined(interp: &mut Interpreter, args: &Args, primitive: Primitive) -> Result
 fn property(interp: &mut Interpreter, args: &Args, _: Primitive) -> Result<Option<Value>> {
     let text = args[0].downcast::<TextArray>();
     let Some(dtype) = text.map(|text| TextDType(text.width)).or(text_dtype(&args[0])) else { return Ok(None) };
-    let bytes = dtype.0 * CHARACTER_BYTES;
+    let bytes = text_bytes(dtype.0);
     Ok(Some(match args.function_name() {
         "dtype" => Value::object(dtype),
         "flat" => text.map(|text| Value::object(FlatText(text.clone()))).into(),

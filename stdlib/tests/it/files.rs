@@ -49,6 +49,52 @@ fn loadtxt_and_genfromtxt_read_what_numpy_reads() {
 }
 
 #[test]
+fn an_open_file_of_text_is_decoded_once() {
+    let (mut prompt, _directory, path) = workplace("rows.txt");
+    fs::write(path, b"K\xf6ln x\n").unwrap();
+    for file in ["open(path, encoding='latin-1')", "open(path, 'rb')"] {
+        assert_eq!(prompt.enter(&format!("loadtxt({file}, str, encoding='latin-1').tolist()")), "['Köln', 'x']");
+    }
+}
+
+#[test]
+fn a_byte_order_mark_belongs_to_the_start_of_a_file() {
+    let (mut prompt, _directory, path) = workplace("marked.txt");
+    let read_twice = "f.read(), f.seek(0), f.read()";
+    for (bytes, keywords, expected) in [
+        (&b"\xef\xbb\xbfa"[..], "", "('a', 0, 'a')"),
+        (b"\xef\xbb\xbfa", "encoding='utf-8-sig'", "('a', 0, 'a')"),
+        (b"\xfe\xff\0a", "encoding='utf-16'", "('a', 0, 'a')"),
+        (b"\xff\xfea\0", "encoding='utf-16-le'", r"('\ufeffa', 0, '\ufeffa')"),
+    ] {
+        fs::write(&path, bytes).unwrap();
+        assert_eq!(prompt.enter(&format!("f = open(path, {keywords})\n{read_twice}")), expected, "{keywords}");
+    }
+    for (mode, writes, expected) in [
+        ("w", "f.write('ab'); f.seek(0); f.write('c'); f.write('d')", "\u{feff}cd"),
+        ("r+", "f.seek(0, 2); f.write('e')", "\u{feff}cde"),
+        ("a", "f.write('f')", "\u{feff}cdef"),
+    ] {
+        prompt.run(&format!("with open(path, '{mode}', encoding='utf-8-sig') as f: {writes}"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_seek_to_before_the_start_is_an_error() {
+    let (mut prompt, _directory, _) = workplace("a.bin");
+    let error = prompt.enter("open(path, 'wb').seek(-1, 1)");
+    assert!(error.starts_with("OSError"), "{error}");
+}
+
+#[test]
+fn safetensors_takes_a_path_object() {
+    let (mut prompt, _directory, _) = workplace("a.safetensors");
+    prompt.run("class Path:\n    def __fspath__(self): return path");
+    assert_eq!(prompt.enter("save_file({'a': arange(2)}, Path())\nload_file(Path())"), "{'a': array([0, 1])}");
+}
+
+#[test]
 fn text_is_packed_as_its_name_asks() {
     for (name, start) in [("a.gz", &b"\x1f\x8b"[..]), ("a.bz2", b"BZh"), ("a.xz", b"\xfd7zXZ")] {
         let (mut prompt, _directory, path) = workplace(name);

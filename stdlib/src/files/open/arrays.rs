@@ -7,7 +7,7 @@ use std::io::{Read, SeekFrom};
 use frit_interp::{Args, Interpreter, Primitive, Registry, Result, Value, bail};
 
 use super::OpenFile;
-use crate::files::{elements, npy, raw, with_path_as_text};
+use crate::files::{elements, file_position, npy, raw, with_path_as_text};
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -46,7 +46,10 @@ fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option
         std::io::Write::write_all(&mut copy, &bytes)?;
     }
     let path = &*copy.path().to_string_lossy();
-    let result = call(interp, &args.with([(0, path.into())])).map_err(|error| error.renaming_file(path, &file.name))?;
+    // A file of text has decoded what it gave, so the copy is in UTF-8.
+    let encoding = args.position_of("encoding").filter(|_| !file.mode.contains('b'));
+    let changes = [(0, Value::from(path))].into_iter().chain(encoding.map(|position| (position, Value::None)));
+    let result = call(interp, &args.with(changes)).map_err(|error| error.renaming_file(path, &file.name))?;
     let length = match &result {
         Value::Array(array) if args.function_name() == "fromfile" => {
             Some(args.int(interp, 3)? as u64 + elements::bytes_of(array))
@@ -62,7 +65,7 @@ fn read(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option
 
 /// Writes to anything that has a `write`, such as `sys.stdout`.
 fn write(interp: &mut Interpreter, args: &Args, call: Primitive) -> Result<Option<Value>> {
-    let position = usize::from(args.function_name() == "tofile");
+    let position = file_position(args);
     let Some(write) = interp.find_attribute(&args[position], "write")? else {
         return with_path_as_text(interp, args, call);
     };

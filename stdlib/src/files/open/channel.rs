@@ -1,7 +1,7 @@
 //! The bytes and the lines of an open file.
 //! Invariant: what has been read ahead and what waits to be written never exist together, so there is one position.
 
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use frit_interp::{Bytes, Result, limits};
 
@@ -19,12 +19,30 @@ pub struct Channel {
 
 pub struct Text {
     pub codec: Codec,
-    /// Whether a byte order mark may still come, and choose the codec.
-    pub expects_mark: bool,
+    /// Whether a byte order mark at the start of the file chooses the codec, and whether a write there starts with one.
+    reads_mark: bool,
+    writes_mark: bool,
+    /// Whether the next read looks for that mark.
+    expects_mark: bool,
     /// The argument `newline`.
-    pub newline: Option<String>,
+    newline: Option<String>,
     /// What has been decoded, and how many of its bytes have been given out.
-    pub decoded: (String, usize),
+    decoded: (String, usize),
+}
+
+impl Text {
+    /// `is_named` says whether the program gave an encoding.
+    pub fn new(codec: Codec, is_named: bool, newline: Option<&str>) -> Text {
+        let (reads_mark, newline) = (codec.has_mark || !is_named, newline.map(str::to_owned));
+        Text {
+            codec,
+            reads_mark,
+            writes_mark: codec.has_mark,
+            expects_mark: reads_mark,
+            newline,
+            decoded: Default::default(),
+        }
+    }
 }
 
 impl Channel {
@@ -54,7 +72,8 @@ impl Channel {
 
     pub fn seek(&mut self, to: SeekFrom) -> Result<u64> {
         let to = if let SeekFrom::Current(by) = to {
-            SeekFrom::Start(self.position()?.saturating_add_signed(by))
+            let position = self.position()?.checked_add_signed(by);
+            SeekFrom::Start(position.ok_or_else(|| io::Error::from_raw_os_error(libc::EINVAL))?)
         } else {
             to
         };
@@ -62,7 +81,8 @@ impl Channel {
         let position = self.reader.seek(to)?;
         if let Some(text) = &mut self.text {
             text.decoded = Default::default();
-            text.expects_mark |= position == 0 && text.codec.is_wide();
+            text.expects_mark = text.reads_mark && position == 0;
+            text.codec.has_mark = text.writes_mark && position == 0;
         }
         Ok(position)
     }
@@ -90,8 +110,9 @@ impl Channel {
             Some(ending @ ("\r" | "\r\n")) => text.codec.encode(&written.replace('\n', ending)),
             _ => text.codec.encode(written),
         }?;
-        text.codec.has_mark = false;
-        self.write_bytes(&bytes)
+        self.write_bytes(&bytes)?;
+        self.text.iter_mut().for_each(|text| text.codec.has_mark = false);
+        Ok(())
     }
 
     /// At most this many, and with `is_line` only up to a line feed.
@@ -114,8 +135,11 @@ impl Channel {
         }
         let codec = text.codec;
         let more = codec.decode(&self.read_bytes(None, !codec.is_wide())?)?;
-        self.text.iter_mut().for_each(|text| text.decoded = (more.clone(), 0));
-        Ok(!more.is_empty() || !self.reader.fill_buf()?.is_empty())
+        let is_empty = more.is_empty();
+        if let Some(text) = &mut self.text {
+            text.decoded = (more, 0);
+        }
+        Ok(!is_empty || !self.reader.fill_buf()?.is_empty())
     }
 
     /// At most this many characters, and with `is_line` only up to the end of a line.

@@ -124,7 +124,7 @@ fn open(interp: &mut Interpreter, args: &Args) -> Result<Value> {
     if mode.contains('b') && args[3..].iter().any(|option| !option.is_none()) {
         bail!(ValueError, "binary mode takes no encoding, errors or newline");
     }
-    let mut codec = Codec::from_args(args, 3)?;
+    let text = Text::new(Codec::from_args(args, 3)?, !args[3].is_none(), newline);
     // A file must not be emptied after an error that should have stopped the program.
     interp.settle()?;
     let mut options = File::options();
@@ -134,9 +134,7 @@ fn open(interp: &mut Interpreter, args: &Args) -> Result<Value> {
         true => Err(std::io::Error::from_raw_os_error(libc::EISDIR).into()),
         false => Ok(Stream::open_with(interp, name.as_ref(), &mut options)?),
     })?;
-    let (expects_mark, end) = (codec.has_mark || args[3].is_none(), stream.length().filter(|_| mode.contains('a')));
-    codec.has_mark &= end.unwrap_or(0) == 0;
-    let text = Text { codec, expects_mark, newline: newline.map(str::to_owned), decoded: Default::default() };
+    let end = stream.length().filter(|_| mode.contains('a'));
     let mut channel = Channel::new(stream, (!mode.contains('b')).then_some(text));
     end.map(|end| channel.seek(SeekFrom::Start(end))).transpose()?;
     let (name, mode, channel) = (name.to_owned(), mode.to_owned(), Some(channel).into());
