@@ -5,7 +5,7 @@ mod formats;
 
 use tiny_skia::{self as skia, Path, PathBuilder, Pixmap, Transform};
 
-use super::chart::{Arrow, Dot, Marker, Pen, Point, Raster, Stroke};
+use super::chart::{Arrow, Dot, Marker, POINTS_IN_AN_INCH, Pen, Point, Raster, Stroke};
 use super::colour::Colour;
 use super::text::Label;
 
@@ -78,7 +78,7 @@ fn polyline(points: &[Point], is_closed: bool) -> Option<Path> {
 
 impl Canvas {
     pub fn new(size: Point, dpi: f64) -> Canvas {
-        Canvas { size, point: dpi / 72.0, shapes: Vec::new() }
+        Canvas { size, point: dpi / POINTS_IN_AN_INCH, shapes: Vec::new() }
     }
 
     pub fn clip(&mut self, area: Option<Area>) {

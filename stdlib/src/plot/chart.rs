@@ -5,6 +5,8 @@ use super::colour::Colour;
 use super::scale::Scale;
 use super::text::{Font, Label, Text};
 
+pub const POINTS_IN_AN_INCH: f64 = 72.0;
+
 pub type Point = [f64; 2];
 
 /// The left, top, right and bottom of a share of the figure, in fractions from its upper left corner.
@@ -118,6 +120,11 @@ pub struct Stroke {
 impl Stroke {
     pub fn solid(colour: Colour, width: f64) -> Stroke {
         Stroke { colour, width, dashes: &[] }
+    }
+
+    /// One pixel wide at the usual resolution.
+    pub fn hairline(colour: Colour) -> Stroke {
+        Stroke::solid(colour, 0.72)
     }
 }
 

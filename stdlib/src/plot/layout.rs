@@ -2,7 +2,7 @@
 //! Invariant: margins are measured from the texts in them, and are alike along each row and column of panels.
 
 use super::canvas::{Area, sharp};
-use super::chart::{Cell, Chart, ColourBar, Panel};
+use super::chart::{Cell, Chart, ColourBar, POINTS_IN_AN_INCH, Panel};
 use super::ruler::{GAP, Ruler};
 use super::text::Label;
 
@@ -25,7 +25,7 @@ pub struct Layout {
 
 impl Chart {
     fn point(&self) -> f64 {
-        self.dpi / 72.0
+        self.dpi / POINTS_IN_AN_INCH
     }
 
     pub fn rulers<'a>(&self, panel: &'a Panel, frame: Area) -> Vec<Ruler<'a>> {

@@ -1,6 +1,6 @@
 //! A picture's legend, placed where it hides the least.
 
-use super::canvas::{Area, Canvas};
+use super::canvas::{Area, Canvas, sharp};
 use super::chart::{Dot, Legend, Mark, Point, Stroke};
 use super::colour::Colour;
 use super::text::{Label, Text};
@@ -26,8 +26,8 @@ pub fn draw<'a>(
     let width = sizes.iter().map(|size| size[0] + sample + padding).fold(title[0], f64::max) + 2.0 * padding;
     let height = sizes.iter().map(|size| size[1].max(em) + spacing).sum::<f64>() + title[1] + padding;
     let frame_at = |[x, y]: Point| {
-        let left = (panel.left + padding + x * (panel.size()[0] - 2.0 * padding - width)).floor() + 0.5;
-        let top = (panel.top + padding + (1.0 - y) * (panel.size()[1] - 2.0 * padding - height)).floor() + 0.5;
+        let left = sharp(panel.left + padding + x * (panel.size()[0] - 2.0 * padding - width));
+        let top = sharp(panel.top + padding + (1.0 - y) * (panel.size()[1] - 2.0 * padding - height));
         Area { left, top, right: left + width.round(), bottom: top + height.round() }
     };
     let frame = legend.place.map(frame_at).unwrap_or_else(|| {
@@ -46,7 +46,7 @@ pub fn draw<'a>(
         PLACES.map(frame_at).into_iter().min_by_key(hidden).unwrap_or(panel)
     });
     if legend.has_frame {
-        let edge = Stroke::solid(Colour([204, 204, 204, 255]), 0.72);
+        let edge = Stroke::hairline(Colour([204, 204, 204, 255]));
         canvas.polygon(&frame.corners(), Colour::WHITE.faded(0.85), Some(&edge));
     }
     let (left, mut top) = (frame.left + padding, frame.top + padding / 2.0);

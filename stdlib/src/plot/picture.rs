@@ -31,11 +31,6 @@ pub fn draw(chart: &Chart, is_transparent: bool) -> Canvas {
     canvas
 }
 
-/// One pixel wide at the usual resolution.
-fn hairline(colour: Colour) -> Stroke {
-    Stroke::solid(colour, 0.72)
-}
-
 fn draw_panel(canvas: &mut Canvas, panel: &Panel, rulers: &[Ruler], area: Area) {
     // The grid lies over images, and under all else.
     let images = panel.marks.iter().take_while(|mark| matches!(mark, Mark::Image(_))).count();
@@ -45,7 +40,7 @@ fn draw_panel(canvas: &mut Canvas, panel: &Panel, rulers: &[Ruler], area: Area) 
     panel.marks[images..].iter().for_each(|mark| draw_mark(canvas, mark, area));
     canvas.clip(None);
     if panel.has_frame {
-        canvas.polygon(&area.corners(), Colour::CLEAR, Some(&hairline(Colour::BLACK)));
+        canvas.polygon(&area.corners(), Colour::CLEAR, Some(&Stroke::hairline(Colour::BLACK)));
     }
     rulers.iter().for_each(|ruler| ruler.draw(canvas));
     for mark in &panel.marks {
@@ -66,7 +61,7 @@ fn draw_note(canvas: &mut Canvas, note: &Note, area: Area) {
         canvas.arrow(Arrow { ends: [[0, 1].map(|k| centre[k] + share * (tip[k] - centre[k])), tip], ..arrow }, pen);
     }
     if let Some([fill, edge]) = note.backing {
-        canvas.polygon(&around.corners(), fill, Some(&hairline(edge)));
+        canvas.polygon(&around.corners(), fill, Some(&Stroke::hairline(edge)));
     }
     canvas.text(&note.label, at, note.anchor, note.rotation);
 }
@@ -111,6 +106,6 @@ fn draw_colour_bar(canvas: &mut Canvas, bar: &ColourBar, area: Area) {
     let mut size = [1; 2];
     size[bar.along] = bar.colours.len();
     canvas.image(&Raster { pixels: bar.colours.clone(), ..Raster::blank(size) }, area);
-    canvas.polygon(&area.corners(), Colour::CLEAR, Some(&hairline(Colour::BLACK)));
+    canvas.polygon(&area.corners(), Colour::CLEAR, Some(&Stroke::hairline(Colour::BLACK)));
     Ruler::new(&bar.axis, area, bar.along, canvas.point).draw(canvas);
 }

@@ -3,7 +3,7 @@
 
 use frit_interp::{Interpreter, Result, Value, bail};
 
-use super::chart::{Axis, Chart, ColourBar, Dot, Entry, Legend, Look, Marker, Panel, Point, Stroke};
+use super::chart::{Axis, Chart, ColourBar, Dot, Entry, Legend, Look, Marker, POINTS_IN_AN_INCH, Panel, Point, Stroke};
 use super::colour::{Colour, Map};
 use super::fields::{Fields, malformed};
 use super::limits::{self, NAMES};
@@ -38,7 +38,8 @@ pub fn chart(interp: &mut Interpreter, figure: &Fields, dpi: f64) -> Result<Char
     let frames = chart.lay_out().frames;
     for ((panel, axes), frame) in chart.panels.iter_mut().zip(&all).zip(frames) {
         let pixels = frame.size().map(|side| side.clamp(1.0, LONGEST_SIDE) as usize);
-        let view = View { scales: panel.axes.each_ref().map(|axis| axis.scale), pixels, point: dpi / 72.0 };
+        let view =
+            View { scales: panel.axes.each_ref().map(|axis| axis.scale), pixels, point: dpi / POINTS_IN_AN_INCH };
         let mut artists = axes.parts("artists")?;
         artists.sort_by(|a, b| a.number("zorder").unwrap_or(0.0).total_cmp(&b.number("zorder").unwrap_or(0.0)));
         for artist in artists.iter().filter(|artist| !artist.flag("hidden")) {

@@ -52,7 +52,7 @@ fn read(interp: &mut Interpreter, path: &str) -> Result<Vec<(String, Value)>> {
     }
     let mut steps: Vec<_> = (0..)
         .zip(&index.values)
-        .flat_map(|(number, entry)| reader.turns(entry).iter().map(move |turn| (turn, number)))
+        .flat_map(|(number, entry)| reader.stages(entry).iter().map(move |stage| (stage, number)))
         .collect();
     steps.sort_unstable();
     for (_, number) in steps {
@@ -77,6 +77,18 @@ fn parsed<T: std::str::FromStr>(text: &str) -> Result<T> {
 
 fn dtype_named(name: &str) -> Result<DType> {
     DType::ALL.into_iter().find(|dtype| dtype.name() == name).ok_or_else(damaged)
+}
+
+/// The order in which entries are filled. A key is hashed only once all that it holds is whole.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// Lists, closures' variables, and dicts whose keys hold nothing.
+    Plain,
+    Classes,
+    Instances,
+    FrozenSets,
+    /// Sets, and the other dicts.
+    Hashed,
 }
 
 pub(super) struct Reader {
@@ -200,17 +212,16 @@ impl Reader {
         Ok(function)
     }
 
-    /// When an entry is filled. A key is hashed only once all that it holds is whole. A class takes note of its members
-    /// again when its set of abstract methods is.
-    fn turns(&self, entry: &Entry) -> &'static [u8] {
+    /// When an entry is filled. A class takes note of its members again once its set of abstract methods is whole.
+    fn stages(&self, entry: &Entry) -> &'static [Stage] {
         let is_simple = |&key: &Number| self.values.get(key).is_some_and(|key| key.address().is_none());
         match entry {
-            Entry::List { .. } | Entry::Variable { .. } => &[0],
-            Entry::Dict { items } if items.iter().step_by(2).all(is_simple) => &[0],
-            Entry::Class(_) => &[1, 4],
-            Entry::Instance { .. } => &[2],
-            Entry::Set { frozen: true, .. } => &[3],
-            Entry::Set { .. } | Entry::Dict { .. } => &[4],
+            Entry::List { .. } | Entry::Variable { .. } => &[Stage::Plain],
+            Entry::Dict { items } if items.iter().step_by(2).all(is_simple) => &[Stage::Plain],
+            Entry::Class(_) => &[Stage::Classes, Stage::Hashed],
+            Entry::Instance { .. } => &[Stage::Instances],
+            Entry::Set { frozen: true, .. } => &[Stage::FrozenSets],
+            Entry::Set { .. } | Entry::Dict { .. } => &[Stage::Hashed],
             _ => &[],
         }
     }

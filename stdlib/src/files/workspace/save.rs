@@ -19,6 +19,9 @@ use crate::files::elements::bytes_of;
 /// The most values that are not arrays' elements, counting each item of a list.
 const MOST_VALUES: usize = 1_000_000;
 
+/// An array is looked for among this many of its buffer's latest views, so that many views do not take quadratic time.
+const VIEWS_COMPARED: usize = 64;
+
 /// Gives how many variables were saved, and the name of each that could not be, with the reason.
 /// Unless `is_forced`, it replaces nothing but a workspace whose variables are all saved again.
 pub fn save(interp: &mut Interpreter, path: &str, is_forced: bool) -> Result<(usize, Vec<(String, String)>)> {
@@ -190,7 +193,7 @@ impl Table {
             }
             Value::Array(array) => {
                 let views = self.views.entry(array.buffer_identity()).or_default();
-                if let Some((number, _)) = views.iter().rev().take(64).find(|(_, view)| view.is(array)) {
+                if let Some((number, _)) = views.iter().rev().take(VIEWS_COMPARED).find(|(_, view)| view.is(array)) {
                     return Ok(*number);
                 }
                 check_readable(interp.runtime(), array)?;
@@ -290,17 +293,17 @@ fn whole_buffer(views: &[(Number, Array)]) -> Result<Array> {
 
 /// The dotted name under which frit itself has this value.
 fn builtin_path(interp: &mut Interpreter, value: &Value) -> Option<String> {
-    let paths = match value {
-        Value::Module(module) => vec![module.name.to_string()],
-        Value::Class(class) if class.namespace().is_none() => vec![class.full_name()],
+    let path = match value {
+        Value::Module(module) => module.name.to_string(),
+        Value::Class(class) if class.namespace().is_none() => class.full_name(),
         Value::Class(_) | Value::Instance(_) | Value::Function(_)
             if let Some((owner, name)) = interp.path_of(value) =>
         {
-            vec![format!("{owner}.{name}")]
+            format!("{owner}.{name}")
         }
         _ => interp
             .help_for(value)
-            .and_then(|help| Some(vec![format!("{}.{}", help.owner, help.signature.split('(').next()?)]))?,
+            .and_then(|help| Some(format!("{}.{}", help.owner, help.signature.split('(').next()?)))?,
     };
-    paths.into_iter().find(|path| interp.builtin(path).is_ok_and(|found| found.is(value)))
+    interp.builtin(&path).is_ok_and(|found| found.is(value)).then_some(path)
 }

@@ -9,14 +9,14 @@ use tiny_skia::{self as skia, FillRule, Mask, Paint, Path, PathSegment, Pixmap, 
 
 use super::{Canvas, Shape, polyline};
 use crate::display::html;
-use crate::plot::chart::Stroke;
+use crate::plot::chart::{POINTS_IN_AN_INCH, Stroke};
 use crate::plot::colour::Colour;
 
 const METRES_IN_AN_INCH: f64 = 0.0254;
 
 impl Canvas {
     fn dpi(&self) -> f64 {
-        self.point * 72.0
+        self.point * POINTS_IN_AN_INCH
     }
 
     pub fn to_png(&self, interrupt: &Interrupt) -> Result<Vec<u8>> {

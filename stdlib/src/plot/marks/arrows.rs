@@ -3,7 +3,7 @@
 use frit_interp::{Interpreter, Result};
 
 use super::{View, coloured};
-use crate::plot::chart::{Arrow, Mark, Note, Pen, Point};
+use crate::plot::chart::{Arrow, Mark, Note, POINTS_IN_AN_INCH, Pen, Point};
 use crate::plot::colour::Colour;
 use crate::plot::data::{fetch_value, reduce};
 use crate::plot::fields::{Fields, malformed};
@@ -33,7 +33,7 @@ impl View {
         let spans = self.scales.map(|scale| scale.span().abs());
         let unit = |name: &str| match name {
             "height" => height,
-            "inches" => 72.0 * self.point,
+            "inches" => POINTS_IN_AN_INCH * self.point,
             "dots" => 1.0,
             "x" => width / spans[0],
             "y" => height / spans[1],
