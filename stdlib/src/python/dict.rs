@@ -9,16 +9,16 @@ use frit_interp::{
 
 const METHODS: &[Builtin] = &[
     Builtin::new("keys(self)", "A view of the keys.", ("list({'a': 1}.keys())", "['a']"), |_, args| {
-        view(args, KEYS, DictPart::Keys)
+        view(args, DictPart::Keys)
     }),
     Builtin::new("values(self)", "A view of the values.", ("list({'a': 1}.values())", "[1]"), |_, args| {
-        view(args, VALUES, DictPart::Values)
+        view(args, DictPart::Values)
     }),
     Builtin::new(
         "items(self)",
         "A view of the pairs of key and value.",
         ("list({'a': 1}.items())", "[('a', 1)]"),
-        |_, args| view(args, "dict_items", DictPart::Items),
+        |_, args| view(args, DictPart::Items),
     ),
     Builtin::new(
         "get(self, key, default=None, /)",
@@ -99,20 +99,21 @@ fn dict<'a>(args: &'a Args) -> Result<&'a Rc<Dict>> {
     if let Value::Dict(dict) = &args[0] { Ok(dict) } else { Err(args.wrong_type(0, "a dict")) }
 }
 
-const KEYS: &str = "dict_keys";
-const VALUES: &str = "dict_values";
-
 struct View {
     dict: Rc<Dict>,
-    name: &'static str,
     part: DictPart,
 }
 
-fn view(args: &Args, name: &'static str, part: DictPart) -> Result<Value> {
-    Ok(Value::object(View { dict: dict(args)?.clone(), name, part }))
+fn view(args: &Args, part: DictPart) -> Result<Value> {
+    Ok(Value::object(View { dict: dict(args)?.clone(), part }))
 }
 
 impl View {
+    /// Views of keys and of items act as sets do.
+    fn is_like_a_set(&self) -> bool {
+        self.part != DictPart::Values
+    }
+
     fn list(&self) -> Value {
         Value::list(self.dict.items().map(|(key, value)| self.part.of(key, value)))
     }
@@ -120,11 +121,15 @@ impl View {
 
 impl Object for View {
     fn type_name(&self) -> &str {
-        self.name
+        match self.part {
+            DictPart::Keys => "dict_keys",
+            DictPart::Values => "dict_values",
+            DictPart::Items => "dict_items",
+        }
     }
 
     fn special_methods(&self) -> &'static [&'static str] {
-        if self.name == VALUES {
+        if self.part == DictPart::Values {
             &["len iter reversed"]
         } else {
             &["len iter reversed contains and rand or ror xor rxor sub rsub unhashable"]
@@ -136,12 +141,12 @@ impl Object for View {
     }
 
     fn repr(&self, interp: &mut Interpreter) -> Result<String> {
-        Ok(format!("{}({})", self.name, interp.repr(&self.list())?))
+        Ok(format!("{}({})", self.type_name(), interp.repr(&self.list())?))
     }
 
-    /// Views of keys and of items act as sets do.
     fn binary(&self, interp: &mut Interpreter, op: BinaryOp, other: &Value, reflected: bool) -> Result<Option<Value>> {
-        if self.name == VALUES || !matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor | BinaryOp::Sub) {
+        if !self.is_like_a_set() || !matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor | BinaryOp::Sub)
+        {
             return Ok(None);
         }
         let own = self.list();
@@ -150,9 +155,8 @@ impl Object for View {
     }
 
     fn compare(&self, interp: &mut Interpreter, op: CompareOp, other: &Value) -> Result<Option<Value>> {
-        let is_set =
-            other.downcast::<View>().is_some_and(|view| view.name != VALUES) || other.downcast::<Set>().is_some();
-        if self.name == VALUES || !is_set {
+        let is_set = other.downcast::<View>().is_some_and(View::is_like_a_set) || other.downcast::<Set>().is_some();
+        if !self.is_like_a_set() || !is_set {
             return Ok(None);
         }
         let test = if op == CompareOp::Ne { CompareOp::Eq } else { op };
