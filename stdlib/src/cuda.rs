@@ -4,10 +4,11 @@ use frit_interp::{Builtin, Registry, Value};
 
 use crate::tables::library;
 
-const LIBRARY: &[(&str, &str, &str)] = library! { in "cuda/";
-        "numba.config": "config.gpu",
+const LIBRARY: &[(&str, &str, &str)] = library! {
+    in "cuda/";
+    "numba.config": "config.gpu",
     "numba.core.errors": "errors.gpu",
-"numba.cuda": "kernels.gpu",
+    "numba.cuda": "kernels.gpu",
     "numba.cuda": "threads.gpu",
     "numba.cuda": "host.gpu",
     "numba.cuda.atomic": "atomic.gpu",

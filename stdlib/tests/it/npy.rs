@@ -3,17 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use tempfile::TempDir;
-
-use crate::Prompt;
-
-/// A prompt whose variable `path` names a file in a new directory.
-fn workplace() -> (Prompt, TempDir, std::path::PathBuf) {
-    let (mut prompt, directory) = (Prompt::new(), tempfile::tempdir().unwrap());
-    let path = directory.path().join("data.npy");
-    assert_eq!(prompt.enter(&format!("path = '{}'", path.display())), "");
-    (prompt, directory, path)
-}
+use crate::files::workplace;
 
 fn file(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}");
@@ -22,14 +12,14 @@ fn file(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_transposed_array_keeps_its_order() {
-    let (mut prompt, _directory, path) = workplace();
+    let (mut prompt, _directory, path) = workplace("data.npy");
     assert_eq!(prompt.enter("save(path[:-4], array([[1, 2], [3, -4]], int16).T)"), "");
     assert_eq!(fs::read(path).unwrap(), file("'<i2'", "True", "(2, 2)", &[1, 0, 2, 0, 3, 0, 252, 255]));
 }
 
 #[test]
 fn every_dtype_and_rank_comes_back() {
-    let (mut prompt, _directory, _) = workplace();
+    let (mut prompt, _directory, _) = workplace("data.npy");
     for dtype in frit_gpu::DType::ALL {
         for made in ["arange(6).reshape(2, 3)", "array(1)", "zeros((0, 2))"] {
             prompt.run(&format!("a = {made}.astype('{dtype}')\nsave(path, a)"));
@@ -40,7 +30,7 @@ fn every_dtype_and_rank_comes_back() {
 
 #[test]
 fn other_byte_orders_and_layouts_are_read() {
-    let (mut prompt, _directory, path) = workplace();
+    let (mut prompt, _directory, path) = workplace("data.npy");
     for (bytes, expected) in [
         (file("'>i2'", "True", "(2, 3)", &[0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 1, 0]), "[[1, 3, 5], [2, 4, 256]]"),
         (file("'>c8'", "False", "(1,)", &[0x3f, 0x80, 0, 0, 0xc0, 0, 0, 0]), "[(1-2j)]"),
@@ -59,7 +49,7 @@ fn other_byte_orders_and_layouts_are_read() {
 
 #[test]
 fn a_bad_file_is_an_error_that_names_it() {
-    let (mut prompt, _directory, path) = workplace();
+    let (mut prompt, _directory, path) = workplace("data.npy");
     let whole = file("'<f8'", "False", "(2,)", &[0; 16]);
     let cuts = (0..whole.len()).step_by(3).map(|length| (whole[..length].to_vec(), "the file"));
     for (bytes, says) in cuts.chain([
@@ -82,7 +72,7 @@ fn a_bad_file_is_an_error_that_names_it() {
 
 #[test]
 fn a_failed_write_leaves_the_old_file() {
-    let (mut prompt, directory, path) = workplace();
+    let (mut prompt, directory, path) = workplace("data.npy");
     prompt.run("save(path, arange(3))");
     let before = fs::read(&path).unwrap();
     assert!(prompt.enter("save(path, arange(10**15) * 2)").starts_with("MemoryError"));
@@ -94,7 +84,7 @@ fn a_failed_write_leaves_the_old_file() {
 
 #[test]
 fn a_write_follows_a_link_and_keeps_permissions() {
-    let (mut prompt, directory, path) = workplace();
+    let (mut prompt, directory, path) = workplace("data.npy");
     let real = directory.path().join("real.npy");
     fs::write(&real, "old").unwrap();
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
@@ -109,7 +99,7 @@ fn a_write_follows_a_link_and_keeps_permissions() {
 
 #[test]
 fn a_write_keeps_hard_links_and_the_owner() {
-    let (mut prompt, directory, path) = workplace();
+    let (mut prompt, directory, path) = workplace("data.npy");
     prompt.run("save(path, arange(3))");
     // Only root may give a file away.
     _ = std::os::unix::fs::chown(&path, Some(1234), Some(4321));
@@ -130,7 +120,7 @@ fn a_write_keeps_hard_links_and_the_owner() {
 
 #[test]
 fn a_file_in_a_read_only_folder_is_written() {
-    let (mut prompt, directory, _) = workplace();
+    let (mut prompt, directory, _) = workplace("data.npy");
     prompt.run("save(path, [1])");
     let set_mode = |mode| fs::set_permissions(&directory, fs::Permissions::from_mode(mode)).unwrap();
     set_mode(0o555);
@@ -141,7 +131,7 @@ fn a_file_in_a_read_only_folder_is_written() {
 
 #[test]
 fn a_member_that_the_directory_misnames_is_an_error() {
-    let (mut prompt, directory, _) = workplace();
+    let (mut prompt, directory, _) = workplace("data.npy");
     prompt.run("path = path[:-1] + 'z'\nsavez(path, x=[1], y=[2])");
     let path = directory.path().join("data.npz");
     let mut bytes = fs::read(&path).unwrap();

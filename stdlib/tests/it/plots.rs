@@ -227,8 +227,7 @@ fn a_twin_has_its_own_scale_in_the_same_frame() {
 #[test]
 fn new_data_keeps_the_limits_and_the_colours() {
     let mut prompt = Prompt::new();
-    prompt
-        .enter("(line,) = plt.plot([0, 1]); line.set_data([0, 5], [0, 9]); image = plt.figure().gca().imshow(eye(2))");
+    prompt.run("(line,) = plt.plot([0, 1]); line.set_data([0, 5], [0, 9]); image = plt.figure().gca().imshow(eye(2))");
     assert_eq!(prompt.enter("line.axes.get_ylim()"), "(-0.05, 1.05)");
     assert_eq!(prompt.enter("image.set_data(7 * eye(3)); image.get_clim()"), "(0.0, 1.0)");
     assert_eq!(prompt.enter("plt.clim(vmax=5); image.get_clim()"), "(0.0, 5.0)");
