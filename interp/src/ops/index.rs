@@ -152,6 +152,9 @@ impl Interpreter {
                 Ok(text[offset..].chars().next().into())
             }
             (Value::Range(range), Value::Slice(slice)) => {
+                if range.len() > i64::MAX as u64 {
+                    bail!(OverflowError, "a range of 2**63 items or more cannot be sliced");
+                }
                 let picked = self.slice_range(slice, range.len() as usize)?;
                 let at = |position: i64| range.start.checked_add(position.checked_mul(range.step)?);
                 match (at(picked.start), at(picked.stop), range.step.checked_mul(picked.step)) {

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use frit_interp::{Args, Result, bail, error, limits};
 
 use crate::files::encoding_named;
@@ -78,7 +78,10 @@ impl Codec {
         match self.ignores {
             None if has_errors => Err(error!(UnicodeDecodeError, "the bytes are not text in {}", codec.name())
                 .with_help("give encoding=, such as 'cp1252' (Western Windows), 'latin-1' or 'utf-16'")),
-            Some(true) if has_errors => Ok(text.replace(char::REPLACEMENT_CHARACTER, "")),
+            Some(true) if has_errors => Ok(match codec.table {
+                Table::Web(encoding) => well_formed(encoding, &bytes[start..], text.len()),
+                Table::Codes(_) => text.replace(char::REPLACEMENT_CHARACTER, ""),
+            }),
             _ => Ok(text.into_owned()),
         }
     }
@@ -115,6 +118,20 @@ impl Codec {
             Table::Web(encoding) => {
                 Some(encoding.encode(text)).filter(|(.., has_errors)| !has_errors).map(|(bytes, ..)| bytes.into())
             }
+        }
+    }
+}
+
+/// The text without its malformed bytes. With them replaced, it is `length` bytes long.
+fn well_formed(encoding: &'static Encoding, mut bytes: &[u8], length: usize) -> String {
+    let (mut decoder, mut text) = (encoding.new_decoder_without_bom_handling(), String::with_capacity(length));
+    loop {
+        let (result, read) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
+        bytes = &bytes[read..];
+        match result {
+            DecoderResult::InputEmpty => return text,
+            DecoderResult::OutputFull => text.reserve(length),
+            DecoderResult::Malformed(..) => {}
         }
     }
 }

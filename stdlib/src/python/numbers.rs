@@ -58,7 +58,11 @@ const PARTS: &[Builtin] = &[
 
 const CONJUGATE: Builtin =
     Builtin::new("conjugate(self)", "The complex conjugate.", ("(1 + 2j).conjugate()", "(1-2j)"), |_, args| {
-        Ok(if let Value::Complex(z) = args[0] { z.conj().into() } else { args[0].clone() })
+        Ok(match args[0] {
+            Value::Complex(z) => z.conj().into(),
+            Value::Bool(truth) => i64::from(truth).into(),
+            _ => args[0].clone(),
+        })
     });
 
 const IS_INTEGER: Builtin =

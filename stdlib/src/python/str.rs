@@ -180,19 +180,19 @@ pub(super) const METHODS: &[Builtin] = &[
         "capitalize(self)",
         "With a capital first, and the rest small.",
         ("'hi THERE'.capitalize()", "'Hi there'"),
-        |_, args| recase(args, |previous, _| previous.is_none()),
+        |_, args| recase(args, |previous, _| if previous.is_none() { Case::Title } else { Case::Lower }),
     ),
     Builtin::new(
         "title(self)",
         "With a capital at the start of each word.",
         ("'hi there'.title()", "'Hi There'"),
-        |_, args| recase(args, |previous, _| !previous.is_some_and(is_cased)),
+        |_, args| recase(args, |previous, _| if previous.is_some_and(is_cased) { Case::Lower } else { Case::Title }),
     ),
     Builtin::new(
         "swapcase(self)",
         "With capitals and small letters exchanged.",
         ("'aB'.swapcase()", "'Ab'"),
-        |_, args| recase(args, |_, character| character.is_lowercase()),
+        |_, args| recase(args, |_, character| if character.is_lowercase() { Case::Upper } else { Case::Lower }),
     ),
     Builtin::new("isdigit(self)", "Whether it is all digits from 0 to 9.", ("'42'.isdigit()", "True"), |_, args| {
         is_all(args, |c| c.is_ascii_digit())
@@ -410,15 +410,27 @@ fn is_cased(character: char) -> bool {
     character.is_lowercase() || character.is_uppercase()
 }
 
-/// `is_capital` takes the character before, and the character.
-fn recase(args: &Args, is_capital: fn(Option<char>, char) -> bool) -> Result<Value> {
+enum Case {
+    Lower,
+    Upper,
+    /// Differs from `Upper` where one letter becomes several: `ß` gives `Ss`.
+    Title,
+}
+
+/// `case` takes the character before, and the character.
+fn recase(args: &Args, case: fn(Option<char>, char) -> Case) -> Result<Value> {
     let (mut text, mut previous) = (String::new(), None);
     reserve_text(&mut text, args.str(0)?.len())?;
+    // A sigma's small form depends on its neighbours.
+    let lowered = args.str(0)?.to_lowercase();
+    let mut lowered = lowered.chars();
     for character in args.str(0)?.chars() {
-        if is_capital(previous.replace(character), character) {
-            text.extend(character.to_uppercase());
-        } else {
-            text.extend(character.to_lowercase());
+        let small: String = lowered.by_ref().take(character.to_lowercase().len()).collect();
+        let mut capitals = character.to_uppercase();
+        match case(previous.replace(character), character) {
+            Case::Lower => text.push_str(&small),
+            Case::Upper => text.extend(capitals),
+            Case::Title => text.extend(capitals.next().into_iter().chain(capitals.flat_map(char::to_lowercase))),
         }
     }
     Value::try_str(&text)
