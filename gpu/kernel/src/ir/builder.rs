@@ -165,7 +165,10 @@ impl Builder {
     /// Both closures run, so that neither's effects on the caller depend on what folds.
     pub fn if_else(&self, condition: Val<'_>, then: impl FnOnce(), otherwise: impl FnOnce()) {
         debug_assert_eq!(condition.full_type(), Type { ty: Ty::Bool, lanes: 1 });
-        let (then, otherwise) = (self.nested(then).1, self.nested(otherwise).1);
+        self.branch(condition, self.nested(then).1, self.nested(otherwise).1);
+    }
+
+    fn branch(&self, condition: Val<'_>, then: Vec<Stmt>, otherwise: Vec<Stmt>) {
         match condition.constant() {
             Some(known) => {
                 (if known.bits != 0 { then } else { otherwise }).into_iter().for_each(|stmt| self.push(stmt))
@@ -396,14 +399,21 @@ impl Builder {
     }
 
     pub(super) fn nested<R>(&self, body: impl FnOnce() -> R) -> (R, Vec<Stmt>) {
+        let (mut body, mut result) = (Some(body), None);
+        let stmts = self.statements_of(&mut || result = body.take().map(|body| body()));
+        (result.expect("the body has run"), stmts)
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn statements_of(&self, body: &mut dyn FnMut()) -> Vec<Stmt> {
         let outer = std::mem::take(&mut self.state.borrow_mut().stmts);
         let scope = self.open_scope();
         self.state.borrow_mut().depth += 1;
-        let result = body();
+        body();
         self.close_scope(scope);
         let state = &mut *self.state.borrow_mut();
         state.depth -= 1;
-        (result, std::mem::replace(&mut state.stmts, outer))
+        std::mem::replace(&mut state.stmts, outer)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Arithmetic on IR values, with Rust's operators.
 //!
 //! Invariant: folding never changes a result. Floats get no algebra: `x * 0` and `x + 0` stay as written.
+//!
+//! The generic methods are never inlined: they have thousands of callers, and each copy would slow frit's own build.
 
 use std::ops;
 
@@ -46,6 +48,7 @@ integers_are_like_values!(bool, u8, i32, u32, i64, u64, usize);
 
 macro_rules! methods {
     ($through:ident: $($name:ident => $op:expr),* $(,)?) => {$(
+        #[inline(never)]
         pub fn $name(self, other: impl Like<'b>) -> Val<'b> {
             self.$through($op, other.like(self.builder, self.ty()))
         }
@@ -83,6 +86,7 @@ impl<'b> Val<'b> {
     }
 
     /// A number as a constant of this value's type.
+    #[inline(never)]
     pub fn lit(self, number: impl Like<'b>) -> Val<'b> {
         number.like(self.builder, self.ty())
     }
@@ -186,6 +190,7 @@ impl<'b> Val<'b> {
     }
 
     /// `then` where this boolean holds, and `otherwise` elsewhere.
+    #[inline(never)]
     pub fn select(self, then: Val<'b>, otherwise: impl Like<'b>) -> Val<'b> {
         let otherwise = then.lit(otherwise);
         debug_assert!(self.ty() == Ty::Bool && then.ty() == otherwise.ty());
@@ -277,6 +282,7 @@ macro_rules! operators {
         impl<'b, R: Like<'b>> ops::$trait<R> for Val<'b> {
             type Output = Val<'b>;
 
+            #[inline(never)]
             fn $method(self, other: R) -> Val<'b> {
                 self.binary(Binary::$op, self.lit(other))
             }
