@@ -232,7 +232,7 @@ impl Launch<'_> {
         let (claim_ty, device) = (self.pass.producer.index_type().unsigned(), self.call.device);
         let claims = device.allocate_zeroed(self.places() * claim_ty.bits() as usize / 8)?;
         let has_marks = self.places() >= CACHED_CLAIMS_PER_PROCESSOR * device.target().processors as usize;
-        let marks = device.allocate_zeroed(if has_marks { 4 * (1 + self.places().div_ceil(16)) } else { 0 })?;
+        let marks = device.allocate_zeroed(if has_marks { Marks::bytes(self.places()) } else { 0 })?;
         if has_marks {
             self.launch("scatter_marking", self.pass, 0, &[marks.address()], |feed, target| {
                 let marks = Marks::param(feed.block.b);

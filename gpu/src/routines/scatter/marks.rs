@@ -4,10 +4,16 @@
 
 use crate::kernel::{Atomic, Builder, Format, Pointer, Sharing, Ty, Val};
 
+const PLACES_PER_WORD: usize = 16;
+
 #[derive(Clone, Copy)]
 pub struct Marks<'b>(Pointer<'b>);
 
 impl<'b> Marks<'b> {
+    pub fn bytes(places: usize) -> usize {
+        size_of::<u32>() * (1 + places.div_ceil(PLACES_PER_WORD))
+    }
+
     /// Declares the next launch argument, as their address.
     pub fn param(b: &'b Builder) -> Marks<'b> {
         Marks(b.pointer_param(Format::Full(Ty::U32), Sharing::Plain))
@@ -15,8 +21,8 @@ impl<'b> Marks<'b> {
 
     /// A place's word, and the lower of its bits.
     fn locate(place: Val<'b>) -> (Val<'b>, Val<'b>) {
-        let shift = (place % 16).to(Ty::U32) * 2;
-        (place / 16 + 1, shift.lit(1) << shift)
+        let shift = (place % PLACES_PER_WORD).to(Ty::U32) * 2;
+        (place / PLACES_PER_WORD + 1, shift.lit(1) << shift)
     }
 
     pub fn visit(self, place: Val<'b>) {

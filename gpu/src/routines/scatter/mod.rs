@@ -20,8 +20,7 @@ use super::fold::Fold;
 use super::index::{Access, Index, Selection, select};
 use crate::array::{Array, DType, Kind, Operand, OperandType, Slice, shape_text};
 use crate::derive::Rule;
-use crate::element::Argument;
-use crate::element::{Func, NEGATIVE_POWER, Reduction, Signature};
+use crate::element::{Argument, Func, NEGATIVE_POWER, Reduction, Signature};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::Runtime;
 
