@@ -76,6 +76,13 @@ fn explain_tells_what_fuses_and_what_moves() {
 }
 
 #[test]
+fn explain_tells_when_a_loop_is_not_worth_moving_its_array_for() {
+    let code = "a, s = ones(10**6), 0.0\n%explain for x in a[:4000]: s = s * 0.5 + x";
+    let shown = run(&mut emulated(&["--device", "cuda:0", "-"]), code).stdout;
+    assert_has(&shown, &["It is interpreted, since moving or copying its arrays"]);
+}
+
+#[test]
 fn timings_force_the_statements_work_and_no_other() {
     let setup = "unrelated = ones(10**13)\nx = rand(10**4)\n";
     assert_has(&session(&format!("{setup}%time x += 1\n%mem")), &["in 1 launch, plus", "compile 1 kernel", "stored"]);
