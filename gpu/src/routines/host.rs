@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use frit_dense::{Failure, Field};
 
 use crate::array::DType;
-use crate::cpu::run_abandonable;
+use crate::cpu::{run_abandonable, start_pool};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Invocation, Strided};
@@ -27,6 +27,7 @@ pub fn on_host(
     work: impl Fn(&[Spanned<'_>], &mut [u8]) -> Result<()>,
 ) -> Result<()> {
     assert!(call.device.target().is_host());
+    start_pool();
     let span = |array: &Strided| {
         let ((low, high), size) = (array.layout.span(), array.dtype.size());
         (array.buffer as usize + low as usize * size, (high - low + 1) as usize * size, array.layout.offset - low)
@@ -62,6 +63,7 @@ pub fn through_host(
 ) -> Result<()> {
     let (device, title) = (call.device, format!("{name} on the host"));
     let (target, interrupt) = (device.target(), &device.shared().interrupt);
+    start_pool();
     let threads = if target.is_host() { target.processors as usize } else { rayon::current_num_threads() };
     if target.is_host() && !is_long {
         return on_host(call, &title, |inputs, output| {

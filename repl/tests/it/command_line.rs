@@ -140,3 +140,12 @@ fn a_session_outlives_a_loop_that_fills_a_capped_memory() {
         assert!(run.status == 0 && run.stdout.ends_with("1000000\n"), "{run:?}");
     }
 }
+
+#[test]
+fn host_routines_run_alone_where_no_more_threads_can_start() {
+    let code = "a = eye(300) * 2; b = rand(200_000)
+print((a @ a).sum(), np.fft.fft2(a)[0, 0].real, np.linalg.solve(a, a).sum(), sort(b)[0] == b.min())";
+    // No thread can have a stack this large, and frit's own threads choose their sizes.
+    let run = run(frit(&["-"]).env("RUST_MIN_STACK", (1_u64 << 50).to_string()), code);
+    assert_eq!(run.stdout, "1200.0 600.0 300.0 True\n", "{run:?}");
+}

@@ -28,6 +28,7 @@ use frit_kernel::error::{Result, bail};
 pub use limits::{available_bytes, is_capped, resident_bytes};
 use memory::Memory;
 use threads::Threads;
+pub use threads::start_pool;
 
 /// One thread copies this much in about the time it takes to wake another, several times over.
 const BYTES_PER_BLOCK: usize = 1 << 20;

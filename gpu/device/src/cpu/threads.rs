@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use rayon::ThreadPoolBuilder;
+
 use crate::lock;
 
 /// How long a thread looks for more work before it sleeps: about twice what waking it again would cost.
@@ -88,14 +90,22 @@ impl Threads {
         }
     }
 
-    /// Starts the pool on first need. A process that may not start threads does the work alone.
     fn can_share(&self, pieces: usize) -> bool {
-        static STARTED: OnceLock<bool> = OnceLock::new();
-        // An error with no cause says that the pool is running already.
-        let start =
-            || rayon::ThreadPoolBuilder::new().build_global().err().is_none_or(|error| error.source().is_none());
-        pieces > 1 && self.count > 1 && *STARTED.get_or_init(start)
+        pieces > 1 && self.count > 1 && start_pool()
     }
+}
+
+/// Comes before any use of rayon, which panics if its pool cannot start. False if the process may not start so many
+/// threads: the caller then becomes a pool of one, and does the work alone.
+pub fn start_pool() -> bool {
+    static STARTED: OnceLock<bool> = OnceLock::new();
+    // An error with no cause says that the pool is running already.
+    let start = || ThreadPoolBuilder::new().build_global().err().is_none_or(|error| error.source().is_none());
+    let has_started = *STARTED.get_or_init(start);
+    if !has_started && rayon::current_thread_index().is_none() {
+        std::mem::forget(ThreadPoolBuilder::new().num_threads(1).use_current_thread().build());
+    }
+    has_started
 }
 
 impl Board {

@@ -111,7 +111,7 @@ impl Transfers {
 }
 
 fn copy(target: &mut [u8], source: &[u8]) {
-    if source.len() <= 2 * PIECE_BYTES {
+    if source.len() <= 2 * PIECE_BYTES || !crate::cpu::start_pool() {
         return target.copy_from_slice(source);
     }
     let pieces = target.par_chunks_mut(PIECE_BYTES).zip(source.par_chunks(PIECE_BYTES));
