@@ -10,6 +10,7 @@ mod diagnosis;
 mod driver;
 #[cfg(any(test, feature = "emulator"))]
 mod emulated;
+mod first_compile;
 mod folders;
 pub mod libraries;
 mod machine;

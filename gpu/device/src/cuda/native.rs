@@ -6,7 +6,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{
     self, CUcontext, CUevent, CUfunction, CUfunction_attribute as FunctionAttribute, CUjit_option, CUlibrary,
@@ -16,6 +16,7 @@ use libloading::Library;
 
 use super::diagnosis::Diagnosis;
 use super::driver::{Attribute, Context, Driver, Event, Grid, Load, Module, Outcome, Peer, Polish, Status, Stream};
+use super::first_compile::FirstCompile;
 use super::machine::Machine;
 use super::nvml;
 use crate::{Resources, lock};
@@ -232,6 +233,35 @@ impl NativeContext {
         Ok(self.api)
     }
 
+    fn load(&self, ptx: &CStr, entry: &CStr, polish: Polish) -> Result<Module, (Status, String)> {
+        // An option's value is passed in place of a pointer.
+        let number = std::ptr::without_provenance_mut;
+        let (mut options, mut values): (Vec<CUjit_option>, Vec<*mut c_void>) = [
+            (polish == Polish::Quick).then_some((CUjit_option::CU_JIT_OPTIMIZATION_LEVEL, number(0))),
+            crate::profiler::is_attached().then_some((CUjit_option::CU_JIT_GENERATE_LINE_INFO, number(1))),
+        ]
+        .into_iter()
+        .flatten()
+        .unzip();
+        // A library keeps its options, and so gets no log to write to. If it fails, a module says why.
+        if let Some(Ok(module)) = library_api().map(|api| self.load_library(api, ptx, entry, &mut options, &mut values))
+        {
+            return Ok(module);
+        }
+        let mut log = [0u8; LOG_BYTES];
+        options.extend([CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]);
+        values.extend([log.as_mut_ptr().cast(), number(LOG_BYTES - 1)]);
+        let loaded = self.enter().and_then(|api| {
+            let (count, options, values) = (options.len() as c_uint, options.as_mut_ptr(), values.as_mut_ptr());
+            let module = query!(api, cuModuleLoadDataEx(ptx.as_ptr().cast(), count, options, values))?;
+            let function = query!(api, cuModuleGetFunction(module, entry.as_ptr())).inspect_err(|_| {
+                let _ = call!(api, cuModuleUnload(module));
+            })?;
+            Ok(Module { handle: module as usize, function: function as usize, is_library: false })
+        });
+        loaded.map_err(|status| (status, text(&log)))
+    }
+
     fn load_library(
         &self,
         libraries: &LibraryApi,
@@ -304,32 +334,11 @@ impl Context for NativeContext {
     }
 
     fn compile(&self, ptx: &CStr, entry: &CStr, polish: Polish) -> Result<Module, (Status, String)> {
-        // An option's value is passed in place of a pointer.
-        let number = std::ptr::without_provenance_mut;
-        let (mut options, mut values): (Vec<CUjit_option>, Vec<*mut c_void>) = [
-            (polish == Polish::Quick).then_some((CUjit_option::CU_JIT_OPTIMIZATION_LEVEL, number(0))),
-            crate::profiler::is_attached().then_some((CUjit_option::CU_JIT_GENERATE_LINE_INFO, number(1))),
-        ]
-        .into_iter()
-        .flatten()
-        .unzip();
-        // A library keeps its options, and so gets no log to write to. If it fails, a module says why.
-        if let Some(Ok(module)) = library_api().map(|api| self.load_library(api, ptx, entry, &mut options, &mut values))
-        {
-            return Ok(module);
-        }
-        let mut log = [0u8; LOG_BYTES];
-        options.extend([CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]);
-        values.extend([log.as_mut_ptr().cast(), number(LOG_BYTES - 1)]);
-        let loaded = self.enter().and_then(|api| {
-            let (count, options, values) = (options.len() as c_uint, options.as_mut_ptr(), values.as_mut_ptr());
-            let module = query!(api, cuModuleLoadDataEx(ptx.as_ptr().cast(), count, options, values))?;
-            let function = query!(api, cuModuleGetFunction(module, entry.as_ptr())).inspect_err(|_| {
-                let _ = call!(api, cuModuleUnload(module));
-            })?;
-            Ok(Module { handle: module as usize, function: function as usize, is_library: false })
-        });
-        loaded.map_err(|status| (status, text(&log)))
+        static FIRST: LazyLock<FirstCompile> = LazyLock::new(FirstCompile::default);
+        let load = || self.load(ptx, entry, polish);
+        // The probe's module is tiny, and stays: unloading may wait for running kernels.
+        let probe = |ptx: &CStr, entry: &CStr| self.load(ptx, entry, Polish::Quick).is_ok();
+        if self.compiles_in_parallel() { FIRST.guard(load, probe) } else { load() }
     }
 
     fn compiles_in_parallel(&self) -> bool {
