@@ -278,7 +278,9 @@ def main() -> int:
     parser.add_argument("--preset", default="S", choices=["S", "M", "L"])
     parser.add_argument("--only", help="comma-separated program names")
     parser.add_argument("--limit", type=float, default=7, help="seconds for one program in a peer; twice on the CPU")
-    parser.add_argument("--jobs", type=int, default=1, help="processes for the inputs, NumPy and Numba")
+    parser.add_argument(
+        "--jobs", type=int, default=1, help="processes for inputs, NumPy and Numba; see OMP_NUM_THREADS"
+    )
     parser.add_argument("--json", type=Path, help="also write the figures here")
     parser.add_argument("--rivals", type=Path, help="an earlier --json: skip the peers that were far from the best")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
