@@ -49,9 +49,9 @@ pub fn run_abandonable<T: Send + 'static>(
 
 /// Only Linux gives each thread a priority of its own.
 fn thread_id() -> Option<libc::id_t> {
-    // SAFETY: `gettid` has no preconditions.
+    // SAFETY: the call has no preconditions. It is made by number, since glibc has had `gettid` only since 2.30.
     #[cfg(target_os = "linux")]
-    return Some(unsafe { libc::gettid() } as libc::id_t);
+    return Some(unsafe { libc::syscall(libc::SYS_gettid) } as libc::id_t);
     #[cfg(not(target_os = "linux"))]
     None
 }
